@@ -1,0 +1,1 @@
+"""Train and run text-to-speech models."""

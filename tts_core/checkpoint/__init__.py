@@ -1,0 +1,1 @@
+"""Checkpoints, averages and bundles on disk."""

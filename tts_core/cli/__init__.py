@@ -1,0 +1,1 @@
+"""The tts-core command: one module a subcommand."""

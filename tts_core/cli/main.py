@@ -1,0 +1,40 @@
+"""Dispatch to a subcommand, importing only that one so that the command starts quickly."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from tts_core.config import parse_flags
+from tts_core.errors import UserError, short_errors
+from tts_core.logs import log_to_console
+
+# Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
+COMMANDS = {
+    "synthesize": "speak a text, or a file of requests",
+    "score": "recognise a folder of outputs, and write its report",
+    "import-corpus": "turn recordings and transcripts into a Lhotse cutset",
+    "split": "shuffle a cutset, and hold out validation and test cuts",
+    "features": "compute and store mel spectrograms",
+    "vocabulary": "choose a text front end, and list its tokens",
+    "align": "train the aligner, time every token, and list suspect transcripts",
+    "average": "average a window of checkpoints",
+    "export": "turn a training run into a bundle",
+    "import-model": "turn an F5-TTS, icefall or f5-tts-mlx checkpoint into a bundle",
+    "export-f5": "write a bundle as F5-TTS's safetensors and vocabulary",
+    "once": "run a command unless it has already run on the same inputs",
+    "recipe-library": "print the path of the shell functions that recipes source",
+}
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    name, *rest = (sys.argv[1:] if args is None else args) or ["--help"]
+    if name in ("-h", "--help"):
+        print("usage: tts-core COMMAND [--help]\n")
+        print("\n".join(f"  {command:16}{summary}" for command, summary in COMMANDS.items()))
+        return
+    log_to_console()
+    with short_errors():
+        if name not in COMMANDS:
+            raise UserError(f"there is no command {name!r}: see tts-core --help")
+        command = importlib.import_module(f"tts_core.cli.{name.replace('-', '_')}")
+        command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}"))

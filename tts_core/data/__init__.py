@@ -1,0 +1,1 @@
+"""Lhotse manifests in, batches out."""

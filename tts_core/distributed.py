@@ -1,0 +1,141 @@
+"""One process a device: started alone, by --world-size, by torchrun or by srun."""
+
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+import torch.multiprocessing as mp
+
+from tts_core.config import check_at_least
+from tts_core.errors import UserError, short_errors
+from tts_core.logs import log_to_console
+
+Flags = TypeVar("Flags")
+Value = TypeVar("Value")
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+# Ranks of an inference job can finish hours apart. A rank that dies closes its sockets, which is noticed at once.
+_HOST_TIMEOUT = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class LaunchConfig:
+    world_size: int = 1
+    """Processes to start on this machine. Under torchrun or srun, the launcher decides."""
+    master_port: int = 0
+    """Port on which the processes meet. 0 picks one."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "world_size")
+
+
+@dataclass(frozen=True)
+class World:
+    rank: int = 0
+    size: int = 1
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
+    host_group: Any = None
+    """A gloo group, so that agreeing on something never waits for a GPU."""
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every rank's value, on every rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value, group=self.host_group)
+        return values
+
+    def barrier(self) -> None:
+        self.gather(None)
+
+
+def pick_device(name: str, local_rank: int = 0) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = name.partition(":")
+    if name == "cpu":
+        return torch.device("cpu")
+    if kind != "cuda" or not (index == "" or index.isdecimal()):
+        raise UserError(f"--device {name}: use auto, cpu, cuda or cuda:N")
+    number, count = int(index or 0) + local_rank, torch.cuda.device_count()
+    if count == 1 and "SLURM_PROCID" in os.environ:
+        number = 0  # --gpus-per-task shows each task its own GPU only
+    if number >= count:
+        raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
+    return torch.device("cuda", number)
+
+
+def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
+    """Run `main(flags, world)` in every process of the job."""
+    env = os.environ
+    if "RANK" in env and "WORLD_SIZE" in env:
+        _run_rank(main, flags, config, int(env["RANK"]), int(env["WORLD_SIZE"]), int(env.get("LOCAL_RANK", 0)))
+    elif int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        hosts = subprocess.check_output(["scontrol", "show", "hostnames", env["SLURM_STEP_NODELIST"]], text=True)
+        env.setdefault("MASTER_ADDR", hosts.split()[0])
+        env.setdefault("MASTER_PORT", str(config.master_port or 20000 + int(env["SLURM_JOB_ID"]) % 10000))
+        rank, size, local_rank = (int(env[f"SLURM_{name}"]) for name in ("PROCID", "STEP_NUM_TASKS", "LOCALID"))
+        _run_rank(main, flags, config, rank, size, local_rank)
+    elif config.world_size > 1:
+        _spawn(main, flags, config)
+    else:
+        _run_rank(main, flags, config, 0, 1, 0)
+
+
+def _spawn(main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
+    size = config.world_size
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", config.master_port))
+        os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(probe.getsockname()[1]))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // size)))
+    ranks = mp.start_processes(_spawned_rank, (main, flags, config), nprocs=size, join=False)
+
+    def forward(number: int, _frame: object) -> None:
+        for process in ranks.processes:
+            if process.is_alive():
+                os.kill(process.pid, number)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, forward)
+    try:
+        while not ranks.join(grace_period=10):
+            pass
+    except mp.ProcessExitedException as error:
+        if error.signal_name:
+            raise UserError(f"rank {error.error_index} was killed by {error.signal_name}") from error
+        raise SystemExit(error.exit_code) from None  # the rank has said why
+
+
+def _spawned_rank(rank: int, main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
+    _run_rank(main, flags, config, rank, config.world_size, rank)
+
+
+def _run_rank(
+    main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig, rank: int, size: int, local_rank: int
+) -> None:
+    log_to_console(rank)
+    with short_errors():
+        device = pick_device(config.device, local_rank)
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        host_group = None
+        if size > 1:
+            dist.init_process_group("nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
+            host_group = dist.new_group(backend="gloo", timeout=_HOST_TIMEOUT)
+        try:
+            main(flags, World(rank, size, device, host_group))
+        finally:
+            if size > 1:
+                dist.destroy_process_group()

@@ -1,0 +1,36 @@
+"""Mistakes that the user can mend, and how they are shown."""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+
+class UserError(Exception):
+    """Bad input. The message names the file, the place and the cure, and is shown without a traceback."""
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """Turn bad input and refusals of the file system into one message and a non-zero exit."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's exception, for quoting in a short message."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(f"{error.name} is not installed: run pip install -e '.[{extra}]' in the checkout") from error

@@ -1,0 +1,58 @@
+"""What the inference loop is asked for, and what it gets back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from torch import Generator, Tensor
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+
+Status = Literal["ok", "truncated", "failed"]
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    text: str
+    prompt_audio: "Path | Cut | None" = None
+    prompt_text: str | None = None
+    duration_s: float | None = None
+    """Of the new speech alone."""
+    reference_audio: "Path | Cut | None" = None
+    """A true recording of `text`. Through the same vocoder, it gives the floor of the error rate."""
+
+
+class Word(NamedTuple):
+    text: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Result:
+    audio: Tensor
+    """[samples]"""
+    sample_rate: int
+    status: Status = "ok"
+    words: Sequence[Word] = ()
+    companions: Mapping[str, Tensor] = field(default_factory=dict)
+    """Audio to keep beside the output for scoring, as `<name>/<id>.wav`: the `prompt`, and the `floor`."""
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.audio) / self.sample_rate
+
+
+class Synthesizer(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """Differs whenever the model or a setting would make the output differ."""
+
+    def cost(self, request: Request) -> float:
+        """Relative work, for sorting requests into even batches."""
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> Sequence[Result]:
+        """One result a request, each drawing only on its own generator. May raise for the whole batch."""

@@ -1,0 +1,1 @@
+"""F5-TTS: a diffusion transformer trained by flow matching."""
