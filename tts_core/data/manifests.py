@@ -1,0 +1,62 @@
+"""Lhotse cutsets on disk."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from lhotse.cut import Cut
+from lhotse.cut.set import deserialize_cut
+
+from tts_core.errors import UserError, first_line
+from tts_core.files import atomic_path
+
+SPLITS = ("train", "valid", "test")
+
+
+def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
+    """icefall's naming."""
+    return folder / f"{prefix}{'_' if prefix else ''}cuts_{split}.jsonl.gz"
+
+
+def write_cuts(path: Path, cuts: Iterable[Cut]) -> None:
+    """The same cuts give the same bytes, so that later stages can tell whether their input changed."""
+    with (
+        atomic_path(path) as partial,
+        partial.open("wb") as file,
+        gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0, compresslevel=6) as packed,
+    ):
+        for cut in cuts:
+            packed.write(json.dumps(cut.to_dict(), ensure_ascii=False).encode() + b"\n")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The cuts of a file, read anew and one at a time by each iteration."""
+
+    path: Path
+
+    def __iter__(self) -> Iterator[Cut]:
+        number = 0
+        try:
+            with gzip.open(self.path) if self.path.suffix == ".gz" else self.path.open("rb") as file:
+                for line in file:
+                    number += 1
+                    if line.strip():
+                        yield deserialize_cut(json.loads(line))
+        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UserError(f"{self.path}, line {number}: not a Lhotse cutset ({first_line(error)})") from error
+
+
+def read_cuts(path: Path) -> Manifest:
+    if not path.is_file():
+        raise UserError(f"{path} does not exist: run ./prepare.sh, or check the path")
+    return Manifest(path)
+
+
+def transcript(cut: Cut) -> str:
+    if not cut.supervisions or not cut.supervisions[0].text:
+        raise UserError(f"cut {cut.id} has no transcript")
+    return cut.supervisions[0].text
