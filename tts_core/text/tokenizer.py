@@ -1,0 +1,175 @@
+"""From a user's text to token ids."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from tts_core.errors import UserError
+from tts_core.files import atomic_path, read_text, to_json, write_text
+from tts_core.text import espeak, pinyin, subwords
+from tts_core.text.spelling import spell_out
+from tts_core.text.vocabulary import SPACE, Vocabulary
+from tts_core.text.words import Segment, Tokenized, WordSpan, is_spoken, join_segments
+
+__all__ = [
+    "BYTE_VOCABULARY",
+    "MAX_TEXT_CHARS",
+    "SPACE",
+    "TextConfig",
+    "Tokenized",
+    "Tokenizer",
+    "WordSpan",
+    "check_speakable",
+]
+
+MAX_TEXT_CHARS = 100_000
+BYTE_VOCABULARY = Vocabulary(tuple(map(chr, range(256))))  # a byte's id is its value
+
+TOKENS_FILE = "tokens.txt"
+CONFIG_FILE = "text.json"
+SENTENCEPIECE_FILE = "sentencepiece.model"
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")  # soft hyphens and zero-width spaces come with pasted text
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class TextConfig:
+    frontend: Literal["char", "byte", "sentencepiece", "espeak", "pinyin"] = "char"
+    """What a token is: a character, a UTF-8 byte, a subword, a phoneme, or F5-TTS's pinyin and characters."""
+    spell_out: Literal["none", "en", "zh", "auto"] = "none"
+    """Write numbers, dates and abbreviations as English or Chinese words. auto chooses by the script."""
+    lowercase: bool = False
+    """Turn capitals into small letters."""
+    espeak_voice: str = "en-us"
+    """The language of the espeak front end."""
+
+    @classmethod
+    def from_dict(cls, values: Any, source: str | Path) -> "TextConfig":
+        """The inverse of `asdict`, for values read from the file `source`."""
+        if not isinstance(values, dict):
+            raise UserError(f"{source} does not describe a text front end")
+        kinds: dict[str, Any] = {setting.name: setting.type for setting in fields(cls)}
+        for name, value in values.items():
+            if name not in kinds:
+                raise UserError(f"{source} has the text setting {name!r}, which is not one of {', '.join(kinds)}")
+            choices = get_args(kinds[name])
+            if not (value in choices if get_origin(kinds[name]) is Literal else isinstance(value, kinds[name])):
+                expected = f"one of {', '.join(choices)}" if choices else f"a {kinds[name].__name__}"
+                raise UserError(f"{source}: {name} must be {expected}, not {value!r}")
+        return cls(**values)
+
+
+def check_speakable(text: str) -> None:
+    """Refuse a text that is too long, or has nothing to say."""
+    if len(text) > MAX_TEXT_CHARS:
+        raise UserError(f"the text has {len(text):,} characters, over the limit of {MAX_TEXT_CHARS:,}: split it")
+    if not text.strip():
+        raise UserError("the text is empty")
+    if not is_spoken(text):
+        raise UserError(f"the text {text[:40]!r} has no letter or digit to speak")
+    if _SURROGATE.search(text):
+        raise UserError(f"the text {text[:40]!r} is not valid Unicode: give it as UTF-8")
+
+
+def normalize(text: str, config: TextConfig) -> str:
+    text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    if config.spell_out != "none":
+        text = spell_out(text, config.spell_out)
+    return unicodedata.normalize("NFC", text.lower()) if config.lowercase else text
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """A front end and its vocabulary. It holds only plain values, so it can be sent to loader workers."""
+
+    config: TextConfig
+    vocabulary: Vocabulary
+    sentencepiece_model: bytes | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.config.frontend == "sentencepiece" and not self.sentencepiece_model:
+            raise UserError(f"the sentencepiece front end needs {SENTENCEPIECE_FILE} beside {TOKENS_FILE}")
+
+    def normalize(self, text: str) -> str:
+        """NFC with single spaces, then spelled out and in lower case if the config says so."""
+        return normalize(text, self.config)
+
+    def split(self, normalized_text: str) -> Tokenized:
+        """The tokens, whether or not the vocabulary has them, and the range of each spoken word among them."""
+        return join_segments(self._segments(normalized_text))
+
+    def tokens(self, text: str) -> list[str]:
+        return [token for segment in self._segments(self.normalize(text)) for token in segment.tokens]
+
+    def encode(self, text: str) -> list[int]:
+        return self.vocabulary.ids(self.tokens(text))
+
+    def _segments(self, text: str) -> list[Segment]:
+        match self.config.frontend:
+            case "char":
+                return [Segment(char, [char]) for char in text]
+            case "byte":
+                return [Segment(char, list(map(chr, char.encode()))) for char in text]
+            case "sentencepiece":
+                assert self.sentencepiece_model
+                return subwords.segments(text, self.sentencepiece_model)
+            case "espeak":
+                return espeak.segments(text, self.config.espeak_voice)
+            case "pinyin":
+                return pinyin.segments(text)
+
+    def with_vocabulary(self, vocabulary: Vocabulary) -> "Tokenizer":
+        return replace(self, vocabulary=vocabulary)
+
+    def files(self) -> dict[str, bytes]:
+        """All but the config, by file name."""
+        model = {SENTENCEPIECE_FILE: self.sentencepiece_model} if self.sentencepiece_model else {}
+        return {TOKENS_FILE: self.vocabulary.dumps().encode(), **model}
+
+    @classmethod
+    def from_files(cls, config: TextConfig, files: Mapping[str, bytes]) -> "Tokenizer":
+        try:
+            table = files[TOKENS_FILE].decode("utf-8-sig")
+        except (KeyError, UnicodeError) as error:
+            raise UserError(f"the bundle's {TOKENS_FILE} is missing or not UTF-8: export the bundle again") from error
+        return cls(config, Vocabulary.parse(table, TOKENS_FILE), files.get(SENTENCEPIECE_FILE))
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / CONFIG_FILE, to_json(asdict(self.config)))
+        for name, content in self.files().items():
+            with atomic_path(folder / name) as partial:
+                partial.write_bytes(content)
+
+    @classmethod
+    def load(cls, tokens_path: Path, default: TextConfig = TextConfig()) -> "Tokenizer":
+        """Read a vocabulary file, with the front end that text.json beside it describes, or else `default`."""
+        config_path = tokens_path.parent / CONFIG_FILE
+        config = TextConfig.from_dict(_read_json(config_path), config_path) if config_path.exists() else default
+        return cls._read(config, tokens_path)
+
+    @classmethod
+    def from_bundle(cls, folder: Path) -> "Tokenizer":
+        path = folder / "config.json"
+        if not path.is_file():
+            raise UserError(f"{folder} is not a bundle folder: make one with tts-core export or import-model")
+        values = _read_json(path)
+        config = TextConfig.from_dict(values.get("text") if isinstance(values, dict) else None, path)
+        return cls._read(config, folder / TOKENS_FILE)
+
+    @classmethod
+    def _read(cls, config: TextConfig, tokens_path: Path) -> "Tokenizer":
+        model_path = tokens_path.parent / SENTENCEPIECE_FILE
+        has_model = config.frontend == "sentencepiece" and model_path.is_file()
+        return cls(config, Vocabulary.read(tokens_path), model_path.read_bytes() if has_model else None)
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error

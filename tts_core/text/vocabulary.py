@@ -1,0 +1,139 @@
+"""The table from tokens to ids, and the files that hold it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tts_core.errors import UserError
+from tts_core.files import read_text
+
+SPACE = " "
+SPACE_SYMBOL = "▁"  # k2 refuses whitespace in a symbol
+MAX_FILE_BYTES = 16 * 2**20
+_MAX_LISTED = 20
+
+_TABLE_LINE = re.compile(r"(?:[ \t]*+([^ \t]++))?[ \t]++([0-9]{1,9})[ \t]*")
+_ESCAPE = re.compile(r"<U\+((?:10|[1-9A-F])?[0-9A-F]{4})>")
+_LINE_BREAKS = {"\n": "<U+000A>", "\r": "<U+000D>"}  # only the byte front end has these tokens
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Distinct tokens. A token's id is its position."""
+
+    tokens: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tokens", tuple(self.tokens))
+        if "" in self or len(self._ids) < len(self):
+            raise ValueError("a vocabulary's tokens must be distinct and not empty")
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self.tokens)}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __contains__(self, token: object) -> bool:
+        return token in self._ids
+
+    def ids(self, tokens: Iterable[str]) -> list[int]:
+        tokens = list(tokens)
+        if unknown := [token for token in dict.fromkeys(tokens) if token not in self]:
+            raise UserError(
+                f"not in the vocabulary: {describe(unknown)}. Reword the text, or fine-tune with a vocabulary"
+                " extended by tts-core vocabulary --pretrained-model-path"
+            )
+        return [self._ids[token] for token in tokens]
+
+    def extended(self, tokens: Iterable[str]) -> "Vocabulary":
+        """The same ids, followed by the new tokens in sorted order."""
+        return Vocabulary((*self.tokens, *sorted(set(tokens) - set(self.tokens))))
+
+    @classmethod
+    def build(cls, tokens: Iterable[str]) -> "Vocabulary":
+        """The space as id 0, then the tokens in sorted order."""
+        return cls((SPACE,)).extended(tokens)
+
+    @classmethod
+    def read(cls, path: Path) -> "Vocabulary":
+        if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a tokens.txt or vocab.txt")
+        return cls.parse(read_text(path), str(path))
+
+    @classmethod
+    def parse(cls, text: str, source: str | Path) -> "Vocabulary":
+        """Read a symbol table (tokens.txt) or a list of one token a line (vocab.txt). `source` is for messages."""
+        # Not splitlines() or strip(): they would take tokens such as U+0085 and U+3000 for layout.
+        lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
+        if lines == [""]:
+            raise UserError(f"{source} is empty: make it with tts-core vocabulary")
+        is_table = any(_TABLE_LINE.fullmatch(line) for line in lines)
+        tokens = _parse_table(lines, source) if is_table else _parse_list(lines, source)
+        if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
+            ids = [index for index, token in enumerate(tokens) if token == repeated[0]]
+            raise UserError(f"{source} gives {describe(repeated[:1])} both id {ids[0]} and id {ids[1]}: keep one")
+        return cls(tuple(tokens))
+
+    def dumps(self) -> str:
+        """Our tokens.txt, which k2.SymbolTable reads."""
+        return "".join(f"{_to_symbol(token)} {index}\n" for index, token in enumerate(self.tokens))
+
+    def dumps_f5(self) -> str:
+        """F5-TTS's vocab.txt."""
+        return "".join(f"{_LINE_BREAKS.get(token, token)}\n" for token in self.tokens)
+
+
+def describe(tokens: Iterable[str]) -> str:
+    """The first tokens with their code points, which tell look-alike and invisible characters apart."""
+    tokens = list(tokens)
+    shown = (f"{token!r} ({' '.join(f'U+{ord(char):04X}' for char in token)})" for token in tokens[:_MAX_LISTED])
+    return ", ".join(shown) + (f" and {len(tokens) - _MAX_LISTED} more" if len(tokens) > _MAX_LISTED else "")
+
+
+def _to_symbol(token: str) -> str:
+    if token == SPACE:
+        return SPACE_SYMBOL
+    is_ambiguous = token == SPACE_SYMBOL or _ESCAPE.search(token)
+    return "".join(
+        f"<U+{ord(char):04X}>" if is_ambiguous or char == SPACE or not char.isprintable() else char for char in token
+    )
+
+
+def _from_symbol(symbol: str | None) -> str:
+    if symbol is None or symbol == SPACE_SYMBOL:
+        return SPACE
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), symbol)
+
+
+def _parse_table(lines: list[str], source: str | Path) -> list[str]:
+    by_id: dict[int, str] = {}
+    for number, line in enumerate(lines, 1):
+        if not line.strip(" \t"):
+            continue
+        if not (match := _TABLE_LINE.fullmatch(line)):
+            raise UserError(f"{source}, line {number}: expected a symbol, a space and an id, not {line[:40]!r}")
+        if int(match[2]) in by_id:
+            raise UserError(f"{source}, line {number}: id {match[2]} is used twice: give each symbol its own")
+        by_id[int(match[2])] = _from_symbol(match[1])
+    if missing := set(range(len(by_id))) - set(by_id):
+        raise UserError(f"{source} has no symbol for id {min(missing)}: ids must count from 0 with no gap")
+    return [by_id[index] for index in range(len(by_id))]
+
+
+def _parse_list(lines: list[str], source: str | Path) -> list[str]:
+    line_breaks = {escape: char for char, escape in _LINE_BREAKS.items()}
+    tokens = [line_breaks.get(line, line) for line in (lines[0] or SPACE, *lines[1:])]  # icefall leaves line 1 empty
+    for number, token in enumerate(tokens, 1):
+        if not token or (len(token) > 1 and (SPACE in token or "\t" in token)):
+            raise UserError(f"{source}, line {number}: expected one token, not {token[:40]!r}: use the original file")
+    if SPACE not in tokens:
+        raise UserError(
+            f"{source} is neither a tokens.txt (a symbol, a space and an id a line)"
+            " nor a vocab.txt (a token a line, one of them the space)"
+        )
+    return tokens
