@@ -1,0 +1,80 @@
+"""`tts-core score`"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from tts_core.config import check_at_least, flag_values
+from tts_core.errors import UserError
+from tts_core.files import to_json, write_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Recognise a folder of outputs, and write score.json and report.html into it."""
+
+    folder: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="DIR")]
+    """What tts-core synthesize wrote: results.jsonl and the WAV files."""
+    asr: Annotated[str, tyro.conf.arg(metavar="MODEL")] = "openai/whisper-small"
+    """A Whisper or CTC model of transformers: a hub name or a folder."""
+    language: Annotated[str | None, tyro.conf.arg(metavar="CODE")] = None
+    """Such as en, zh or ru. Without it, Whisper detects the language of each utterance."""
+    speaker_model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
+    """An x-vector model of transformers, to compare each output's voice with its prompt's."""
+    spell_digits: bool = False
+    """Read digits one by one in English: 6239 is six two three nine."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    batch_size: int = 8
+    """Utterances that Whisper decodes together."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "batch_size")
+
+
+def run(flags: Flags) -> None:
+    from tts_core.distributed import pick_device
+    from tts_core.evaluate.outputs import read_outputs
+    from tts_core.evaluate.recognizer import load_recognizer
+    from tts_core.evaluate.report import write_report
+    from tts_core.evaluate.score import details, score_outputs, summary
+    from tts_core.evaluate.speaker import SpeakerModel
+    from tts_core.evaluate.words import split_words
+
+    listed = read_outputs(flags.folder)
+    outputs = [output for output in listed if split_words(output.text)]
+    if not outputs:
+        raise UserError(f"no text in {flags.folder / 'results.jsonl'} has any words: there is nothing to score")
+    if len(outputs) < len(listed):
+        log.warning("%d of %d texts have no words, and are left out", len(listed) - len(outputs), len(listed))
+    if flags.speaker_model and not any(output.prompt for output in outputs):
+        log.warning("no output in %s has a prompt, so there is no speaker similarity", flags.folder)
+
+    device = pick_device(flags.device)
+    recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size)
+    speaker_model = SpeakerModel(flags.speaker_model, device) if flags.speaker_model else None
+    scores = score_outputs(outputs, recognizer, speaker_model, flags.language, flags.spell_digits)
+
+    overview = {**summary(scores), "settings": flag_values(flags) | {"device": str(device)}}
+    write_text(flags.folder / "score.json", to_json({**overview, "utterances": [details(score) for score in scores]}))
+    print(_table(overview))
+    print(f"report: {write_report(flags.folder, scores, overview)}")
+
+
+def _table(overview: Mapping[str, Any]) -> str:
+    lines = [f"{'':6}{'WER':>10}{'CER':>10}{'mean WER':>10}{'mean CER':>10}{'utterances':>12}"]
+    for name, rates in (("output", overview), ("floor", overview["floor"])):
+        if rates:
+            cells = "".join(f"{rates[key]:10.2%}" for key in ("wer", "cer", "mean_wer", "mean_cer"))
+            lines.append(f"{name:6}{cells}{rates['num_utterances']:12}")
+    if overview["speaker_similarity"] is not None:
+        pairs = overview["num_speaker_pairs"]
+        lines.append(f"speaker similarity: {overview['speaker_similarity']:.3f} over {pairs} pairs")
+    lines.append(", ".join(f"{count} {status}" for status, count in overview["counts"].items() if count))
+    return "\n".join(lines)

@@ -1,0 +1,61 @@
+"""Word and character error rates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from tts_core.errors import require
+from tts_core.evaluate.words import comparable_words, join_words
+
+
+@dataclass(frozen=True)
+class Comparison:
+    alignment: Sequence[tuple[str, str]]
+    """(reference word, hypothesis word), with an empty string opposite an inserted or deleted word."""
+    character_errors: int
+    num_characters: int
+
+    @property
+    def num_words(self) -> int:
+        return sum(bool(wanted) for wanted, _ in self.alignment)
+
+    @property
+    def word_errors(self) -> int:
+        return sum(wanted != heard for wanted, heard in self.alignment)
+
+    @property
+    def wer(self) -> float:
+        return self.word_errors / max(self.num_words, 1)
+
+    @property
+    def cer(self) -> float:
+        return self.character_errors / max(self.num_characters, 1)
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Fractions. `wer` and `cer` pool the errors of all utterances; the means weigh every utterance alike."""
+
+    wer: float
+    cer: float
+    mean_wer: float
+    mean_cer: float
+    num_utterances: int
+
+
+def compare(reference: str, hypothesis: str, language: str | None = None, spell_digits: bool = False) -> Comparison:
+    kaldialign = require("kaldialign", "score")
+    wanted, heard = comparable_words(reference, hypothesis, language, spell_digits)
+    characters = join_words(wanted)
+    character_errors = kaldialign.edit_distance(characters, join_words(heard))["total"]
+    return Comparison(kaldialign.align(wanted, heard, ""), character_errors, len(characters))
+
+
+def summarize(comparisons: Sequence[Comparison]) -> Rates:
+    return Rates(
+        wer=sum(c.word_errors for c in comparisons) / max(sum(c.num_words for c in comparisons), 1),
+        cer=sum(c.character_errors for c in comparisons) / max(sum(c.num_characters for c in comparisons), 1),
+        mean_wer=fmean(c.wer for c in comparisons),
+        mean_cer=fmean(c.cer for c in comparisons),
+        num_utterances=len(comparisons),
+    )

@@ -1,0 +1,71 @@
+"""Reading the folder that the inference loop wrote."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_core.errors import UserError
+from tts_core.files import is_safe_name, read_text
+
+MAX_RESULTS_BYTES = 2**30
+MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memory
+MAX_DURATION_S = 3600
+STATUSES = ("ok", "truncated", "failed")
+
+
+@dataclass(frozen=True)
+class Output:
+    id: str
+    text: str
+    status: str
+    error: str | None
+    audio: Path | None
+    """None where the request failed: a WAV of that name is left from another run, as is an unlisted companion."""
+    floor: Path | None
+    prompt: Path | None
+
+
+def read_outputs(folder: Path) -> list[Output]:
+    path = folder / "results.jsonl"
+    if not path.is_file():
+        raise UserError(f"{path} does not exist: score the --output-dir of tts-core synthesize")
+    if path.stat().st_size > MAX_RESULTS_BYTES:
+        raise UserError(f"{path} is over {MAX_RESULTS_BYTES >> 20} MiB: score it in parts")
+    outputs: dict[str, Output] = {}
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line.strip():
+            output = _parse(line, folder, f"{path}, line {number}")
+            if outputs.setdefault(output.id, output) is not output:
+                raise UserError(f"{path}, line {number}: the id {output.id!r} is used twice")
+    if not outputs:
+        raise UserError(f"{path} is empty: there is nothing to score")
+    return list(outputs.values())
+
+
+def _parse(line: str, folder: Path, place: str) -> Output:
+    try:
+        row = json.loads(line)
+        json.dumps(row, ensure_ascii=False).encode()  # half a surrogate pair could not be written to the report
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{place} is damaged: run the inference again") from error
+    if not isinstance(row, dict) or not all(isinstance(row.get(key), str) for key in ("id", "text", "status")):
+        raise UserError(f"{place}: expected an object with the strings id, text and status")
+    if not is_safe_name(row["id"]):
+        raise UserError(f"{place}: the id {row['id'][:80]!r} is not a safe file name")
+    if row["status"] not in STATUSES:
+        raise UserError(f"{place}: the status {row['status'][:80]!r} is not one of {', '.join(STATUSES)}")
+    if len(row["text"]) > MAX_TEXT_CHARACTERS:
+        raise UserError(f"{place}: the text is over {MAX_TEXT_CHARACTERS:,} characters: make it several requests")
+    companions = row.get("companions") or []
+    if not isinstance(companions, list):
+        raise UserError(f"{place}: companions must be a list of names")
+    name = f"{row['id']}.wav"
+    return Output(
+        id=row["id"],
+        text=row["text"],
+        status=row["status"],
+        error=str(row["error"]) if row.get("error") else None,
+        audio=None if row["status"] == "failed" else folder / name,
+        floor=folder / "floor" / name if "floor" in companions else None,
+        prompt=folder / "prompt" / name if "prompt" in companions else None,
+    )

@@ -1,0 +1,133 @@
+"""Greedy speech recognition by a Whisper or CTC model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchaudio.functional import resample
+
+from tts_core.errors import UserError, require
+from tts_core.evaluate.pretrained import load_model, load_part, model_folder, quiet
+from tts_core.evaluate.words import language_code
+
+MAX_PIECE_S = 30  # Whisper's window. It also bounds the attention of a CTC model.
+
+
+class Recognizer(ABC):
+    def __init__(self, auto_class: str, folder: Path, device: torch.device | str, batch_size: int) -> None:
+        self.model = load_model(auto_class, folder, device)
+        self.extractor = load_part("AutoFeatureExtractor", folder)
+        self.tokenizer = load_part("AutoTokenizer", folder)
+        self.sample_rate: int = self.extractor.sampling_rate
+        self.batch_size = batch_size
+
+    @torch.inference_mode()
+    def transcribe(self, audios: Sequence[Tensor], sample_rate: int) -> list[str]:
+        """The text of each waveform [samples], of any length."""
+        resampled = (resample(audio.float().cpu(), sample_rate, self.sample_rate) for audio in audios)
+        groups = [split_at_pauses(audio, self.sample_rate, MAX_PIECE_S) for audio in resampled]
+        pieces = [piece for group in groups for piece in group]
+        with quiet():
+            batches = (pieces[start : start + self.batch_size] for start in range(0, len(pieces), self.batch_size))
+            texts = (text.strip() for batch in batches for text in self._recognize(batch))
+            return [" ".join(islice(texts, len(group))).strip() for group in groups]
+
+    @abstractmethod
+    def _recognize(self, pieces: Sequence[Tensor]) -> list[str]:
+        """The text of each piece [samples], which lasts at most `MAX_PIECE_S`."""
+
+
+class _Ctc(Recognizer):
+    def _recognize(self, pieces: Sequence[Tensor]) -> list[str]:
+        # One at a time: many of these models normalise over time and take no mask, so padding would change the text.
+        return [self._recognize_one(piece) for piece in pieces]
+
+    def _recognize_one(self, audio: Tensor) -> str:
+        audio = F.pad(audio, (0, max(0, self.sample_rate // 10 - len(audio))))  # the convolutions need a few frames
+        inputs = self.extractor(audio.numpy(), sampling_rate=self.sample_rate, return_tensors="pt")
+        return self.tokenizer.decode(self.model(**inputs.to(self.model.device)).logits[0].argmax(dim=-1).tolist())
+
+
+class _Whisper(Recognizer):
+    def __init__(self, folder: Path, language: str | None, device: torch.device | str, batch_size: int) -> None:
+        super().__init__("AutoModelForSpeechSeq2Seq", folder, device, batch_size)
+        config = self.model.generation_config
+        known = getattr(config, "lang_to_id", {}) if getattr(config, "is_multilingual", True) else {}
+        if language and f"<|{language}|>" not in (known or ["<|en|>"]):
+            raise UserError(f"{folder} does not know the language {language!r}: name another model with --asr")
+        self.task = {"task": "transcribe", "language": language} if known else {}
+
+    def _recognize(self, pieces: Sequence[Tensor]) -> list[str]:
+        texts = []
+        for piece, tokens in zip(pieces, self._generate(pieces), strict=True):
+            duration_s = len(piece) / self.sample_rate
+            is_full = (
+                len(tokens) >= self.model.config.max_target_positions and tokens[-1] != self.tokenizer.eos_token_id
+            )
+            if is_full and duration_s > 8:  # some scripts take more tokens in 30 s than the decoder holds
+                halves = split_at_pauses(piece, self.sample_rate, 0.7 * duration_s)
+                texts.append(" ".join(text.strip() for text in self._recognize(halves)))
+            else:
+                texts.append(self.tokenizer.decode(tokens, skip_special_tokens=True))
+        return texts
+
+    def _generate(self, pieces: Sequence[Tensor]) -> list[list[int]]:
+        durations_s = [len(piece) / self.sample_rate for piece in pieces]
+
+        def runaways(tokens: Tensor, scores: object, **_: object) -> Tensor:
+            return torch.tensor(list(map(is_runaway, tokens.tolist(), durations_s)), device=tokens.device)
+
+        inputs = self.extractor([p.numpy() for p in pieces], sampling_rate=self.sample_rate, return_tensors="pt")
+        return self.model.generate(
+            # Encoded here, or detecting the language would run the encoder a second time.
+            encoder_outputs=self.model.get_encoder()(inputs.input_features.to(self.model.device)),
+            **self.task,
+            num_beams=1,
+            max_length=self.model.config.max_target_positions,
+            return_timestamps=False,
+            force_unique_generate_call=True,
+            stopping_criteria=[runaways],
+        ).tolist()
+
+
+def load_recognizer(
+    name: str | Path, language: str | None, device: torch.device | str, batch_size: int = 8
+) -> Recognizer:
+    """A model by folder or hub name. With no `language`, a multilingual Whisper detects each utterance's."""
+    if language:
+        codes = require("transformers.models.whisper.tokenization_whisper", "score").LANGUAGES
+        if language_code(language) not in codes:
+            raise UserError(f"unknown language {language!r}: use one of {' '.join(sorted(codes))}")
+        language = language_code(language)
+    folder = model_folder(name)
+    if load_part("AutoConfig", folder).model_type == "whisper":
+        return _Whisper(folder, language, device, batch_size)
+    return _Ctc("AutoModelForCTC", folder, device, batch_size)
+
+
+def split_at_pauses(audio: Tensor, sample_rate: int, max_duration_s: float) -> list[Tensor]:
+    """All of `audio` [samples] in pieces, cut in the quietest fifth of a second that leaves none too long or short."""
+    limit, window, hop = int(max_duration_s * sample_rate), sample_rate // 5, sample_rate // 100
+    pieces = []
+    while len(audio) > limit:
+        start, end = limit // 2, min(limit, len(audio) - limit // 4)
+        power = F.avg_pool1d(audio[None, start:end].square(), window, hop)
+        cut = start + int(power.argmin()) * hop + window // 2
+        pieces.append(audio[:cut])
+        audio = audio[cut:]
+    return [*pieces, audio]
+
+
+def is_runaway(tokens: Sequence[int], duration_s: float) -> bool:
+    """Whether the text both loops and has outgrown its audio. Speech may do either: it stutters, or is in Burmese."""
+    if len(tokens) < 16 + 12 * duration_s:  # English takes about 4 tokens a second, and hyphenated digits 8
+        return False
+    for period in range(1, len(tokens) // 4 + 1):
+        span = max(16, 4 * period)
+        if tokens[-span:-period] == tokens[period - span :]:
+            return True
+    return False

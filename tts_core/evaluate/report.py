@@ -1,0 +1,68 @@
+"""The listening report: one static page beside the audio."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from tts_core.audio.io import read_audio
+from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.picture import mel_picture
+from tts_core.errors import require
+from tts_core.evaluate.outputs import MAX_DURATION_S
+from tts_core.evaluate.score import Hearing, Scored
+from tts_core.files import atomic_folder, write_text
+
+MAX_ROWS = 200
+PICTURES = "report-pictures"
+_PICTURE_S = 30
+_MEL_LIMITS = (-7.0, 4.0)  # the same for every picture, so that faint output looks faint
+
+
+@dataclass(frozen=True)
+class _Track:
+    name: str
+    audio_url: str | None
+    picture_url: str | None = None
+    hearing: Hearing | None = None
+
+
+def write_report(folder: Path, scores: Sequence[Scored], overview: Mapping[str, Any]) -> Path:
+    """`overview` is score.json without its utterances."""
+    jinja2 = require("jinja2", "score")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["percent"] = "{:.1%}".format
+    template = environment.from_string(files("tts_core.evaluate").joinpath("report.html").read_text(encoding="utf-8"))
+    worst = sorted(scores, key=lambda s: (s.hearing.comparison.wer, s.hearing.comparison.cer), reverse=True)[:MAX_ROWS]
+    with atomic_folder(folder / PICTURES) as pictures:
+        rows = [(score, _tracks(score, folder, pictures)) for score in worst]
+    path = folder / "report.html"
+    write_text(path, template.render(overview, title=str(folder), rows=rows))
+    return path
+
+
+def _tracks(score: Scored, folder: Path, pictures: Path) -> list[_Track]:
+    def url(path: Path) -> str:
+        return quote(path.relative_to(folder).as_posix())
+
+    def heard(name: str, path: Path | None, hearing: Hearing) -> _Track:
+        if not path or hearing.problem:
+            return _Track(name, None, None, hearing)
+        picture = f"{name}-{score.output.id}.jpg"
+        _draw(path, pictures / picture)
+        return _Track(name, url(path), url(folder / PICTURES / picture), hearing)
+
+    tracks = [heard("output", score.output.audio, score.hearing)]
+    if score.floor:
+        tracks.append(heard("floor", score.output.floor, score.floor))
+    if score.output.prompt and score.output.prompt.is_file():
+        tracks.append(_Track("prompt", url(score.output.prompt)))
+    return tracks
+
+
+def _draw(audio_path: Path, picture_path: Path) -> None:
+    config = MELS["vocos"]
+    audio = read_audio(audio_path, config.sample_rate, MAX_DURATION_S)[: _PICTURE_S * config.sample_rate]
+    mel_picture(log_mel(audio, config), _MEL_LIMITS).save(picture_path, quality=85)

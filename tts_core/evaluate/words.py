@@ -1,0 +1,63 @@
+"""The one normalisation that both the reference and the hypothesis go through."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any
+
+from tts_core.errors import require
+
+_HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_KANA = "\u3041-\u30ff"
+_UNSPACED = f"[{_HAN}{_KANA}]"
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
+_RUSSIAN_STRESS = re.compile(r"\+(?=[аеёиоуыэюя])|(?<=[аеёиоуыэюя])[+\u0301]")
+
+
+def language_code(language: str) -> str:
+    """`en` from `en`, `EN` or `en-US`."""
+    return re.split("[-_]", language.strip().lower())[0]
+
+
+def comparable_words(
+    reference: str, hypothesis: str, language: str | None = None, spell_digits: bool = False
+) -> tuple[list[str], list[str]]:
+    """The words of both texts. With no `language`, the reference's script tells whether it is English or Chinese."""
+    language = language_code(language) if language else _guess_language(reference)
+    texts = [unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)) for text in (reference, hypothesis)]
+    if spell_digits:
+        texts = [re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text) for text in texts]
+    elif language in ("en", "zh") and re.search("[0-9]", "".join(texts)):
+        texts = [_wetext(language).normalize(text) for text in texts]
+    return split_words(texts[0]), split_words(texts[1])
+
+
+def split_words(text: str) -> list[str]:
+    """Lower-case words with no punctuation but inner apostrophes. Each Han character or kana is a word."""
+    text = _RUSSIAN_STRESS.sub("", unicodedata.normalize("NFKC", text.casefold())).replace("ё", "е")
+    text = re.sub(_UNSPACED, r" \g<0> ", "".join(map(_without_punctuation, text)))
+    return [word for token in text.split() if (word := token.strip("'"))]
+
+
+def join_words(words: list[str]) -> str:
+    """The characters that CER counts: the words, and the spaces between them in scripts that write spaces."""
+    return re.sub(f"(?<={_UNSPACED}) | (?={_UNSPACED})", "", " ".join(words))
+
+
+def _without_punctuation(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Cf":  # a soft hyphen or a joiner is inside a word
+        return ""
+    return character if category[0] in "LMN" or character == "'" else " "
+
+
+def _guess_language(text: str) -> str | None:
+    if re.search(f"[{_HAN}]", text):
+        return None if re.search(f"[{_KANA}]", text) else "zh"
+    return "en" if all(character.isascii() for character in text if character.isalpha()) else None
+
+
+@cache
+def _wetext(language: str) -> Any:
+    return require("wetext", "text").Normalizer(lang=language, operator="tn")
