@@ -1,0 +1,58 @@
+"""tts-core import-corpus"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from tts_core.errors import UserError
+from tts_core.files import write_text
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Turn recordings and transcripts into a Lhotse cutset."""
+
+    metadata: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="METADATA")]
+    """A table (audio|text, with pipes, tabs, commas or semicolons), JSONL, a folder of audio with a .txt beside
+    each, or a Kaldi data folder."""
+    output_dir: Annotated[Path, tyro.conf.arg(metavar="DIR")]
+    """Where cuts.jsonl.gz and rejected.tsv go."""
+    audio_dir: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
+    """Where the audio is, if it is not beside or below the metadata. Subfolders are searched."""
+    encoding: Annotated[str, tyro.conf.arg(metavar="NAME")] = "utf-8-sig"
+    """The encoding of the metadata, such as cp1252, gb18030 or utf-16."""
+
+
+def run(flags: Flags) -> None:
+    from tts_core.data.corpus.report import count_causes, describe, rejected_tsv
+    from tts_core.data.corpus.sources import open_corpus
+
+    cuts_path, rejected_path = flags.output_dir / "cuts.jsonl.gz", flags.output_dir / "rejected.tsv"
+    if flags.metadata.resolve() in (cuts_path.resolve(), rejected_path.resolve()):
+        raise UserError(f"{flags.metadata} would be overwritten: choose another --output-dir")
+    rows, finder = open_corpus(flags.metadata, flags.output_dir, flags.audio_dir, flags.encoding)
+    flags.output_dir.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of decoding
+
+    from tts_core.data.corpus.cuts import make_cuts  # Lhotse takes seconds to load: refuse bad metadata first
+    from tts_core.data.manifests import write_cuts
+
+    cuts, rejected = make_cuts(rows, finder)
+    write_text(rejected_path, rejected_tsv(rejected))
+    causes = count_causes(rejected)
+    if not rows:
+        raise UserError(f"{flags.metadata} holds no rows: list each recording as audio|text")
+    if not cuts:
+        cause, count = causes[0]
+        line, detail = next((row.line, row.fault.detail) for row in rejected if row.fault and row.fault.cause == cause)
+        raise UserError(
+            f"{flags.metadata}: no row was kept. The commonest cause, in {count} of {len(rows)} rows, is: {cause} "
+            f"(line {line}{': ' if detail else ''}{detail}). See {rejected_path}"
+        )
+    write_cuts(cuts_path, cuts)
+    print(f"kept {len(cuts)} of {len(rows)} rows: {cuts_path}")
+    if rejected:
+        print(f"rejected {len(rejected)}: {rejected_path}")
+        print("\n".join(f"  {cause}: {count}" for cause, count in causes))
+    print(describe(cuts))

@@ -1,0 +1,1 @@
+"""Recordings and transcripts, as people keep them, become a Lhotse cutset. Only `cuts` imports Lhotse."""

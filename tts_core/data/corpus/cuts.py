@@ -1,0 +1,103 @@
+"""Check each row against its audio, and make cuts of those that pass."""
+
+import math
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lhotse import AudioSource, Recording, SupervisionSegment
+from lhotse.cut import Cut
+from tqdm import tqdm
+
+from tts_core.data.corpus.decode import Decoded, decode
+from tts_core.data.corpus.ids import cut_ids
+from tts_core.data.corpus.locate import AudioFinder
+from tts_core.data.corpus.rows import Fault, Row
+
+MAX_TEXT_CHARS = 20_000
+MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi
+
+
+@dataclass(frozen=True)
+class _Clip:
+    row: Row
+    path: Path
+    audio: Decoded
+    start: int  # in samples
+    end: int
+
+
+def make_cuts(rows: Sequence[Row], finder: AudioFinder) -> tuple[list[Cut], list[Row]]:
+    """The cuts, and the rows that were rejected. Every row is in one of the two, in order."""
+    paths = [_check_row(row) or finder.find(row.audio) for row in tqdm(rows, "finding audio", unit="row", delay=2)]
+    decoded = _decode_all(list(dict.fromkeys(path for path in paths if isinstance(path, Path))))
+    clips, rejected = [], []
+    first_lines: dict[object, int] = {}
+    for row, path in zip(rows, paths, strict=True):
+        clip = path if isinstance(path, Fault) else _clip(row, path, decoded[path])
+        if isinstance(clip, Fault):
+            rejected.append(replace(row, fault=clip))
+        elif line := first_lines.get(span := (clip.path, clip.start, clip.end)):
+            rejected.append(row.rejected("duplicate", f"line {line} has the same audio"))
+        elif row.id and (line := first_lines.get(row.id)):
+            rejected.append(row.rejected("duplicate", f"line {line} has the same id"))
+        else:
+            first_lines[span] = first_lines[row.id] = row.line
+            clips.append(clip)
+    ids = cut_ids([clip.row.id for clip in clips], [clip.path for clip in clips])
+    return list(map(_cut, ids, clips)), rejected
+
+
+def _check_row(row: Row) -> Fault | None:
+    if row.fault:
+        return row.fault
+    if not row.audio:
+        return Fault("no audio named")
+    if not row.text:
+        return Fault("empty transcript")
+    if len(row.text) > MAX_TEXT_CHARS:
+        return Fault("transcript too long", f"the limit is {MAX_TEXT_CHARS:,} characters")
+    if not 0 <= row.start_s < math.inf or not (row.end_s is None or row.start_s < row.end_s < math.inf):
+        return Fault("bad segment times", f"from {row.start_s} to {row.end_s} s")
+    return None
+
+
+def _decode_all(paths: list[Path]) -> dict[Path, Decoded | Fault]:
+    decoded = {}
+    with (
+        ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool,
+        tqdm(desc="decoding", total=len(paths), unit="file", delay=2) as progress,
+    ):
+        for start in range(0, len(paths), 1024):  # a million waiting futures would take gigabytes
+            batch = paths[start : start + 1024]
+            for path, audio in zip(batch, pool.map(decode, batch), strict=True):
+                decoded[path] = audio
+                progress.update()
+    return decoded
+
+
+def _clip(row: Row, path: Path, audio: Decoded | Fault) -> _Clip | Fault:
+    if isinstance(audio, Fault):
+        return audio
+    duration_s = audio.num_samples / audio.sample_rate
+    end_s = duration_s if row.end_s is None else row.end_s
+    start, end = (round(min(time_s, duration_s) * audio.sample_rate) for time_s in (row.start_s, end_s))
+    if start >= end or end_s > duration_s + MAX_OVERSHOOT_S:
+        return Fault("bad segment times", f"from {row.start_s:g} to {end_s:g} s, in a recording of {duration_s:g} s")
+    if audio.is_silent(start, end):
+        return Fault("silent audio", "or its channels cancel out" if audio.num_channels > 1 else "")
+    return _Clip(row, path, audio, start, end)
+
+
+def _cut(cut_id: str, clip: _Clip) -> Cut:
+    audio, rate = clip.audio, clip.audio.sample_rate
+    source = AudioSource(type="file", channels=list(range(audio.num_channels)), source=str(clip.path))
+    cut = Recording(cut_id, [source], rate, audio.num_samples, audio.num_samples / rate).to_cut()
+    cut.start, cut.duration = clip.start / rate, (clip.end - clip.start) / rate
+    cut.supervisions = [
+        SupervisionSegment(cut_id, cut_id, 0.0, cut.duration, cut.channel, text=clip.row.text, speaker=clip.row.speaker)
+    ]
+    cut.custom = {"audio_crc32": audio.crc32}
+    return cut

@@ -1,0 +1,65 @@
+"""Decode a recording to learn what it really holds: headers lie."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from tts_core.data.corpus.rows import Fault
+
+MAX_DURATION_S = 24 * 3600
+SILENCE = 1e-4  # -80 dBFS, just above the dither of a 16-bit file
+_WINDOW = 1024
+
+
+@dataclass(frozen=True)
+class Decoded:
+    sample_rate: int
+    num_channels: int
+    num_samples: int
+    crc32: str
+    audible: bytes  # for each window of samples, whether the channels' mean rises above silence
+
+    def is_silent(self, start: int, end: int) -> bool:
+        return not any(self.audible[start // _WINDOW : -(-end // _WINDOW)])
+
+
+class _Stream(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after every block, which disturbs the MP3 decoder."""
+        return False
+
+
+def decode(path: Path) -> Decoded | Fault:
+    if re.search(r"(?i:\.sph|\.raw)$|\.(mp4|m4a|m4b)$", path.name):  # Lhotse hands these names to other programs
+        return Fault("unreadable audio", f"convert {path.suffix} files to WAV or FLAC")
+    if ".tar/" in str(path) or re.search("[\ud800-\udfff]", str(path)):
+        return Fault("unusable audio path", "Lhotse needs UTF-8 names, and takes a folder named *.tar for an archive")
+    try:
+        if path.stat().st_size == 0:
+            return Fault("empty audio file")
+        with _Stream(path) as file:
+            return _scan(file)
+    except soundfile.LibsndfileError as error:
+        return Fault("unreadable audio", error.error_string)
+    except OSError as error:
+        return Fault("unreadable audio", str(error))
+
+
+def _scan(file: soundfile.SoundFile) -> Decoded | Fault:
+    num_samples, crc32, audible = 0, 0, bytearray()
+    while len(block := file.read(64 * _WINDOW, dtype="float32", always_2d=True)):
+        if not np.isfinite(block).all():
+            return Fault("NaN or infinite samples")
+        num_samples += len(block)
+        if num_samples > MAX_DURATION_S * file.samplerate:
+            return Fault("audio too long", f"the limit is {MAX_DURATION_S // 3600} hours")
+        crc32 = zlib.crc32(block.data, crc32)
+        peaks = np.maximum.reduceat(np.abs(block.mean(axis=1)), np.arange(0, len(block), _WINDOW))
+        audible += (peaks > SILENCE).tobytes()
+    if not num_samples:
+        return Fault("empty audio file")
+    return Decoded(file.samplerate, file.channels, num_samples, f"{crc32:08x}", bytes(audible))

@@ -1,0 +1,103 @@
+"""Split delimited text into records.
+
+The csv module lets one unclosed quote swallow the rows after it, and forgets how a field was typed. Transcripts are
+full of quotes and commas, so both matter here.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tts_core.data.corpus.rows import has_audio_suffix
+
+DELIMITERS = "|\t;,"
+PUNCTUATION = ";,"  # the delimiters that prose also holds
+
+
+@dataclass(frozen=True)
+class Cell:
+    typed: str
+    inside: str | None = None  # what is between the quotes, if they are the file's own
+
+    @property
+    def value(self) -> str:
+        return (self.typed if self.inside is None else self.inside).strip()
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    cells: list[Cell]
+
+    @property
+    def values(self) -> list[str]:
+        """The cells' values, without empty ones at the end."""
+        values = [cell.value for cell in self.cells]
+        while values and not values[-1]:
+            values.pop()
+        return values
+
+
+def split_records(text: str, delimiter: str) -> list[Record]:
+    """Every record that holds something."""
+    records = [record for record in _scan(text, delimiter) if record.values]
+    return records if delimiter in PUNCTUATION else _restore_spoken_quotes(records, delimiter)
+
+
+def _scan(text: str, delimiter: str) -> Iterator[Record]:
+    mark = re.escape(delimiter)
+    field = re.compile(rf' *+"((?:[^"]++|"")*+)" *+(?={mark}|\n|\Z)')
+    plain = re.compile(rf"[^{mark}\n]*")
+    position, line = 0, 1
+    while position < len(text):
+        position += text[position] == "\ufeff"  # files joined with cat keep their BOMs
+        cells: list[Cell] = []
+        while not cells or text[position - 1 : position] == delimiter:
+            if (match := field.match(text, position)) and not _swallows_a_row(match[1], delimiter):
+                cells.append(Cell(match[0], match[1].replace('""', '"')))
+            else:
+                match = plain.match(text, position)
+                assert match
+                cells.append(Cell(match[0]))
+            position = match.end() + 1
+        yield Record(line, cells)
+        line += 1 + sum(cell.typed.count("\n") for cell in cells)
+
+
+def _swallows_a_row(inside: str, delimiter: str) -> bool:
+    """Whether a quote opened in one row and was closed by chance in another, rather than around a line break."""
+    for line in inside.split("\n")[1:]:
+        first, *rest = parts = line.split(delimiter)
+        if any(has_audio_suffix(part.strip()) for part in parts):
+            return True
+        if rest and delimiter not in PUNCTUATION:
+            return True
+        # Prose has a space after its comma, and a word before it; a row has neither, or starts with an id.
+        if rest and (re.match(r"[^\s\d]", rest[0]) or (re.fullmatch(r"\S*", first) and re.search(r"[\d_/\\]", first))):
+            return True
+    return "\n" in inside and has_audio_suffix(inside.partition("\n")[0].strip())
+
+
+def _restore_spoken_quotes(records: list[Record], delimiter: str) -> list[Record]:
+    """In a pipe or tab file, `"Hello."` is dialogue unless a program had a reason to quote it."""
+    filled = [(index, cell) for record in records for index, cell in enumerate(record.cells) if cell.value]
+    quoted = Counter(index for index, cell in filled if cell.inside is not None)
+    bare = {
+        index for record in records[1:] for index, cell in enumerate(record.cells) if cell.value and not cell.inside
+    }
+    always_quoted = {index for index, count in quoted.items() if count >= 3 and index not in bare}
+    reasons = {delimiter, "\n", '"'}
+    if delimiter == "\t" and not any('"' in cell.typed for _, cell in filled if cell.inside is None):
+        reasons.add(",")  # Excel quotes commas even between tabs, and never leaves a quote bare
+
+    def restore(record: Record) -> Record:
+        if all(cell.inside is not None for cell in record.cells if cell.value):
+            return record
+        cells = [
+            cell if not cell.inside or index in always_quoted or reasons & set(cell.inside) else Cell(cell.typed)
+            for index, cell in enumerate(record.cells)
+        ]
+        return Record(record.line, cells)
+
+    return [restore(record) for record in records]

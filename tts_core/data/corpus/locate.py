@@ -1,0 +1,86 @@
+"""Find the audio file that a row names."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Fault, has_audio_suffix
+from tts_core.errors import UserError
+
+MAX_WALKED_FILES = 5_000_000
+MAX_NAME_CHARS = 4096
+
+
+def walk_files(root: Path, output_dir: Path) -> Iterator[Path]:
+    """Visible files under `root`, in a fixed order, outside `output_dir`. Each linked folder is entered once."""
+    seen, count = {output_dir.resolve(), root.resolve()}, 0
+    for parent, folders, names in os.walk(root, followlinks=True):
+        fresh = []
+        for name in sorted(folders):
+            if not name.startswith(".") and (real := Path(parent, name).resolve()) not in seen:
+                seen.add(real)
+                fresh.append(name)
+        folders[:] = fresh
+        count += len(names)
+        if count > MAX_WALKED_FILES:
+            raise UserError(f"{root} holds over {MAX_WALKED_FILES:,} files: name a smaller folder with --audio-dir")
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+class AudioFinder:
+    """Tries each of `roots` directly. Only if that fails is the first one walked, once."""
+
+    def __init__(self, roots: Sequence[Path], output_dir: Path) -> None:
+        self._roots = [root.resolve() for root in roots if root.is_dir()]
+        self._output_dir = output_dir
+
+    def find(self, name: str) -> Path | Fault:
+        """An absolute path for `name`, which may lack its extension or its folders, or come from another machine."""
+        missing = Fault("audio not found", f"looked under {self._roots[0]}; --audio-dir names another folder")
+        if len(name) > MAX_NAME_CHARS or not (path := Path(os.path.expanduser(name.replace("\\", "/")))).name:  # noqa: PTH111
+            return missing
+        if found := self._direct(path):
+            return found
+        matches = self._index.get(_key(path.parts), [])
+        # A folder that exists lacks the file, and a namesake elsewhere is another recording. One that doesn't
+        # exist is where the corpus used to be, so the end of the path may still hold.
+        if not matches and not any(os.path.isdir(root / path.parent) for root in self._roots):  # noqa: PTH112
+            for start in range(1, len(path.parts)):
+                tail = Path(*path.parts[start:])
+                if found := self._direct(tail):
+                    return found
+                if len(tail.parts) > 1 and (matches := self._index.get(_key(tail.parts), [])):
+                    break
+        if len(matches) > 1:
+            return Fault("several audio files match", f"{matches[0]} and {matches[1]}: give the folder and extension")
+        return matches[0] if matches else missing
+
+    def _direct(self, path: Path) -> Path | None:
+        suffixes = ("",) if has_audio_suffix(path.name) else (*AUDIO_SUFFIXES, "")
+        for root in self._roots:
+            base = root / path
+            for suffix in suffixes:
+                if os.path.isfile(f"{base}{suffix}"):  # noqa: PTH113  (Path.is_file raises on a name that is too long)
+                    return base.parent.resolve() / f"{base.name}{suffix}"  # a linked file keeps its own name
+        return None
+
+    @cached_property
+    def _index(self) -> dict[str, list[Path]]:
+        """Audio files by every ending of their path, with and without the extension."""
+        index = defaultdict(list)
+        root = self._roots[0]
+        for path in walk_files(root, self._output_dir):
+            if has_audio_suffix(path.name):
+                folders, real = path.parts[len(root.parts) - 1 : -1], path.parent.resolve() / path.name
+                for start in range(len(folders) + 1):
+                    for name in (path.name, path.stem):
+                        index[_key((*folders[start:], name))].append(real)
+        return index
+
+
+def _key(parts: Sequence[str]) -> str:
+    """Windows ignores case, and macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", "/".join(parts)).casefold()

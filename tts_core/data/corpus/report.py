@@ -1,0 +1,64 @@
+"""What an import tells the user."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tts_core.data.corpus.rows import Row
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+
+RARE_BELOW = 5
+_MAX_LISTED = 40
+
+
+def rejected_tsv(rows: Iterable[Row]) -> str:
+    """One line a row, whatever its fields hold."""
+    table = [["line", "audio", "cause", "detail", "text", "file"]]
+    for row in rows:
+        assert row.fault
+        name = row.audio or row.id or ""
+        table.append([str(row.line), name, row.fault.cause, row.fault.detail, row.text, str(row.source)])
+    return "".join("\t".join(map(_tsv_field, fields)) + "\n" for fields in table)
+
+
+def _tsv_field(text: str) -> str:
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:1000])
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+def count_causes(rows: Iterable[Row]) -> list[tuple[str, int]]:
+    """Commonest first."""
+    return Counter(row.fault.cause for row in rows if row.fault).most_common()
+
+
+def describe(cuts: "Sequence[Cut]") -> str:
+    durations_s = np.array([cut.duration for cut in cuts])
+    speakers = Counter(cut.supervisions[0].speaker for cut in cuts)
+    unknown = speakers.pop(None, 0)
+    quantiles = np.percentile(durations_s, [0, 5, 50, 95, 100])
+    spread = zip(["min", "5%", "median", "95%", "max"], quantiles, strict=True)
+    rates = Counter(cut.sampling_rate for cut in cuts).most_common()
+    characters = Counter(char for cut in cuts for char in cut.supervisions[0].text)
+    rare = sorted((count, char) for char, count in characters.items() if count < RARE_BELOW)
+    listed = [f"{_visible(char)} ({count})" for count, char in rare[:_MAX_LISTED]]
+    if len(rare) > _MAX_LISTED:
+        listed.append(f"and {len(rare) - _MAX_LISTED} more")
+    return "\n".join(
+        [
+            f"hours: {durations_s.sum() / 3600:.2f} ({durations_s.sum() / 60:.1f} minutes)",
+            f"speakers: {len(speakers)}" + (f" (not given for {unknown} of {len(cuts)} cuts)" if unknown else ""),
+            "durations: " + ", ".join(f"{name} {value:.2f} s" for name, value in spread),
+            "sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in rates),
+            f"rare characters (under {RARE_BELOW} uses, of {len(characters)} in all): {' '.join(listed) or 'none'}",
+        ]
+    )
+
+
+def _visible(char: str) -> str:
+    """Spaces, controls and combining marks show nothing by themselves."""
+    return f"U+{ord(char):04X}" if unicodedata.category(char)[0] in "ZCM" else char

@@ -1,0 +1,80 @@
+"""Tell what kind of metadata a path holds, and read its rows."""
+
+import os
+import re
+from pathlib import Path
+
+from tts_core.data.corpus.jsonl import parse_jsonl
+from tts_core.data.corpus.kaldi import read_kaldi
+from tts_core.data.corpus.locate import AudioFinder, walk_files
+from tts_core.data.corpus.rows import Row, has_audio_suffix
+from tts_core.data.corpus.table import parse_table
+from tts_core.errors import UserError
+from tts_core.files import read_text
+
+MAX_METADATA_BYTES = 1 << 30
+
+
+def open_corpus(
+    metadata: Path, output_dir: Path, audio_dir: Path | None = None, encoding: str = "utf-8-sig"
+) -> tuple[list[Row], AudioFinder]:
+    """The rows of `metadata`, and what finds their audio."""
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise UserError(f"--encoding {encoding} is unknown: use a Python name such as cp1252 or utf-16") from None
+    if audio_dir is not None and not audio_dir.is_dir():
+        raise UserError(f"--audio-dir {audio_dir} is not a folder")
+    folder = metadata if metadata.is_dir() else metadata.parent
+    roots = [folder, folder / "wavs"]
+    if metadata.name == "wav.scp" or (metadata / "wav.scp").exists():
+        rows = read_kaldi(folder, encoding)
+        roots += [folder.resolve().parent.parent, Path.cwd()]  # Kaldi's paths start at the recipe, above data/NAME
+    elif metadata.is_dir():
+        rows = _read_folder(folder, output_dir, encoding, audio_is_elsewhere=audio_dir is not None)
+    else:
+        rows = _read_file(metadata, encoding)
+    return rows, AudioFinder([audio_dir, *roots] if audio_dir else roots, output_dir)
+
+
+def _read_file(path: Path, encoding: str) -> list[Row]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise UserError(f"{path} is a workbook: save its sheet as CSV UTF-8")
+    if path.is_file() and path.stat().st_size > MAX_METADATA_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_METADATA_BYTES >> 30} GiB: import it in parts")
+    text = read_text(path, encoding)
+    if "\0" in text:
+        raise UserError(f"{path} holds NUL bytes: save it as UTF-8 text, or name its encoding with --encoding")
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\{\s*"', text)
+    return parse_jsonl(text, path) if is_json else parse_table(text, path)
+
+
+def _read_folder(folder: Path, output_dir: Path, encoding: str, audio_is_elsewhere: bool) -> list[Row]:
+    """A row for each recording, and for each .txt that has none beside it."""
+    files = list(walk_files(folder, output_dir))
+    texts = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
+    unused = dict(texts)
+    rows = []
+    for audio in (path for path in files if has_audio_suffix(path.name)):
+        name = os.fspath(audio.relative_to(folder))
+        stem = audio if audio in texts else audio.with_suffix("")  # a.wav.txt, or a.txt
+        if stem not in texts:
+            rows.append(Row(audio, 1, name).rejected("no .txt beside the audio", "or name a metadata file instead"))
+        elif unused.pop(stem, None):
+            rows.append(_read_transcript(texts[stem], name, encoding))
+        else:
+            rows.append(Row(audio, 1, name).rejected("duplicate", f"another recording uses {texts[stem].name}"))
+    for stem, path in unused.items():
+        name = os.fspath(stem.relative_to(folder))
+        orphan = Row(path, 1, name).rejected("no audio beside the .txt", "or give --audio-dir")
+        rows.append(_read_transcript(path, name, encoding) if audio_is_elsewhere else orphan)
+    return rows
+
+
+def _read_transcript(path: Path, audio: str, encoding: str) -> Row:
+    try:
+        if path.stat().st_size > 1 << 20:
+            return Row(path, 1, audio).rejected("transcript too long", "the file is over 1 MiB")
+        return Row(path, 1, audio, read_text(path, encoding).lstrip("\ufeff").strip())
+    except (UserError, OSError) as error:
+        return Row(path, 1, audio).rejected("unreadable transcript", str(error))
