@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tts_core.text.vocabulary import SPACE
@@ -12,7 +12,7 @@ HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 KANA = "\u3041-\u3096\u30a1-\u30fa"
 OPENERS = "([{«“‘（［｛〈《「『【〔¿¡"
 
-_UNSPACED = re.compile(f"[{HAN}{KANA}，。！？；：、]")
+UNSPACED = re.compile(f"[{HAN}{KANA}，。！？；：、]")
 
 
 class Segment(NamedTuple):
@@ -44,8 +44,8 @@ def word_ranges(text: str) -> Iterator[tuple[int, int]]:
     for run in re.finditer(r"\S+", text):
         letters = [index for index in range(*run.span()) if text[index].isalnum()]
         start = run.start()
-        for previous, index in zip(letters, letters[1:], strict=False):
-            if _UNSPACED.search(text, previous, index + 1):
+        for previous, index in pairwise(letters):
+            if UNSPACED.search(text, previous, index + 1):
                 end = previous + len(text[previous:index].rstrip(OPENERS))
                 yield start, end
                 start = end

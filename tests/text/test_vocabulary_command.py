@@ -1,0 +1,78 @@
+import json
+from dataclasses import asdict
+
+import pytest
+from lhotse import MonoCut, SupervisionSegment
+
+from tts_core.cli.main import main
+from tts_core.data.manifests import write_cuts
+from tts_core.text.tokenizer import TextConfig, Tokenizer
+
+TEXTS = ["The cat sat on the mat.", "Then the 3 men left the hat!"]
+
+
+def cutset(path, texts):
+    supervisions = [SupervisionSegment(str(index), "audio", 0, 1, text=text) for index, text in enumerate(texts)]
+    write_cuts(path, [MonoCut(segment.id, 0, 1, 0, supervisions=[segment]) for segment in supervisions])
+    return path
+
+
+def vocabulary(output_dir, *args):
+    main(["vocabulary", *map(str, args), "--output-dir", str(output_dir)])
+    return Tokenizer.load(output_dir / "tokens.txt")
+
+
+def test_flags_choose_the_front_end_and_every_cutset_is_covered(tmp_path, capsys):
+    cuts = cutset(tmp_path / "a.jsonl.gz", ["A a"]), cutset(tmp_path / "b.jsonl.gz", ["2"])
+    tokenizer = vocabulary(tmp_path / "out", *cuts, "--lowercase", "True", "--spell_out", "en")
+    assert tokenizer.config == TextConfig("char", "en", lowercase=True)
+    assert (tmp_path / "out/tokens.txt").read_text(encoding="utf-8") == "▁ 0\na 1\no 2\nt 3\nw 4\n"
+    output = capsys.readouterr().out
+    assert "5 tokens" in output and "1  'w' (U+0077)" in output
+
+
+@pytest.mark.parametrize("vocab_size", [20, 500])
+def test_sentencepiece_fits_a_tiny_corpus_and_repeats_exactly(tmp_path, vocab_size):
+    args = cutset(tmp_path / "a.jsonl.gz", TEXTS), "--frontend", "sentencepiece", "--vocab-size", vocab_size
+    first, second = vocabulary(tmp_path / "first", *args), vocabulary(tmp_path / "second", *args)
+    assert first.files() == second.files()
+    assert len(first.vocabulary) <= vocab_size and first.vocabulary.tokens[0] == " "
+    assert all(len(first.encode(text)) < len(text) for text in TEXTS)
+
+
+@pytest.mark.parametrize("frontend", ["char", "sentencepiece"])
+def test_fine_tuning_keeps_the_front_end_and_the_ids_of_a_bundle(tmp_path, capsys, frontend):
+    bundle = tmp_path / "bundle"
+    old = vocabulary(bundle, cutset(tmp_path / "a.jsonl.gz", TEXTS), "--frontend", frontend, "--lowercase", "True")
+    (bundle / "text.json").unlink()
+    (bundle / "config.json").write_text(json.dumps({"text": asdict(old.config)}))
+    cuts = cutset(tmp_path / "b.jsonl.gz", ["The ÑÉß cat"])
+    new = vocabulary(tmp_path / "out", cuts, "--frontend", "byte", "--pretrained-model-path", bundle)
+    assert new == old.with_vocabulary(old.vocabulary.extended("ñéß"))
+    assert new.encode(TEXTS[0]) == old.encode(TEXTS[0])
+    assert "New tokens: 'ß' (U+00DF), 'é' (U+00E9), 'ñ' (U+00F1)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("texts", "args", "message"),
+    [
+        ([], ["--pretrained-model-path", ""], "no transcripts"),
+        ([], ["--frontend", "sentencepiece"], "no transcripts"),
+        (["a", None], [], "cut 1 has no transcript"),
+        (TEXTS, ["--frontend", "sentencepiece", "--vocab-size", "5"], "raise --vocab-size"),
+        (TEXTS, ["--pretrained-model-path", "missing"], "missing is not a bundle"),
+    ],
+)
+def test_bad_input_is_named_and_writes_nothing(tmp_path, capsys, texts, args, message):
+    with pytest.raises(SystemExit):
+        vocabulary(tmp_path / "out", cutset(tmp_path / "a.jsonl.gz", texts), *args)
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_bundle_is_not_overwritten(tmp_path, capsys):
+    (tmp_path / "model.safetensors").touch()
+    with pytest.raises(SystemExit):
+        vocabulary(tmp_path, cutset(tmp_path / "a.jsonl.gz", TEXTS))
+    assert "is a bundle" in capsys.readouterr().err
+    assert not (tmp_path / "tokens.txt").exists()

@@ -1,0 +1,30 @@
+"""A tokenizer that covers a corpus."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from tts_core.errors import UserError
+from tts_core.text import subwords
+from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer, normalize
+from tts_core.text.vocabulary import Vocabulary
+
+
+def new_tokenizer(config: TextConfig, texts: Iterable[str], vocab_size: int) -> Tokenizer:
+    """A front end with the tokens that it has by itself. Only SentencePiece reads `texts` and `vocab_size`."""
+    if config.frontend == "byte":
+        return Tokenizer(config, BYTE_VOCABULARY)
+    if config.frontend != "sentencepiece":
+        return Tokenizer(config, Vocabulary.build([]))
+    normalized = [text for text in (normalize(text, config) for text in texts) if text]
+    if not normalized:
+        raise UserError("there are no transcripts to train SentencePiece on")
+    model = subwords.train(normalized, vocab_size)
+    return Tokenizer(config, Vocabulary.build(subwords.pieces(model)), model)
+
+
+def cover(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[Tokenizer, Counter[str]]:
+    """Extend the vocabulary to every token of `texts`, and count them."""
+    counts = Counter(token for text in texts for token in tokenizer.tokens(text))
+    if not counts:
+        raise UserError("there are no transcripts to build a vocabulary from")
+    return tokenizer.with_vocabulary(tokenizer.vocabulary.extended(Vocabulary.build(counts).tokens)), counts

@@ -1,0 +1,104 @@
+"""Long text in pieces of similar length, cut where a speaker would pause."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from tts_core.text.words import OPENERS, UNSPACED
+
+_CLOSERS = r"""[\])}"'»”’）］〉》」』】〕]*+"""
+# Each matches up to the last such mark between two words. Western marks need a space, unlike those in 3.5 and 1,000.
+_SENTENCE_END = re.compile(rf".*(?:[.!?…؟।]{_CLOSERS}(?=\s)|(?:[。！？]|……){_CLOSERS})")
+_CLAUSE_END = re.compile(rf".*(?:[,;:–،]{_CLOSERS}(?=\s)|[，；：、—]{_CLOSERS})")
+_WORD_END = re.compile(r".*(?=\s)")
+_ABBREVIATION = re.compile(
+    r"(?<![\w'’])(?![iя]$)(?:[^\W\d]|mrs?|ms|dr|prof|st|vs|jan|feb|aug|sept?|oct|nov|dec|ул|проф|гг)$", re.IGNORECASE
+)
+_PAUSE_BONUS = 0.25  # a cut may be this share of a chunk further from the even place for each stronger kind of pause
+
+
+class _Pause(IntEnum):
+    SENTENCE = 0
+    CLAUSE = 1
+    WORD = 2
+    IDEOGRAPH = 3
+    LETTER = 4
+
+
+class _Cut(NamedTuple):
+    """One chunk may stop at `end` and the next begin at `start`, both in bytes. Only spaces lie between."""
+
+    end: int
+    start: int
+    pause: _Pause
+
+
+def chunk_text(normalized_text: str, max_bytes: int) -> list[str]:
+    """Pack whole sentences into few, even chunks of at most `max_bytes` of UTF-8.
+
+    A longer sentence is cut at clauses, a longer clause at words, and a longer word between characters. Every chunk
+    has a letter or digit, so one is over the limit only if a single letter with the punctuation around it is.
+    """
+    text = normalized_text.strip()
+    data = text.encode()
+    if len(data) <= max_bytes:
+        return [text] if text else []
+    possible = [_Cut(0, 0, _Pause.SENTENCE), *_possible_cuts(text), _Cut(len(data), len(data), _Pause.SENTENCE)]
+    cuts = _even_cuts([possible[0], *_needed_cuts(possible, max_bytes), possible[-1]], max_bytes)
+    return [data[left.start : right.end].decode() for left, right in pairwise(cuts)]
+
+
+def _possible_cuts(text: str) -> Iterator[_Cut]:
+    """The best cut between each letter or digit and the next."""
+    offsets = [0, *accumulate(len(char.encode()) for char in text)]
+    for previous, following in pairwise(index for index, char in enumerate(text) if char.isalnum()):
+        gap = text[previous + 1 : following]
+        is_abbreviation = gap == ". " and _ABBREVIATION.search(text, max(previous - 4, 0), previous + 1)
+        if (match := _SENTENCE_END.match(gap)) and not is_abbreviation:
+            pause = _Pause.SENTENCE
+        elif match := _CLAUSE_END.match(gap):
+            pause = _Pause.CLAUSE
+        elif match := _WORD_END.match(gap):
+            pause = _Pause.WORD
+        else:
+            pause = _Pause.IDEOGRAPH if UNSPACED.search(text, previous, following + 1) else _Pause.LETTER
+        before = match[0] if match else gap.rstrip(OPENERS)
+        after = gap[len(before) :]
+        yield _Cut(offsets[previous + 1 + len(before.rstrip())], offsets[following - len(after.lstrip())], pause)
+
+
+def _needed_cuts(cuts: list[_Cut], max_bytes: int) -> Iterator[_Cut]:
+    """Of the cuts between the first and the last: the strongest kind, and weaker ones inside parts still too long."""
+    if len(cuts) == 2 or cuts[-1].end - cuts[0].start <= max_bytes:
+        return
+    strongest = min(cut.pause for cut in cuts[1:-1])
+    inner = [index for index in range(1, len(cuts) - 1) if cuts[index].pause == strongest]
+    for left, right in pairwise([0, *inner, len(cuts) - 1]):
+        if left:
+            yield cuts[left]
+        yield from _needed_cuts(cuts[left : right + 1], max_bytes)
+
+
+def _even_cuts(cuts: list[_Cut], max_bytes: int) -> list[_Cut]:
+    """The first, the last, and as few others as will do, spread evenly."""
+    starts, ends = [cut.start for cut in cuts], [cut.end for cut in cuts]
+    # earliest[n] is the first cut from which n full chunks reach the end.
+    earliest = [len(cuts) - 1]
+    while earliest[-1] > 0:
+        earliest.append(min(bisect_left(starts, ends[earliest[-1]] - max_bytes), earliest[-1] - 1))
+
+    chosen = [0]
+    for num_left in range(len(earliest) - 1, 0, -1):
+        start = starts[chosen[-1]]
+        even_bytes = (ends[-1] - start) / num_left
+        first = max(earliest[num_left - 1], chosen[-1] + 1)
+        last = max(bisect_right(ends, start + max_bytes) - 1, first)
+        costs = {
+            index: abs((ends[index] - start) / even_bytes - 1) + _PAUSE_BONUS * cuts[index].pause
+            for index in range(first, last + 1)
+        }
+        chosen.append(min(costs, key=costs.__getitem__))
+    return [cuts[index] for index in chosen]
