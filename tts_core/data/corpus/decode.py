@@ -42,6 +42,8 @@ def decode(path: Path) -> Decoded | Fault:
         if path.stat().st_size == 0:
             return Fault("empty audio file")
         with _Stream(path) as file:
+            if not soundfile.SoundFile.seekable(file):  # a few telephone codecs, which Lhotse cannot load
+                return Fault("unreadable audio", f"convert {file.subtype} audio to PCM WAV or FLAC")
             return _scan(file)
     except soundfile.LibsndfileError as error:
         return Fault("unreadable audio", error.error_string)

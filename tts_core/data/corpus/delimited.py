@@ -41,7 +41,8 @@ class Record:
 
 def split_records(text: str, delimiter: str) -> list[Record]:
     """Every record that holds something."""
-    records = [record for record in _scan(text, delimiter) if record.values]
+    records = [_unwrap(record, delimiter) for record in _scan(text, delimiter)]
+    records = [record for record in records if record.values]
     return records if delimiter in PUNCTUATION else _restore_spoken_quotes(records, delimiter)
 
 
@@ -65,6 +66,14 @@ def _scan(text: str, delimiter: str) -> Iterator[Record]:
         line += 1 + sum(cell.typed.count("\n") for cell in cells)
 
 
+def _unwrap(record: Record, delimiter: str) -> Record:
+    """A spreadsheet that did not know the delimiter holds each row in one cell, and saves some in quotes."""
+    only, *others = record.cells
+    if others or not only.inside or delimiter not in only.inside or "\n" in only.inside:
+        return record
+    return Record(record.line, next(_scan(only.inside, delimiter)).cells)
+
+
 def _swallows_a_row(inside: str, delimiter: str) -> bool:
     """Whether a quote opened in one row and was closed by chance in another, rather than around a line break."""
     for line in inside.split("\n")[1:]:
@@ -73,8 +82,9 @@ def _swallows_a_row(inside: str, delimiter: str) -> bool:
             return True
         if rest and delimiter not in PUNCTUATION:
             return True
-        # Prose has a space after its comma, and a word before it; a row has neither, or starts with an id.
-        if rest and (re.match(r"[^\s\d]", rest[0]) or (re.fullmatch(r"\S*", first) and re.search(r"[\d_/\\]", first))):
+        # In prose a comma follows a word, and a space or a digit follows the comma.
+        is_id = " " not in first.strip() and re.search(r"[\d_/\\]", first)
+        if rest and (is_id or re.match(r"[^\s\d]", rest[0])):
             return True
     return "\n" in inside and has_audio_suffix(inside.partition("\n")[0].strip())
 

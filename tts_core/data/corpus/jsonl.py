@@ -1,23 +1,42 @@
-"""Rows from a file with one JSON object a line."""
+"""Rows from a file with one JSON object a line, or one array of them."""
 
 import json
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from tts_core.data.corpus.rows import Row, named_columns, numbered_lines, row_from_values
 
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # the id 1.10 is not 1.1
+
 
 def parse_jsonl(text: str, source: Path) -> list[Row]:
-    # An array written with one object a line differs only by its brackets and commas.
-    lines = [(number, line.removesuffix(",")) for number, line in numbered_lines(text) if line not in ("[", "]")]
-    return [_row(line, number, source) for number, line in lines]
+    return [
+        _row(entry.removesuffix(","), number, source) for number, entry in _array_items(text) or numbered_lines(text)
+    ]
+
+
+def _array_items(text: str) -> list[tuple[int, str]]:
+    """The first line and the text of each item, if the whole file is a JSON array of objects."""
+    items, position, line = [], 0, 1
+    gap = re.compile(r"\s*\[\s*(?=\{)").match(text)
+    while gap:
+        try:
+            _, end = _DECODER.raw_decode(text, gap.end())
+        except (ValueError, RecursionError):
+            return []
+        line += text.count("\n", position, gap.end())
+        position = gap.end()
+        items.append((line, text[position:end]))
+        gap = re.compile(r"\s*,\s*(?=\{)").match(text, end)
+    return items if items and text[end:].strip() == "]" else []
 
 
 def _row(line: str, number: int, source: Path) -> Row:
     unread = Row(source, number, text=line)
     try:
-        entry = json.loads(line, parse_int=str, parse_float=str, strict=False)  # the id 1.10 is not 1.1
+        entry = _DECODER.decode(line)
     except (ValueError, RecursionError) as error:
         return unread.rejected("not a JSON object", f"write one object a line ({getattr(error, 'msg', 'too deep')})")
     if not isinstance(entry, dict):

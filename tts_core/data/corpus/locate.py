@@ -40,8 +40,11 @@ class AudioFinder:
     def find(self, name: str) -> Path | Fault:
         """An absolute path for `name`, which may lack its extension or its folders, or come from another machine."""
         missing = Fault("audio not found", f"looked under {self._roots[0]}; --audio-dir names another folder")
-        if len(name) > MAX_NAME_CHARS or not (path := Path(os.path.expanduser(name.replace("\\", "/")))).name:  # noqa: PTH111
+        path = Path(name.replace("\\", "/"))
+        if len(name) > MAX_NAME_CHARS or not path.name:
             return missing
+        if path.parts[0] == "~":
+            path = path.expanduser()
         if found := self._direct(path):
             return found
         matches = self._index.get(_key(path.parts), [])

@@ -45,7 +45,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
     text = read_text(path, encoding)
     if "\0" in text:
         raise UserError(f"{path} holds NUL bytes: save it as UTF-8 text, or name its encoding with --encoding")
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\{\s*"', text)
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'[\s\[]*\{\s*"', text)
     return parse_jsonl(text, path) if is_json else parse_table(text, path)
 
 

@@ -78,9 +78,11 @@ def _is_title(record: Record, columns: dict[str, int]) -> bool:
 def _without_header(records: list[Record], delimiter: str, source: Path) -> list[Row]:
     if not records:
         return []
+    first = next((record for record in records if len(record.values) > 1), records[0])
+    if "audio" in named_columns(first.values[:1]) and all(re.fullmatch(r"[\w ]{0,30}", name) for name in first.values):
+        raise UserError(f"{source}, line {first.line}: the header has no transcript column: name that column text")
     padded = _is_padded(records)
-    starts_with_audio = sum(has_audio_suffix(value) for record in records for value in record.values[1:]) == 0
-    if starts_with_audio:
+    if 2 * sum(any(map(has_audio_suffix, record.values[1:])) for record in records) <= len(records):  # audio is first
         records = [_join_prose(record, 1, delimiter) for record in records]
     columns, width = guess_columns(records, delimiter, source)
     open_ended = columns["text"] == width - 1
@@ -112,7 +114,8 @@ def _row(
     """The record as a row. If it is `open_ended`, the transcript runs to the end of the line, commas and all."""
     values = record.values
     if open_ended and delimiter in PUNCTUATION:
-        tail = record.cells[width - 1 : len(values) if padded else None]
+        ends_with_comma = not padded and len(record.cells) == len(values) + 1
+        tail = record.cells[width - 1 : len(values) + ends_with_comma]
         if len(tail) > 1 and tail[0].inside is None and tail[0].value:
             values = [*values[: width - 1], delimiter.join(cell.typed for cell in tail)]
     row = row_from_values(source, record.line, values, columns)

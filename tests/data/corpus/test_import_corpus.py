@@ -1,0 +1,302 @@
+import csv
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torchaudio.functional import resample
+
+from tts_core.cli.main import main
+from tts_core.data.corpus.ids import cut_ids
+from tts_core.data.manifests import read_cuts
+from tts_core.files import is_safe_name
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def tone(duration_s=0.5, rate=16000):
+    return 0.3 * np.sin(2 * np.pi * 440 * np.arange(round(duration_s * rate)) / rate)
+
+
+def write(name, content):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def record(name, samples=None, rate=16000, **options):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(name, tone() if samples is None else samples, rate, **options)
+
+
+def run(metadata="m.csv", *flags):
+    """The cuts by id, and the line and cause of each rejection."""
+    main(["import-corpus", metadata, "--output-dir", "out", *flags])
+    cuts = {cut.id: cut for cut in read_cuts(Path("out/cuts.jsonl.gz"))}
+    for cut in cuts.values():
+        assert cut.load_audio().shape == (cut.num_channels, cut.num_samples)
+        assert [(each.start, each.duration) for each in cut.supervisions] == [(0, cut.duration)]
+        assert Path(cut.recording.sources[0].source).is_absolute()
+    return cuts, rejections()
+
+
+def rejections():
+    with Path("out/rejected.tsv").open(encoding="utf-8") as file:
+        return [(int(row["line"]), row["cause"]) for row in csv.DictReader(file, delimiter="\t")]
+
+
+def sources(cuts):
+    return {name: os.path.relpath(cut.recording.sources[0].source) for name, cut in cuts.items()}
+
+
+def refusal(capsys, *args):
+    with pytest.raises(SystemExit, match="1"):
+        run(*args)
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffid|text\r\n\r\na|Café, please.\r\nb.1|Two\r\n\r\n",
+        "a.wav\tCafé, please.\rb.1.wav\tTwo",
+        'wavs/a.wav,"Café, please."\n./wavs/b.1,Two',
+        "Path;Sentence\n{here}/wavs/a.wav;Café, please.\nwavs\\b.1.wav;Two",
+        "C:\\Users\\me\\wavs\\a.wav|Café, please.|Café, please.\n/old/wavs/B.1.WAV|Two|Two",
+        '{"audio": "a", "text": "Café, please."}\n{"audio": "b.1", "text": "Two"}',
+    ],
+)
+def test_every_spelling_gives_the_bytes_of_the_clean_file(text):
+    record("wavs/a.wav")
+    record("wavs/b.1.wav")
+    write("m.csv", "id|text\na|Café, please.\nb.1|Two\n")
+    cuts, rejected = run()
+    assert [(name, cut.supervisions[0].text) for name, cut in cuts.items()] == [("a", "Café, please."), ("b.1", "Two")]
+    assert rejected == []
+    clean = Path("out/cuts.jsonl.gz").read_bytes()
+    write("m.csv", text.replace("{here}", str(Path.cwd())))
+    assert run()[1] == []
+    assert Path("out/cuts.jsonl.gz").read_bytes() == clean
+
+
+def test_changed_samples_change_the_cutset():
+    write("m.csv", "a|One")
+    record("a.wav")
+    before = run()[0]["a"].custom["audio_crc32"]
+    record("a.wav", -tone())
+    assert run()[0]["a"].custom["audio_crc32"] != before
+
+
+def test_every_row_is_kept_or_rejected_with_its_line_and_cause(capsys):
+    for name in ("a", "blank", "last", "long"):
+        record(f"{name}.wav")
+    write("zero.wav", b"")
+    write("noise.wav", b"not audio" * 20)
+    record("header.wav", np.zeros(0))
+    record("silent.wav", np.zeros(8000))
+    record("opposed.wav", np.stack([tone(), -tone()], axis=1))
+    record("nan.wav", np.append(tone(5), np.nan), subtype="FLOAT")
+    record("sphere.sph", format="NIST")
+    rows = {
+        'a|"Well, she said': None,
+        "a.wav|Again": "duplicate",
+        "gone|One": "audio not found",
+        "x" * 300 + "|One": "audio not found",
+        "zero|One": "empty audio file",
+        "header|One": "empty audio file",
+        "noise|One": "unreadable audio",
+        "sphere|One": "unreadable audio",
+        "blank| ": "empty transcript",
+        '|"One\ttab': "no audio named",
+        "silent|One": "silent audio",
+        "opposed|One": "silent audio",
+        "nan|One": "NaN or infinite samples",
+        "long|" + "a" * 20_001: "transcript too long",
+        "last|The end": None,
+    }
+    write("m.csv", "id|text\n\n" + "\n".join(rows))
+    cuts, rejected = run()
+    assert [cut.supervisions[0].text for cut in cuts.values()] == ['"Well, she said', "The end"]
+    assert rejected == [(line, cause) for line, cause in enumerate(rows.values(), 3) if cause]
+    assert "kept 2 of 15 rows" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "channels", "subtype", "tolerance"),
+    [
+        ("a.wav", 48000, 2, "PCM_24", 0.002),
+        ("a.WAV", 44100, 1, "FLOAT", 0.002),
+        ("a.flac", 22050, 6, "PCM_16", 0.002),
+        ("a.ogg", 48000, 2, "VORBIS", 0.03),
+        ("a.Mp3", 48000, 2, "MPEG_LAYER_III", 0.03),
+    ],
+)
+def test_any_format_keeps_its_rate_and_channels_and_sounds_the_same(name, rate, channels, subtype, tolerance):
+    record(name, np.tile(tone(0.5, rate)[:, None], channels), rate, subtype=subtype)
+    write("m.csv", "a|One")
+    cut = run()[0]["a"]
+    assert (cut.sampling_rate, cut.num_channels, cut.duration) == (rate, channels, 0.5)
+    mono = resample(torch.from_numpy(cut.load_audio()).mean(dim=0), rate, 16000).numpy()
+    assert np.abs(mono - tone())[800:-800].max() < tolerance
+
+
+def test_every_wav_codec_is_loadable_or_rejected():
+    codecs = ["PCM_U8", "PCM_32", "DOUBLE", "ULAW", "ALAW", "IMA_ADPCM", "MS_ADPCM", "GSM610"]
+    for codec in codecs:
+        record(f"{codec}.wav", subtype=codec)
+    write("m.csv", "\n".join(f"{codec}|One" for codec in codecs))
+    cuts, rejected = run()
+    assert (list(cuts), rejected) == (codecs[:-1], [(8, "unreadable audio")])
+
+
+def test_an_mp3_whose_header_overstates_its_length_gets_the_true_one():
+    record("a.mp3", tone(10, 48000), 48000)
+    whole = Path("a.mp3").read_bytes()
+    write("a.mp3", whole[: len(whole) // 2])
+    write("m.csv", "a|One")
+    assert soundfile.info("a.mp3").duration == 10
+    cut = run()[0]["a"]
+    assert 4 < cut.duration < 6
+    assert np.array_equal(cut.load_audio()[0], soundfile.read("a.mp3", dtype="float32")[0])
+
+
+def test_namesakes_in_subfolders_are_never_confused():
+    for name in ("anna/1.wav", "bob/1.wav", "bob/2.wav", "bob/deep/e\u0301 3.WAV", ".trash/4.wav"):
+        record(f"audio/{name}")
+    write("lists/m.csv", "anna/1|A\nbob\\1.wav|B\n1|Which\nanna/2|Not Bob's\neve/2|Nor this\né 3|C\n4|Hidden")
+    cuts, rejected = run("lists/m.csv", "--audio-dir", "audio")
+    assert sources(cuts) == {
+        "anna_1": "audio/anna/1.wav",
+        "bob_1": "audio/bob/1.wav",
+        "é_3": "audio/bob/deep/e\u0301 3.WAV",
+    }
+    assert rejected == [(3, "several audio files match"), *[(line, "audio not found") for line in (4, 5, 7)]]
+
+
+def test_folders_are_walked_once_at_most_and_never_the_output(monkeypatch):
+    walks, walk = [], os.walk
+    monkeypatch.setattr(os, "walk", lambda root, **options: walks.append(root) or walk(root, **options))
+    for name in ("wavs/a.flac", "deep/er/b.wav", "out/b.wav", "deep/c.wav"):
+        record(name)
+    Path("deep/loop").symlink_to(Path.cwd())
+    write("m.csv", "a|One")
+    assert list(run()[0]) == ["a"] and not walks
+    write("m.csv", "b|Two\nc|Three")
+    assert sources(run()[0]) == {"b": "deep/er/b.wav", "c": "deep/c.wav"} and len(walks) == 1
+
+
+def test_a_folder_of_audio_and_transcripts():
+    for name in ("x/a.1.wav", "x/b.FLAC", "x/c.wav", "x/d.wav", "x/e.wav"):
+        record(name)
+    write("x/a.1.txt", '\ufeff"One,\r\ntwo."\r\n')
+    write("x/b.TXT", "Three")
+    write("x/d.txt", "é".encode("cp1252"))
+    write("x/e.wav.txt", "Four")
+    write("x/f.txt", "Five")
+    cuts, rejected = run("x")
+    assert {name: cut.supervisions[0].text for name, cut in cuts.items()} == {
+        "a.1": '"One,\ntwo."',
+        "b": "Three",
+        "e": "Four",
+    }
+    causes = ["no .txt beside the audio", "unreadable transcript", "no audio beside the .txt"]
+    assert [cause for _, cause in rejected] == causes
+    record("elsewhere/f.wav")
+    assert sources(run("x", "--audio-dir", "elsewhere")[0])["f"] == "elsewhere/f.wav"
+
+
+def test_a_kaldi_folder_runs_no_command():
+    record("audio/a b.wav")
+    write("data/train/wav.scp", "u1 audio/a b.wav\nu2 touch ran |\nu3 audio/c.wav\n")
+    write("data/train/text", "u1\tOne  two\nu2 Three\nu4 Four\n")
+    cuts, rejected = run("data/train")
+    assert [(name, cut.supervisions[0].text, cut.supervisions[0].speaker) for name, cut in cuts.items()] == [
+        ("u1", "One  two", None)
+    ]
+    assert rejected == [(2, "wav.scp holds a command"), (3, "no entry in wav.scp"), (3, "no entry in text")]
+    assert not list(Path().rglob("ran"))
+
+
+def test_kaldi_segments_and_speakers():
+    samples = np.concatenate([tone(1), np.zeros(16000), tone(1) / 2])
+    record("k/r.wav", np.stack([samples, samples], axis=1))
+    spans = ["0 1", "2.25 -1", "2.5 3.1", "1.2 1.8", "2 9", "1 0.5", "zero 1", "nan 1"]
+    write("k/wav.scp", "r r.wav")
+    write("k/segments", "\n".join(f"u{index} r {span}" for index, span in enumerate(spans)))
+    write("k/text", "\n".join(f"u{index} Words" for index in range(len(spans))))
+    write("k/utt2spk", "u0 anna\nu1 bob")
+    cuts, rejected = run("k")
+    found = [(cut.start, cut.duration, cut.supervisions[0].speaker) for cut in cuts.values()]
+    assert found == [(0, 1, "anna"), (2.25, 0.75, "bob"), (2.5, 0.5, None)]
+    assert np.allclose(cuts["u1"].load_audio()[1], samples[36000:], atol=1e-4)
+    assert rejected == [(4, "silent audio"), *[(line, "bad segment times") for line in (5, 6, 7, 8)]]
+
+
+def test_jsonl_ids_and_offsets():
+    record("a.wav", tone(2))
+    record("b.wav")
+    lines = [
+        '{"id": "../x", "audio": "a.wav", "text": "One", "offset": 0.5, "duration": 1}',
+        '{"id": "../x", "audio": "b.wav", "text": "Two"}',
+        '{"audio": "a.wav", "text": "Three", "duration": 99}',
+    ]
+    write("m.jsonl", "\n".join(lines))
+    cuts, rejected = run("m.jsonl")
+    assert {name: (cut.start, cut.duration) for name, cut in cuts.items()} == {"_._x": (0.5, 1), "a": (0, 2)}
+    assert rejected == [(2, "duplicate")]
+
+
+def test_with_no_row_kept_the_earlier_cutset_stays(capsys):
+    write("out/cuts.jsonl.gz", "earlier")
+    write("m.csv", "a|\nb|Two\nc|Three")
+    assert "in 2 of 3 rows, is: audio not found (line 2" in refusal(capsys)
+    assert len(rejections()) == 3
+    write("m.csv", "id|text\n")
+    assert "holds no rows" in refusal(capsys)
+    assert Path("out/cuts.jsonl.gz").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_has_to_be_named(encoding, capsys):
+    record("a.wav")
+    write("m.csv", "a|Café".encode(encoding))
+    assert "m.csv is not UTF-8 text" in refusal(capsys)
+    assert run("m.csv", "--encoding", encoding)[0]["a"].supervisions[0].text == "Café"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["gone.csv"], "cannot read gone.csv"),
+        (["m.xlsx"], "save its sheet as CSV"),
+        (["m.csv", "--audio-dir", "gone"], "gone is not a folder"),
+        (["m.csv", "--encoding", "ansi-ish"], "ansi-ish is unknown"),
+        (["out/rejected.tsv"], "would be overwritten"),
+    ],
+)
+def test_mistakes_are_named(args, message, capsys):
+    assert message in refusal(capsys, *args)
+
+
+def test_the_summary(capsys):
+    record("a.wav", tone(12))
+    record("b.wav", tone(24))
+    write("m.csv", "id|text|speaker\na|aaaaa\xa0ß|anna\nb|aaaaa|bob")
+    run()
+    printed = capsys.readouterr().out
+    for part in ("hours: 0.01", "speakers: 2", "min 12.00 s", "median 18.00 s", "max 24.00 s", ": U+00A0 (1) ß (1)\n"):
+        assert part in printed
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.one_of(st.text(min_size=1), st.sampled_from(["a", "A", "a-2", "a/b", "a_b", "..", "é" * 300]))))
+def test_ids_are_safe_and_unique(names):
+    ids = cut_ids(names, [Path("/a.wav")] * len(names))
+    assert all(map(is_safe_name, ids))
+    assert len({name.casefold() for name in ids}) == len(names)
