@@ -18,7 +18,7 @@ from tts_core.files import atomic_folder, write_text
 MAX_ROWS = 200
 PICTURES = "report-pictures"
 _PICTURE_S = 30
-_MEL_LIMITS = (-7.0, 4.0)  # the same for every picture, so that faint output looks faint
+_MEL_LIMITS = (-6.0, 5.0)  # the same for every picture, so that faint output looks faint
 
 
 @dataclass(frozen=True)

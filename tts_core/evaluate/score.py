@@ -104,6 +104,7 @@ def _hear(
     texts: Mapping[Path, str], recognizer: Recognizer, language: str | None, spell_digits: bool
 ) -> dict[Path, Hearing]:
     paths = sorted(texts, key=lambda path: -len(texts[path]))  # a batch decodes until its longest text ends
+    log.info("recognising %d files", len(paths))
     hearings = {}
     with tqdm(total=len(paths), desc="recognising", unit="file", disable=None) as progress:
         for start in range(0, len(paths), recognizer.batch_size):

@@ -2,14 +2,12 @@
 
 import re
 import unicodedata
-from functools import cache
-from typing import Any
 
 from tts_core.errors import require
+from tts_core.text.spelling import spell_out
+from tts_core.text.words import HAN, KANA
 
-_HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_KANA = "\u3041-\u30ff"
-_UNSPACED = f"[{_HAN}{_KANA}]"
+_UNSPACED = f"[{HAN}{KANA}]"
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
 _RUSSIAN_STRESS = re.compile(r"\+(?=[аеёиоуыэюя])|(?<=[аеёиоуыэюя])[+\u0301]")
@@ -26,10 +24,12 @@ def comparable_words(
     """The words of both texts. With no `language`, the reference's script tells whether it is English or Chinese."""
     language = language_code(language) if language else _guess_language(reference)
     texts = [unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)) for text in (reference, hypothesis)]
+    if language == "zh":  # Whisper writes the same speech in either script
+        texts = [require("wetext", "text").preprocess(text, traditional_to_simple=True) for text in texts]
     if spell_digits:
         texts = [re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text) for text in texts]
     elif language in ("en", "zh") and re.search("[0-9]", "".join(texts)):
-        texts = [_wetext(language).normalize(text) for text in texts]
+        texts = [spell_out(" ".join(text.split()), "en" if language == "en" else "zh") for text in texts]
     return split_words(texts[0]), split_words(texts[1])
 
 
@@ -53,11 +53,6 @@ def _without_punctuation(character: str) -> str:
 
 
 def _guess_language(text: str) -> str | None:
-    if re.search(f"[{_HAN}]", text):
-        return None if re.search(f"[{_KANA}]", text) else "zh"
+    if re.search(f"[{HAN}]", text):
+        return None if re.search(f"[{KANA}]", text) else "zh"
     return "en" if all(character.isascii() for character in text if character.isalpha()) else None
-
-
-@cache
-def _wetext(language: str) -> Any:
-    return require("wetext", "text").Normalizer(lang=language, operator="tn")
