@@ -1,0 +1,86 @@
+"""Averaging weights over a window of training, with icefall's conventions."""
+
+import logging
+from pathlib import Path
+
+from tts_core.checkpoint.store import (
+    Checkpoint,
+    Series,
+    checkpoint_path,
+    load_checkpoint,
+    save_checkpoint,
+    saved_numbers,
+)
+from tts_core.checkpoint.weights import Weights
+from tts_core.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+def num_samples(checkpoint: Checkpoint) -> int:
+    """How many sets of weights went into `model_avg`."""
+    return checkpoint["batch_idx_train"] // checkpoint["average_period"] if "model_avg" in checkpoint else 0
+
+
+def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
+    """Average over the `avg` epochs, or intervals between saves, that end at `number`.
+
+    With `model_avg`, that is the mean of every sample taken in the window. Without, it is the mean of its `avg` files.
+    """
+    if avg < 1:
+        raise UserError(f"--avg must be at least 1, not {avg}")
+    if series == "epoch":
+        numbers = list(range(max(0, number - avg), number + 1))
+    else:
+        numbers = [0, *(each for each in saved_numbers(exp_dir, series) if each <= number)][-avg - 1 :]
+    if len(numbers) <= avg:
+        raise UserError(f"--avg {avg} is too many: {exp_dir} has {len(numbers) - 1} {series} files up to {number}")
+    first, *paths = (checkpoint_path(exp_dir, series, each) for each in numbers)
+    end = load_checkpoint(paths[-1])
+    if "model" not in end:
+        raise UserError(f"{paths[-1]} has no weights under 'model'")
+    if "model_avg" not in end:
+        log.info("There is no model_avg: taking the mean of %s to %s", paths[0].name, paths[-1].name)
+        mean = _file_mean(paths)
+    elif numbers[0] > 0:
+        log.info("Averaging from %s (excluded) to %s", first.name, paths[-1].name)
+        mean = _window_mean(load_checkpoint(first), end, paths[-1])
+    elif series == "epoch":
+        log.info("Averaging from the start to %s", paths[-1].name)
+        mean = _window_mean({}, end, paths[-1])
+    else:  # earlier saves may have been pruned, so the start of the run is no safe guess
+        raise UserError(f"--avg {avg} needs {avg + 1} checkpoints up to {number}, and {exp_dir} has {avg}")
+
+    model = _unwrapped(end["model"])
+    model = {name: mean[name].to(last.dtype) if last.is_floating_point() else last for name, last in model.items()}
+    output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
+    kept = {key: end[key] for key in ("blueprint", "batch_idx_train") if key in end}
+    save_checkpoint(output, {"model": model, **kept})
+    return output
+
+
+def _unwrapped(weights: Weights) -> Weights:
+    return {name.removeprefix("module."): weight for name, weight in weights.items()}
+
+
+def _window_mean(start: Checkpoint, end: Checkpoint, end_path: Path) -> Weights:
+    if start and (start.get("average_period") != end["average_period"] or "model_avg" not in start):
+        raise UserError(f"--average-period changed within the window that ends at {end_path}: lower --avg")
+    before, after = num_samples(start), num_samples(end)
+    if after <= before:
+        raise UserError(
+            f"no weights were sampled in the window that ends at {end_path} "
+            f"(one set is, every {end['average_period']} updates): raise --avg"
+        )
+    sums = {name: weight.double() * after for name, weight in _unwrapped(end["model_avg"]).items()}
+    for name, weight in _unwrapped(start.get("model_avg", {})).items():
+        sums[name] -= weight.double() * before
+    return {name: total / (after - before) for name, total in sums.items()}
+
+
+def _file_mean(paths: list[Path]) -> Weights:
+    mean: Weights = {}
+    for path in paths:
+        for name, weight in _unwrapped(load_checkpoint(path)["model"]).items():
+            mean[name] = weight.double() / len(paths) + mean.get(name, 0)
+    return mean

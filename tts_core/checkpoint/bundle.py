@@ -1,0 +1,120 @@
+"""Bundles: a folder with everything that a model needs to run."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from tts_core.checkpoint.weights import Weights
+from tts_core.errors import UserError, first_line
+from tts_core.files import atomic_folder, is_safe_name, to_json
+from tts_core.hub import find_folder
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A bundle less its weights. Every checkpoint carries one, so that exporting needs no flags."""
+
+    config: dict[str, Any]
+    files: dict[str, bytes]
+
+    def differences(self, other: "Blueprint") -> list[str]:
+        """Why the weights of `other` would not mean the same here."""
+        found = []
+        for key in ("kind", "architecture", "variant", "mel", "text"):
+            ours, theirs = self.config.get(key), other.config.get(key)
+            if isinstance(ours, dict) and isinstance(theirs, dict):
+                found += [f"{key} {k} is {v}, was {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]
+            elif ours != theirs:
+                found.append(f"{key} is {ours}, was {theirs}")
+        if self.files.get("tokens.txt") != other.files.get("tokens.txt"):
+            found.append("the vocabulary has other tokens, or another order")
+        return found
+
+
+@dataclass(frozen=True)
+class Bundle:
+    blueprint: Blueprint
+    weights: Weights
+    source: str = "the model"
+    """Where it came from, for messages."""
+
+    def to_files(self) -> dict[str, bytes]:
+        config = {"format_version": FORMAT_VERSION, **self.blueprint.config, "files": sorted(self.blueprint.files)}
+        weights = safetensors.torch.save({name: each.cpu().contiguous() for name, each in self.weights.items()})
+        return {CONFIG: to_json(config).encode(), WEIGHTS: weights, **self.blueprint.files}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes], source: str) -> "Bundle":
+        config, names = _parse_config(files[CONFIG], source)
+        try:
+            weights = safetensors.torch.load(files[WEIGHTS])
+        except SafetensorError as error:
+            raise UserError(f"{source}/{WEIGHTS} is damaged ({first_line(error)}): copy or export it again") from error
+        return cls(Blueprint(config, {name: files[name] for name in names}), weights, source)
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr(self.blueprint).encode())
+        for _, weight in sorted(self.weights.items()):
+            digest.update(weight.float().contiguous().numpy().data)
+        return digest.hexdigest()
+
+
+def check_version(version: object, known: int, source: str | Path) -> None:
+    if not isinstance(version, int) or version > known:
+        raise UserError(f"{source} has format version {version}, and this tts-core reads up to {known}: upgrade it")
+
+
+def _parse_config(content: bytes, source: str) -> tuple[dict[str, Any], list[str]]:
+    try:
+        config = json.loads(content)
+        check_version(config.pop("format_version"), FORMAT_VERSION, source)
+        names = config.pop("files")
+        if not all(is_safe_name(part) for name in names for part in name.split("/")):
+            raise ValueError("it lists a file outside the folder")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{source}/{CONFIG} is not the config of a tts-core bundle ({error!r})") from error
+    return config, names
+
+
+def read_bundle(name: str | Path) -> Bundle:
+    """From a folder or a hub name."""
+    if Path(name).is_file():
+        raise UserError(f"{name} is a file, and a bundle is a folder: make one with tts-core export or import-model")
+    folder = find_folder(name)
+    if not (folder / CONFIG).is_file():
+        hint = f"use {folder / 'export'}" if (folder / "export").is_dir() else "make one with tts-core export"
+        raise UserError(f"{name} is not a bundle, since it has no {CONFIG}: {hint}")
+    _, names = _parse_config((folder / CONFIG).read_bytes(), str(name))
+    return Bundle.from_files({each: (folder / each).read_bytes() for each in (CONFIG, WEIGHTS, *names)}, str(name))
+
+
+def write_bundle(folder: Path, bundle: Bundle) -> None:
+    """Replace the bundle in `folder` in one step, keeping any other files that the user put there."""
+    if broken := [name for name, weight in bundle.weights.items() if not weight.isfinite().all()]:
+        raise UserError(f"{bundle.source} has NaN or infinite weights, first in {broken[0]}: use an earlier checkpoint")
+    old = set()
+    if (folder / CONFIG).exists():
+        _, names = _parse_config((folder / CONFIG).read_bytes(), str(folder))
+        old = {folder / name for name in (CONFIG, WEIGHTS, *names)}
+    elif folder.exists() and any(folder.iterdir()):
+        raise UserError(f"{folder} holds other files than a bundle: choose a new or empty folder")
+
+    def of_old_bundle(parent: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(parent, name) in old]
+
+    with atomic_folder(folder) as partial:
+        if old:
+            shutil.copytree(folder, partial, dirs_exist_ok=True, ignore=of_old_bundle)
+        for name, content in bundle.to_files().items():
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_bytes(content)

@@ -1,0 +1,68 @@
+"""Choosing the weights of a run that go into its bundle."""
+
+import logging
+from pathlib import Path
+from typing import Literal
+
+from tts_core.checkpoint.average import num_samples, write_average
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.store import (
+    Checkpoint,
+    Series,
+    blueprint_of,
+    checkpoint_path,
+    load_checkpoint,
+    newest_checkpoint,
+    saved_numbers,
+)
+from tts_core.errors import UserError
+
+Choice = Literal["average", "ema", "last"]
+# An average lags behind weights that are still improving quickly, so a window may not start earlier than this.
+EARLIEST_UPDATE = 1000
+EARLIEST_SHARE = 0.8
+
+log = logging.getLogger(__name__)
+
+
+def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) -> Bundle:
+    blueprint = blueprint_of(checkpoint, path)
+    if ema and "model_ema" not in checkpoint:
+        raise UserError(f"{path} has no EMA weights: train with --ema-decay 0.9999")
+    return Bundle(blueprint, checkpoint["model_ema" if ema else "model"], str(path))
+
+
+def bundle_of_run(exp_dir: Path, choice: Choice, avg: int) -> Bundle:
+    """From the newest checkpoint. An average covers up to `avg` saves."""
+    newest = newest_checkpoint(exp_dir)
+    if newest is None:
+        raise UserError(f"{exp_dir} has no checkpoint: train first")
+    path, checkpoint = newest
+    if choice == "average":
+        series: Series = "epoch" if path.name.startswith("epoch") else "checkpoint"
+        number = int(path.stem.split("-")[1])
+        if width := _widest_window(exp_dir, series, number, checkpoint, avg):
+            path = write_average(exp_dir, series, number, width)
+            checkpoint = load_checkpoint(path)
+        else:
+            log.info("The run is too short for an averaging window: exporting its last weights")
+    return bundle_of_checkpoint(path, checkpoint, ema=choice == "ema")
+
+
+def _widest_window(exp_dir: Path, series: Series, number: int, end: Checkpoint, avg: int) -> int:
+    earliest = max(EARLIEST_UPDATE, EARLIEST_SHARE * end.get("batch_idx_train", 0))
+    earlier = [each for each in saved_numbers(exp_dir, series) if each < number]
+    widest = 0
+    for count, each in enumerate(reversed(earlier), start=1):
+        width = number - each if series == "epoch" else count
+        if width > avg:
+            break
+        try:
+            start = load_checkpoint(checkpoint_path(exp_dir, series, each), lazy=True)
+        except UserError:
+            continue
+        if start["batch_idx_train"] < earliest:
+            break
+        if "model_avg" not in end or num_samples(end) - num_samples(start) > 1:
+            widest = width
+    return widest

@@ -1,0 +1,104 @@
+"""Training checkpoints in an experiment folder, under icefall's names."""
+
+import logging
+import pickle
+import re
+import zipfile
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from tts_core.checkpoint.bundle import Blueprint, check_version
+from tts_core.errors import UserError, first_line
+from tts_core.files import atomic_path
+
+FORMAT_VERSION = 1
+BEST = "best-valid-loss.pt"
+Series = Literal["epoch", "checkpoint"]
+Checkpoint = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+class DamagedCheckpoint(UserError):
+    pass
+
+
+def checkpoint_path(exp_dir: Path, series: Series, number: int) -> Path:
+    return exp_dir / f"{series}-{number}.pt"
+
+
+def saved_numbers(exp_dir: Path, series: Series) -> list[int]:
+    """In rising order."""
+    matches = (re.fullmatch(rf"{series}-(\d+)\.pt", path.name) for path in exp_dir.glob(f"{series}-*.pt"))
+    return sorted(int(match[1]) for match in matches if match)
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        try:
+            torch.save({"format_version": FORMAT_VERSION, **checkpoint}, file)
+        except RuntimeError as error:  # how torch reports a failed write
+            raise UserError(f"cannot write {path}; is the disk full? ({first_line(error)})") from error
+
+
+def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
+    """Ours or another trainer's, running no code from the file. `lazy` maps the tensors, and skips the checksums."""
+    if not path.is_file():
+        raise UserError(f"{path} does not exist")
+    try:
+        if not lazy:
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():  # torch.load notices a truncated file, but not changed bytes
+                    raise zipfile.BadZipFile("a checksum is wrong")
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
+    except pickle.UnpicklingError as error:
+        raise UserError(f"{path} holds objects that are not safe to load") from error
+    except PermissionError:
+        raise
+    except (zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError) as error:
+        raise DamagedCheckpoint(f"{path} is damaged, or not a checkpoint ({first_line(error)})") from error
+    if not isinstance(checkpoint, dict):
+        raise UserError(f"{path} is not a checkpoint")
+    check_version(checkpoint.get("format_version", 0), FORMAT_VERSION, path)
+    return checkpoint
+
+
+def blueprint_of(checkpoint: Checkpoint, path: Path) -> Blueprint:
+    if "blueprint" not in checkpoint:
+        raise UserError(f"{path} was not written by tts-core: use tts-core import-model, or --pretrained-model-path")
+    return Blueprint(**checkpoint["blueprint"])
+
+
+def position(checkpoint: Checkpoint) -> tuple[int, int]:
+    """Orders the checkpoints of a run: an epoch's file comes after a numbered one of the same update."""
+    return checkpoint.get("batch_idx_train", 0), checkpoint.get("epochs_done", 0)
+
+
+def newest_checkpoint(exp_dir: Path) -> tuple[Path, Checkpoint] | None:
+    """The furthest intact checkpoint. Damaged ones are passed over with a warning, unless there is no other."""
+    intact, damage = [], []
+    all_series: tuple[Series, ...] = ("epoch", "checkpoint")
+    for series in all_series:
+        for number in reversed(saved_numbers(exp_dir, series)):
+            path = checkpoint_path(exp_dir, series, number)
+            try:
+                intact.append((path, load_checkpoint(path)))
+                break
+            except DamagedCheckpoint as error:
+                damage.append(error)
+    if damage and not intact:
+        raise UserError(f"{damage[0]}, and there is no earlier one: restore it, or use another --exp-dir")
+    newest = max(intact, key=lambda found: position(found[1]), default=None)
+    if newest:
+        for each in damage:
+            log.warning("%s: using %s", each, newest[0].name)
+    return newest
+
+
+def prune(exp_dir: Path, series: Series, newest: int, keep: int) -> None:
+    """Keep `keep` files, up to number `newest`. 0 keeps all."""
+    if keep:
+        for number in [each for each in saved_numbers(exp_dir, series) if each <= newest][:-keep]:
+            checkpoint_path(exp_dir, series, number).unlink()

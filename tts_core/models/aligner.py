@@ -1,0 +1,128 @@
+"""A small model that finds when each token is spoken, and predicts how long it would be in new text."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from torchaudio.functional import create_dct
+
+from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
+from tts_core.models.monotonic import best_durations
+
+# As in a speech recogniser's HMM, a sound has a start, a middle and an end. With one state a token, vowels often
+# lose all their frames to a neighbour.
+_STATES = 3
+_STATE_CHOICES = ((1, 1, 1), (1, 0, 1), (0, 1, 0))  # fewer, where the speech is too quick for them
+_MAX_STATES_PER_FRAME = 0.75
+_MIN_LOG_STD = -1.5
+# Shares of training. A flat start needs a pull towards the diagonal; and a token that sees its neighbours too early
+# learns to model them instead of itself.
+_DIAGONAL_UNTIL = 0.4
+_CONTEXT_FROM = 0.6
+
+
+@dataclass(frozen=True)
+class AlignerArchitecture:
+    vocab_size: int
+    num_mels: int = 100
+    dim: int = 96
+    num_cepstra: int = 20
+    duration_depth: int = 3
+
+
+class Alignment(NamedTuple):
+    durations: Tensor
+    """Frames a token, [batch, tokens]: at least 1, and 0 for padding."""
+    loss: Tensor
+    """Negative log-likelihood a feature, summed over each item's frames. [batch]"""
+    misfit: Tensor
+    """How much likelier a frame would be if it could choose any state of the transcript, in nats. [batch]"""
+
+
+class Aligner(nn.Module):
+    EMBEDDINGS = ("sound_embed.weight", "duration_embed.weight")
+    dct: Tensor
+    sounding: Tensor
+
+    def __init__(self, arch: AlignerArchitecture, tokens: Sequence[str]) -> None:
+        super().__init__()
+        self.sound_embed = nn.Embedding(arch.vocab_size, arch.dim)
+        self.context = ConvNeXtBlock(arch.dim, kernel_size=3)
+        self.gaussians = nn.Linear(arch.dim, _STATES * 4 * arch.num_cepstra)
+        self.duration_embed = nn.Embedding(arch.vocab_size, arch.dim)
+        self.duration_blocks = nn.ModuleList(ConvNeXtBlock(arch.dim, 5, dropout=0.2) for _ in range(arch.duration_depth))
+        self.duration_head = nn.Sequential(nn.LayerNorm(arch.dim), nn.Linear(arch.dim, 1))
+        for weight in (*self.gaussians.parameters(), *self.context.pwconv2.parameters()):
+            nn.init.zeros_(weight)
+        sounding = [any(unicodedata.category(c) in ("Ll", "Lu", "Lo", "Nd") for c in token) for token in tokens]
+        self.register_buffer("sounding", torch.tensor(sounding), persistent=False)
+        self.register_buffer("dct", create_dct(arch.num_cepstra, arch.num_mels, "ortho"), persistent=False)
+
+    def forward(
+        self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
+    ) -> tuple[Alignment, Tensor]:
+        """The alignment, and the duration model's Poisson loss on it, summed over the tokens."""
+        with torch.autocast(mel.device.type, enabled=False):
+            alignment = self.align(mel, num_frames, ids, num_tokens, progress)
+            log_durations = self.log_durations(ids, num_tokens)
+        losses = F.poisson_nll_loss(log_durations, alignment.durations.float(), full=True, reduction="none")
+        return alignment, (losses * length_mask(num_tokens, ids.shape[1])).sum()
+
+    def log_durations(self, ids: Tensor, num_tokens: Tensor) -> Tensor:
+        """The log of the expected frames a token, [batch, tokens]."""
+        x, mask = self.duration_embed(ids), length_mask(num_tokens, ids.shape[1])
+        for block in self.duration_blocks:
+            x = block(x, mask)
+        return self.duration_head(x).squeeze(-1) + 2  # about 7 frames, to start from
+
+    def align(self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0) -> Alignment:
+        """`mel` is [batch, frames, mels] and `ids` [batch, tokens], with no more tokens than frames in any item."""
+        frame_mask, token_mask = length_mask(num_frames, mel.shape[1]), length_mask(num_tokens, ids.shape[1])
+        x = self._features(mel, num_frames)
+        states, num_states = self._states(ids, token_mask, num_frames)
+        hidden = self.sound_embed(ids)
+        hidden = torch.lerp(hidden, self.context(hidden, token_mask), float(progress >= _CONTEXT_FROM))
+        mean, log_std = take(self.gaussians(hidden).reshape(len(ids), -1, 2 * x.shape[-1]), states).chunk(2, dim=-1)
+        log_std = log_std.clamp(min=_MIN_LOG_STD)
+
+        with torch.no_grad():
+            precision = (-2 * log_std).exp()
+            scores = torch.cat([x.square(), x], dim=-1) @ torch.cat([-precision / 2, mean * precision], dim=-1).mT
+            scores -= (mean.square() * precision / 2 + log_std).sum(dim=-1)[:, None]
+            scores.masked_fill_(~length_mask(num_states, states.shape[1])[:, None], -torch.inf)
+            if progress < _DIAGONAL_UNTIL:
+                pull = 0.01 * (1 - progress / _DIAGONAL_UNTIL) ** 2
+                diagonal = torch.arange(x.shape[1], device=x.device) * (num_states / num_frames)[:, None]
+                scores -= pull * (diagonal[..., None] - torch.arange(states.shape[1], device=x.device)).square()
+            state_durations = best_durations(scores, num_frames, num_states)
+            path = token_of_frame(state_durations, x.shape[1])
+            regret = (scores.amax(dim=-1) - scores.gather(2, path[..., None]).squeeze(-1)).where(frame_mask, 0)
+
+        mean, log_std = take(mean, path), take(log_std, path)
+        loss = ((((x - mean) * (-log_std).exp()).square() / 2 + log_std).mean(dim=-1) * frame_mask).sum(dim=1)
+        durations = torch.zeros_like(ids).scatter_add(1, states // _STATES, state_durations)
+        return Alignment(durations, loss, regret.sum(dim=1) / num_frames)
+
+    def _features(self, mel: Tensor, num_frames: Tensor) -> Tensor:
+        """Cepstra and their slopes, standardised within each utterance, which hides pitch, level and much of the voice."""
+        items = []
+        for cepstra, length in zip(mel @ self.dct, num_frames.tolist(), strict=True):
+            wide = F.pad(cepstra[:length].T, (2, 2), mode="replicate").T
+            item = torch.cat([cepstra[:length], 2 * (wide[4:] - wide[:-4]) + wide[3:-1] - wide[1:-3]], dim=-1)
+            item = (item - item.mean(dim=0)) / (item.std(dim=0, correction=0) + 1e-3)
+            items.append(F.pad(item, (0, 0, 0, mel.shape[1] - length)))
+        return torch.stack(items)
+
+    def _states(self, ids: Tensor, token_mask: Tensor, num_frames: Tensor) -> tuple[Tensor, Tensor]:
+        """Each item's states as `token index * 3 + state`, [batch, states], and their number. Spaces and marks get one."""
+        choices = torch.tensor(_STATE_CHOICES, dtype=torch.bool, device=ids.device)
+        used = torch.where(self.sounding[ids][:, None, :, None], choices[:, None], choices[-1])
+        used = (used & token_mask[:, None, :, None]).flatten(2)  # [batch, choices, tokens * 3]
+        too_many = used.sum(dim=-1) > _MAX_STATES_PER_FRAME * num_frames[:, None]
+        used = used[torch.arange(len(ids)), too_many.sum(dim=1).clamp(max=len(choices) - 1)]
+        return pad_sequence([row.nonzero()[:, 0] for row in used], batch_first=True), used.sum(dim=1)

@@ -1,0 +1,69 @@
+"""What an F5 model is made of. A bundle stores this under `architecture`."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tts_core.errors import UserError
+
+Variant = Literal["v0", "v1"]
+Conditioning = Literal["padded", "aligned"]
+POSITION_CONV_GROUPS = 16
+
+
+@dataclass(frozen=True)
+class F5Architecture:
+    """The defaults are F5-TTS v1 Base."""
+
+    vocab_size: int
+    dim: int = 1024
+    depth: int = 22
+    heads: int = 16
+    head_dim: int = 64
+    ff_mult: int = 2
+    text_dim: int = 512
+    text_depth: int = 4
+    num_mels: int = 100
+    dropout: float = 0.1
+    variant: Variant = "v1"
+    """v0 rotates the first head only, and its text blocks see the fillers. v1 rotates all, and zeroes the fillers."""
+    qk_norm: bool = False
+    long_skip: bool = False
+
+    # F5-TTS has none of the following.
+    conditioning: Conditioning = "padded"
+    """padded: the tokens, then fillers up to the number of frames. aligned: each frame gets its own token."""
+    frames_per_position: int = 1
+    prediction: Literal["velocity", "mel"] = "velocity"
+    """A narrow network cannot carry the noise through to a velocity, but can predict the clean mel."""
+    normalize_mel: bool = False
+    local_window: int = 0
+    """If set, half of the heads rotate and see this many positions each way, and the rest see everything without
+    positions. No head then meets a distance that it was not trained on, so a model can train on short crops."""
+
+    def __post_init__(self) -> None:
+        if self.dim % POSITION_CONV_GROUPS:
+            raise UserError(f"--decoder-dim must be a multiple of {POSITION_CONV_GROUPS}, not {self.dim}")
+
+    @property
+    def rotary_heads(self) -> int:
+        if self.local_window:
+            return (self.heads + 1) // 2
+        return 1 if self.variant == "v0" else self.heads
+
+
+SIZES: dict[str, dict[str, Any]] = {
+    "tiny": {"dim": 128, "depth": 3, "heads": 4, "head_dim": 32, "text_dim": 64, "text_depth": 2, "dropout": 0.0},
+    "mini": {"dim": 192, "depth": 4, "heads": 4, "head_dim": 48, "text_dim": 96, "text_depth": 3, "dropout": 0.0},
+    "medium": {"dim": 384, "depth": 10, "heads": 6, "text_dim": 192},
+    "small": {"dim": 768, "depth": 18, "heads": 12},
+    "base": {},
+}
+
+# What makes an aligned model learn quickly.
+ALIGNED: dict[str, Any] = {
+    "conditioning": "aligned",
+    "frames_per_position": 2,
+    "prediction": "mel",
+    "normalize_mel": True,
+    "local_window": 32,
+}

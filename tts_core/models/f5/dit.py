@@ -1,0 +1,93 @@
+"""The backbone: noisy mel, prompt mel, text and time in; one prediction a frame out."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from tts_core.models.f5.architecture import POSITION_CONV_GROUPS, F5Architecture
+from tts_core.models.f5.blocks import DiTBlock, Modulation, Rotary, modulate
+from tts_core.models.f5.text import AlignedText, PaddedText
+from tts_core.models.layers import convolve
+
+
+class TimeEmbedding(nn.Module):
+    def __init__(self, dim: int, num_rates: int = 128) -> None:
+        super().__init__()
+        self.num_rates = num_rates
+        self.time_mlp = nn.Sequential(nn.Linear(2 * num_rates, dim), nn.SiLU(), nn.Linear(dim, dim))
+
+    def forward(self, time: Tensor) -> Tensor:
+        rates = (torch.arange(self.num_rates, device=time.device) * -(math.log(10000) / (self.num_rates - 1))).exp()
+        angles = 1000 * time[:, None] * rates
+        return self.time_mlp(torch.cat([angles.sin(), angles.cos()], dim=-1))
+
+
+class ConvPosition(nn.Module):
+    def __init__(self, dim: int, kernel_size: int) -> None:
+        super().__init__()
+        # Numbered as in a Sequential with the activations between them.
+        self.conv1d = nn.ModuleDict({name: nn.Conv1d(dim, dim, kernel_size, groups=POSITION_CONV_GROUPS) for name in "02"})
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        for conv in self.conv1d.values():
+            assert isinstance(conv, nn.Conv1d)
+            x = F.mish(convolve(conv, x, mask))
+        return x
+
+
+class InputEmbedding(nn.Module):
+    def __init__(self, arch: F5Architecture) -> None:
+        super().__init__()
+        self.proj = nn.Linear(arch.frames_per_position * (2 * arch.num_mels + arch.text_dim), arch.dim)
+        self.conv_pos_embed = ConvPosition(arch.dim, kernel_size=31 // arch.frames_per_position | 1)
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        x = self.proj(inputs)
+        return x + self.conv_pos_embed(x, mask)
+
+
+class DiT(nn.Module):
+    def __init__(self, arch: F5Architecture) -> None:
+        super().__init__()
+        self.arch = arch
+        self.checkpoint_activations = False
+        self.time_embed = TimeEmbedding(arch.dim)
+        self.text_embed = AlignedText(arch) if arch.conditioning == "aligned" else PaddedText(arch)
+        self.input_embed = InputEmbedding(arch)
+        self.rotary_embed = Rotary(arch)
+        self.transformer_blocks = nn.ModuleList(DiTBlock(arch) for _ in range(arch.depth))
+        self.long_skip_connection = nn.Linear(2 * arch.dim, arch.dim, bias=False) if arch.long_skip else None
+        self.norm_out = Modulation(arch.dim, 2)
+        self.proj_out = nn.Linear(arch.dim, arch.frames_per_position * arch.num_mels)
+        nn.init.zeros_(self.proj_out.weight)
+        nn.init.zeros_(self.proj_out.bias)
+
+    def forward(self, noisy: Tensor, prompt: Tensor, text: Tensor, time: Tensor, frame_mask: Tensor) -> Tensor:
+        """`noisy`, `prompt` and the result are [batch, frames, mels]; `text` is from `text_embed`; `time` is [batch]."""
+        batch, num_frames, num_mels = noisy.shape
+        stride = self.arch.frames_per_position
+        inputs = torch.cat([noisy, prompt, text], dim=-1)
+        if stride > 1:  # an odd last frame shares its position with padding
+            inputs = F.pad(inputs * frame_mask[..., None], (0, 0, 0, -num_frames % stride))
+            inputs = inputs.unflatten(1, (-1, stride)).flatten(2)
+        mask = frame_mask[:, ::stride]
+
+        x = first = self.input_embed(inputs, mask).float()  # the residual stream stays fp32 under autocast
+        time, geometry = self.time_embed(time), self.rotary_embed(mask)
+        for block in self.transformer_blocks:
+            if self.checkpoint_activations and self.training:
+                x = checkpoint(block, x, time, geometry, use_reentrant=False)
+            else:
+                x = block(x, time, geometry)
+        if self.long_skip_connection is not None:
+            x = self.long_skip_connection(torch.cat([x, first], dim=-1))
+        scale, shift = self.norm_out(time)
+        return self.proj_out(modulate(x, shift, scale)).reshape(batch, -1, num_mels)[:, :num_frames]
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The attention and feed-forward weights, which suit Muon."""
+        named = self.transformer_blocks.named_parameters()
+        return [weight for name, weight in named if weight.ndim == 2 and "attn_norm" not in name]

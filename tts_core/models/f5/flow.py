@@ -1,0 +1,85 @@
+"""Flow matching: the training objective and the sampler, around the backbone."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.f5.dit import DiT
+from tts_core.models.f5.ode import SamplingConfig, integrate
+from tts_core.models.f5.text import Text
+from tts_core.models.layers import length_mask
+
+MIN_MASKED_SHARE = 0.7
+DROP_PROMPT = 0.3
+DROP_PROMPT_AND_TEXT = 0.2
+# A predicted mel becomes a velocity by dividing by the time left. These floors bound the loss's weight near t = 1,
+# and keep solvers that evaluate there finite.
+_TIME_LEFT_FLOOR_TRAINING = 0.1
+_TIME_LEFT_FLOOR_SAMPLING = 0.02
+
+
+class F5(nn.Module):
+    mel_mean: Tensor
+    mel_std: Tensor
+
+    def __init__(self, arch: F5Architecture) -> None:
+        super().__init__()
+        self.arch = arch
+        self.transformer = DiT(arch)
+        self.register_buffer("mel_mean", torch.zeros(arch.num_mels), persistent=arch.normalize_mel)
+        self.register_buffer("mel_std", torch.ones(()), persistent=arch.normalize_mel)
+
+    def forward(self, mel: Tensor, num_frames: Tensor, text: Text) -> tuple[Tensor, Tensor]:
+        """Hide a span of each `mel` [batch, frames, mels]; give the velocity's squared error summed over the hidden
+        frames, and their number."""
+        frame_mask = length_mask(num_frames, mel.shape[1])
+        clean = (mel - self.mel_mean) / self.mel_std
+        time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
+        span_length = (num_frames * (MIN_MASKED_SHARE + (1 - MIN_MASKED_SHARE) * share)).long().clamp(min=1)
+        span_start = ((num_frames - span_length + 1) * place).long()
+        span = length_mask(span_start + span_length, mel.shape[1]) & ~length_mask(span_start, mel.shape[1])
+        drop_text = text_draw < DROP_PROMPT_AND_TEXT
+        drop_prompt = drop_text | (prompt_draw < DROP_PROMPT)
+
+        noise, t = torch.randn_like(clean), time[:, None, None]
+        prompt = clean.masked_fill((span | drop_prompt[:, None])[..., None], 0)
+        text_frames = self.transformer.text_embed(text, frame_mask, drop_text)
+        output = self.transformer(torch.lerp(noise, clean, t), prompt, text_frames, time, frame_mask).float()
+        if self.arch.prediction == "velocity":
+            error = output - (clean - noise)
+        else:
+            error = (output - clean) / (1 - t).clamp(min=_TIME_LEFT_FLOOR_TRAINING)
+        return (error.square().mean(dim=-1) * span).sum(), span.sum()
+
+    def trajectory(
+        self, noise: Tensor, prompt: Tensor, prompt_frames: Tensor, num_frames: Tensor, text: Text, config: SamplingConfig
+    ) -> Iterator[Tensor]:
+        """The mel [batch, frames, mels] at each time of the grid, from `noise` to speech.
+
+        `prompt` has the same shape, and counts up to `prompt_frames`; `num_frames` and `text` include the prompt.
+        """
+        known = length_mask(prompt_frames, noise.shape[1])[..., None]
+        frame_mask = length_mask(num_frames, noise.shape[1])
+        keep = torch.zeros(len(noise), dtype=torch.bool, device=noise.device)
+        prompts = torch.where(known, (prompt - self.mel_mean) / self.mel_std, 0)
+        texts = self.transformer.text_embed(text, frame_mask, keep)
+        guided = config.cfg_strength > 0
+        if guided:  # the second half of the batch has no prompt and no text
+            prompts = torch.cat([prompts, torch.zeros_like(prompts)])
+            texts = torch.cat([texts, self.transformer.text_embed(text, frame_mask, ~keep)])
+            frame_mask = frame_mask.repeat(2, 1)
+
+        def velocity(x: Tensor, t: float) -> Tensor:
+            noisy = x.repeat(2, 1, 1) if guided else x
+            output = self.transformer(noisy, prompts, texts, x.new_full((len(noisy),), t), frame_mask).float()
+            if guided:
+                conditional, unconditional = output.chunk(2)
+                output = conditional + config.cfg_strength * (conditional - unconditional)
+            if self.arch.prediction == "velocity":
+                return output
+            return (output - x) / max(1 - t, _TIME_LEFT_FLOOR_SAMPLING)
+
+        for x in integrate(velocity, noise, config.times(), config.solver):
+            yield torch.where(known, prompt, x * self.mel_std + self.mel_mean)

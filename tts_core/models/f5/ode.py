@@ -1,0 +1,70 @@
+"""Fixed-grid ODE solvers, and the time grids that F5 samples on."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from torch import Tensor
+
+from tts_core.errors import UserError
+
+Solver = Literal["euler", "midpoint", "rk4"]
+MAX_STEPS = 1000
+
+# Empirically pruned step sampling (Zheng et al., 2025): the points kept of a 32-step grid.
+_PRUNED = {
+    5: (0, 2, 4, 8, 16, 32),
+    6: (0, 2, 4, 6, 8, 16, 32),
+    7: (0, 2, 4, 6, 8, 16, 24, 32),
+    10: (0, 2, 4, 6, 8, 12, 16, 20, 24, 28, 32),
+    12: (*range(0, 16, 2), *range(16, 33, 4)),
+    16: (*range(8), *range(8, 16, 2), *range(16, 33, 4)),
+}
+
+
+@dataclass(frozen=True)
+class SamplingConfig:
+    num_steps: int = 32
+    """Intervals of the time grid. Each costs 1, 2 or 4 evaluations, by the solver."""
+    solver: Solver = "euler"
+    grid: Literal["uniform", "pruned"] = "uniform"
+    """The grid before sway. The pruned ones (EPSS) have 5, 6, 7, 10, 12 or 16 steps."""
+    sway: float = -1.0
+    """Below 0, steps crowd near the noise. 0 is off."""
+    cfg_strength: float = 2.0
+    """Classifier-free guidance. 0 is off, and halves the work."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.num_steps <= MAX_STEPS:
+            raise UserError(f"--num-steps must be from 1 to {MAX_STEPS}, not {self.num_steps}")
+        if self.grid == "pruned" and self.num_steps not in _PRUNED:
+            raise UserError(f"--grid pruned needs --num-steps to be one of {', '.join(map(str, _PRUNED))}")
+        if not -1 <= self.sway <= 1.75:
+            raise UserError(f"--sway must be from -1 to 1.75, or time would run backwards; not {self.sway}")
+        if not 0 <= self.cfg_strength < math.inf:
+            raise UserError(f"--cfg-strength must be 0 or more, not {self.cfg_strength}")
+
+    def times(self) -> list[float]:
+        """From 0 (noise) to 1 (speech)."""
+        points = _PRUNED[self.num_steps] if self.grid == "pruned" else range(self.num_steps + 1)
+        even = [point / points[-1] for point in points]
+        return [t + self.sway * (math.cos(math.pi / 2 * t) - 1 + t) for t in even]
+
+
+def integrate(
+    velocity: Callable[[Tensor, float], Tensor], x: Tensor, times: list[float], solver: Solver
+) -> Iterator[Tensor]:
+    """The state at each of `times`, starting with `x`."""
+    yield x
+    for t, end in pairwise(times):
+        h = end - t
+        slope = k1 = velocity(x, t)
+        if solver != "euler":
+            slope = k2 = velocity(x + h / 2 * k1, t + h / 2)
+        if solver == "rk4":
+            k3 = velocity(x + h / 2 * k2, t + h / 2)
+            slope = (k1 + 2 * k2 + 2 * k3 + velocity(x + h * k3, end)) / 6
+        x = x + h * slope
+        yield x

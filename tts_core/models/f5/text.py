@@ -1,0 +1,74 @@
+"""Text conditioning: from tokens to one vector a frame."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
+
+FILLER = 0  # the embedding's first row; token i is row i + 1
+
+
+class Text(NamedTuple):
+    ids: Tensor
+    """[batch, tokens]"""
+    lengths: Tensor
+    """[batch]"""
+    durations: Tensor | None = None
+    """Frames a token, [batch, tokens], for aligned models. Zero for padding, and for tokens outside a crop."""
+
+    def rows(self) -> Tensor:
+        return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)
+
+
+class _TextEncoder(nn.Module):
+    def __init__(self, arch: F5Architecture) -> None:
+        super().__init__()
+        self.text_embed = nn.Embedding(arch.vocab_size + 1, arch.text_dim)
+        self.text_blocks = nn.ModuleList(ConvNeXtBlock(arch.text_dim) for _ in range(arch.text_depth))
+
+
+class PaddedText(_TextEncoder):
+    """The paper's: the network has to find out for itself which token a frame belongs to."""
+
+    def __init__(self, arch: F5Architecture) -> None:
+        super().__init__(arch)
+        self.zero_fillers = arch.variant == "v1"
+
+    def forward(self, text: Text, frame_mask: Tensor, drop: Tensor) -> Tensor:
+        """[batch, frames, text_dim]. Items with `drop` [batch] get fillers for their tokens."""
+        num_frames, dim = frame_mask.shape[1], self.text_embed.embedding_dim
+        rows = F.pad(text.rows(), (0, num_frames - text.ids.shape[1]), value=FILLER)
+        x = self.text_embed(rows.masked_fill(drop[:, None], FILLER))
+        if not self.text_blocks:
+            return x
+        rates = 1 / 10000 ** (torch.arange(0, dim, 2, device=x.device) / dim)
+        angles = torch.arange(num_frames, device=x.device)[:, None] * rates
+        keep = (rows != FILLER if self.zero_fillers else frame_mask)[..., None]
+        x = (x + torch.cat([angles.cos(), angles.sin()], dim=-1)) * keep
+        for block in self.text_blocks:
+            x = block(x, frame_mask) * keep
+        return x
+
+
+class AlignedText(_TextEncoder):
+    """The blocks run over the tokens; each frame takes its token's output, and learns where in the token it lies."""
+
+    def __init__(self, arch: F5Architecture) -> None:
+        super().__init__(arch)
+        self.timing = nn.Linear(3, arch.text_dim)
+
+    def forward(self, text: Text, frame_mask: Tensor, drop: Tensor) -> Tensor:
+        assert text.durations is not None
+        x, token_mask = self.text_embed(text.rows()), length_mask(text.lengths, text.ids.shape[1])
+        for block in self.text_blocks:
+            x = block(x, token_mask)
+        index = token_of_frame(text.durations, frame_mask.shape[1])
+        duration = text.durations.gather(1, index).clamp(min=1)
+        frames_left = text.durations.cumsum(dim=1).gather(1, index) - torch.arange(index.shape[1], device=x.device)
+        phase = torch.pi * (frames_left - 0.5) / duration
+        x = take(x, index) + self.timing(torch.stack([phase.cos(), phase.sin(), duration.log() - 2], dim=-1))
+        return torch.where(drop[:, None, None], self.text_embed.weight[FILLER], x)

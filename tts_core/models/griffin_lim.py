@@ -1,0 +1,39 @@
+"""A vocoder with no weights."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tts_core.audio.mel import MelConfig, mel_filters
+
+_ITERATIONS = 32
+_MOMENTUM = 0.99
+_MAX_LOG_MEL = 12.0  # far above a full-scale signal; keeps exp() finite for a model that has not learned yet
+
+
+class GriffinLim(nn.Module):
+    """Fast Griffin-Lim (Perraudin et al., 2013). torchaudio's would draw its start from the global generator."""
+
+    inverse: Tensor
+    window: Tensor
+
+    def __init__(self, mel: MelConfig) -> None:
+        super().__init__()
+        self.mel = mel
+        self.register_buffer("inverse", torch.linalg.pinv(mel_filters(mel, torch.device("cpu"))), persistent=False)
+        self.register_buffer("window", torch.hann_window(mel.n_fft), persistent=False)
+
+    def forward(self, mel: Tensor) -> Tensor:
+        """[batch, mels, frames] to [batch, 1, frames * hop], as BigVGAN does."""
+        n_fft, hop, num_samples = self.mel.n_fft, self.mel.hop_length, mel.shape[-1] * self.mel.hop_length
+        magnitude = (self.inverse.T @ mel.clamp(max=_MAX_LOG_MEL).exp()).clamp(min=0)
+        magnitude = F.pad(magnitude, (0, 1), mode="replicate")  # the frame that is centred on the end
+        turns = torch.rand(magnitude.shape[1:], generator=torch.Generator().manual_seed(0)).to(mel.device)
+        spectrum = torch.polar(magnitude, 2 * torch.pi * turns.expand_as(magnitude))
+        previous = torch.zeros_like(spectrum)
+        for _ in range(_ITERATIONS):
+            audio = torch.istft(spectrum, n_fft, hop, window=self.window)
+            rebuilt = torch.stft(audio, n_fft, hop, window=self.window, pad_mode="constant", return_complex=True)
+            spectrum, previous = magnitude * (rebuilt - _MOMENTUM / (1 + _MOMENTUM) * previous).sgn(), rebuilt
+        audio = torch.istft(spectrum, n_fft, hop, window=self.window)
+        return F.pad(audio, (0 if self.mel.centered else hop // 2, 0))[:, None, :num_samples]
