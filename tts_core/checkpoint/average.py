@@ -54,7 +54,7 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     model = _unwrapped(end["model"])
     model = {name: mean[name].to(last.dtype) if last.is_floating_point() else last for name, last in model.items()}
     output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
-    kept = {key: end[key] for key in ("blueprint", "batch_idx_train") if key in end}
+    kept = {key: end[key] for key in ("blueprint", "batch_idx_train", "use_cosyvoice_semantic_token") if key in end}
     save_checkpoint(output, {"model": model, **kept})
     return output
 

@@ -4,10 +4,12 @@ import logging
 import pickle
 import re
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
+import numpy as np
 import torch
+from torch.torch_version import TorchVersion
 
 from tts_core.checkpoint.bundle import Blueprint, check_version
 from tts_core.errors import UserError, first_line
@@ -17,6 +19,17 @@ FORMAT_VERSION = 1
 BEST = "best-valid-loss.pt"
 Series = Literal["epoch", "checkpoint"]
 Checkpoint = dict[str, Any]
+
+# icefall stores every flag, its environment and its sampler beside the weights. Paths load as pure ones, which cannot
+# touch the disk and exist on every system. NumPy's numbers come from Lhotse's buckets and from losses.
+_HARMLESS: list[Any] = [
+    TorchVersion,
+    *((PurePosixPath, f"{module}.PosixPath") for module in ("pathlib", "pathlib._local")),
+    *((PureWindowsPath, f"{module}.WindowsPath") for module in ("pathlib", "pathlib._local")),
+    *((np.float64().__reduce__()[0], f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")),
+    np.dtype,
+    *(type(np.dtype(name)) for name in ("bool", "int32", "int64", "float32", "float64")),
+]
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +65,14 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
             with zipfile.ZipFile(path) as archive:
                 if archive.testzip():  # torch.load notices a truncated file, but not changed bytes
                     raise zipfile.BadZipFile("a checksum is wrong")
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
+        with torch.serialization.safe_globals(_HARMLESS):
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
     except pickle.UnpicklingError as error:
-        raise UserError(f"{path} holds objects that are not safe to load") from error
+        culprit = re.search(r"GLOBAL (\S+)", str(error))
+        raise UserError(
+            f"{path} holds {culprit[1] if culprit else 'an object'}, which is not safe to load: "
+            "if you trust the file, save its tensors alone in a new one"
+        ) from error
     except PermissionError:
         raise
     except (zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError) as error:

@@ -11,7 +11,13 @@ Weights = dict[str, Tensor]
 
 
 def load_weights(module: nn.Module, weights: Weights, source: str | Path) -> None:
-    """Load strictly, with a short message about the first misfit."""
+    """Load strictly."""
+    check_weights(module, weights, source)
+    module.load_state_dict(weights)
+
+
+def check_weights(module: nn.Module, weights: Weights, source: str | Path) -> None:
+    """Compare names and shapes, with a short message about the first misfit. `module` may be on the meta device."""
     wanted = module.state_dict()
     problems = [f"{name} is missing" for name in wanted if name not in weights]
     for name, weight in weights.items():
@@ -22,7 +28,6 @@ def load_weights(module: nn.Module, weights: Weights, source: str | Path) -> Non
     if problems:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         raise UserError(f"{source} does not fit the model: {problems[0]}{more}")
-    module.load_state_dict(weights)
 
 
 def grow_rows(weights: Weights, module: nn.Module, *names: str) -> Weights:

@@ -1,0 +1,102 @@
+"""What a checkpoint cannot tell, from the user's flags and the files beside it."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from tts_core.audio.mel import MELS, MelName
+from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.foreign.layouts import Foreign
+from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM
+from tts_core.errors import UserError
+from tts_core.hub import find_file
+from tts_core.models.f5.architecture import F5Architecture, Variant
+from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
+from tts_core.text.vocabulary import Vocabulary
+
+Frontend = Literal["char", "byte", "sentencepiece", "espeak", "pinyin"]
+_TONED_SYLLABLE = re.compile(r"[a-z]+[1-4]")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What another trainer's checkpoint does not record."""
+
+    vocab: Path | None = None
+    """The vocabulary that it was trained with. By default, the vocab.txt beside it."""
+    variant: Variant | None = None
+    """F5TTS_v1_Base is v1; F5TTS_Base and F5TTS_Base_bigvgan are v0."""
+    mel: MelName | None = None
+    """F5TTS_Base_bigvgan has the bigvgan mel; the other releases have vocos."""
+    frontend: Frontend | None = None
+    """By default, pinyin if the vocabulary has toned syllables, and otherwise char."""
+
+
+def check_hints(hints: Hints, spec: F5Spec, source: str) -> None:
+    """Our own files need no hints, and may not be contradicted."""
+    recorded = {"variant": spec.arch.variant, "mel": spec.mel.name, "frontend": spec.tokenizer.config.frontend}
+    for flag, value in recorded.items():
+        if (given := getattr(hints, flag)) not in (None, value):
+            raise UserError(f"--{flag} is {given}, but {source} records {value}: leave the flag out")
+    if hints.vocab and Vocabulary.read(hints.vocab) != spec.tokenizer.vocabulary:
+        raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
+
+
+def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> F5Spec:
+    """Asks at once for all that is missing."""
+    variant, mel_name = hints.variant or foreign.variant, hints.mel or foreign.mel
+    is_bytes = hints.frontend == "byte"
+    vocab = hints.vocab or (None if is_bytes else _vocabulary_beside(source))
+    missing = []
+    if not variant:
+        missing.append("--variant v1 (F5TTS_v1_Base and its fine-tunes) or v0 (F5TTS_Base, F5TTS_Base_bigvgan)")
+    if not mel_name:
+        missing.append("--mel vocos (F5TTS_v1_Base, F5TTS_Base) or bigvgan (F5TTS_Base_bigvgan)")
+    if not vocab and not is_bytes:
+        otherwise = ", or --frontend byte if it reads UTF-8 bytes" if arch.vocab_size == len(BYTE_VOCABULARY) else ""
+        missing.append(f"--vocab FILE (the vocab.txt of {arch.vocab_size} tokens that it was trained with){otherwise}")
+    if missing:
+        raise UserError("\n  ".join([f"{source} does not record all that is needed to run it. Give:", *missing]))
+    assert variant and mel_name
+    for flag, used, usual in (("variant", variant, foreign.variant), ("mel", mel_name, foreign.mel)):
+        if usual and used != usual:
+            log.warning(
+                "Using --%s %s, though %s trains %s unless its code was changed", flag, used, foreign.trainer, usual
+            )
+
+    tokenizer = _tokenizer(vocab, hints.frontend) if vocab else Tokenizer(TextConfig("byte"), BYTE_VOCABULARY)
+    if len(tokenizer.vocabulary) != arch.vocab_size:
+        raise UserError(
+            f"{vocab or '--frontend byte'} has {len(tokenizer.vocabulary)} tokens, and {source} was trained with "
+            f"{arch.vocab_size}: give that vocabulary as --vocab"
+        )
+    mel = replace(MELS[mel_name], num_mels=arch.num_mels)
+    return F5Spec(replace(arch, variant=variant), mel, tokenizer, BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM)
+
+
+def _vocabulary_beside(source: str) -> Path | None:
+    beside = Path(source).with_name("vocab.txt")
+    if Path(source).is_file() and not beside.is_file():
+        return None
+    try:
+        path = find_file(beside)
+    except UserError:  # a hub repository without one
+        return None
+    log.info("Using the vocabulary beside the checkpoint, %s", beside)
+    return path
+
+
+def _tokenizer(vocab: Path, frontend: Frontend | None) -> Tokenizer:
+    vocabulary = Vocabulary.read(vocab)
+    if frontend == "byte" and vocabulary != BYTE_VOCABULARY:
+        raise UserError(f"--frontend byte has its own vocabulary, which is not {vocab}: leave out one of the two")
+    guess: Frontend = "pinyin" if any(map(_TONED_SYLLABLE.fullmatch, vocabulary.tokens)) else "char"
+    chosen = frontend or ("byte" if vocabulary == BYTE_VOCABULARY else guess)
+    tokenizer = Tokenizer.load(vocab, TextConfig(chosen, spell_out="auto" if chosen == "pinyin" else "none"))
+    if frontend not in (None, tokenizer.config.frontend):
+        raise UserError(f"--frontend is {frontend}, but the text.json beside {vocab} says {tokenizer.config.frontend}")
+    return tokenizer

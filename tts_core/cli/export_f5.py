@@ -1,0 +1,41 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from tts_core.checkpoint.foreign.f5_export import f5_files, f5_settings
+from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.errors import UserError
+from tts_core.files import atomic_path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Write a bundle as the model.safetensors and vocab.txt that F5-TTS loads, and print the settings for its config."""
+
+    bundle: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="BUNDLE")]
+    """A folder or a hub name."""
+    output_dir: Path
+
+
+def run(flags: Flags) -> None:
+    model = read_pretrained(flags.bundle, Hints())
+    files = f5_files(model.spec, model.weights, flags.bundle)
+    paths = {flags.output_dir / name: content for name, content in files.items()}
+    for path, content in paths.items():
+        if path.exists() and path.read_bytes() != content:
+            raise UserError(f"{path} exists and would be overwritten: remove it, or choose another --output-dir")
+    for path, content in paths.items():
+        with atomic_path(path) as partial:
+            partial.write_bytes(content)
+
+    print(f"Wrote {' and '.join(map(str, paths))}. In F5-TTS's config, use:\n\nmodel:")
+    for key, value in f5_settings(model.spec).items():
+        print(f"  {key}: {json.dumps(value)}")  # JSON is YAML
+    text = model.spec.tokenizer.config
+    if text.lowercase:
+        print("\nThe model reads lower case only, and F5-TTS will not convert your text.")
+    if text.spell_out != "none":
+        print("\nWrite numbers as words: F5-TTS will not spell them out.")

@@ -1,0 +1,62 @@
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from tts_core.audio.io import read_audio, wav_bytes
+from tts_core.checkpoint.bundle import Bundle, write_bundle
+from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
+from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.errors import UserError
+from tts_core.text.tokenizer import check_speakable
+
+MAX_PROMPT_S = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Turn a checkpoint of F5-TTS, icefall's F5 recipe or f5-tts-mlx into a bundle."""
+
+    checkpoint: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="CHECKPOINT")]
+    """A .pt or .safetensors file, on this disk or on the hub as owner/name/path."""
+    output_dir: Path
+    hints: Hints = Hints()
+    vocoder: str | None = None
+    """The bundle's default: griffin-lim, a folder or a hub name. By default, BigVGAN v2 where the mel suits it."""
+    prompt_audio: Path | None = None
+    """A recording to store in the bundle, as the voice for requests that bring none."""
+    prompt_text: str | None = None
+    """Its transcript."""
+
+
+def run(flags: Flags) -> None:
+    if (flags.prompt_audio is None) != (flags.prompt_text is None):
+        raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
+    model = read_pretrained(flags.checkpoint, flags.hints)
+    spec = model.spec
+    if flags.vocoder:
+        load_vocoder(flags.vocoder, spec.mel)  # one for another mel is refused now, and not at the first use
+        is_folder = Path(flags.vocoder).is_dir()
+        spec = replace(spec, vocoder=str(Path(flags.vocoder).resolve()) if is_folder else flags.vocoder)
+    if flags.prompt_audio and flags.prompt_text is not None:
+        spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
+    write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))
+    arch = spec.arch
+    print(
+        f"Wrote {flags.output_dir}: F5 {arch.variant}, width {arch.dim}, depth {arch.depth}, {arch.heads} heads, "
+        f"{arch.vocab_size} tokens ({spec.tokenizer.config.frontend}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
+    )
+
+
+def _read_prompt(path: Path, text: str, spec: F5Spec) -> StoredPrompt:
+    try:
+        check_speakable(text)
+        spec.tokenizer.encode(text)
+    except UserError as error:
+        raise UserError(f"--prompt-text: {error}") from error
+    audio = read_audio(path, spec.mel.sample_rate, MAX_PROMPT_S)
+    if not audio.any():
+        raise UserError(f"{path} is silent: give a recording of the voice as --prompt-audio")
+    return StoredPrompt(wav_bytes(audio, spec.mel.sample_rate), text)
