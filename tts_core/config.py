@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import tyro
 
-from tts_core.errors import UserError
+from tts_core.errors import UserError, short_errors
 
 Flags = TypeVar("Flags")
 
@@ -16,13 +16,14 @@ def parse_flags(
     kind: type[Flags], defaults: Flags | None = None, args: Sequence[str] | None = None, prog: str | None = None
 ) -> Flags:
     """Nested dataclasses become flat flags, spelled with - or _, and booleans take a value, as in icefall."""
-    return tyro.cli(
-        kind,
-        default=tyro.MISSING_NONPROP if defaults is None else defaults,
-        args=args,
-        prog=prog,
-        config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagConversionOff),
-    )
+    with short_errors():
+        return tyro.cli(
+            kind,
+            default=tyro.MISSING_NONPROP if defaults is None else defaults,
+            args=args,
+            prog=prog,
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagConversionOff),
+        )
 
 
 def flag_values(flags: Any) -> dict[str, Any]:

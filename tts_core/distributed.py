@@ -4,7 +4,8 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ import torch.distributed as dist
 import torch.multiprocessing as mp
 
 from tts_core.config import check_at_least
+from tts_core.devices import pick_device
 from tts_core.errors import UserError, short_errors
 from tts_core.logs import log_to_console
 
@@ -57,24 +59,23 @@ class World:
             dist.all_gather_object(values, value, group=self.host_group)
         return values
 
-    def barrier(self) -> None:
-        self.gather(None)
+    def any(self, flag: bool) -> bool:
+        """Whether `flag` holds on some rank. Cheap enough for every step."""
+        votes = torch.tensor(int(flag))
+        if self.size > 1:
+            dist.all_reduce(votes, group=self.host_group)
+        return bool(votes)
 
-
-def pick_device(name: str, local_rank: int = 0) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, index = name.partition(":")
-    if name == "cpu":
-        return torch.device("cpu")
-    if kind != "cuda" or not (index == "" or index.isdecimal()):
-        raise UserError(f"--device {name}: use auto, cpu, cuda or cuda:N")
-    number, count = int(index or 0) + local_rank, torch.cuda.device_count()
-    if count == 1 and "SLURM_PROCID" in os.environ:
-        number = 0  # --gpus-per-task shows each task its own GPU only
-    if number >= count:
-        raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
-    return torch.device("cuda", number)
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Wait for all ranks at the end of the block. Bad input on one stops them all, so that none is left waiting."""
+        problem = None
+        try:
+            yield
+        except (UserError, OSError) as error:
+            problem = str(error)
+        if self.any(problem is not None):
+            raise UserError(next(each for each in self.gather(problem) if each is not None))
 
 
 def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:

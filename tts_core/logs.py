@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -22,10 +24,16 @@ def log_to_console(rank: int = 0) -> None:
     logger.propagate = False
 
 
-def log_to_file(path: Path) -> logging.Handler:
-    """Also append every message to `path`, until the returned handler is removed."""
+@contextmanager
+def logging_to(path: Path) -> Iterator[None]:
+    """Also append every message to `path`, with the details that the console leaves out."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    handler = logging.FileHandler(path, encoding="utf-8")
+    handler, logger = logging.FileHandler(path, encoding="utf-8"), logging.getLogger("tts_core")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.getLogger("tts_core").addHandler(handler)
-    return handler
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import BinaryIO
 
 import soundfile
 import torch
@@ -16,15 +17,21 @@ def read_audio(path: Path, sample_rate: int, max_duration_s: float = float("inf"
     """Mono float samples [samples] at `sample_rate`, whatever the file's rate, channels and format."""
     if not path.is_file():
         raise UserError(f"{path}: no such audio file")
+    return decode_audio(path, str(path), sample_rate, max_duration_s)
+
+
+def decode_audio(source: Path | BinaryIO, name: str, sample_rate: int, max_duration_s: float = float("inf")) -> Tensor:
     try:
-        with soundfile.SoundFile(path) as file:
+        with soundfile.SoundFile(source) as file:
             if file.frames > max_duration_s * file.samplerate:
-                raise UserError(f"{path} lasts {file.frames / file.samplerate:.0f} s; the limit is {max_duration_s:g} s")
+                raise UserError(
+                    f"{name} lasts {file.frames / file.samplerate:.0f} s; the limit is {max_duration_s:g} s"
+                )
             samples, file_rate = torch.from_numpy(file.read(dtype="float32", always_2d=True)), file.samplerate
     except soundfile.LibsndfileError as error:
-        raise UserError(f"cannot read {path} as audio: {error.error_string}") from error
+        raise UserError(f"cannot read {name} as audio: {error.error_string}") from error
     if not len(samples) or not samples.isfinite().all():
-        raise UserError(f"{path} holds {'NaN or infinite samples' if len(samples) else 'no samples'}")
+        raise UserError(f"{name} holds {'NaN or infinite samples' if len(samples) else 'no samples'}")
     return resample(samples.mean(dim=1), file_rate, sample_rate)
 
 

@@ -76,7 +76,9 @@ class AlignerSpec:
             return cls(arch, MelConfig(**config["mel"]), _tokenizer(bundle, arch.vocab_size))
 
 
-def _blueprint(kind: str, arch: F5Architecture | AlignerArchitecture, mel: MelConfig, tokenizer: Tokenizer) -> Blueprint:
+def _blueprint(
+    kind: str, arch: F5Architecture | AlignerArchitecture, mel: MelConfig, tokenizer: Tokenizer
+) -> Blueprint:
     config = {"kind": kind, "architecture": asdict(arch), "mel": asdict(mel), "text": asdict(tokenizer.config)}
     return Blueprint(config, tokenizer.files())
 

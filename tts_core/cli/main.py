@@ -1,6 +1,7 @@
 """Dispatch to a subcommand, importing only that one so that the command starts quickly."""
 
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -33,6 +34,8 @@ def main(args: Sequence[str] | None = None) -> None:
         print("\n".join(f"  {command:16}{summary}" for command, summary in COMMANDS.items()))
         return
     log_to_console()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # transcripts get printed, whatever the locale
     with short_errors():
         if name not in COMMANDS:
             raise UserError(f"there is no command {name!r}: see tts-core --help")

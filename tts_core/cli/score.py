@@ -39,7 +39,7 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.distributed import pick_device
+    from tts_core.devices import pick_device
     from tts_core.evaluate.outputs import read_outputs
     from tts_core.evaluate.recognizer import load_recognizer
     from tts_core.evaluate.report import write_report

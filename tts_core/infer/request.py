@@ -1,11 +1,13 @@
 """What the inference loop is asked for, and what it gets back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from torch import Generator, Tensor
+
+from tts_core.audio.io import write_wav
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
@@ -23,6 +25,13 @@ class Request:
     """Of the new speech alone."""
     reference_audio: "Path | Cut | None" = None
     """A true recording of `text`. Through the same vocoder, it gives the floor of the error rate."""
+
+    def audio_files(self) -> Iterator[Path]:
+        for audio in (self.prompt_audio, self.reference_audio):
+            if isinstance(audio, Path):
+                yield audio
+            elif recording := getattr(audio, "recording", None):
+                yield from (Path(each.source) for each in recording.sources if each.type == "file")
 
 
 class Word(NamedTuple):
@@ -44,6 +53,10 @@ class Result:
     @property
     def duration_s(self) -> float:
         return len(self.audio) / self.sample_rate
+
+    def save(self, path: str | Path) -> None:
+        """As a 16-bit WAV file."""
+        write_wav(Path(path), self.audio, self.sample_rate)
 
 
 class Synthesizer(Protocol):

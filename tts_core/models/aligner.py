@@ -55,13 +55,19 @@ class Aligner(nn.Module):
         self.context = ConvNeXtBlock(arch.dim, kernel_size=3)
         self.gaussians = nn.Linear(arch.dim, _STATES * 4 * arch.num_cepstra)
         self.duration_embed = nn.Embedding(arch.vocab_size, arch.dim)
-        self.duration_blocks = nn.ModuleList(ConvNeXtBlock(arch.dim, 5, dropout=0.2) for _ in range(arch.duration_depth))
+        self.duration_blocks = nn.ModuleList(
+            ConvNeXtBlock(arch.dim, 5, dropout=0.2) for _ in range(arch.duration_depth)
+        )
         self.duration_head = nn.Sequential(nn.LayerNorm(arch.dim), nn.Linear(arch.dim, 1))
-        for weight in (*self.gaussians.parameters(), *self.context.pwconv2.parameters()):
-            nn.init.zeros_(weight)
+        self.forget_sounds()
         sounding = [any(unicodedata.category(c) in ("Ll", "Lu", "Lo", "Nd") for c in token) for token in tokens]
         self.register_buffer("sounding", torch.tensor(sounding), persistent=False)
         self.register_buffer("dct", create_dct(arch.num_cepstra, arch.num_mels, "ortho"), persistent=False)
+
+    def forget_sounds(self) -> None:
+        """A flat start: every state is the same Gaussian."""
+        for weight in (*self.gaussians.parameters(), *self.context.pwconv2.parameters()):
+            nn.init.zeros_(weight)
 
     def forward(
         self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
@@ -80,7 +86,9 @@ class Aligner(nn.Module):
             x = block(x, mask)
         return self.duration_head(x).squeeze(-1) + 2  # about 7 frames, to start from
 
-    def align(self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0) -> Alignment:
+    def align(
+        self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
+    ) -> Alignment:
         """`mel` is [batch, frames, mels] and `ids` [batch, tokens], with no more tokens than frames in any item."""
         frame_mask, token_mask = length_mask(num_frames, mel.shape[1]), length_mask(num_tokens, ids.shape[1])
         x = self._features(mel, num_frames)

@@ -29,7 +29,9 @@ class ConvPosition(nn.Module):
     def __init__(self, dim: int, kernel_size: int) -> None:
         super().__init__()
         # Numbered as in a Sequential with the activations between them.
-        self.conv1d = nn.ModuleDict({name: nn.Conv1d(dim, dim, kernel_size, groups=POSITION_CONV_GROUPS) for name in "02"})
+        self.conv1d = nn.ModuleDict(
+            {name: nn.Conv1d(dim, dim, kernel_size, groups=POSITION_CONV_GROUPS) for name in "02"}
+        )
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         for conv in self.conv1d.values():

@@ -54,7 +54,13 @@ class F5(nn.Module):
         return (error.square().mean(dim=-1) * span).sum(), span.sum()
 
     def trajectory(
-        self, noise: Tensor, prompt: Tensor, prompt_frames: Tensor, num_frames: Tensor, text: Text, config: SamplingConfig
+        self,
+        noise: Tensor,
+        prompt: Tensor,
+        prompt_frames: Tensor,
+        num_frames: Tensor,
+        text: Text,
+        config: SamplingConfig,
     ) -> Iterator[Tensor]:
         """The mel [batch, frames, mels] at each time of the grid, from `noise` to speech.
 

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Make a corpus of synthetic digit strings, and prepare it for training.
+set -euo pipefail
+command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
+library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+# shellcheck source=tts_core/cli/recipe.sh
+source "$library"
+
+# Options
+stage=0
+stop_stage=100
+dl_dir=../download
+data_dir=../data
+num_utterances=800
+num_valid=20
+num_test=50
+mel=vocos         # or bigvgan
+aligner_steps=400
+parse_options "$@"
+
+if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
+  tts-core once --needs local/make_corpus.py --makes "$dl_dir/digits/metadata.csv" -- \
+    python local/make_corpus.py --output-dir "$dl_dir/digits" --num-utterances "$num_utterances"
+fi
+
+if stage 1 "Make the manifests"; then
+  tts-core once --needs "$dl_dir"/digits/{metadata.csv,wavs} --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
+    tts-core import-corpus "$dl_dir/digits/metadata.csv" --output-dir "$data_dir/corpus"
+  split_corpus --num-valid "$num_valid" --num-test "$num_test"
+fi
+
+if stage 2 "Compute the mel spectrograms"; then
+  compute_features --mel "$mel"
+fi
+
+if stage 3 "List the tokens"; then
+  make_vocabulary --lowercase True
+fi
+
+if stage 4 "Train the aligner, and align the corpus"; then
+  align_corpus --max-steps "$aligner_steps" --max-duration 50
+fi

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Fetch 100 minutes of Russian recordings from Debian's festvox-ru package, and prepare them for training.
+set -euo pipefail
+command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
+library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+# shellcheck source=tts_core/cli/recipe.sh
+source "$library"
+
+# Options
+stage=0
+stop_stage=100
+dl_dir=../download
+data_dir=../data
+num_valid=20
+num_test=30
+mel=vocos          # or bigvgan
+aligner_steps=1000
+parse_options "$@"
+
+voice=$dl_dir/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits
+
+if stage 0 "Download festvox-ru (180 MB)"; then
+  [[ -d $voice ]] || local/download.sh "$dl_dir"
+fi
+
+if stage 1 "Make the manifests"; then
+  # ( ru_0001 "text" ) becomes ru_0001|text. The + marks a stress in a few words, and users would not type it.
+  mkdir -p "$data_dir/corpus"
+  sed -E 's/^\( *([^ ]+) +"(.*)" *\) *$/\1|\2/; s/\+//g' "$voice/etc/txt.done.data" >"$data_dir/corpus/metadata.csv"
+  tts-core once --needs "$data_dir/corpus/metadata.csv" "$voice/wav" --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
+    tts-core import-corpus "$data_dir/corpus/metadata.csv" --audio-dir "$voice/wav" --output-dir "$data_dir/corpus"
+  split_corpus --num-valid "$num_valid" --num-test "$num_test"
+fi
+
+if stage 2 "Compute the mel spectrograms"; then
+  compute_features --mel "$mel"
+fi
+
+if stage 3 "List the tokens"; then
+  make_vocabulary --lowercase True
+fi
+
+if stage 4 "Train the aligner, and align the corpus"; then
+  align_corpus --max-steps "$aligner_steps"
+fi
+
+if stage 5 "Compare the alignment with the corpus's phone boundaries"; then
+  python local/check_alignment.py --manifest-dir "$data_dir/aligned" --lab-dir "$voice/lab"
+fi

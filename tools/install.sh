@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Make .venv/ in the checkout, with all that the recipes need. With --dev, also all that the tests need.
+# Quick when there is nothing to do. PYTHON names the interpreter to start from.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# once NAME COMMAND...: run the command unless it has succeeded for these requirements.
+once() {
+  local stamp=.venv/installed-$1 wanted
+  shift
+  wanted=$(cat pyproject.toml requirements.txt tools/install.sh | cksum)
+  if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
+    "$@"
+    echo "$wanted" >"$stamp"
+  fi
+}
+
+if [[ ! -x .venv/bin/pip ]]; then
+  python=${PYTHON:-python3}
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "error: set PYTHON to a Python of 3.11 or later")'
+  "$python" -m venv .venv
+fi
+once recipes .venv/bin/pip install -r requirements.txt
+
+if [[ ${1:-} == --dev ]]; then
+  once dev .venv/bin/pip install -e '.[dev]'
+  # The upstream packages that tests compare with. They stay apart, since their pins conflict with ours.
+  once peers .venv/bin/pip install --no-deps --upgrade --target .venv/peers \
+    f5-tts==1.1.22 x-transformers==2.35.4 torchdiffeq einx loguru frozendict assoc-scan torch-einops-utils
+fi

@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_core.audio.mel import MELS, MelName
+from tts_core.checkpoint.bundle import read_bundle
+from tts_core.checkpoint.f5 import F5Spec
+from tts_core.config import check_at_least
+from tts_core.data.features import store_features
+from tts_core.data.manifests import SPLITS, manifest_path
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Compute the mel spectrograms of the train, valid and test cuts, and store them in a few archives."""
+
+    manifest_dir: Path
+    output_dir: Path
+    mel: MelName = "vocos"
+    pretrained_model_path: str = ""
+    """Take the mel of this bundle instead."""
+    num_jobs: int = 1
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "num_jobs")
+
+
+def run(flags: Flags) -> None:
+    mel = F5Spec.of(read_bundle(flags.pretrained_model_path)).mel if flags.pretrained_model_path else MELS[flags.mel]
+    for split in SPLITS:
+        source, target = manifest_path(flags.manifest_dir, split), manifest_path(flags.output_dir, split)
+        store_features(source, target, mel, flags.num_jobs if split == "train" else 1)
+    print(f"Stored the {mel.name} mels in {flags.output_dir}")

@@ -1,0 +1,38 @@
+import hashlib
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from tts_core.files import file_digest, read_text, write_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Run the command after --, unless the same command on the same inputs has made the outputs that are there."""
+
+    needs: tuple[Path, ...] = ()
+    """Files that it reads. For a folder, the files directly in it. One that does not exist is passed over."""
+    makes: tuple[Path, ...]
+    """Files or folders that it writes. The record is kept beside the first."""
+    command: Positional[tuple[str, ...]]
+
+
+def run(flags: Flags) -> None:
+    stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
+    inputs = [file_digest(path) for path in _files(flags.needs)]
+    key = hashlib.sha256(repr([flags.command, inputs]).encode()).hexdigest()
+    if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
+        print(f"{flags.makes[0]} is up to date")
+        return
+    stamp.unlink(missing_ok=True)  # so that a killed command is never taken as done
+    if status := subprocess.run(flags.command, check=False).returncode:
+        raise SystemExit(status if status > 0 else 128 - status)
+    write_text(stamp, key)
+
+
+def _files(paths: tuple[Path, ...]) -> Iterator[Path]:
+    for path in paths:
+        yield from filter(Path.is_file, sorted(path.glob("[!.]*")) if path.is_dir() else [path])

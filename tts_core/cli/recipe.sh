@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# What every prepare.sh and run.sh sources. It is installed with the package, so a recipe runs wherever it is copied.
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+log() {
+  echo "$(date '+%Y-%m-%d %H:%M:%S') $*"
+}
+
+[[ -f prepare.sh && -f run.sh ]] || die "run this from the recipe's folder: cd $(dirname "$0")"
+
+# The python to use is the one that tts-core was installed with.
+PATH=$(cd "$(dirname "$(command -v tts-core)")" && pwd):$PATH
+
+# The lines of the running script that declare its options, with their comments.
+_option_lines() {
+  sed -n '/^# Options/,/^parse_options/p' "$0" | grep -E '^[a-z_]+='
+}
+
+# parse_options "$@": each --some-name VALUE sets the option some_name. What follows -- goes into the array `rest`.
+parse_options() {
+  local name value
+  rest=()
+  while (($#)); do
+    case $1 in
+      --)
+        shift
+        rest=("$@")
+        return
+        ;;
+      -h | --help)
+        sed -n '2,/^[^#]/s/^# //p' "$0"
+        printf '\nOptions, with their defaults:\n'
+        _option_lines | awk '{ split($0, parts, "="); name = parts[1]; gsub("_", "-", name); sub(/^[^=]*=/, ""); print "  --" name, $0 }'
+        exit 0
+        ;;
+      --*=*) name=${1%%=*} value=${1#*=} ;;
+      --*)
+        (($# > 1)) || die "$1 needs a value"
+        name=$1 value=$2
+        shift
+        ;;
+      *) die "unexpected argument $1: see $0 --help" ;;
+    esac
+    shift
+    local variable=${name#--}
+    variable=${variable//-/_}
+    [[ $variable =~ ^[a-z_]+$ && $'\n'$(_option_lines) == *$'\n'$variable=* ]] ||
+      die "$0 has no option $name: see $0 --help. Flags of train.py go after --, as in ./run.sh -- $name $value"
+    [[ $variable != *stage || $value =~ ^-?[0-9]+$ ]] || die "$name must be a number, not $value"
+    printf -v "$variable" %s "$value"
+  done
+}
+
+# if stage 2 "Train"; then ...; fi
+stage() {
+  # shellcheck disable=SC2154 # both are options of the recipe
+  ((stage <= $1 && $1 <= stop_stage)) && log "Stage $1: $2"
+}
+
+# The preparation steps that recipes share. Each reads the folder of the one before it, under $data_dir, and is
+# skipped while its inputs and flags stay the same. Further arguments go to the tts-core command.
+
+# corpus/ to cuts/
+split_corpus() {
+  # shellcheck disable=SC2154 # an option of the recipe
+  tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
+    tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
+}
+
+# cuts/ to fbank/
+compute_features() {
+  tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" \
+    --makes "$data_dir"/fbank/cuts_{train,valid,test}.jsonl.gz -- \
+    tts-core features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/fbank" "$@"
+}
+
+# cuts/ to lang/
+make_vocabulary() {
+  tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" --makes "$data_dir/lang/tokens.txt" -- \
+    tts-core vocabulary "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz --output-dir "$data_dir/lang" "$@"
+}
+
+# fbank/ and lang/ to aligned/
+align_corpus() {
+  tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/lang" "${pretrained_model_path:-/dev/null}" \
+    --makes "$data_dir"/aligned/{cuts_{train,valid,test}.jsonl.gz,aligner,suspects.tsv} -- \
+    tts-core align --manifest-dir "$data_dir/fbank" --tokens "$data_dir/lang/tokens.txt" \
+    --output-dir "$data_dir/aligned" "$@"
+}
+
+# show_next_steps TEXT: where to listen, and a command to paste.
+show_next_steps() {
+  local exp
+  # shellcheck disable=SC2154 # an option of the recipe
+  exp=$(cd "$exp_dir" && pwd)
+  printf '\nTo listen, open:\n  %s\nTo speak your own text:\n' "$exp/infer/test/report.html"
+  printf '  %q synthesize --model %q --text "%s" --output out.wav\n' "$(command -v tts-core)" "$exp/export" "$1"
+}

@@ -1,0 +1,30 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from tts_core.config import check_at_least
+from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
+from tts_core.data.splits import split_cuts
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Shuffle a cutset, and split it into train, valid and test cuts that share no transcript."""
+
+    cuts: Positional[Path]
+    output_dir: Path
+    num_valid: int | None = None
+    """By default, one cut in 30, and at most 200."""
+    num_test: int | None = None
+    """By default, one cut in 20, and at most 100."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "num_valid", "num_test")
+
+
+def run(flags: Flags) -> None:
+    for split, cuts in split_cuts(read_cuts(flags.cuts), flags.num_valid, flags.num_test, flags.seed).items():
+        write_cuts(manifest_path(flags.output_dir, split), cuts)
+        print(f"{split}: {len(cuts)} cuts, {sum(cut.duration for cut in cuts) / 60:.1f} minutes")

@@ -1,0 +1,90 @@
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tts_core.config import check_at_least
+from tts_core.distributed import LaunchConfig, World, launch
+from tts_core.errors import UserError
+from tts_core.files import to_json, write_text
+from tts_core.infer.loop import InferConfig, infer, synthesize_batch
+from tts_core.infer.request import Request
+from tts_core.infer.request_files import read_requests
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.voice import SINGLE_ID, load_synthesizer
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Speak one --text into --output, or a file of requests (--input) into --output-dir."""
+
+    model: str
+    """A bundle: a folder or a hub name."""
+    text: str | None = None
+    output: Path | None = None
+    """A WAV file. An aligned model writes the words' times beside it, as NAME.words.json."""
+    input: Path | None = None
+    """Plain text, JSONL, a Seed-TTS or LibriSpeech-PC list, or a Lhotse cutset."""
+    output_dir: Path | None = None
+    audio_dir: Path | None = None
+    """Where the relative audio paths of --input start. By default, its own folder."""
+    prompt_audio: Path | None = None
+    """The voice to follow. With --input, for the requests that have no prompt of their own."""
+    prompt_text: str | None = None
+    """The words spoken in --prompt-audio."""
+    duration: float | None = None
+    """Seconds of new speech. With --input, for the requests that have no duration of their own."""
+    seed: int = 0
+    batch_size: int = 8
+    speak: SpeakConfig = field(default_factory=SpeakConfig)
+    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "batch_size")
+
+
+def run(flags: Flags) -> None:
+    launch(_speak_file if flags.text is None else _speak_text, flags, flags.launch)
+
+
+def _speak_text(flags: Flags, world: World) -> None:
+    assert flags.text is not None
+    if flags.output is None or flags.output.suffix.lower() != ".wav":
+        raise UserError("--text needs --output, a name that ends in .wav")
+    if flags.prompt_audio and flags.prompt_audio.resolve() == flags.output.resolve():
+        raise UserError(f"--output would overwrite the prompt, {flags.output}")
+    if not world.is_main:
+        return
+    request = Request(SINGLE_ID, flags.text, flags.prompt_audio, flags.prompt_text, flags.duration)
+    [result] = synthesize_batch(load_synthesizer(flags.model, flags.speak, world.device), [request], flags.seed)
+    result.save(flags.output)
+    if result.words:
+        write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
+    print(f"Wrote {flags.output} ({result.duration_s:.1f} s)")
+
+
+def _speak_file(flags: Flags, world: World) -> None:
+    if flags.input is None or flags.output_dir is None:
+        raise UserError("give --text and --output, or --input and --output-dir")
+    if flags.input.resolve() == (flags.output_dir / "results.jsonl").resolve():
+        raise UserError(f"the results would overwrite {flags.input}: use another --output-dir")
+    requests = [_completed(request, flags) for request in read_requests(flags.input, flags.audio_dir)]
+    with world.together():
+        synthesizer = load_synthesizer(flags.model, flags.speak, world.device)
+    report = infer(synthesizer, requests, InferConfig(flags.output_dir, flags.batch_size, flags.seed), world)
+    if not world.is_main:
+        return
+    speed = f" at a real-time factor of {report.real_time_factor:.3f}" if report.real_time_factor else ""
+    kept = len(report.rows) - report.num_made - len(report.failed)
+    print(
+        f"Wrote {report.num_made} files to {flags.output_dir}{speed}" + (f"; {kept} were done before" if kept else "")
+    )
+    if failed := report.failed:
+        raise UserError(
+            f"{len(failed)} of {len(report.rows)} requests failed, first {failed[0]['id']}: {failed[0]['error']}\n"
+            f"See {flags.output_dir / 'results.jsonl'}. Running again retries only those"
+        )
+
+
+def _completed(request: Request, flags: Flags) -> Request:
+    if request.prompt_audio is None and request.prompt_text is None:
+        request = replace(request, prompt_audio=flags.prompt_audio, prompt_text=flags.prompt_text)
+    return replace(request, duration_s=flags.duration) if request.duration_s is None else request

@@ -1,0 +1,113 @@
+"""The audio and mel spectrogram of a cut, computed or stored."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from lhotse import Features, LilcomChunkyWriter
+from lhotse.cut import Cut
+from lhotse.utils import compute_num_frames, fastcopy
+from torch import Tensor
+from tqdm import tqdm
+
+from tts_core.audio.mel import MELS, MelConfig, log_mel
+from tts_core.data.manifests import read_cuts, write_cuts
+from tts_core.errors import UserError, first_line
+from tts_core.files import atomic_path
+
+# A cut's features record which mel they are. icefall's F5 recipe stores the BigVGAN mel as "MatchaFbank".
+_TYPE_PREFIX = "tts-core-"
+_MEL_OF_TYPE = {"MatchaFbank": MELS["bigvgan"], **{_TYPE_PREFIX + name: mel for name, mel in MELS.items()}}
+
+
+def cut_audio(cut: Cut, sample_rate: int) -> Tensor:
+    """Mono [samples]."""
+    if not cut.has_recording:
+        raise UserError(f"cut {cut.id} has no recording")
+    try:
+        audio = (cut if cut.sampling_rate == sample_rate else cut.resample(sample_rate)).load_audio()
+    except Exception as error:  # each of Lhotse's back ends has its own
+        source = cut.recording.sources[0].source
+        raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {first_line(error)}") from error
+    return torch.from_numpy(audio).mean(dim=0)
+
+
+def num_frames(duration_s: float, mel: MelConfig) -> int:
+    """Lhotse's count, which can be one off the mel's own."""
+    return compute_num_frames(duration_s, mel.frame_shift_s, mel.sample_rate)
+
+
+def stored_mel(cut: Cut) -> MelConfig | None:
+    """Which mel the cut's features are, if it has some that we know."""
+    mel = _MEL_OF_TYPE.get(cut.features.type) if cut.has_features else None
+    return mel if mel and (cut.num_features, cut.sampling_rate) == (mel.num_mels, mel.sample_rate) else None
+
+
+def cut_mel(cut: Cut, mel: MelConfig, on_the_fly: bool = False) -> Tensor:
+    """[frames, mels], with Lhotse's number of frames: the last is dropped or repeated to fit."""
+    frames = log_mel(cut_audio(cut, mel.sample_rate), mel) if on_the_fly else _load_stored(cut, mel)
+    return frames[torch.arange(num_frames(cut.duration, mel)).clamp(max=len(frames) - 1)]
+
+
+def _load_stored(cut: Cut, mel: MelConfig) -> Tensor:
+    if stored_mel(cut) != mel:
+        found = f"features of type {cut.features.type}" if cut.has_features else "no stored features"
+        raise UserError(
+            f"cut {cut.id} has {found}, and the model needs the {mel.name} mel: "
+            f"run ./prepare.sh --mel {mel.name}, or train with --on-the-fly-feats True"
+        )
+    try:
+        return torch.from_numpy(cut.features.load(start=cut.start, duration=cut.duration))
+    except Exception as error:  # lilcom raises several kinds
+        source = cut.features.storage_path
+        raise UserError(f"cannot read the features of cut {cut.id} from {source}: {first_line(error)}") from error
+
+
+def store_features(source: Path, target: Path, mel: MelConfig, num_jobs: int) -> None:
+    """Write the cuts of `source` to `target`, in the same order, with one archive a job beside it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    stem = target.resolve().with_name(f"{target.name.split('.')[0]}.{mel.name}")
+    with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        job = partial(_store_shard, source, stem, Path(scratch), mel, num_jobs)
+        if num_jobs == 1:
+            shards = [job(0)]
+        else:
+            context = multiprocessing.get_context("spawn")
+            with ProcessPoolExecutor(num_jobs, context, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+                shards = list(pool.map(job, range(num_jobs)))
+        in_turn = chain.from_iterable(zip_longest(*map(read_cuts, shards)))
+        write_cuts(target, (cut for cut in in_turn if cut is not None))
+
+
+def _store_shard(source: Path, stem: Path, scratch: Path, mel: MelConfig, num_jobs: int, job: int) -> Path:
+    # The job count is in the name, so that a manifest never points into an archive that was laid out differently.
+    archive, shard = stem.with_name(f"{stem.name}.{job + 1}-of-{num_jobs}.lca"), scratch / f"{job}.jsonl.gz"
+
+    def store(cut: Cut, writer: LilcomChunkyWriter) -> Cut:
+        frames = cut_mel(cut, mel, on_the_fly=True).numpy()
+        features = Features(
+            type=_TYPE_PREFIX + mel.name,
+            num_frames=len(frames),
+            num_features=mel.num_mels,
+            frame_shift=mel.frame_shift_s,
+            sampling_rate=mel.sample_rate,
+            start=cut.start,
+            duration=cut.duration,
+            storage_type=writer.name,
+            storage_path=str(archive),
+            storage_key=writer.write(cut.id, frames),
+            recording_id=cut.recording_id,
+            channels=cut.channel,
+        )
+        return fastcopy(
+            cut if cut.sampling_rate == mel.sample_rate else cut.resample(mel.sample_rate), features=features
+        )
+
+    cuts = tqdm(islice(read_cuts(source), job, None, num_jobs), source.name, unit=" cuts", disable=job > 0 or None)
+    with atomic_path(archive) as temporary, LilcomChunkyWriter(temporary) as writer:
+        write_cuts(shard, (store(cut, writer) for cut in cuts))
+    return shard

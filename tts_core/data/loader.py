@@ -1,0 +1,217 @@
+"""Batches for the training loop. A position in the data is (epoch, batches consumed), and needs no saved state."""
+
+import logging
+import os
+import signal
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from lhotse.cut import Cut
+from lhotse.dataset import DynamicBucketingSampler
+from torch.utils.data import DataLoader, Dataset
+
+from tts_core.config import check_at_least
+from tts_core.data.crops import Cropping
+from tts_core.data.manifests import Manifest, manifest_path, read_cuts
+from tts_core.distributed import World
+from tts_core.errors import UserError
+
+Batch = TypeVar("Batch")
+Collate = Callable[[Sequence[Cut]], Batch]
+_CUTS_FOR_BINS = 10_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    manifest_dir: Path = Path("../data/fbank")
+    """The folder with cuts_train.jsonl.gz and cuts_valid.jsonl.gz."""
+    prefix: str = ""
+    """Read PREFIX_cuts_train.jsonl.gz and PREFIX_cuts_valid.jsonl.gz instead."""
+    max_duration: float | None = 200.0
+    """Seconds of audio in one rank's batch, padding included."""
+    max_cuts: int | None = None
+    """Cuts in one rank's batch. With --max-duration, both limits hold."""
+    num_buckets: int = 30
+    num_workers: int = 2
+    on_the_fly_feats: bool = False
+    """Compute the mels from the audio, instead of reading stored ones."""
+    filter_min_duration: float = 0.3
+    """Leave out shorter cuts, in seconds."""
+    filter_max_duration: float = 30.0
+    """Leave out longer cuts, in seconds."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "max_cuts", "num_buckets")
+        check_at_least(self, 0.1, "max_duration")
+        check_at_least(self, 0, "num_workers")
+        if self.max_duration is None and self.max_cuts is None:
+            raise UserError("a batch needs a limit: set --max-duration or --max-cuts")
+
+    def cuts(self, split: str) -> Manifest:
+        return read_cuts(manifest_path(self.manifest_dir, split, self.prefix))
+
+    def keeps(self, cut: Cut) -> bool:
+        return self.filter_min_duration <= cut.duration <= self.filter_max_duration
+
+    def holds(self, count: int, longest_s: float) -> bool:
+        """Whether a batch of `count` cuts is within the limits."""
+        return count <= (self.max_cuts or count) and count * longest_s <= (self.max_duration or np.inf)
+
+
+class Loaded(NamedTuple):
+    cut_ids: list[str]
+    batch: Any
+
+
+class TrainLoader(Generic[Batch]):
+    def __init__(
+        self, cuts: Iterable[Cut], collate: Collate[Batch], config: DataConfig, cropping: Cropping | None = None
+    ) -> None:
+        """`cuts` is iterated once an epoch. Unless it is small, it should be shuffled already."""
+        self.cuts, self.collate, self.config, self.cropping = cuts, collate, config, cropping
+        self.num_cuts, self.duration_s, left_out = 0, 0.0, 0
+        durations, longest = [], None
+        for cut in cuts:
+            if not config.keeps(cut):
+                left_out += 1
+                continue
+            self.num_cuts, self.duration_s = self.num_cuts + 1, self.duration_s + cut.duration
+            longest = cut if longest is None or cut.duration > longest.duration else longest
+            if len(durations) < _CUTS_FOR_BINS:
+                durations.append(min(cut.duration, cropping.duration_s) if cropping else cut.duration)
+        limits = f"--filter-min-duration {config.filter_min_duration:g}"
+        limits += f" and --filter-max-duration {config.filter_max_duration:g}"
+        if longest is None:
+            cause = f"all {left_out} training cuts lie outside {limits}" if left_out else "there are no training cuts"
+            raise UserError(f"an epoch would be empty: {cause}")
+        log.info("Training on %d cuts, %.2f hours", self.num_cuts, self.duration_s / 3600)
+        if left_out:
+            log.warning("%d cuts lie outside %s, and are left out", left_out, limits)
+        self._longest = next(self._cropped([longest], 0, 0))
+        if not config.holds(1, self._longest.duration):
+            raise UserError(
+                f"cut {longest.id} lasts {self._longest.duration:.1f} s, more than a batch: "
+                f"raise --max-duration from {config.max_duration:g}, or lower --filter-max-duration"
+            )
+        self._bins = _bucket_bins(durations, config)
+
+    def signature(self, world: World, seed: int) -> dict[str, Any]:
+        """All that decides an epoch's batches. A saved position means nothing once this has changed."""
+        return {
+            "cuts": [self.num_cuts, round(self.duration_s, 3)],
+            "batch settings": [self.config.max_duration, self.config.max_cuts, self.config.num_buckets],
+            "crops": self.cropping.num_frames if self.cropping else None,
+            "world size": world.size,
+            "seed": seed,
+        }
+
+    def epoch(self, world: World, seed: int, epoch: int, skip: int = 0) -> Iterator[Loaded]:
+        """This rank's batches after the first `skip`, for which nothing is read. All ranks get the same number."""
+        return _load(islice(self._sample(world, seed, epoch), skip, None), self.collate, self.config, world)
+
+    def batches_per_epoch(self, world: World, seed: int) -> int:
+        """Of the first epoch. Others differ by a few."""
+        return sum(1 for _ in self._sample(world, seed, 1))
+
+    def worst_batch(self) -> Loaded:
+        """A full batch of the longest cut."""
+        count = 1
+        while count < self.num_cuts and self.config.holds(count + 1, self._longest.duration):
+            count += 1
+        return Loaded([self._longest.id], self.collate([self._longest] * count))
+
+    def _cropped(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
+        return self.cropping.crops(cuts, seed, epoch) if self.cropping else iter(cuts)
+
+    def _sample(self, world: World, seed: int, epoch: int) -> Iterator[list[Cut]]:
+        sampler = DynamicBucketingSampler(
+            self._cropped(filter(self.config.keeps, self.cuts), seed, epoch),
+            max_duration=self.config.max_duration,
+            max_cuts=self.config.max_cuts,
+            duration_bins=self._bins,
+            shuffle=True,
+            drop_last=False,  # True can drop every batch of a small corpus
+            world_size=world.size,
+            rank=world.rank,
+            seed=seed,
+        )
+        sampler.set_epoch(epoch)
+        for cuts in sampler:
+            yield list(cuts)
+
+
+@dataclass(frozen=True)
+class ValidLoader(Generic[Batch]):
+    cuts: Iterable[Cut]
+    collate: Collate[Batch]
+    config: DataConfig
+
+    def __post_init__(self) -> None:
+        if not any(map(self.config.keeps, self.cuts)):
+            raise UserError("no validation cut lies within --filter-min-duration and --filter-max-duration")
+
+    def batches(self, world: World) -> Iterator[tuple[int, Batch]]:
+        """This rank's share, which may be empty, with each batch's number. Every cut is seen exactly once."""
+        batches: list[list[Cut]] = []
+        for cut in sorted(filter(self.config.keeps, self.cuts), key=lambda cut: cut.duration):
+            if not batches or not self.config.holds(len(batches[-1]) + 1, cut.duration):
+                batches.append([])
+            batches[-1].append(cut)
+        for number in range(world.rank, len(batches), world.size):
+            yield number, self.collate(batches[number])
+
+
+def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
+    """Bounds that give each bucket the same hours, with fewer buckets than would leave them less than a few batches."""
+    ordered = np.sort(durations)
+    seconds = np.cumsum(ordered)
+    batches = max(seconds[-1] / (config.max_duration or np.inf), len(ordered) / (config.max_cuts or np.inf))
+    count = int(np.clip(batches // 2, 1, config.num_buckets))
+    return np.unique(ordered[np.searchsorted(seconds, seconds[-1] * np.arange(1, count) / count)]).tolist()
+
+
+@dataclass(frozen=True)
+class _Collating(Dataset):
+    collate: Collate[Any]
+
+    def __getitem__(self, cuts: list[Cut]) -> Loaded | UserError:
+        try:
+            return Loaded([cut.id for cut in cuts], self.collate(cuts))
+        except UserError as error:
+            return error  # if raised, it would arrive wrapped in the worker's traceback
+
+
+def _load(batches: Iterator[list[Cut]], collate: Collate[Any], config: DataConfig, world: World) -> Iterator[Loaded]:
+    with warnings.catch_warnings(action="ignore"):  # about more workers than cores, at every epoch
+        loader = iter(
+            DataLoader(
+                _Collating(collate),
+                sampler=batches,
+                batch_size=None,
+                collate_fn=_as_it_is,
+                num_workers=config.num_workers,
+                pin_memory=world.device.type == "cuda",
+                worker_init_fn=_leave_signals_to_the_trainer,
+            )
+        )
+    for loaded in loader:
+        if isinstance(loaded, UserError):
+            raise loaded
+        yield loaded
+
+
+def _as_it_is(loaded: Loaded) -> Loaded:
+    return loaded
+
+
+def _leave_signals_to_the_trainer(_worker: int) -> None:
+    """Ctrl-C and torchrun signal the whole process group, and a worker's death would stop the trainer from saving."""
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)

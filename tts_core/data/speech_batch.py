@@ -1,0 +1,86 @@
+"""Mels with their tokens, as the aligner and F5 take them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from lhotse.cut import Cut
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from tts_core.audio.mel import MelConfig
+from tts_core.data.crops import first_frame
+from tts_core.data.features import cut_mel
+from tts_core.data.manifests import transcript
+from tts_core.errors import UserError
+from tts_core.text.silence import with_silence
+from tts_core.text.tokenizer import Tokenizer
+
+ALIGNMENT = "token_frames"
+"""The custom field of an aligned cut: a list of [token, frames]."""
+_CONTEXT_TOKENS = 16  # kept on each side of a crop: more than the text blocks' convolutions reach
+
+
+class SpeechBatch(NamedTuple):
+    mel: Tensor
+    """[batch, frames, mels]"""
+    num_frames: Tensor
+    ids: Tensor
+    """[batch, tokens]"""
+    num_tokens: Tensor
+    durations: Tensor | None
+    """Frames a token, [batch, tokens], for aligned cuts."""
+
+
+@dataclass(frozen=True)
+class SpeechCollator:
+    tokenizer: Tokenizer
+    mel: MelConfig
+    on_the_fly: bool = False
+    edge_silence: bool = False
+    """Put a space at both ends of the text, to stand for the silence there."""
+    aligned: bool = False
+    """Take the tokens and their durations from the cuts' alignments."""
+
+    def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
+        mels = [cut_mel(cut, self.mel, self.on_the_fly) for cut in cuts]
+        ids, durations = zip(*(self._text(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True)
+        return SpeechBatch(*_padded(mels), *_padded(ids), _padded(durations)[0] if self.aligned else None)
+
+    def tokens(self, cut: Cut) -> list[str]:
+        text = self.tokenizer.split(self.tokenizer.normalize(transcript(cut)))
+        return (with_silence(text) if self.edge_silence else text).tokens
+
+    def _text(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor | None]:
+        tokens, durations = _cropped_alignment(cut, num_frames) if self.aligned else (self.tokens(cut), None)
+        if not self.aligned and len(tokens) > num_frames:
+            raise UserError(f"cut {cut.id} has {len(tokens)} tokens for {num_frames} frames: check its transcript")
+        try:
+            return torch.tensor(self.tokenizer.vocabulary.ids(tokens), dtype=torch.long), durations
+        except UserError as error:
+            raise UserError(f"cut {cut.id}: {error}") from error
+
+
+def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
+    if ALIGNMENT not in (cut.custom or {}):
+        raise UserError(
+            f"cut {cut.id} is not aligned: point --manifest-dir at the output of tts-core align, "
+            "or train with --conditioning padded"
+        )
+    tokens, frames = zip(*cut.custom[ALIGNMENT], strict=True)
+    return tokens, frames
+
+
+def _cropped_alignment(cut: Cut, num_frames: int) -> tuple[Sequence[str], Tensor]:
+    tokens, frames = alignment(cut)
+    bounds = (F.pad(torch.tensor(frames).cumsum(dim=0), (1, 0)) - first_frame(cut)).clamp(0, num_frames)
+    durations = bounds.diff()
+    heard = durations.nonzero()
+    kept = slice(max(0, int(heard[0]) - _CONTEXT_TOKENS), int(heard[-1]) + 1 + _CONTEXT_TOKENS)
+    return tokens[kept], durations[kept]
+
+
+def _padded(items: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    return pad_sequence(list(items), batch_first=True), torch.tensor([len(item) for item in items])

@@ -1,0 +1,44 @@
+"""Shuffling a corpus, and holding parts of it out."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from lhotse.cut import Cut
+
+from tts_core.data.manifests import transcript
+from tts_core.errors import UserError
+from tts_core.seeds import derive_seed
+
+
+def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:
+    """Lhotse's sampler mixes only within a buffer, so a manifest has to be shuffled beforehand."""
+    return sorted(cuts, key=lambda cut: derive_seed(seed, cut.id))
+
+
+def split_cuts(
+    cuts: Iterable[Cut], num_valid: int | None = None, num_test: int | None = None, seed: int = 0
+) -> dict[str, list[Cut]]:
+    """Train, valid and test cuts that share no transcript. Sizes that are not given follow the corpus's.
+
+    The choice goes by a hash of the text, so adding recordings leaves most of the held-out ones where they were.
+    """
+    by_text = defaultdict(list)
+    for cut in cuts:
+        by_text["".join(filter(str.isalnum, transcript(cut).casefold()))].append(cut)
+    total = sum(map(len, by_text.values()))
+    wanted = {
+        "test": min(max(total // 20, 1), 100) if num_test is None else num_test,
+        "valid": min(max(total // 30, 1), 200) if num_valid is None else num_valid,
+    }
+    splits: dict[str, list[Cut]] = {"train": [], "valid": [], "test": []}
+    # Texts that were recorded many times come last, so that one of them cannot swallow a whole split.
+    room = max(1, min(wanted.values()))
+    for text in sorted(by_text, key=lambda text: (len(by_text[text]) > room, derive_seed(seed, text))):
+        split = next((name for name, size in wanted.items() if len(splits[name]) < size), "train")
+        splits[split] += by_text[text]
+    if not splits["train"]:
+        raise UserError(
+            f"{total} recordings of {len(by_text)} different texts leave none to train on after holding out "
+            f"{wanted['test']} for test and {wanted['valid']} for validation: bring more recordings"
+        )
+    return {name: shuffled(part, seed) for name, part in splits.items()}

@@ -1,0 +1,42 @@
+"""Where to compute, and at what precision."""
+
+import os
+from typing import Literal
+
+import torch
+
+from tts_core.errors import UserError
+
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+
+
+def wants_gpu(name: str) -> bool:
+    return torch.cuda.is_available() if name == "auto" else name != "cpu"
+
+
+def pick_device(name: str, local_rank: int = 0) -> torch.device:
+    if not wants_gpu(name):
+        return torch.device("cpu")
+    kind, _, index = name.partition(":")
+    if kind not in ("auto", "cuda") or not (index == "" or index.isdecimal()):
+        raise UserError(f"--device {name}: use auto, cpu, cuda or cuda:N")
+    number, count = int(index or 0) + local_rank, torch.cuda.device_count()
+    if count == 1 and "SLURM_PROCID" in os.environ:
+        number = 0  # --gpus-per-task shows each task its own GPU only
+    if number >= count:
+        raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
+    return torch.device("cuda", number)
+
+
+def pick_dtype(name: Dtype, device: torch.device) -> torch.dtype:
+    """auto is float32 on a CPU; on a GPU it is bfloat16, or float16 where the GPU has no bfloat16."""
+    if name != "auto":
+        return getattr(torch, name)
+    if device.type == "cpu":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    mixed = dtype != torch.float32
+    return torch.autocast(device.type, dtype if mixed else None, enabled=mixed)

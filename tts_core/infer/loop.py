@@ -1,0 +1,122 @@
+"""The one inference loop."""
+
+import json
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from tts_core.audio.io import write_wav
+from tts_core.distributed import World
+from tts_core.errors import UserError, first_line
+from tts_core.files import MAX_ID_BYTES, is_safe_name, write_text
+from tts_core.infer.journal import Journal, Row
+from tts_core.infer.request import Request, Result, Synthesizer
+from tts_core.seeds import derive_seed
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class InferConfig:
+    output_dir: Path
+    batch_size: int = 8
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    rows: list[Row]
+    """In the order of the requests."""
+    num_made: int
+    """By this run. The others were there already, or failed."""
+    real_time_factor: float | None
+
+    @property
+    def failed(self) -> list[Row]:
+        return [row for row in self.rows if row["status"] == "failed"]
+
+
+def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
+    """Write `<id>.wav` for each request that lacks it, and results.jsonl. One request's failure spares the others."""
+    _check(requests, config.output_dir)
+    mine = sorted(requests, key=synthesizer.cost, reverse=True)[world.rank :: world.size]
+    with world.together():
+        journal = Journal(config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.seed}")
+        rows = {request.id: row for request in mine if (row := journal.finished(request))}
+    todo = [request for request in mine if request.id not in rows]
+
+    started, made_s = time.monotonic(), []
+    with world.together(), tqdm(total=len(todo), unit=" requests", disable=None if world.is_main else True) as bar:
+        for first in range(0, len(todo), config.batch_size):
+            batch = todo[first : first + config.batch_size]
+            for request, outcome in zip(batch, _attempt(synthesizer, batch, config.seed), strict=True):
+                rows[request.id] = _store(request, outcome, config.output_dir)
+                if isinstance(outcome, Result):
+                    journal.record(request, rows[request.id])
+                    made_s.append(outcome.duration_s)
+            bar.update(len(batch))
+    elapsed_s = time.monotonic() - started
+
+    rows = {key: row for share in world.gather(rows) for key, row in share.items()}
+    made_s = [duration for share in world.gather(made_s) for duration in share]
+    report = Report([rows[each.id] for each in requests], len(made_s), elapsed_s / sum(made_s) if made_s else None)
+    with world.together():
+        if world.is_main:
+            lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in report.rows)
+            write_text(config.output_dir / "results.jsonl", "".join(lines))
+    return report
+
+
+def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed: int) -> Sequence[Result]:
+    """A request's result depends on the seed and on the request, but not on its batch or rank."""
+    generators = [torch.Generator().manual_seed(derive_seed(seed, request.id)) for request in requests]
+    with torch.no_grad():
+        results = synthesizer(requests, generators)
+    if not all(result.audio.isfinite().all() for result in results):
+        raise UserError("the model gave NaN or infinite samples: try --dtype float32, or an earlier checkpoint")
+    return results
+
+
+def _attempt(synthesizer: Synthesizer, batch: Sequence[Request], seed: int) -> Sequence[Result | str]:
+    """A result or the cause of its failure, for each request."""
+    try:
+        return synthesize_batch(synthesizer, batch, seed)
+    except Exception as error:  # whatever it is, it should not cost the other requests their outputs
+        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {first_line(error)}"
+    if len(batch) == 1:
+        return [cause]
+    return [outcome for request in batch for outcome in _attempt(synthesizer, [request], seed)]
+
+
+def _store(request: Request, outcome: Result | str, output_dir: Path) -> Row:
+    row: Row = {"id": request.id, "text": request.text}
+    if isinstance(outcome, str):
+        log.warning("%s failed: %s", request.id, outcome)
+        return {**row, "status": "failed", "duration": 0.0, "error": outcome}
+    for name, audio in outcome.companions.items():
+        write_wav(output_dir / name / f"{request.id}.wav", audio, outcome.sample_rate)
+    outcome.save(output_dir / f"{request.id}.wav")
+    row.update(status=outcome.status, duration=round(outcome.duration_s, 3), companions=list(outcome.companions))
+    return {**row, "words": [word._asdict() for word in outcome.words]} if outcome.words else row
+
+
+def _check(requests: Sequence[Request], output_dir: Path) -> None:
+    """Refuse what would write outside the folder, over another output, or over an input."""
+    seen: dict[str, int] = {}
+    for number, request in enumerate(requests, start=1):
+        if not is_safe_name(request.id):
+            raise UserError(
+                f"request {number} has the id {request.id[:80]!r}, which cannot be a file name: use at most "
+                f'{MAX_ID_BYTES} bytes, no leading dot, and none of / \\ : * ? " < > |'
+            )
+        if (first := seen.setdefault(request.id.casefold(), number)) != number:  # some file systems ignore case
+            raise UserError(f"requests {first} and {number} have the same id, {request.id!r}: rename one")
+    folder = output_dir.resolve()
+    for path in {path for request in requests for path in request.audio_files()}:
+        if path.suffix == ".wav" and path.stem.casefold() in seen and path.parent.resolve() == folder:
+            raise UserError(f"an output would overwrite the recording {path}: use another --output-dir")

@@ -1,0 +1,26 @@
+"""The flags that shape synthesized speech."""
+
+from dataclasses import dataclass, field
+
+from tts_core.devices import Dtype
+from tts_core.errors import UserError
+from tts_core.models.f5.ode import SamplingConfig
+
+SPEED_RANGE = (0.25, 4.0)
+
+
+@dataclass(frozen=True)
+class SpeakConfig:
+    speed: float = 1.0
+    """Of the new speech. A duration overrides it."""
+    vocoder: str | None = None
+    """griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
+    default_prompt: bool = True
+    """Where a request has no prompt, use the bundle's. Without any, an aligned model picks a voice by itself."""
+    dtype: Dtype = "auto"
+    """auto is float32 on a CPU, and mixed precision on a GPU."""
+    sampling: SamplingConfig = field(default_factory=SamplingConfig)
+
+    def __post_init__(self) -> None:
+        if not SPEED_RANGE[0] <= self.speed <= SPEED_RANGE[1]:
+            raise UserError(f"--speed must be from {SPEED_RANGE[0]:g} to {SPEED_RANGE[1]:g}, not {self.speed}")

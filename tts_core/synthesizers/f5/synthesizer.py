@@ -1,0 +1,120 @@
+"""F5 as a synthesizer of the inference loop."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Generator, Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from tts_core.audio.edit import cross_fade
+from tts_core.audio.mel import log_mel
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.checkpoint.weights import load_weights
+from tts_core.devices import autocast, pick_dtype
+from tts_core.infer.request import Request, Result, Word
+from tts_core.models.f5.flow import F5
+from tts_core.models.f5.text import Text
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.plan import Plan, Prompt
+from tts_core.synthesizers.f5.script import Script, Scriptwriter
+from tts_core.synthesizers.recordings import load_recording
+
+_MIN_PASSES_AT_ONCE = 4  # so that the chunks of one long text share batches
+
+
+class Pass(NamedTuple):
+    prompt: Prompt | None
+    plan: Plan
+    generator: Generator
+
+
+@dataclass(frozen=True)
+class F5Synthesizer:
+    model: F5
+    spec: F5Spec
+    scriptwriter: Scriptwriter
+    vocoder: nn.Module
+    config: SpeakConfig
+    device: torch.device
+    model_digest: str = ""
+
+    @classmethod
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "F5Synthesizer":
+        spec = F5Spec.of(bundle)
+        vocoder = load_vocoder(config.vocoder or spec.vocoder, spec.mel)
+        model = F5(spec.arch).eval()
+        load_weights(model, bundle.weights, bundle.source)
+        digest = bundle.digest() + Bundle(bundle.blueprint, vocoder.state_dict()).digest()
+        return cls(model.to(device), spec, Scriptwriter(spec), vocoder.to(device), config, device, digest)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.model_digest} {self.config}"
+
+    def cost(self, request: Request) -> float:
+        return len(request.text) + len(request.prompt_text or "")
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        scripts = [self.scriptwriter(request, self.config) for request in requests]
+        passes = [
+            Pass(script.prompt, plan, generator)
+            for script, generator in zip(scripts, generators, strict=True)
+            for plan in script.plans
+        ]
+        size, pieces = max(len(requests), _MIN_PASSES_AT_ONCE), deque[Tensor]()
+        for first in range(0, len(passes), size):
+            mels = deque(self.trajectories(passes[first : first + size]), maxlen=1).pop()
+            pieces.extend(map(self.vocode, mels))
+        return [
+            self._result(request, script, [pieces.popleft() for _ in script.plans])
+            for request, script in zip(requests, scripts, strict=True)
+        ]
+
+    def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
+        """At each time of the ODE's grid, the new speech of each pass, [frames, mels]."""
+        num_mels, vocabulary = self.spec.mel.num_mels, self.spec.tokenizer.vocabulary
+        prompts = [each.prompt.mel if each.prompt else torch.zeros(0, num_mels) for each in passes]
+        wholes = [F.pad(mel, (0, 0, 0, each.plan.num_new_frames)) for mel, each in zip(prompts, passes, strict=True)]
+        noise = [torch.randn(mel.shape, generator=each.generator) for mel, each in zip(wholes, passes, strict=True)]
+        ids = [torch.tensor(vocabulary.ids(each.plan.tokens)) for each in passes]
+        durations = [each.plan.durations for each in passes if each.plan.durations is not None]
+        text = Text(self._padded(ids), self._lengths(ids), self._padded(durations) if durations else None)
+        states = self.model.trajectory(
+            self._padded(noise), self._padded(wholes), self._lengths(prompts), self._lengths(wholes), text,
+            self.config.sampling,
+        )  # fmt: skip
+        with autocast(self.device, pick_dtype(self.config.dtype, self.device)):
+            for state in states:
+                yield [mel[len(prompt) : len(whole)] for mel, prompt, whole in zip(state, prompts, wholes, strict=True)]
+
+    def vocode(self, mel: Tensor) -> Tensor:
+        """[frames, mels] to [samples] on the CPU. One at a time, since a vocoder's convolutions would see padding."""
+        with autocast(self.device, torch.float32):
+            return self.vocoder(mel.to(self.device).T[None])[0, 0].cpu()
+
+    def _result(self, request: Request, script: Script, pieces: list[Tensor]) -> Result:
+        mel = self.spec.mel
+        audio, starts = cross_fade(pieces, script.overlap_frames * mel.hop_length)
+        words = [
+            Word(text, *(round((start + frame * mel.hop_length) / mel.sample_rate, 3) for frame in frames))
+            for plan, start in zip(script.plans, starts, strict=True)
+            for text, *frames in plan.words
+        ]
+        companions = {}
+        if script.prompt:
+            audio, companions["prompt"] = audio / script.prompt.gain, script.prompt.audio
+        if request.reference_audio is not None:
+            companions["floor"] = self.vocode(log_mel(load_recording(request.reference_audio, mel.sample_rate), mel))
+        return Result(audio, mel.sample_rate, words=words, companions=companions)
+
+    def _padded(self, items: list[Tensor]) -> Tensor:
+        return pad_sequence(items, batch_first=True).to(self.device)
+
+    def _lengths(self, items: list[Tensor]) -> Tensor:
+        return torch.tensor([len(item) for item in items], device=self.device)

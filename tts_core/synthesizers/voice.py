@@ -1,0 +1,47 @@
+"""A bundle, ready to speak from Python."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tts_core.checkpoint.bundle import read_bundle
+from tts_core.infer.loop import synthesize_batch
+from tts_core.infer.request import Request, Result
+from tts_core.models.f5.ode import SamplingConfig
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+
+SINGLE_ID = "text"
+"""The id, and so the seed, of a request that comes alone."""
+
+
+def load_synthesizer(bundle: str | Path, config: SpeakConfig, device: torch.device) -> F5Synthesizer:
+    return F5Synthesizer.load(read_bundle(bundle), config, device)
+
+
+class Voice:
+    """Made by `tts_core.load`."""
+
+    def __init__(self, synthesizer: F5Synthesizer) -> None:
+        self._synthesizer = synthesizer
+
+    def synthesize(
+        self,
+        text: str,
+        *,
+        prompt_audio: str | Path | None = None,
+        prompt_text: str | None = None,
+        duration: float | None = None,
+        speed: float = 1.0,
+        seed: int = 0,
+        default_prompt: bool = True,
+        **sampling: Any,
+    ) -> Result:
+        """As `tts-core synthesize --text`. `sampling` takes num_steps, solver, grid, sway and cfg_strength."""
+        config = replace(
+            self._synthesizer.config, speed=speed, default_prompt=default_prompt, sampling=SamplingConfig(**sampling)
+        )
+        request = Request(SINGLE_ID, text, None if prompt_audio is None else Path(prompt_audio), prompt_text, duration)
+        return synthesize_batch(replace(self._synthesizer, config=config), [request], seed)[0]

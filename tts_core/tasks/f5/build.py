@@ -1,0 +1,132 @@
+"""The model that a run starts from: new, or pretrained and fitted to the corpus."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from statistics import median
+from typing import NamedTuple
+
+import torch
+from lhotse.cut import Cut
+
+from tts_core.audio.edit import rms, trim_silence
+from tts_core.audio.io import wav_bytes
+from tts_core.audio.mel import MELS, MelConfig
+from tts_core.checkpoint.bundle import Bundle, read_bundle
+from tts_core.checkpoint.continuation import Continuation
+from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt
+from tts_core.checkpoint.pretrained import read_pretrained
+from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM
+from tts_core.checkpoint.weights import grow_rows, load_weights
+from tts_core.data.features import cut_audio, cut_mel, stored_mel
+from tts_core.data.manifests import transcript
+from tts_core.errors import UserError
+from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture
+from tts_core.models.f5.flow import F5
+from tts_core.tasks.f5.config import F5Flags
+from tts_core.text.tokenizer import TextConfig, Tokenizer
+from tts_core.text.vocabulary import describe
+
+ALIGNER_FOLDER = "aligner"
+"""Beside the aligned manifests."""
+_CUTS_TO_MEASURE = 64
+_PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
+
+log = logging.getLogger(__name__)
+
+
+class Start(NamedTuple):
+    model: F5
+    spec: F5Spec
+    continuation: Continuation | None = None
+
+
+def build_model(flags: F5Flags) -> Start:
+    cuts = list(islice(filter(flags.data.keeps, flags.data.cuts("train")), _CUTS_TO_MEASURE))
+    if not cuts:
+        raise UserError("an epoch would be empty: no cut lies within --filter-min-duration and --filter-max-duration")
+    if flags.model.continue_training and not flags.model.pretrained_model_path:
+        raise UserError("--continue-training True needs --pretrained-model-path")
+    torch.manual_seed(flags.train.seed)
+    start = _pretrained(flags) if flags.model.pretrained_model_path else _new(flags, cuts)
+    start.model.transformer.checkpoint_activations = flags.model.checkpoint_activations
+    spec = replace(start.spec, vocoder=flags.model.vocoder or start.spec.vocoder, aligner=_aligner(flags, start.spec))
+    return start._replace(spec=_with_voice(spec, [cut for cut in cuts if cut.has_recording], flags.model.store_prompt))
+
+
+def _corpus_tokenizer(flags: F5Flags, default: TextConfig) -> Tokenizer:
+    path = flags.model.tokens or flags.data.manifest_dir.resolve().parent / "lang" / "tokens.txt"
+    if not path.is_file():
+        raise UserError(f"{path} does not exist: run ./prepare.sh, or give --tokens")
+    return Tokenizer.load(path, default)
+
+
+def _new(flags: F5Flags, cuts: Sequence[Cut]) -> Start:
+    config, hints = flags.model, flags.model.hints
+    tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=hints.frontend or "char"))
+    mel = MELS[hints.mel] if hints.mel else stored_mel(cuts[0]) or MELS["vocos"]
+    chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
+    settings = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
+    settings |= ALIGNED if config.conditioning == "aligned" else {}
+    model = F5(F5Architecture(len(tokenizer.vocabulary), variant=hints.variant or "v1", **settings))
+    if model.arch.normalize_mel:
+        frames = torch.cat([cut_mel(cut, mel, flags.data.on_the_fly_feats) for cut in cuts])
+        model.mel_mean.copy_(frames.mean(dim=0))
+        model.mel_std.copy_((frames - model.mel_mean).std())
+    return Start(model, F5Spec(model.arch, mel, tokenizer, BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM))
+
+
+def _pretrained(flags: F5Flags) -> Start:
+    name = str(flags.model.pretrained_model_path)
+    old = read_pretrained(name, flags.model.hints, flags.model.continue_training)
+    ours, theirs = _corpus_tokenizer(flags, old.spec.tokenizer.config), old.spec.tokenizer
+    if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
+        # The model's front end decides what the tokens are, so the corpus's own list does not apply.
+        texts = (transcript(cut) for split in ("train", "valid") for cut in flags.data.cuts(split))
+        needed = sorted({token for text in texts for token in theirs.tokens(text)})
+    else:
+        needed = list(ours.vocabulary.tokens)
+    vocabulary = theirs.vocabulary.extended(needed)
+    if added := vocabulary.tokens[len(theirs.vocabulary) :]:
+        log.info("The vocabulary of %s grows by %d: %s", name, len(added), describe(added))
+    model = F5(replace(old.spec.arch, vocab_size=len(vocabulary)))
+    load_weights(model, grow_rows(old.weights, model, "transformer.text_embed.text_embed.weight"), name)
+    spec = replace(old.spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
+    return Start(model, spec, old.continuation)
+
+
+def _aligner(flags: F5Flags, spec: F5Spec) -> Bundle | None:
+    if spec.arch.conditioning != "aligned":
+        return None
+    folder = flags.data.manifest_dir / ALIGNER_FOLDER
+    if not folder.is_dir():
+        raise UserError(
+            f"{folder} does not exist: point --manifest-dir at the output of tts-core align, "
+            "or train with --conditioning padded"
+        )
+    bundle = read_bundle(folder)
+    aligner = AlignerSpec.of(bundle)
+    if _inputs(aligner.mel, aligner.tokenizer) != _inputs(spec.mel, spec.tokenizer):
+        raise UserError(
+            f"the corpus was aligned on the {aligner.mel.name} mel with {aligner.tokenizer.config}, but the model has "
+            f"the {spec.mel.name} mel and {spec.tokenizer.config}: run ./prepare.sh again with the model's settings"
+        )
+    return bundle
+
+
+def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
+    return mel, tokenizer.config, tokenizer.sentencepiece_model
+
+
+def _with_voice(spec: F5Spec, cuts: Sequence[Cut], store_prompt: bool) -> F5Spec:
+    """Note the corpus's level, and choose its default prompt."""
+    spec, rate = replace(spec, default_prompt=None), spec.mel.sample_rate
+    if not cuts:
+        return spec
+    shortest, best, longest = _PROMPT_S
+    cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
+    audios = [trim_silence(cut_audio(cut, rate), rate) for cut in cuts]
+    usable = store_prompt and (cuts[0].duration <= longest or spec.aligner)  # an aligned model cuts a long one
+    prompt = StoredPrompt(wav_bytes(audios[0], rate), transcript(cuts[0])) if usable else None
+    return replace(spec, prompt_rms=round(median(map(rms, audios)), 5) or spec.prompt_rms, default_prompt=prompt)

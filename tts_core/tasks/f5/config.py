@@ -1,0 +1,75 @@
+"""The flags of an F5 recipe's train.py."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tts_core.checkpoint.pretrained import Hints
+from tts_core.config import check_at_least
+from tts_core.data.loader import DataConfig
+from tts_core.distributed import LaunchConfig
+from tts_core.models.f5.architecture import Conditioning
+from tts_core.train.config import TrainConfig
+from tts_core.train.optim import OptimConfig
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    size: Literal["tiny", "mini", "medium", "small", "base"] = "base"
+    """1M, 3M, 23M, and F5-TTS's Small (159M) and Base (337M). A pretrained model keeps its own size."""
+    conditioning: Conditioning = "padded"
+    """padded is the paper's. aligned learns in minutes, and needs cuts from tts-core align."""
+    decoder_dim: int | None = None
+    """Overrides the size's width."""
+    nhead: int | None = None
+    """Overrides the size's number of heads."""
+    num_decoder_layers: int | None = None
+    """Overrides the size's depth."""
+    tokens: Path | None = None
+    """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is above --manifest-dir."""
+    vocoder: str | None = None
+    """The bundle's default vocoder. By default, BigVGAN v2 for its mel, and otherwise griffin-lim."""
+    crop_duration: float = 0.0
+    """Train an aligned model on random crops of this many seconds. 0 is off."""
+    checkpoint_activations: bool = False
+    """Recompute the blocks in the backward pass, to save memory."""
+    store_prompt: bool = True
+    """Keep one training recording in the bundle, as its default voice."""
+    pretrained_model_path: str | None = None
+    """Fine-tune: a bundle, or a checkpoint of ours, F5-TTS's, icefall's or f5-tts-mlx's, by path or hub name."""
+    continue_training: bool = False
+    """Also take over the optimizer state and update count of an F5-TTS or icefall training checkpoint."""
+    hints: Hints = field(default_factory=Hints)
+    """What a foreign checkpoint cannot tell. --variant and --mel also apply to a new model."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
+        check_at_least(self, 0, "crop_duration")
+
+
+@dataclass(frozen=True)
+class SampleConfig:
+    """What is spoken every --sample-interval. By default, a validation cut's text, with another cut as the prompt."""
+
+    sample_text: str | None = None
+    sample_prompt_audio: Path | None = None
+    sample_prompt_text: str | None = None
+    sample_duration: float | None = None
+    sample_vocoder: str = "griffin-lim"
+    sample_asr: str | None = None
+    """Also log the sample's error rates by this recogniser, such as openai/whisper-base."""
+    sample_language: str | None = None
+    sample_spell_digits: bool = False
+    """As --spell-digits of tts-core score."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class F5Flags:
+    """Train F5-TTS."""
+
+    train: TrainConfig
+    model: ModelConfig = field(default_factory=ModelConfig)
+    data: DataConfig = field(default_factory=DataConfig)
+    optim: OptimConfig = field(default_factory=OptimConfig)
+    samples: SampleConfig = field(default_factory=SampleConfig)
+    launch: LaunchConfig = field(default_factory=LaunchConfig)

@@ -1,0 +1,98 @@
+"""The sample that is spoken during training."""
+
+from dataclasses import replace
+from itertools import islice
+
+import torch
+
+from tts_core.audio.mel import log_mel
+from tts_core.audio.picture import mel_picture
+from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.data.manifests import transcript
+from tts_core.errors import UserError
+from tts_core.evaluate.error_rates import compare
+from tts_core.evaluate.recognizer import load_recognizer
+from tts_core.infer.request import Request
+from tts_core.models.f5.flow import F5
+from tts_core.models.f5.ode import SamplingConfig
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.plan import MAX_PROMPT_S
+from tts_core.synthesizers.f5.script import Scriptwriter
+from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
+from tts_core.synthesizers.recordings import load_recording
+from tts_core.tasks.f5.config import F5Flags
+from tts_core.train.task import Animation, Audio, Sample
+
+_CUTS_TO_CHOOSE_FROM = 100
+
+
+class Preview:
+    def __init__(self, model: F5, spec: F5Spec, flags: F5Flags, device: torch.device) -> None:
+        """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
+        self._config = config = flags.samples
+        speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
+        vocoder = load_vocoder(config.sample_vocoder, spec.mel).to(device)
+        self._synthesizer = F5Synthesizer(model, spec, Scriptwriter(spec), vocoder, speak, device)
+        self._request = _request(flags)
+        try:
+            with torch.no_grad():
+                self._script = self._synthesizer.scriptwriter(self._request, speak)
+        except UserError as error:
+            raise UserError(
+                f"cannot speak the training sample ({self._request.id}): {error}.\n"
+                "Choose one with the --sample flags, or set --sample-interval 0"
+            ) from error
+        self._recognizer = None
+        if config.sample_asr:
+            self._recognizer = load_recognizer(config.sample_asr, config.sample_language, device)
+
+    def __call__(self) -> dict[str, Sample]:
+        synthesizer, request, script, config = self._synthesizer, self._request, self._script, self._config
+        mel = synthesizer.spec.mel
+        passes = [Pass(script.prompt, plan, torch.Generator().manual_seed(0)) for plan in script.plans]
+        states = [torch.cat(chunks) for chunks in synthesizer.trajectories(passes)]
+        audio = synthesizer.vocode(states[-1]) / (script.prompt.gain if script.prompt else 1)
+        limits = (float(states[-1].min()), float(states[-1].max()))
+        samples: dict[str, Sample] = {
+            "generated": Audio(audio, mel.sample_rate),
+            "generated-mel": mel_picture(states[-1], limits),
+            "trajectory": Animation([mel_picture(state, limits) for state in states]),
+        }
+        reference = script.prompt.audio if script.prompt else None
+        if request.reference_audio is not None:
+            reference = load_recording(request.reference_audio, mel.sample_rate)
+        if reference is not None:
+            samples["reference"] = Audio(reference, mel.sample_rate)
+            samples["reference-mel"] = mel_picture(log_mel(reference, mel), limits)
+        if self._recognizer:
+            [heard] = self._recognizer.transcribe([audio.nan_to_num()], mel.sample_rate)
+            errors = compare(request.text, heard, config.sample_language, config.sample_spell_digits)
+            samples.update(wer=errors.wer, cer=errors.cer)
+        return samples
+
+
+def _request(flags: F5Flags) -> Request:
+    config = flags.samples
+    request = Request(
+        "your own",
+        config.sample_text or "",
+        config.sample_prompt_audio,
+        config.sample_prompt_text,
+        config.sample_duration,
+    )
+    cuts = sorted(
+        islice(filter(flags.data.keeps, flags.data.cuts("valid")), _CUTS_TO_CHOOSE_FROM), key=lambda c: c.duration
+    )
+    if not cuts:
+        return request
+    target = cuts.pop(len(cuts) // 2)
+    if config.sample_text is None:
+        reference = target if target.has_recording else None
+        request = replace(request, id=f"cut {target.id}", text=transcript(target), reference_audio=reference)
+    speaker = target.supervisions[0].speaker
+    prompts = [cut for cut in cuts if cut.has_recording and cut.duration <= MAX_PROMPT_S]
+    if prompts and request.prompt_audio is None and request.prompt_text is None:  # otherwise the bundle's will do
+        prompt = max(prompts, key=lambda cut: (cut.supervisions[0].speaker == speaker, -abs(cut.duration - 5)))
+        request = replace(request, prompt_audio=prompt, prompt_text=transcript(prompt))
+    return request

@@ -1,0 +1,48 @@
+"""Running averages of the model's weights."""
+
+import torch
+from torch import nn
+
+from tts_core.checkpoint.weights import Weights
+from tts_core.train.config import is_due
+
+_EMA_PERIOD = 10
+_EMA_COPIES_UNTIL = 100
+
+
+class Averages:
+    """icefall's `model_avg`, the plain mean of a sample every `period` updates; and F5-TTS's EMA."""
+
+    def __init__(self, module: nn.Module, period: int, ema_decay: float) -> None:
+        self._module, self._period, self._ema_decay = module, period, ema_decay
+        self.kept: dict[str, Weights] = {}
+        """By their keys in a checkpoint."""
+        if period:  # a window is the small difference of two long sums, which float32 would blur
+            self.kept["model_avg"] = {
+                name: weight.to("cpu", torch.float64 if weight.is_floating_point() else weight.dtype, copy=True)
+                for name, weight in module.state_dict().items()
+            }
+        if ema_decay:
+            self.kept["model_ema"] = {name: weight.clone() for name, weight in module.state_dict().items()}
+
+    def update(self, update: int) -> None:
+        if is_due(update, self._period):
+            self._move("model_avg", self._period / update)
+        if self._ema_decay and is_due(update, _EMA_PERIOD):
+            decay = min(self._ema_decay, 1 - max(update - _EMA_COPIES_UNTIL, 1) ** (-2 / 3))
+            self._move("model_ema", 1 - decay)
+
+    def load(self, key: str, weights: Weights | None) -> None:
+        """Where there are no stored `weights`, or fewer rows, the average keeps the live ones that it started with."""
+        if weights and key in self.kept:
+            for name, stored in weights.items():
+                average = self.kept[key][name]
+                (average[: len(stored)] if stored.ndim else average).copy_(stored)
+
+    def _move(self, key: str, share: float) -> None:
+        for name, weight in self._module.state_dict().items():
+            average = self.kept[key][name]
+            if average.is_floating_point():
+                average.lerp_(weight.to(average.device).to(average.dtype), share)
+            else:
+                average.copy_(weight)

@@ -1,0 +1,62 @@
+"""A role at work: its DDP wrapper, optimizer and loss scaling."""
+
+import math
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from tts_core.checkpoint.continuation import Continuation
+from tts_core.distributed import World
+from tts_core.errors import UserError
+from tts_core.train.task import Role
+
+
+class Learner:
+    def __init__(self, role: Role, world: World, dtype: torch.dtype, compile_blocks: bool) -> None:
+        self.config = role.optim
+        self.module = role.module.to(world.device).train()
+        if compile_blocks:
+            for block in role.blocks:
+                block.compile(dynamic=True)  # in place, so the names in checkpoints do not change
+        self.net: nn.Module = self.module
+        if world.size > 1:
+            self.net = DistributedDataParallel(self.module, broadcast_buffers=False, gradient_as_bucket_view=True)
+        self.optimizer = role.optim.build(self.module, role.hidden_matrices)
+        self.scaler = torch.amp.GradScaler(world.device.type, enabled=dtype == torch.float16)
+
+    def accumulating(self) -> AbstractContextManager[Any]:
+        """Around the passes whose gradients need not be shared yet."""
+        return self.net.no_sync() if isinstance(self.net, DistributedDataParallel) else nullcontext()
+
+    def backward(self, loss: Tensor) -> None:
+        self.scaler.scale(loss).backward()
+
+    def update(self, lr: float) -> Tensor:
+        """Apply the gradient unless it is not finite, and give its norm. That is the same on all ranks."""
+        self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.clip_grad_norm_(self.module.parameters(), self.config.max_grad_norm or math.inf)
+        for group in self.optimizer.param_groups:
+            group.update(lr=lr, betas=self.config.betas, weight_decay=self.config.weight_decay)
+        if self.optimizer.defaults.get("fused"):  # these skip on the device, so the host need not wait for the norm
+            vars(self.optimizer)["found_inf"] = (~norm.isfinite()).float()
+            self.optimizer.step()
+        elif norm.isfinite():
+            self.optimizer.step()
+        self.scaler.update()
+        self.module.zero_grad()
+        return norm
+
+    def adopt(self, continuation: Continuation) -> None:
+        """Take over another trainer's AdamW state. Rows that a grown vocabulary added start from zero."""
+        if self.config.optimizer != "adamw":
+            raise UserError("--continue-training True takes over AdamW's state, so it needs --optimizer adamw")
+        for name, weight in self.module.named_parameters():
+            if old := continuation.moments.get(name):
+                state = {"step": torch.tensor(float(old["step"]), device=weight.device)}
+                for key in ("exp_avg", "exp_avg_sq"):
+                    state[key] = torch.zeros_like(weight)
+                    state[key][: len(old[key])] = old[key]
+                self.optimizer.state[weight] = state

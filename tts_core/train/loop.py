@@ -1,0 +1,218 @@
+"""The one training loop."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
+from typing import Any, Generic
+
+from tqdm import tqdm
+
+from tts_core.checkpoint.store import BEST
+from tts_core.config import flag_values
+from tts_core.data.loader import TrainLoader, ValidLoader
+from tts_core.distributed import STOP_SIGNALS, World
+from tts_core.logs import logging_to
+from tts_core.train.config import TrainConfig, is_due
+from tts_core.train.monitor import Monitor
+from tts_core.train.state import RunState
+from tts_core.train.stepper import Stepper
+from tts_core.train.task import MODEL, Batch, Task
+
+INTERRUPTED = 75
+"""The exit status after a stop signal (EX_TEMPFAIL): all is saved, and the same command goes on from there."""
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    task: Task[Batch],
+    train_data: TrainLoader[Batch],
+    valid_data: ValidLoader[Batch],
+    config: TrainConfig,
+    world: World,
+    flags: Any = None,
+) -> None:
+    """Train, or go on training, in `config.exp_dir`. `flags`, the script's dataclass, is recorded with the run."""
+    values = flag_values(flags or config)
+    with logging_to(config.exp_dir / "log" / f"train-rank-{world.rank}.log"), ExitStack() as stack:
+        log.debug("Flags: %s", values)
+        stepper = Stepper(task, config, world)
+        state = RunState(task, stepper.learners, config, world, train_data.signature(world, config.seed), values)
+        monitor = None
+        with world.together():
+            if world.is_main:
+                monitor = stack.enter_context(closing(Monitor(config, values, state.progress.batch_idx_train)))
+        _Run(stepper, state, monitor, train_data, valid_data, config, world).run()
+
+
+class _Run(Generic[Batch]):
+    def __init__(
+        self,
+        stepper: Stepper[Batch],
+        state: RunState,
+        monitor: Monitor | None,
+        train_data: TrainLoader[Batch],
+        valid_data: ValidLoader[Batch],
+        config: TrainConfig,
+        world: World,
+    ) -> None:
+        self.stepper, self.state, self.progress, self.monitor = stepper, state, state.progress, monitor
+        self.train_data, self.valid_data, self.config, self.world = train_data, valid_data, config, world
+        self.total_steps = self._total_steps()
+        self.saved_at = self.validated_at = self.sampled_at = self.logged_at = self.step
+        self.logged_s = self.progress.elapsed_s
+
+    @property
+    def step(self) -> int:
+        return self.progress.batch_idx_train
+
+    def run(self) -> None:
+        if limit := self._limit_reached():
+            log.info("Nothing to train: the run has reached %s. Raise it, or use another --exp-dir", limit)
+            return
+        self._introduce()
+        with self.world.together():
+            if self.config.oom_check:
+                self.stepper.try_batch(self.train_data.worst_batch(), self.step)
+        self.started = time.monotonic() - self.progress.elapsed_s
+        hidden = None if self.world.is_main else True  # None hides it where the output is not a terminal
+        with _noting_signals() as self.signals:
+            with tqdm(total=self.total_steps, initial=self.step, unit=" updates", disable=hidden) as self.bar:
+                while self._train_epoch():
+                    pass
+            self._log()
+            self._save()
+            if self.world.any(bool(self.signals)):
+                log.info("Stopped by a signal after update %d. The same command resumes from here", self.step)
+                raise SystemExit(INTERRUPTED)
+        self._validate()
+        self._sample()
+        log.info("Finished: %d updates in %.1f minutes", self.step, self.progress.elapsed_s / 60)
+
+    def _train_epoch(self) -> bool:
+        """Whether to go on with another."""
+        progress, config = self.progress, self.config
+        batches = self.train_data.epoch(self.world, config.seed, progress.epochs_done + 1, progress.batches_done)
+        while True:
+            with self.world.together():
+                group = list(islice(batches, config.accumulate_grad_steps))
+            if not group:
+                break
+            if self.world.any(bool(self.signals or self._limit_reached())):
+                return False
+            self.stepper.update(group, self.step, self.total_steps)
+            progress.batch_idx_train += 1
+            progress.batches_done += len(group)
+            progress.elapsed_s = time.monotonic() - self.started
+            self.state.averages.update(self.step)
+            self.bar.update()
+            self._do_what_is_due()
+        self.stepper.skips.check(self.world)
+        progress.epochs_done, progress.batches_done = progress.epochs_done + 1, 0
+        self.state.save("epoch")
+        self.saved_at = self.step
+        return not self.world.any(bool(self._limit_reached()))
+
+    def _do_what_is_due(self) -> None:
+        for interval, action in (
+            (self.config.log_interval, self._log),
+            (self.config.valid_interval, self._validate),
+            (self.config.save_every_n, self._save),
+            (self.config.sample_interval, self._sample),
+        ):
+            if is_due(self.step, interval):
+                action()
+
+    def _limit_reached(self) -> str | None:
+        config, progress = self.config, self.progress
+        for flag, limit, reached in (
+            ("--max-steps", config.max_steps, self.step),
+            ("--num-epochs", config.num_epochs, progress.epochs_done),
+            ("--max-minutes", config.max_minutes, progress.elapsed_s / 60),
+        ):
+            if limit is not None and reached >= limit and self.step > 0:
+                return f"{flag} {limit}"
+        return None
+
+    def _total_steps(self) -> int | None:
+        config, limits = self.config, []
+        if config.max_steps:
+            limits.append(config.max_steps)
+        if config.num_epochs:
+            batches = self.train_data.batches_per_epoch(self.world, config.seed)
+            limits.append(
+                self.state.first_update + config.num_epochs * math.ceil(batches / config.accumulate_grad_steps)
+            )
+        return min(limits, default=None)
+
+    def _introduce(self) -> None:
+        for name, learner in self.stepper.learners.items():
+            millions = sum(weight.numel() for weight in learner.module.parameters()) / 1e6
+            dtype = str(self.stepper.dtype).removeprefix("torch.")
+            log.info(
+                "The %s has %.1fM parameters: %d x %s, %s", name, millions, self.world.size, self.world.device, dtype
+            )
+            warmup, decay = learner.config.warmup_steps, learner.config.decay_steps
+            if self.world.is_main and self.total_steps:
+                if warmup >= self.total_steps:
+                    log.warning("the run ends at update %d, within its --warmup-steps %d", self.total_steps, warmup)
+                elif decay and warmup + decay < self.total_steps:
+                    log.warning("the rate is near zero after update %d: raise --decay-steps", warmup + decay)
+
+    def _log(self) -> None:
+        self.stepper.skips.check(self.world)
+        if self.logged_at == self.step:
+            return
+        progress, values = self.progress, self.stepper.meter.take(self.world)
+        values["lr"] = self.stepper.learners[MODEL].config.learning_rate(self.step - 1, self.total_steps)
+        values["updates_per_s"] = (self.step - self.logged_at) / (progress.elapsed_s - self.logged_s)
+        self.logged_at, self.logged_s = self.step, progress.elapsed_s
+        if values.get("loss", math.inf) < progress.best_train_loss:
+            progress.best_train_loss, progress.best_train_epoch = values["loss"], progress.epochs_done + 1
+        self.bar.set_postfix_str(f"epoch {progress.epochs_done + 1}, loss {values.get('loss', math.nan):.4g}")
+        self._report("train", values, logging.INFO if self.bar.disable else logging.DEBUG)
+
+    def _save(self) -> None:
+        self.stepper.skips.check(self.world)
+        if self.saved_at != self.step:
+            self.state.save("checkpoint")
+            self.saved_at = self.step
+
+    def _validate(self) -> None:
+        if self.validated_at == self.step:
+            return
+        self.validated_at = self.step
+        progress, values = self.progress, self.stepper.validate(self.valid_data)
+        self._report("valid", values, logging.INFO)
+        if values["loss"] < progress.best_valid_loss:
+            progress.best_valid_loss, progress.best_valid_epoch = values["loss"], progress.epochs_done + 1
+            self.state.save_as(self.config.exp_dir / BEST)
+
+    def _sample(self) -> None:
+        if self.config.sample_interval and self.sampled_at != self.step:
+            self.sampled_at = self.step
+            with self.world.together():
+                if self.monitor:
+                    self.monitor.samples(self.stepper.samples(self.valid_data), self.step)
+
+    def _report(self, group: str, values: dict[str, float], level: int) -> None:
+        figures = ", ".join(f"{name} {value:.4g}" for name, value in values.items())
+        log.log(level, "Update %d, %s: %s", self.step, group, figures)
+        if self.monitor:
+            self.monitor.scalars(group, values, self.step)
+
+
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """The stop signals received within the block, which would otherwise end the process in mid-step."""
+    received: list[int] = []
+    before = {number: signal.signal(number, lambda got, _frame: received.append(got)) for number in STOP_SIGNALS}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,62 @@
+"""Muon (Jordan et al., 2024) for hidden matrices, with AdamW for all else.
+
+torch.optim.Muon takes matrices only, one at a time, and always in bfloat16, which most CPUs emulate slowly.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_NEWTON_SCHULZ_STEPS = 5
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Bring the singular values of [count, rows, columns] near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT).mT
+    a, b, c = _NEWTON_SCHULZ
+    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
+    x = x.bfloat16() if x.is_cuda else x
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.to(matrices.dtype)
+
+
+class Muon(torch.optim.AdamW):
+    """Like fused AdamW, it changes nothing when `found_inf` is set, and does not wait for the device to find out."""
+
+    def __init__(
+        self,
+        weights: Sequence[nn.Parameter],
+        matrices: Sequence[nn.Parameter],
+        lr: float,
+        betas: tuple[float, float],
+        weight_decay: float,
+    ) -> None:
+        super().__init__(weights, lr, betas, weight_decay=weight_decay, fused=True)
+        self._by_shape = defaultdict(list)
+        for matrix in matrices:
+            self._by_shape[matrix.shape].append(matrix)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        group = self.param_groups[0]
+        for shape, matrices in self._by_shape.items():
+            finite = 1 - getattr(self, "found_inf", matrices[0].new_zeros(()))
+            grads = torch.stack([matrix.grad for matrix in matrices]).where(finite > 0, 0)
+            momenta = torch.stack([self.state[each].get("momentum", torch.zeros_like(each)) for each in matrices])
+            momenta.lerp_(grads, (1 - _MOMENTUM) * finite)
+            # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
+            updates = orthogonalize(grads.lerp(momenta, _MOMENTUM)) * (0.2 * max(shape) ** 0.5)
+            for matrix, momentum, update in zip(matrices, momenta, updates, strict=True):
+                matrix.sub_(group["lr"] * finite * update.add(matrix, alpha=group["weight_decay"]))
+                # With no gradient, AdamW passes it over; but it expects a step in every state that it loads.
+                self.state[matrix].update(momentum=momentum, step=torch.zeros(()))
+                matrix.grad = None
+        super().step(closure)

@@ -1,0 +1,167 @@
+"""All that a run must remember, and how it is saved and resumed."""
+
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from tts_core.checkpoint import store
+from tts_core.checkpoint.weights import load_weights
+from tts_core.distributed import World
+from tts_core.errors import UserError
+from tts_core.train.averages import Averages
+from tts_core.train.config import TrainConfig
+from tts_core.train.learner import Learner
+from tts_core.train.task import MODEL, Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Progress:
+    """Each field is a key of the checkpoint, under icefall's name if it has one."""
+
+    batch_idx_train: int = 0
+    """Updates made."""
+    epochs_done: int = 0
+    batches_done: int = 0
+    """Within the next epoch."""
+    elapsed_s: float = 0.0
+    best_valid_loss: float = math.inf
+    best_valid_epoch: int = -1
+    best_train_loss: float = math.inf
+    best_train_epoch: int = -1
+
+
+class RunState:
+    def __init__(
+        self,
+        task: Task[Any],
+        learners: Mapping[str, Learner],
+        config: TrainConfig,
+        world: World,
+        data_signature: dict[str, Any],
+        flags: dict[str, Any],
+    ) -> None:
+        """Resumes from the experiment folder if it holds a run, and otherwise starts one."""
+        self._task, self._learners, self._config, self._world = task, learners, config, world
+        self._data_signature, self._flags = data_signature, flags
+        self._average_period = config.average_period
+        self.progress = Progress()
+        self.first_update = task.continuation.update if task.continuation else 0
+        with world.together():
+            found = self._find()
+            if found:
+                self._restore(*found)
+            elif task.continuation:
+                learners[MODEL].adopt(task.continuation)
+                self.progress.batch_idx_train = self.first_update
+        kept = (self._average_period, config.ema_decay) if world.is_main else (0, 0.0)
+        self.averages = Averages(learners[MODEL].module, *kept)
+        if found:
+            for key in self.averages.kept:
+                self.averages.load(key, found[1].get(key))
+        elif task.continuation:
+            self.averages.load("model_ema", task.continuation.ema)
+        with world.together():
+            if found and world.is_main:
+                self._set_aside_after(found[1])
+
+    def save(self, series: store.Series) -> None:
+        """Write, rename, and only then prune."""
+        by_epoch = series == "epoch"
+        number = self.progress.epochs_done if by_epoch else self.progress.batch_idx_train
+        self.save_as(store.checkpoint_path(self._config.exp_dir, series, number))
+        if self._world.is_main:
+            keep = self._config.keep_last_epochs if by_epoch else self._config.keep_last_k
+            store.prune(self._config.exp_dir, series, number, keep)
+
+    def save_as(self, path: Path) -> None:
+        with self._world.together():
+            if self._world.is_main:
+                store.save_checkpoint(path, self._checkpoint())
+
+    def _checkpoint(self) -> store.Checkpoint:
+        progress = self.progress
+        checkpoint = {
+            **self._flags,  # icefall keeps its flags at the top level
+            **asdict(progress),
+            **self.averages.kept,
+            "cur_epoch": progress.epochs_done + (progress.batches_done > 0),
+            "average_period": self._average_period,
+            "scheduler": None,  # the rate and the data order follow from the counters
+            "sampler": None,
+            "blueprint": asdict(self._task.blueprint),
+            "data_signature": self._data_signature,
+        }
+        for role, learner in self._learners.items():
+            checkpoint[role] = learner.module.state_dict()
+            checkpoint[_key(role, "optimizer")] = learner.optimizer.state_dict()
+            checkpoint[_key(role, "optimizer_name")] = learner.config.optimizer
+            checkpoint[_key(role, "grad_scaler")] = learner.scaler.state_dict() or None
+        return checkpoint
+
+    def _find(self) -> tuple[Path, store.Checkpoint] | None:
+        config = self._config
+        if config.start_batch > 0:
+            path = store.checkpoint_path(config.exp_dir, "checkpoint", config.start_batch)
+        elif config.start_epoch > 1:
+            path = store.checkpoint_path(config.exp_dir, "epoch", config.start_epoch - 1)
+        else:
+            return store.newest_checkpoint(config.exp_dir)
+        return path, store.load_checkpoint(path)
+
+    def _restore(self, path: Path, checkpoint: store.Checkpoint) -> None:
+        differences = self._task.blueprint.differences(store.blueprint_of(checkpoint, path))
+        for role, learner in self._learners.items():
+            if (was := checkpoint.get(_key(role, "optimizer_name"))) != learner.config.optimizer:
+                differences.append(f"the optimizer is {learner.config.optimizer}, was {was}")
+        if differences:
+            raise UserError(
+                f"cannot resume {path}: {'; '.join(differences)}.\n"
+                "Give the flags and data that it was trained with, or use another --exp-dir"
+            )
+        for role, learner in self._learners.items():
+            load_weights(learner.module, checkpoint[role], path)
+            learner.optimizer.load_state_dict(checkpoint[_key(role, "optimizer")])
+            if scaler := checkpoint[_key(role, "grad_scaler")]:
+                learner.scaler.load_state_dict(scaler)
+        self.progress = Progress(**{field.name: checkpoint[field.name] for field in fields(Progress)})
+        with suppress(UserError):  # the best model, if there is one, may be newer than this checkpoint
+            best = store.load_checkpoint(path.parent / store.BEST, lazy=True)
+            self.progress.best_valid_loss = best["best_valid_loss"]
+            self.progress.best_valid_epoch = best["best_valid_epoch"]
+        log.info("Resuming from %s, after update %d", path, self.progress.batch_idx_train)
+
+        if checkpoint["average_period"] != self._average_period:
+            self._average_period = checkpoint["average_period"]
+            log.warning("keeping this run's --average-period %d, on which its model_avg rests", self._average_period)
+        if changed := [
+            key for key, now in self._data_signature.items() if checkpoint["data_signature"].get(key) != now
+        ]:
+            log.warning("the %s changed: epoch %d starts over", " and ".join(changed), self.progress.epochs_done + 1)
+            self.progress.batches_done = 0
+
+    def _set_aside_after(self, resumed: store.Checkpoint) -> None:
+        """Checkpoints beyond the one resumed belong to an abandoned course. They must not be overwritten or resumed."""
+        exp_dir = self._config.exp_dir
+        reached: dict[store.Series, int] = {"epoch": resumed["epochs_done"], "checkpoint": resumed["batch_idx_train"]}
+        later = [
+            store.checkpoint_path(exp_dir, series, number)
+            for series, last in reached.items()
+            for number in store.saved_numbers(exp_dir, series)
+            if number > last
+        ]
+        if later:
+            folder = exp_dir / f"set-aside-{len(list(exp_dir.glob('set-aside-*'))) + 1}"
+            folder.mkdir(exist_ok=True)
+            for path in later:
+                path.rename(folder / path.name)
+            log.warning("moved %d later checkpoints to %s", len(later), folder)
+
+
+def _key(role: str, part: str) -> str:
+    return part if role == MODEL else f"{role}_{part}"

@@ -1,0 +1,79 @@
+"""What the training loop asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from tts_core.checkpoint.bundle import Blueprint
+from tts_core.checkpoint.continuation import Continuation
+from tts_core.train.optim import OptimConfig
+
+Batch = TypeVar("Batch")
+MODEL = "model"
+
+
+@dataclass(frozen=True)
+class Role:
+    """A network with its own optimizer."""
+
+    module: nn.Module
+    optim: OptimConfig
+    blocks: Sequence[nn.Module] = ()
+    """The repeated parts, which --compile compiles."""
+    hidden_matrices: Sequence[nn.Parameter] = ()
+    """The weights that Muon updates. AdamW takes the rest."""
+
+
+class Metric(NamedTuple):
+    """Logged as the sum of totals over the sum of weights, across batches and ranks."""
+
+    total: Tensor | float
+    weight: Tensor | float
+
+
+Metrics = Mapping[str, Metric]
+
+
+class Loss(NamedTuple):
+    role: str
+    value: Tensor
+    metrics: Metrics
+
+
+class Audio(NamedTuple):
+    samples: Tensor
+    sample_rate: int
+
+
+class Animation(NamedTuple):
+    frames: Sequence[Image]
+
+
+Sample = Audio | Image | Animation | float
+
+
+class Task(ABC, Generic[Batch]):
+    roles: Mapping[str, Role]
+    """`model`, which is averaged and exported; and `discriminator` for a GAN."""
+    blueprint: Blueprint
+    continuation: Continuation | None = None
+
+    @abstractmethod
+    def losses(self, nets: Mapping[str, nn.Module], batch: Batch, step: int) -> Iterator[Loss]:
+        """One loss a role. The loop updates that role before it asks for the next loss.
+
+        `nets` are the roles' modules, wrapped for distributed training: call each once, for its own loss. Where
+        another role's loss needs it, call the raw module, frozen. `step` counts the updates made so far.
+        """
+
+    @abstractmethod
+    def evaluate(self, batch: Batch) -> Metrics:
+        """Must include `loss`, by which the best checkpoint is chosen."""
+
+    def samples(self, batch: Batch) -> Mapping[str, Sample]:
+        """Things to look at and listen to, given the first validation batch."""
+        return {}
