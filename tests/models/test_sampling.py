@@ -1,0 +1,112 @@
+import math
+from itertools import pairwise
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.models.tiny import architecture, assert_within, inputs, tiny_f5, upstream_f5
+from tts_core.errors import UserError
+from tts_core.models.f5.architecture import ALIGNED
+from tts_core.models.f5.flow import F5
+from tts_core.models.f5.ode import SamplingConfig, integrate
+from tts_core.models.f5.text import Text
+from tts_core.models.layers import length_mask
+
+
+@torch.no_grad()
+def trajectory(model, *args):
+    return torch.stack(list(model.trajectory(*args)))
+
+
+@pytest.mark.parametrize(
+    ("variant", "config"),
+    [
+        ("v0", SamplingConfig(8)),
+        ("v1", SamplingConfig(8)),
+        ("v1", SamplingConfig(4, sway=0, cfg_strength=0)),
+        ("v0", SamplingConfig(4, "midpoint", sway=0.5, cfg_strength=1)),
+        ("v1", SamplingConfig(5, "midpoint", "pruned")),
+        *(("v1", SamplingConfig(steps, grid="pruned")) for steps in (5, 6, 7, 10, 12, 16)),
+    ],
+)
+def test_trajectory_equals_upstream(variant, config):
+    arch = architecture(variant=variant)
+    theirs, ours = upstream_f5(arch, solver=config.solver), F5(arch).eval()
+    ours.load_state_dict(theirs.state_dict())
+    _, prompt, ids, _ = inputs(arch, batch=1, num_frames=11)
+    mel, states = theirs.sample(
+        prompt,
+        ids,
+        30,
+        steps=config.num_steps,
+        cfg_strength=config.cfg_strength,
+        sway_sampling_coef=config.sway,
+        use_epss=config.grid == "pruned",
+    )
+    lengths = torch.tensor([11]), torch.tensor([30])
+    found = trajectory(ours, states[0], F.pad(prompt, (0, 0, 0, 19)), *lengths, Text(ids, torch.tensor([9])), config)
+    assert_within(found[:, :, 11:], states[:, :, 11:], 1e-4)
+    assert_within(found[-1], mel, 1e-4)
+
+
+@pytest.mark.parametrize(("solver", "order"), [("euler", 1), ("midpoint", 2), ("rk4", 4)])
+def test_order_of_convergence(solver, order):
+    def error(num_steps):
+        times, start = SamplingConfig(num_steps).times(), torch.ones((), dtype=torch.float64)
+        *_, end = integrate(lambda x, t: -2 * t * x * x, start, times, solver)
+        return abs(float(end) - 0.5)  # x = 1 / (1 + t * t)
+
+    assert math.log2(error(128) / error(256)) == pytest.approx(order, abs=0.15)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 1000), st.floats(-1, 1.75))
+def test_time_rises_from_0_to_1(num_steps, sway):
+    times = SamplingConfig(num_steps, sway=sway).times()
+    assert (len(times), times[0], times[-1]) == (num_steps + 1, 0, pytest.approx(1))
+    assert all(earlier < later for earlier, later in pairwise(times))
+
+
+@pytest.mark.parametrize(
+    ("values", "flag"),
+    [
+        ({"num_steps": 0}, "--num-steps"),
+        ({"num_steps": 8, "grid": "pruned"}, "--grid"),
+        ({"sway": -1.1}, "--sway"),
+        ({"cfg_strength": math.nan}, "--cfg-strength"),
+    ],
+)
+def test_bad_settings_name_their_flag(values, flag):
+    with pytest.raises(UserError, match=flag):
+        SamplingConfig(**values)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"variant": "v0"},
+        {"variant": "v1", "qk_norm": True, "long_skip": True},
+        {**ALIGNED, "local_window": 3},
+        {**ALIGNED, "local_window": 3, "heads": 1},
+        {"conditioning": "aligned"},
+    ],
+    ids=["v0", "v1", "aligned", "aligned, one head", "aligned, otherwise plain"],
+)
+def test_an_utterance_is_the_same_alone_and_among_garbage(options):
+    model, config = tiny_f5(**options), SamplingConfig(4)
+    durations = torch.tensor([[3, 1, 9, 0, 0, 0], [9, 7, 8, 6, 4, 7], [2, 8, 5, 5, 0, 0], [1, 0, 0, 0, 0, 0]])
+    num_frames, num_tokens, prompt_frames = durations.sum(1), (durations > 0).sum(1), torch.tensor([5, 16, 0, 0])
+    noise, prompt = torch.randn(2, 4, 41, 100)
+    noise[~length_mask(num_frames, 41)] *= 100
+    prompt[~length_mask(prompt_frames, 41)] *= 100
+    ids = torch.randint(12, durations.shape)
+    together = trajectory(model, noise, prompt, prompt_frames, num_frames, Text(ids, num_tokens, durations), config)
+    for item, (frames, tokens) in enumerate(zip(num_frames, num_tokens, strict=True)):
+        one = slice(item, item + 1)
+        text = Text(ids[one, :tokens], num_tokens[one], durations[one, :tokens])
+        mels = noise[one, :frames], prompt[one, :frames]
+        alone = trajectory(model, *mels, prompt_frames[one], num_frames[one], text, config)
+        assert_within(together[:, one, :frames], alone, 1e-4)
