@@ -14,6 +14,7 @@ COMMANDS = {
     "synthesize": "speak a text, or a file of requests",
     "score": "recognise a folder of outputs, and write its report",
     "import-corpus": "turn recordings and transcripts into a Lhotse cutset",
+    "make-digits": "make the demo corpus of synthetic speech",
     "split": "shuffle a cutset, and hold out validation and test cuts",
     "features": "compute and store mel spectrograms",
     "vocabulary": "choose a text front end, and list its tokens",

@@ -64,9 +64,18 @@ stage() {
 # The preparation steps that recipes share. Each reads the folder of the one before it, under $data_dir, and is
 # skipped while its inputs and flags stay the same. Further arguments go to the tts-core command.
 
+# make_digit_corpus COUNT: $dl_dir/digits/, and from it corpus/
+make_digit_corpus() {
+  # shellcheck disable=SC2154 # an option of the recipe
+  tts-core once --makes "$dl_dir/digits/metadata.csv" -- \
+    tts-core make-digits --output-dir "$dl_dir/digits" --num-utterances "$1"
+  # shellcheck disable=SC2154 # an option of the recipe
+  tts-core once --needs "$dl_dir"/digits/{metadata.csv,wavs} --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
+    tts-core import-corpus "$dl_dir/digits/metadata.csv" --output-dir "$data_dir/corpus"
+}
+
 # corpus/ to cuts/
 split_corpus() {
-  # shellcheck disable=SC2154 # an option of the recipe
   tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
 }

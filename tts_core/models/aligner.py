@@ -117,7 +117,7 @@ class Aligner(nn.Module):
         return Alignment(durations, loss, regret.sum(dim=1) / num_frames)
 
     def _features(self, mel: Tensor, num_frames: Tensor) -> Tensor:
-        """Cepstra and their slopes, standardised within each utterance, which hides pitch, level and much of the voice."""
+        """Cepstra and their slopes, standardised in each utterance: that hides pitch, level and much of the voice."""
         items = []
         for cepstra, length in zip(mel @ self.dct, num_frames.tolist(), strict=True):
             wide = F.pad(cepstra[:length].T, (2, 2), mode="replicate").T
@@ -127,7 +127,7 @@ class Aligner(nn.Module):
         return torch.stack(items)
 
     def _states(self, ids: Tensor, token_mask: Tensor, num_frames: Tensor) -> tuple[Tensor, Tensor]:
-        """Each item's states as `token index * 3 + state`, [batch, states], and their number. Spaces and marks get one."""
+        """States as `token index * 3 + state`, [batch, states], and their number. Spaces and marks get one."""
         choices = torch.tensor(_STATE_CHOICES, dtype=torch.bool, device=ids.device)
         used = torch.where(self.sounding[ids][:, None, :, None], choices[:, None], choices[-1])
         used = (used & token_mask[:, None, :, None]).flatten(2)  # [batch, choices, tokens * 3]

@@ -68,7 +68,7 @@ class DiT(nn.Module):
         nn.init.zeros_(self.proj_out.bias)
 
     def forward(self, noisy: Tensor, prompt: Tensor, text: Tensor, time: Tensor, frame_mask: Tensor) -> Tensor:
-        """`noisy`, `prompt` and the result are [batch, frames, mels]; `text` is from `text_embed`; `time` is [batch]."""
+        """`noisy`, `prompt` and the result are [batch, frames, mels]. `text` is from `text_embed`."""
         batch, num_frames, num_mels = noisy.shape
         stride = self.arch.frames_per_position
         inputs = torch.cat([noisy, prompt, text], dim=-1)

@@ -116,7 +116,7 @@ class AlignedPlanner:
         return Plan([*prompt.text.tokens, *text.tokens[1:]], num_frames, joined, words)
 
     def _shortened(self, prompt: Prompt, durations: Tensor, name: str) -> Prompt:
-        """Cut the audio and the transcript after the same word: at the longest pause in the second half of the limit."""
+        """Cut audio and transcript after the same word: at the longest pause in the second half of the limit."""
         tokens, words = prompt.text.tokens, prompt.text.words
         ends = durations.cumsum(dim=0).tolist()
         fitting = [index for index, word in enumerate(words[:-1]) if ends[word.end - 1] < self._max_frames]

@@ -19,13 +19,10 @@ aligner_steps=400
 parse_options "$@"
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
-  tts-core once --needs local/make_corpus.py --makes "$dl_dir/digits/metadata.csv" -- \
-    python local/make_corpus.py --output-dir "$dl_dir/digits" --num-utterances "$num_utterances"
+  make_digit_corpus "$num_utterances"
 fi
 
-if stage 1 "Make the manifests"; then
-  tts-core once --needs "$dl_dir"/digits/{metadata.csv,wavs} --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
-    tts-core import-corpus "$dl_dir/digits/metadata.csv" --output-dir "$data_dir/corpus"
+if stage 1 "Hold out the validation and test strings"; then
   split_corpus --num-valid "$num_valid" --num-test "$num_test"
 fi
 

@@ -1,0 +1,44 @@
+"""The demo corpus: synthetic speech, of digit strings that are all different, in two Piper voices."""
+
+import logging
+import random
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from tts_core.audio.io import write_wav
+from tts_core.errors import UserError, require
+from tts_core.files import write_text
+from tts_core.hub import find_file
+
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+VOICES = ("ljspeech", "john")
+MAX_UTTERANCES = 100_000
+
+log = logging.getLogger(__name__)
+
+
+def digit_strings(count: int) -> list[str]:
+    rng, texts = random.Random(0), dict[str, None]()
+    while len(texts) < count:
+        texts[" ".join(rng.choices(DIGITS, k=rng.randint(3, 6)))] = None
+    return list(texts)
+
+
+def make_digits(folder: Path, count: int) -> None:
+    """Write wavs/ and metadata.csv."""
+    if not 0 < count <= MAX_UTTERANCES:
+        raise UserError(f"--num-utterances must be from 1 to {MAX_UTTERANCES}")
+    piper = require("piper", "piper")
+    texts, rows = digit_strings(count), ["id|text|speaker"]
+    for turn, name in enumerate(VOICES):
+        model = f"rhasspy/piper-voices/en/en_US/{name}/medium/en_US-{name}-medium.onnx"
+        voice = piper.PiperVoice.load(find_file(model), find_file(f"{model}.json"))
+        log.info("Speaking as %s", name)
+        for number in tqdm(range(turn, count, len(VOICES)), unit=" strings", disable=None):
+            [speech] = voice.synthesize(f"{texts[number]}.", piper.SynthesisConfig(volume=0.7))
+            cut_id = f"{name}-{number:05d}"
+            write_wav(folder / "wavs" / f"{cut_id}.wav", torch.from_numpy(speech.audio_float_array), speech.sample_rate)
+            rows.append(f"{cut_id}|{texts[number]}|{name}")
+    write_text(folder / "metadata.csv", "\n".join(rows) + "\n")
