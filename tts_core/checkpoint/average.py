@@ -1,6 +1,7 @@
 """Averaging weights over a window of training, with icefall's conventions."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from tts_core.checkpoint.store import (
@@ -39,12 +40,19 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     end = load_checkpoint(paths[-1])
     if "model" not in end:
         raise UserError(f"{paths[-1]} has no weights under 'model'")
+
+    def load_alike(path: Path) -> Checkpoint:
+        checkpoint = end if path == paths[-1] else load_checkpoint(path)
+        if _shapes(checkpoint) != _shapes(end):
+            raise UserError(f"{path} holds another model than {paths[-1].name}, perhaps of an older run: lower --avg")
+        return checkpoint
+
     if "model_avg" not in end:
         log.info("There is no model_avg: taking the mean of %s to %s", paths[0].name, paths[-1].name)
-        mean = _file_mean(paths)
+        mean = _file_mean(map(load_alike, paths), len(paths))
     elif numbers[0] > 0:
         log.info("Averaging from %s (excluded) to %s", first.name, paths[-1].name)
-        mean = _window_mean(load_checkpoint(first), end, paths[-1])
+        mean = _window_mean(load_alike(first), end, paths[-1])
     elif series == "epoch":
         log.info("Averaging from the start to %s", paths[-1].name)
         mean = _window_mean({}, end, paths[-1])
@@ -54,13 +62,19 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     model = _unwrapped(end["model"])
     model = {name: mean[name].to(last.dtype) if last.is_floating_point() else last for name, last in model.items()}
     output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
-    kept = {key: end[key] for key in ("blueprint", "batch_idx_train", "use_cosyvoice_semantic_token") if key in end}
+    kept: Checkpoint = {
+        key: end[key] for key in ("blueprint", "batch_idx_train", "use_cosyvoice_semantic_token") if key in end
+    }
     save_checkpoint(output, {"model": model, **kept})
     return output
 
 
 def _unwrapped(weights: Weights) -> Weights:
     return {name.removeprefix("module."): weight for name, weight in weights.items()}
+
+
+def _shapes(checkpoint: Checkpoint) -> dict[str, tuple[int, ...]]:
+    return {name: weight.shape for name, weight in _unwrapped(checkpoint.get("model", {})).items()}
 
 
 def _window_mean(start: Checkpoint, end: Checkpoint, end_path: Path) -> Weights:
@@ -78,9 +92,9 @@ def _window_mean(start: Checkpoint, end: Checkpoint, end_path: Path) -> Weights:
     return {name: total / (after - before) for name, total in sums.items()}
 
 
-def _file_mean(paths: list[Path]) -> Weights:
+def _file_mean(checkpoints: Iterable[Checkpoint], count: int) -> Weights:
     mean: Weights = {}
-    for path in paths:
-        for name, weight in _unwrapped(load_checkpoint(path)["model"]).items():
-            mean[name] = weight.double() / len(paths) + mean.get(name, 0)
+    for checkpoint in checkpoints:
+        for name, weight in _unwrapped(checkpoint["model"]).items():
+            mean[name] = weight.double() / count + mean.get(name, 0)
     return mean

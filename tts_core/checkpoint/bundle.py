@@ -90,12 +90,18 @@ def read_bundle(name: str | Path) -> Bundle:
     """From a folder or a hub name."""
     if Path(name).is_file():
         raise UserError(f"{name} is a file, and a bundle is a folder: make one with tts-core export or import-model")
-    folder = find_folder(name)
+    folder = find_folder(name, [CONFIG])  # a repository that is no bundle may hold many gigabytes
     if not (folder / CONFIG).is_file():
-        hint = f"use {folder / 'export'}" if (folder / "export").is_dir() else "make one with tts-core export"
+        hint = "make one with tts-core export, or with import-model from a checkpoint file"
+        if (folder / "export").is_dir():
+            hint = f"use {folder / 'export'}"
         raise UserError(f"{name} is not a bundle, since it has no {CONFIG}: {hint}")
     _, names = _parse_config((folder / CONFIG).read_bytes(), str(name))
-    return Bundle.from_files({each: (folder / each).read_bytes() for each in (CONFIG, WEIGHTS, *names)}, str(name))
+    names = [CONFIG, WEIGHTS, *names]
+    folder = find_folder(name, names)
+    if missing := [each for each in names if not (folder / each).is_file()]:
+        raise UserError(f"{name} has no {missing[0]}: copy or export the bundle again")
+    return Bundle.from_files({each: (folder / each).read_bytes() for each in names}, str(name))
 
 
 def write_bundle(folder: Path, bundle: Bundle) -> None:
@@ -108,13 +114,16 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
         old = {folder / name for name in (CONFIG, WEIGHTS, *names)}
     elif folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} holds other files than a bundle: choose a new or empty folder")
+    for path in {folder / name for name in bundle.blueprint.files} - old:
+        if path.exists() or path.is_symlink():
+            raise UserError(f"{path} is not part of the old bundle, and the new one would overwrite it: move it")
 
     def of_old_bundle(parent: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(parent, name) in old]
 
     with atomic_folder(folder) as partial:
         if old:
-            shutil.copytree(folder, partial, dirs_exist_ok=True, ignore=of_old_bundle)
+            shutil.copytree(folder, partial, symlinks=True, dirs_exist_ok=True, ignore=of_old_bundle)
         for name, content in bundle.to_files().items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             (partial / name).write_bytes(content)

@@ -3,7 +3,9 @@
 import logging
 import pickle
 import re
+import stat
 import zipfile
+import zlib
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
@@ -62,9 +64,7 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
         raise UserError(f"{path} does not exist")
     try:
         if not lazy:
-            with zipfile.ZipFile(path) as archive:
-                if archive.testzip():  # torch.load notices a truncated file, but not changed bytes
-                    raise zipfile.BadZipFile("a checksum is wrong")
+            _check_archive(path)
         with torch.serialization.safe_globals(_HARMLESS):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
     except pickle.UnpicklingError as error:
@@ -75,12 +75,21 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
         ) from error
     except PermissionError:
         raise
-    except (zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise DamagedCheckpoint(f"{path} is damaged, or not a checkpoint ({first_line(error)})") from error
     if not isinstance(checkpoint, dict):
         raise UserError(f"{path} is not a checkpoint")
     check_version(checkpoint.get("format_version", 0), FORMAT_VERSION, path)
     return checkpoint
+
+
+def _check_archive(path: Path) -> None:
+    """torch.load notices a truncated file, but not changed bytes; and it leaves a tensor marked as a folder unread."""
+    with zipfile.ZipFile(path) as archive:
+        if any(entry.file_size and entry.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY for entry in archive.infolist()):
+            raise zipfile.BadZipFile("its index is wrong")
+        if archive.testzip():
+            raise zipfile.BadZipFile("a checksum is wrong")
 
 
 def blueprint_of(checkpoint: Checkpoint, path: Path) -> Blueprint:

@@ -11,7 +11,7 @@ from torch import nn
 from tts_core.audio.mel import MELS, MelConfig
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.checkpoint.weights import load_weights
-from tts_core.errors import UserError, require
+from tts_core.errors import UserError, first_line, require
 from tts_core.files import read_text
 from tts_core.hub import find_folder
 from tts_core.models.griffin_lim import GriffinLim
@@ -50,7 +50,10 @@ def _load_bigvgan(folder: Path, name: str, mel: MelConfig) -> nn.Module:
         )
     weights = load_checkpoint(weights_path).get("generator", {})
     # The package's from_pretrained fails on current hub clients.
-    generator = require("bigvgan", "bigvgan").BigVGAN(require("bigvgan.env", "bigvgan").AttrDict(config))
+    try:
+        generator = require("bigvgan", "bigvgan").BigVGAN(require("bigvgan.env", "bigvgan").AttrDict(config))
+    except (AttributeError, ValueError, TypeError, NotImplementedError) as error:
+        raise UserError(f"{config_path} is not a BigVGAN config ({first_line(error)})") from error
     normed = any(key.endswith("weight_g") for key in weights)
     if normed:
         load_weights(generator, weights, weights_path)
