@@ -13,7 +13,7 @@ from tts_core.files import atomic_path
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Write a bundle as the model.safetensors and vocab.txt that F5-TTS loads, and print the settings for its config."""
+    """Write a bundle as the model.safetensors and vocab.txt that F5-TTS loads, and print its config settings."""
 
     bundle: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="BUNDLE")]
     """A folder or a hub name."""

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +10,9 @@ from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
 from tts_core.checkpoint.pretrained import Hints, read_pretrained
 from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.errors import UserError
-from tts_core.text.tokenizer import check_speakable
-
-MAX_PROMPT_S = 30
+from tts_core.infer.request import Request
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.script import Scriptwriter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class Flags:
     checkpoint: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="CHECKPOINT")]
     """A .pt or .safetensors file, on this disk or on the hub as owner/name/path."""
     output_dir: Path
-    hints: Hints = Hints()
+    hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
     """The bundle's default: griffin-lim, a folder or a hub name. By default, BigVGAN v2 where the mel suits it."""
     prompt_audio: Path | None = None
@@ -51,12 +51,6 @@ def run(flags: Flags) -> None:
 
 
 def _read_prompt(path: Path, text: str, spec: F5Spec) -> StoredPrompt:
-    try:
-        check_speakable(text)
-        spec.tokenizer.encode(text)
-    except UserError as error:
-        raise UserError(f"--prompt-text: {error}") from error
-    audio = read_audio(path, spec.mel.sample_rate, MAX_PROMPT_S)
-    if not audio.any():
-        raise UserError(f"{path} is silent: give a recording of the voice as --prompt-audio")
-    return StoredPrompt(wav_bytes(audio, spec.mel.sample_rate), text)
+    # Planning a request refuses now a prompt that synthesis would refuse later.
+    Scriptwriter(spec)(Request("prompt", text, path, text), SpeakConfig())
+    return StoredPrompt(wav_bytes(read_audio(path, spec.mel.sample_rate), spec.mel.sample_rate), text)

@@ -1,0 +1,63 @@
+from dataclasses import asdict
+
+import pytest
+import torch
+
+from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
+from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.store import load_checkpoint, save_checkpoint
+
+
+@pytest.fixture
+def exp_dir(tmp_path):
+    """Files with no model_avg, whose weights are the square of their number."""
+    for number in range(1, 5):
+        model = {"module.weight": torch.full((2,), number**2.0), "module.count": torch.tensor(number)}
+        for name in (f"epoch-{number}.pt", f"checkpoint-{50 * number}.pt"):
+            torch.save({"model": model, "average_period": 0, "batch_idx_train": 50 * number}, tmp_path / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "mean", "count"),
+    [
+        ("--epoch 4 --avg 2", "epoch-4-avg-2.pt", 12.5, 4),
+        ("--epoch 4 --avg 4", "epoch-4-avg-4.pt", 7.5, 4),
+        ("--epoch 3 --avg 1", "epoch-3-avg-1.pt", 9.0, 3),
+        ("--iter 170 --avg 2", "checkpoint-170-avg-2.pt", 6.5, 3),
+        ("--iter 200 --avg 4", "checkpoint-200-avg-4.pt", 7.5, 4),
+    ],
+)
+def test_plain_mean(exp_dir, flags, name, mean, count):
+    command("average", "--exp-dir", exp_dir, *flags.split())
+    assert_same(
+        load_checkpoint(exp_dir / name)["model"], {"weight": torch.full((2,), mean), "count": torch.tensor(count)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--epoch 4 --avg 5", "--avg 5 is too many"),
+        ("--iter 120 --avg 3", "--avg 3 is too many"),
+        ("--epoch 4 --avg 0", "at least 1"),
+        ("--epoch 5 --avg 2", "epoch-5.pt does not exist"),
+        ("--epoch 4 --iter 200 --avg 2", "either"),
+        ("--epoch 4 --avg 3", "epoch-2.pt holds another model"),
+    ],
+)
+def test_bad_windows(exp_dir, capsys, flags, message):
+    torch.save({"model": {"weight": torch.ones(1), "count": torch.tensor(2)}}, exp_dir / "epoch-2.pt")
+    assert message in refusal(capsys, "average", "--exp-dir", exp_dir, *flags.split())
+    assert not list(exp_dir.glob("*avg*"))
+
+
+def test_our_average_still_describes_its_model(tmp_path):
+    bundle = tiny_bundle()
+    for number in (1, 2):
+        weights = {name: (4 * number - 5) * weight for name, weight in bundle.weights.items()}
+        save_checkpoint(tmp_path / f"epoch-{number}.pt", {"model": weights, "blueprint": asdict(bundle.blueprint)})
+    command("average", "--exp-dir", tmp_path, "--epoch", 2, "--avg", 2)
+    found = read_pretrained(str(tmp_path / "epoch-2-avg-2.pt"), Hints())
+    assert found.spec.blueprint() == bundle.blueprint
+    torch.testing.assert_close(found.weights, dict(bundle.weights))
