@@ -15,6 +15,7 @@ COMMANDS = {
     "score": "recognise a folder of outputs, and write its report",
     "import-corpus": "turn recordings and transcripts into a Lhotse cutset",
     "make-digits": "make the demo corpus of synthetic speech",
+    "public-corpus": "download LJSpeech, LibriTTS or WenetSpeech4TTS, or prepare its cuts",
     "split": "shuffle a cutset, and hold out validation and test cuts",
     "features": "compute and store mel spectrograms",
     "vocabulary": "choose a text front end, and list its tokens",

@@ -109,3 +109,21 @@ show_next_steps() {
   printf '\nTo listen, open:\n  %s\nTo speak your own text:\n' "$exp/infer/test/report.html"
   printf '  %q synthesize --model %q --text "%s" --output out.wav\n' "$(command -v tts-core)" "$exp/export" "$1"
 }
+
+# download_public_corpus NAME [--parts PARTS]: whatever $dl_dir lacks of ljspeech, libritts or wenetspeech4tts.
+download_public_corpus() {
+  # shellcheck disable=SC2154 # an option of the recipe
+  tts-core public-corpus download "$@" --dl-dir "$dl_dir"
+}
+
+# prepare_public_corpus NAME [--parts PARTS] [--num-valid N] [--num-test N]: $dl_dir to cuts/
+prepare_public_corpus() {
+  local listings
+  case $1 in
+    ljspeech) listings=("$dl_dir/LJSpeech-1.1/metadata.csv") ;;
+    libritts) listings=("$dl_dir"/LibriTTS/*/*/*/*.trans.tsv) ;;
+    *) listings=("$dl_dir/WenetSpeech4TTS/filelists") ;;
+  esac
+  tts-core once --needs "${listings[@]}" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
+    tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts"
+}

@@ -1,0 +1,86 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tyro.conf import Positional
+
+from tts_core.config import check_at_least
+from tts_core.data.public import download
+from tts_core.errors import UserError
+
+_FOLDERS = {"ljspeech": "LJSpeech-1.1", "libritts": "LibriTTS", "wenetspeech4tts": "WenetSpeech4TTS"}
+_LIBRITTS_TRAIN = ("train-clean-100", "train-clean-360", "train-other-500")
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Download what is missing of a public corpus, or prepare its shuffled and disjoint train, valid and test cuts."""
+
+    action: Positional[Literal["download", "prepare"]]
+    corpus: Positional[Literal["ljspeech", "libritts", "wenetspeech4tts"]]
+    dl_dir: Path = Path("../download")
+    """Holds LJSpeech-1.1, LibriTTS or WenetSpeech4TTS."""
+    output_dir: Path = Path("../data/cuts")
+    parts: str = ""
+    """What to train on, by default everything. libritts: any of train-clean-100, train-clean-360 and
+    train-other-500, in one argument. wenetspeech4tts: Premium, Standard or Basic, each larger than the last."""
+    num_valid: int = 200
+    """libritts takes them from dev-clean. The others hold them out."""
+    num_test: int = 500
+    """libritts takes them from test-clean. The others hold them out."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "num_valid", "num_test")
+        if self.corpus == "ljspeech" and self.parts:
+            raise UserError("ljspeech has no --parts")
+
+
+def run(flags: Flags) -> None:
+    corpus_dir = flags.dl_dir.resolve() / _FOLDERS[flags.corpus]
+    (_download if flags.action == "download" else _prepare)(flags, corpus_dir)
+
+
+def _download(flags: Flags, corpus_dir: Path) -> None:
+    match flags.corpus:
+        case "ljspeech":
+            download.download_ljspeech(corpus_dir)
+        case "libritts":
+            download.download_libritts(
+                corpus_dir, [part for parts in _libritts_parts(flags).values() for part in parts]
+            )
+        case "wenetspeech4tts":
+            download.download_wenetspeech4tts(corpus_dir, _wenet_subset(flags))
+    print(f"The corpus is in {corpus_dir}")
+
+
+def _prepare(flags: Flags, corpus_dir: Path) -> None:
+    from tts_core.data.manifests import manifest_path, write_cuts  # Lhotse imports torch
+    from tts_core.data.public import cuts
+
+    sizes = flags.num_valid, flags.num_test
+    match flags.corpus:
+        case "ljspeech":
+            splits = cuts.ljspeech_splits(corpus_dir, *sizes)
+        case "libritts":
+            splits = cuts.libritts_splits(corpus_dir, _libritts_parts(flags), *sizes)
+        case "wenetspeech4tts":
+            splits = cuts.wenetspeech4tts_splits(corpus_dir, _wenet_subset(flags), *sizes)
+    for split, part in splits.items():
+        write_cuts(manifest_path(flags.output_dir, split), part)
+        print(f"{split}: {len(part)} cuts, {sum(cut.duration for cut in part) / 3600:.2f} hours")
+
+
+def _libritts_parts(flags: Flags) -> dict[str, list[str]]:
+    chosen = _chosen(flags.parts, _LIBRITTS_TRAIN) or list(_LIBRITTS_TRAIN)
+    return {"train": chosen, "valid": ["dev-clean"], "test": ["test-clean"]}
+
+
+def _wenet_subset(flags: Flags) -> str:
+    return (_chosen(flags.parts, download.WENET_SUBSETS) or download.WENET_SUBSETS)[-1]
+
+
+def _chosen(text: str, known: tuple[str, ...]) -> list[str]:
+    names = set(text.lower().replace(",", " ").split())
+    if unknown := names - set(map(str.lower, known)):
+        raise UserError(f"--parts takes {', '.join(known)}; not {min(unknown)}")
+    return [part for part in known if part.lower() in names]

@@ -1,0 +1,1 @@
+"""Public corpora: fetched if they are missing, read by Lhotse's recipes, and split."""
