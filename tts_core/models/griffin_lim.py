@@ -1,5 +1,7 @@
 """A vocoder with no weights."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -8,6 +10,7 @@ from tts_core.audio.mel import MelConfig, mel_filters
 
 _ITERATIONS = 32
 _MOMENTUM = 0.99
+_START_PERIOD = 128  # frames after which the random phases repeat, so that chunks which start on this grid agree
 _MAX_LOG_MEL = 12.0  # far above a full-scale signal; keeps exp() finite for a model that has not learned yet
 
 
@@ -20,6 +23,8 @@ class GriffinLim(nn.Module):
     def __init__(self, mel: MelConfig) -> None:
         super().__init__()
         self.mel = mel
+        reach = (_ITERATIONS + 1) * math.ceil(mel.n_fft / mel.hop_length - 1)
+        self.context_frames = _START_PERIOD * math.ceil(reach / _START_PERIOD)
         self.register_buffer("inverse", torch.linalg.pinv(mel_filters(mel, torch.device("cpu"))), persistent=False)
         self.register_buffer("window", torch.hann_window(mel.n_fft), persistent=False)
 
@@ -28,7 +33,8 @@ class GriffinLim(nn.Module):
         n_fft, hop, num_samples = self.mel.n_fft, self.mel.hop_length, mel.shape[-1] * self.mel.hop_length
         magnitude = (self.inverse.T @ mel.clamp(max=_MAX_LOG_MEL).exp()).clamp(min=0)
         magnitude = F.pad(magnitude, (0, 1), mode="replicate")  # the frame that is centred on the end
-        turns = torch.rand(magnitude.shape[1:], generator=torch.Generator().manual_seed(0)).to(mel.device)
+        turns = torch.rand(n_fft // 2 + 1, _START_PERIOD, generator=torch.Generator().manual_seed(0))
+        turns = turns[:, torch.arange(magnitude.shape[-1]) % _START_PERIOD].to(mel.device)
         spectrum = torch.polar(magnitude, 2 * torch.pi * turns.expand_as(magnitude))
         previous = torch.zeros_like(spectrum)
         for _ in range(_ITERATIONS):

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 MAX_RECORDING_S = 120.0
 
 
-def load_recording(source: "Path | Cut", sample_rate: int) -> Tensor:
+def load_recording(source: "Path | Cut", sample_rate: int, max_duration_s: float = MAX_RECORDING_S) -> Tensor:
     """Mono [samples]."""
     if isinstance(source, Path):
-        return read_audio(source, sample_rate, MAX_RECORDING_S)
+        return read_audio(source, sample_rate, max_duration_s)
     from tts_core.data.features import cut_audio
 
-    if source.duration > MAX_RECORDING_S:
-        raise UserError(f"cut {source.id} lasts {source.duration:.0f} s; the limit is {MAX_RECORDING_S:g} s")
+    if source.duration > max_duration_s:
+        raise UserError(f"cut {source.id} lasts {source.duration:.0f} s; the limit is {max_duration_s:g} s")
     return cut_audio(source, sample_rate)

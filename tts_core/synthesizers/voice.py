@@ -7,25 +7,38 @@ from typing import Any
 import torch
 
 from tts_core.checkpoint.bundle import read_bundle
+from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+from tts_core.synthesizers.resynthesis import Resynthesizer
 
 SINGLE_ID = "text"
 """The id, and so the seed, of a request that comes alone."""
 
 
-def load_synthesizer(bundle: str | Path, config: SpeakConfig, device: torch.device) -> F5Synthesizer:
-    return F5Synthesizer.load(read_bundle(bundle), config, device)
+def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device) -> F5Synthesizer | Resynthesizer:
+    bundle = read_bundle(name)
+    match bundle.blueprint.config.get("kind"):
+        case "f5":
+            return F5Synthesizer.load(bundle, config, device)
+        case kind:
+            raise UserError(f"{name} holds a model of kind {kind}, which makes no audio")
 
 
 class Voice:
     """Made by `tts_core.load`."""
 
-    def __init__(self, synthesizer: F5Synthesizer) -> None:
+    def __init__(self, synthesizer: F5Synthesizer | Resynthesizer) -> None:
         self._synthesizer = synthesizer
+
+    def resynthesize(self, audio: str | Path) -> Result:
+        """A recording through a vocoder or a codec."""
+        if not isinstance(self._synthesizer, Resynthesizer):
+            raise UserError("this model speaks text: use synthesize")
+        return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]
 
     def synthesize(
         self,
@@ -40,6 +53,8 @@ class Voice:
         **sampling: Any,
     ) -> Result:
         """As `tts-core synthesize --text`. `sampling` takes num_steps, solver, grid, sway and cfg_strength."""
+        if isinstance(self._synthesizer, Resynthesizer):
+            raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
         config = replace(
             self._synthesizer.config, speed=speed, default_prompt=default_prompt, sampling=SamplingConfig(**sampling)
         )

@@ -1,0 +1,181 @@
+"""Waveform discriminators. At 32 channels they are the published ones, under SpeechTokenizer's and Vocos's names."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchaudio.transforms import Spectrogram
+
+Family = Literal["mpd", "msd", "mstftd", "mrd"]
+"""Multi-period and multi-scale (HiFi-GAN), multi-scale STFT (EnCodec), and multi-resolution (Vocos)."""
+MIN_SAMPLES = 2048
+"""The longest STFT window."""
+
+_PERIODS = (2, 3, 5, 7, 11)
+_STFT_SIZES = (1024, 2048, 512, 256, 128)
+_RESOLUTIONS = (2048, 1024, 512)
+_BAND_EDGES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
+
+
+class Verdict(NamedTuple):
+    """Of one sub-discriminator. The batch is the first axis of every tensor."""
+
+    logits: Tensor
+    features: list[Tensor]
+
+
+class Discriminators(nn.ModuleDict):
+    def __init__(self, families: Iterable[Family], channels: int = 32) -> None:
+        super().__init__({family: _Family(_members(family, channels)) for family in families})
+
+    def forward(self, audio: Tensor) -> dict[str, list[Verdict]]:
+        """`audio` is [batch, samples]."""
+        return {name: family(audio) for name, family in self.items()}
+
+
+def _members(family: Family, channels: int) -> Sequence[nn.Module]:
+    match family:
+        case "mpd":
+            return [_Period(period, channels) for period in _PERIODS]
+        case "msd":
+            return [_Scale(halvings, channels) for halvings in range(3)]
+        case "mstftd":
+            return [_Stft(n_fft, channels) for n_fft in _STFT_SIZES]
+        case "mrd":
+            return [_Resolution(n_fft, channels) for n_fft in _RESOLUTIONS]
+
+
+class _Family(nn.Module):
+    def __init__(self, members: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.discriminators = nn.ModuleList(members)
+
+    def forward(self, audio: Tensor) -> list[Verdict]:
+        return [member(audio) for member in self.discriminators]
+
+
+class _Period(nn.Module):
+    def __init__(self, period: int, channels: int) -> None:
+        super().__init__()
+        self.period = period
+        widths = [1, *(channels * factor for factor in (1, 4, 16, 32, 32))]
+        self.convs = nn.ModuleList(
+            _WeightNorm(_conv2d(before, after, (5, 1), (stride, 1)))
+            for (before, after), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
+        )
+        self.conv_post = _WeightNorm(_conv2d(widths[-1], 1, (3, 1)))
+
+    def forward(self, audio: Tensor) -> Verdict:
+        audio = F.pad(audio[:, None], (0, -audio.shape[-1] % self.period), mode="reflect")
+        features = _activations(self.convs, audio.unflatten(-1, (-1, self.period)))
+        logits = self.conv_post(features[-1])
+        return Verdict(logits, [*features, logits])
+
+
+class _Scale(nn.Module):
+    def __init__(self, halvings: int, channels: int) -> None:
+        super().__init__()
+        self.halvings = halvings
+        norm: Callable[[nn.Conv1d], nn.Module] = _WeightNorm if halvings else nn.utils.spectral_norm
+        widths = [1, *(channels * factor for factor in (4, 4, 8, 16, 32, 32, 32))]
+        shapes = [(15, 1, 1), (41, 2, 4), (41, 2, 16), (41, 4, 16), (41, 4, 16), (41, 1, 16), (5, 1, 1)]
+        self.convs = nn.ModuleList(
+            norm(nn.Conv1d(before, after, kernel, stride, kernel // 2, groups=math.gcd(groups, before)))
+            for (before, after), (kernel, stride, groups) in zip(pairwise(widths), shapes, strict=True)
+        )
+        self.conv_post = norm(nn.Conv1d(widths[-1], 1, 3, padding=1))
+
+    def forward(self, audio: Tensor) -> Verdict:
+        audio = audio[:, None]
+        for _ in range(self.halvings):
+            audio = F.avg_pool1d(audio, 4, 2, padding=2)
+        features = _activations(self.convs, audio)
+        logits = self.conv_post(features[-1])
+        return Verdict(logits, [*features, logits])
+
+
+class _Stft(nn.Module):
+    def __init__(self, n_fft: int, channels: int) -> None:
+        super().__init__()
+        self.spec_transform = Spectrogram(n_fft, hop_length=n_fft // 4, power=None, normalized=True, center=False)
+        convs = [
+            _conv2d(2, channels, (3, 9)),
+            *(_WeightNorm(_conv2d(channels, channels, (3, 9), (1, 2), dilation)) for dilation in (1, 2, 4)),
+            _WeightNorm(_conv2d(channels, channels, (3, 3))),
+        ]
+        self.convs = nn.ModuleList(map(_named_conv, convs))
+        self.conv_post = _named_conv(_WeightNorm(_conv2d(channels, 1, (3, 3))))
+
+    def forward(self, audio: Tensor) -> Verdict:
+        features = _activations(self.convs, _as_image(self.spec_transform(audio.float())), slope=0.2)
+        return Verdict(self.conv_post(features[-1]), features)
+
+
+class _Resolution(nn.Module):
+    def __init__(self, n_fft: int, channels: int) -> None:
+        super().__init__()
+        self.spec_fn = Spectrogram(n_fft, hop_length=n_fft // 4, power=None)
+        self.bands = list(pairwise(int(edge * (n_fft // 2 + 1)) for edge in _BAND_EDGES))
+        layers = [(2, 9, 1), (channels, 9, 2), (channels, 9, 2), (channels, 9, 2), (channels, 3, 1)]
+        self.band_convs = nn.ModuleList(
+            nn.ModuleList(
+                _WeightNorm(_conv2d(before, channels, (3, kernel), (1, stride))) for before, kernel, stride in layers
+            )
+            for _ in self.bands
+        )
+        self.conv_post = _WeightNorm(_conv2d(channels, 1, (3, 3)))
+
+    def forward(self, audio: Tensor) -> Verdict:
+        audio = audio.float() - audio.float().mean(dim=-1, keepdim=True)
+        image = _as_image(self.spec_fn(0.8 * audio / (audio.abs().amax(dim=-1, keepdim=True) + 1e-9)))
+        bands = [
+            _activations(convs.children(), image[..., low:high])
+            for convs, (low, high) in zip(self.band_convs, self.bands, strict=True)
+        ]
+        logits = self.conv_post(torch.cat([band[-1] for band in bands], dim=-1))
+        return Verdict(logits, [*(feature for band in bands for feature in band[1:]), logits])
+
+
+class _WeightNorm(nn.Module):
+    """A convolution with `weight_g` and `weight_v`, as published files have them. torch has since renamed the two."""
+
+    def __init__(self, conv: nn.Conv1d | nn.Conv2d) -> None:
+        super().__init__()
+        self._convolve = F.conv1d if isinstance(conv, nn.Conv1d) else F.conv2d
+        self._geometry = conv.stride, conv.padding, conv.dilation, conv.groups
+        self.bias = conv.bias
+        self.weight_g = nn.Parameter(torch.norm_except_dim(conv.weight.detach()))
+        self.weight_v = conv.weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight_v * (self.weight_g / torch.norm_except_dim(self.weight_v))
+        return self._convolve(x, weight, self.bias, *self._geometry)
+
+
+def _conv2d(
+    before: int, after: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1), dilation: int = 1
+) -> nn.Conv2d:
+    return nn.Conv2d(before, after, kernel, stride, (kernel[0] // 2 * dilation, kernel[1] // 2), (dilation, 1))
+
+
+def _named_conv(conv: nn.Module) -> nn.Module:
+    holder = nn.Sequential()
+    holder.add_module("conv", conv)
+    return holder
+
+
+def _as_image(spectrum: Tensor) -> Tensor:
+    """Complex [batch, frequencies, frames] to [batch, 2, frames, frequencies]."""
+    return torch.view_as_real(spectrum).permute(0, 3, 2, 1)
+
+
+def _activations(layers: Iterable[nn.Module], x: Tensor, slope: float = 0.1) -> list[Tensor]:
+    outputs = []
+    for layer in layers:
+        x = F.leaky_relu(layer(x), slope)
+        outputs.append(x)
+    return outputs

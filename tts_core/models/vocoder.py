@@ -1,0 +1,37 @@
+"""Any mel-to-waveform network, made safe for long and batched input."""
+
+import torch
+from torch import Tensor, nn
+
+from tts_core.audio.mel import MelConfig
+from tts_core.models.griffin_lim import GriffinLim
+
+CHUNK_FRAMES = 2048
+
+
+class Vocoder(nn.Module):
+    def __init__(self, generator: nn.Module, mel: MelConfig, context_frames: int) -> None:
+        """No sample that `generator` makes may depend on a frame further away than `context_frames`."""
+        super().__init__()
+        self.generator, self.mel, self.context_frames = generator, mel, context_frames
+
+    @classmethod
+    def griffin_lim(cls, mel: MelConfig) -> "Vocoder":
+        generator = GriffinLim(mel)
+        return cls(generator, mel, generator.context_frames)
+
+    @torch.no_grad()
+    def forward(self, mel: Tensor, num_frames: Tensor | None = None) -> Tensor:
+        """[batch, mels, frames] to [batch, 1, frames * hop], with zeros beyond each item's `num_frames`.
+
+        The generator sees one chunk of one item at a time, with its context: so memory is bounded, padding reaches
+        nothing, and the seams are exact.
+        """
+        hop, context = self.mel.hop_length, self.context_frames
+        audio = torch.zeros(len(mel), 1, mel.shape[-1] * hop, device=mel.device)
+        for row, length in enumerate([mel.shape[-1]] * len(mel) if num_frames is None else num_frames.tolist()):
+            for start in range(0, length, CHUNK_FRAMES):
+                first, end = max(start - context, 0), min(start + CHUNK_FRAMES, length)
+                piece = self.generator(mel[row : row + 1, :, first : min(end + context, length)])
+                audio[row, :, start * hop : end * hop] = piece[0, :, (start - first) * hop : (end - first) * hop]
+        return audio

@@ -1,0 +1,61 @@
+"""Recordings through a vocoder or a codec, as a synthesizer of the inference loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Generator, Tensor
+
+from tts_core.audio.mel import MELS, log_mel
+from tts_core.errors import UserError
+from tts_core.infer.request import Request, Result
+from tts_core.models.vocoder import Vocoder
+from tts_core.synthesizers.recordings import load_recording
+
+MAX_DURATION_S = 1800.0
+
+
+@dataclass(frozen=True)
+class Resynthesizer:
+    transform: Callable[[Tensor], Tensor]
+    """From [samples] on `device` to at least as many samples. The excess is cut off."""
+    sample_rate: int
+    device: torch.device
+    fingerprint: str
+    max_duration_s: float = MAX_DURATION_S
+
+    def cost(self, request: Request) -> float:
+        source = request.reference_audio
+        if isinstance(source, Path):
+            return source.stat().st_size if source.is_file() else 0
+        return 0 if source is None else source.duration
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        """One at a time, so that no request hears another's padding."""
+        return [self._result(request) for request in requests]
+
+    def _result(self, request: Request) -> Result:
+        if request.reference_audio is None:
+            raise UserError(
+                "this model resynthesises recordings, and speaks no text: give --input a cutset, "
+                "or JSONL with reference_audio"
+            )
+        original = load_recording(request.reference_audio, self.sample_rate, self.max_duration_s).to(self.device)
+        audio, baseline = (each[: len(original)].cpu() for each in (self.transform(original), self._baseline(original)))
+        return Result(audio, self.sample_rate, companions={"original": original.cpu(), "griffin-lim": baseline})
+
+    def _baseline(self, audio: Tensor) -> Tensor:
+        return through_mel(self._griffin_lim, audio)
+
+    @cached_property
+    def _griffin_lim(self) -> Vocoder:
+        return Vocoder.griffin_lim(replace(MELS["vocos"], sample_rate=self.sample_rate)).to(self.device)
+
+
+def through_mel(vocoder: Vocoder, audio: Tensor) -> Tensor:
+    """[samples] to its mel and back, rounded up to whole frames."""
+    whole = F.pad(audio, (0, -len(audio) % vocoder.mel.hop_length))
+    return vocoder(log_mel(whole, vocoder.mel).T[None])[0, 0]

@@ -1,0 +1,97 @@
+"""The adversarial part of training a waveform generator, which the vocoders and the codec share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tts_core.config import check_at_least
+from tts_core.models.discriminators import Discriminators, Family, Verdict
+from tts_core.train.optim import OptimConfig
+from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role
+
+DISCRIMINATOR = "discriminator"
+
+
+@dataclass(frozen=True)
+class AdversarialConfig:
+    mel_only_steps: int = 0
+    """Updates at the start without the discriminators. They cost a fraction of the later ones."""
+    discriminator_channels: int = 32
+    """The discriminators' width. 32 is the published one."""
+    discriminator_lr: float | None = None
+    """By default, --base-lr. Both optimizers follow the same schedule."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 0, "mel_only_steps", "discriminator_lr")
+        check_at_least(self, 1, "discriminator_channels")
+
+
+@dataclass(frozen=True)
+class Objective:
+    families: Mapping[Family, float]
+    """The discriminators, each with the weight of its losses."""
+    loss: Literal["least-squares", "hinge"]
+    averaged: bool
+    """Over a family's sub-discriminators. Otherwise they are summed."""
+    feature_weight: float
+
+    def miss(self, logits: Tensor, real: bool) -> Tensor:
+        """How far the logits are from saying `real`."""
+        logits = logits.float()
+        if self.loss == "hinge":
+            return F.relu(1 - logits if real else 1 + logits).mean()
+        return (logits - float(real)).square().mean()
+
+    def total(self, losses: Mapping[str, list[Tensor]]) -> Tensor:
+        reduce = torch.mean if self.averaged else torch.sum
+        return torch.stack([weight * reduce(torch.stack(losses[name])) for name, weight in self.families.items()]).sum()
+
+
+class Adversary:
+    """A task lists `role` under DISCRIMINATOR, and ends its own `losses` with `yield from` those of this."""
+
+    def __init__(self, objective: Objective, config: AdversarialConfig, optim: OptimConfig) -> None:
+        self._objective, self._mel_only_steps = objective, config.mel_only_steps
+        self.discriminators = Discriminators(objective.families, config.discriminator_channels)
+        lr = optim.base_lr if config.discriminator_lr is None else config.discriminator_lr
+        self.role = Role(self.discriminators, replace(optim, base_lr=lr))
+
+    def losses(
+        self, nets: Mapping[str, nn.Module], real: Tensor, fake: Tensor, step: int, own: Tensor, metrics: Metrics
+    ) -> Iterator[Loss]:
+        """The discriminators' loss, then the generator's: its `own` plus that against the updated discriminators.
+
+        `real` and `fake` are [batch, samples]. `metrics` are logged with the generator's loss.
+        """
+        if step >= self._mel_only_steps:
+            loss = self._discriminator_loss(nets[DISCRIMINATOR], real, fake.detach())
+            yield Loss(DISCRIMINATOR, loss, {"discriminator": Metric(loss, 1)})
+            adversarial, feature = self._generator_losses(real, fake)
+            own = own + adversarial + self._objective.feature_weight * feature
+            metrics = {**metrics, "adversarial": Metric(adversarial, 1), "feature": Metric(feature, 1)}
+        yield Loss(MODEL, own, {"loss": Metric(own, 1), **metrics})
+
+    def _discriminator_loss(self, net: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+        def loss(both: Verdict) -> Tensor:
+            of_real, of_fake = both.logits.chunk(2)
+            return self._objective.miss(of_real, real=True) + self._objective.miss(of_fake, real=False)
+
+        verdicts = net(torch.cat([real, fake]))  # DDP expects one forward pass a backward pass
+        return self._objective.total({name: list(map(loss, family)) for name, family in verdicts.items()})
+
+    def _generator_losses(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
+        # Raw and frozen: the generator's backward pass must leave no gradient here, and DDP must not wait for one.
+        self.discriminators.requires_grad_(False)
+        of_real, of_fake = self.discriminators(real), self.discriminators(fake)
+        self.discriminators.requires_grad_(True)
+        misses = {name: [self._objective.miss(each.logits, real=True) for each in of_fake[name]] for name in of_fake}
+        distances = {name: list(map(_feature_distance, of_real[name], of_fake[name])) for name in of_fake}
+        return self._objective.total(misses), self._objective.total(distances)
+
+
+def _feature_distance(real: Verdict, fake: Verdict) -> Tensor:
+    return torch.stack([F.l1_loss(*pair) for pair in zip(fake.features, real.features, strict=True)]).sum()
