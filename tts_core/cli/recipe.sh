@@ -127,3 +127,36 @@ prepare_public_corpus() {
   tts-core once --needs "${listings[@]}" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts"
 }
+
+# The test sets of the public corpora: the held-out cuts, and the lists that $seed_tts_list and $librispeech_pc_list name.
+
+check_test_lists() {
+  [[ -z $seed_tts_list || -f $seed_tts_list ]] || die "--seed-tts-list $seed_tts_list is not a file"
+  [[ -z $librispeech_pc_list || -f $librispeech_pc_list ]] || die "--librispeech-pc-list $librispeech_pc_list is not a file"
+  # shellcheck disable=SC2154 # an option of the recipe
+  [[ -z $librispeech_pc_list || -d $librispeech_dir ]] ||
+    die "--librispeech-pc-list needs --librispeech-dir, the folder test-clean of LibriSpeech"
+}
+
+# Each into $exp_dir/infer/NAME. Arguments go to infer_dist.py.
+speak_test_sets() {
+  local speak=(python infer_dist.py --model "$exp_dir/export" "$@")
+  "${speak[@]}" --input "$data_dir/cuts/cuts_test.jsonl.gz" --output-dir "$exp_dir/infer/test"
+  if [[ $seed_tts_list ]]; then
+    "${speak[@]}" --input "$seed_tts_list" --output-dir "$exp_dir/infer/seed_tts"
+  fi
+  if [[ $librispeech_pc_list ]]; then
+    "${speak[@]}" --input "$librispeech_pc_list" --audio-dir "$librispeech_dir" --output-dir "$exp_dir/infer/librispeech_pc"
+  fi
+}
+
+# score_test_sets LANGUAGE: further arguments go to tts-core score.
+score_test_sets() {
+  local name
+  for name in test ${seed_tts_list:+seed_tts}; do
+    tts-core score "$exp_dir/infer/$name" --language "$@"
+  done
+  if [[ $librispeech_pc_list ]]; then
+    tts-core score "$exp_dir/infer/librispeech_pc" --language en "${@:2}"
+  fi
+}

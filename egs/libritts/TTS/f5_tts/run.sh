@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Train, export, synthesize and score. Arguments after -- go to train.py.
+set -euo pipefail
+command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
+library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+# shellcheck source=tts_core/cli/recipe.sh
+source "$library"
+
+# Options
+stage=1
+stop_stage=5
+dl_dir=../download
+data_dir=../data
+exp_dir=exp
+parts=               # empty for all, or some of: "train-clean-100 train-clean-360 train-other-500"
+conditioning=padded  # or aligned
+world_size=1         # the published settings are for 8 GPUs
+device=auto
+vocoder=             # instead of the bundle's: griffin-lim, a folder or a hub name
+num_steps=32         # of sampling
+seed_tts_list=       # such as seedtts_testset/en/meta.lst
+librispeech_pc_list= # F5-TTS's librispeech_pc_test_clean_cross_sentence.lst
+librispeech_dir=     # its audio: LibriSpeech/test-clean
+asr=openai/whisper-large-v3
+speaker_model=       # an x-vector model, for speaker similarity
+parse_options "$@"
+
+check_test_lists
+case $conditioning in
+  padded) manifest_dir=$data_dir/fbank ;;
+  aligned) manifest_dir=$data_dir/aligned ;;
+  *) die "--conditioning must be padded or aligned" ;;
+esac
+
+if stage 1 "Prepare"; then
+  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir" --parts "$parts" --conditioning "$conditioning"
+fi
+
+if stage 2 "Train"; then
+  python train.py --exp-dir "$exp_dir" --manifest-dir "$manifest_dir" --conditioning "$conditioning" \
+    --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
+fi
+
+if stage 3 "Export the moving average"; then
+  tts-core export --exp-dir "$exp_dir" --weights ema
+fi
+
+if stage 4 "Speak the test sets"; then
+  speak_test_sets --num-steps "$num_steps" ${vocoder:+--vocoder "$vocoder"} --world-size "$world_size" --device "$device"
+fi
+
+if stage 5 "Score"; then
+  score_test_sets en --asr "$asr" ${speaker_model:+--speaker-model "$speaker_model"} --device "$device"
+  show_next_steps "The rain had stopped before we reached the village."
+fi
