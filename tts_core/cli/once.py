@@ -2,6 +2,7 @@ import hashlib
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from tyro.conf import Positional
@@ -23,7 +24,10 @@ class Flags:
 def run(flags: Flags) -> None:
     stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
     inputs = [file_digest(path) for path in _files(flags.needs)]
-    key = hashlib.sha256(repr([flags.command, inputs]).encode()).hexdigest()
+    words = tuple(
+        word for before, word in pairwise(("", *flags.command)) if before != "--num-jobs"
+    )  # it changes no result
+    key = hashlib.sha256(repr([words, inputs]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
         print(f"{flags.makes[0]} is up to date")
         return

@@ -77,7 +77,8 @@ class TrainLoader(Generic[Batch]):
         """`cuts` is iterated once an epoch. Unless it is small, it should be shuffled already."""
         self.cuts, self.collate, self.config, self.cropping = cuts, collate, config, cropping
         self.num_cuts, self.duration_s, left_out = 0, 0.0, 0
-        durations, longest = [], None
+        durations: list[float] = []
+        longest = None
         for cut in cuts:
             if not config.keeps(cut):
                 left_out += 1
@@ -174,7 +175,8 @@ def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
     seconds = np.cumsum(ordered)
     batches = max(seconds[-1] / (config.max_duration or np.inf), len(ordered) / (config.max_cuts or np.inf))
     count = int(np.clip(batches // 2, 1, config.num_buckets))
-    return np.unique(ordered[np.searchsorted(seconds, seconds[-1] * np.arange(1, count) / count)]).tolist()
+    bounds = np.unique(ordered[np.searchsorted(seconds, seconds[-1] * np.arange(1, count) / count)]).tolist()
+    return bounds or [2 * config.filter_max_duration]  # Lhotse wants at least one
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class TrainConfig:
 
     save_every_n: int = 5000
     """Updates between checkpoint-N.pt files. 0 saves only at the end of each epoch and of the run."""
+    save_every_n_epochs: int = 1
+    """Epochs between epoch-N.pt files. Raise it where an epoch takes only seconds."""
     keep_last_k: int = 20
     """checkpoint-N.pt files to keep. 0 keeps all."""
     keep_last_epochs: int = 0
@@ -57,6 +59,7 @@ class TrainConfig:
         check_at_least(self, 1, "num_epochs", "max_steps", "start_epoch", "accumulate_grad_steps", "log_interval")
         check_at_least(self, 0, "max_minutes", "start_batch", "save_every_n", "keep_last_k", "keep_last_epochs")
         check_at_least(self, 0, "average_period", "ema_decay", "valid_interval", "sample_interval")
+        check_at_least(self, 1, "save_every_n_epochs")
         if self.ema_decay >= 1:
             raise UserError(f"--ema-decay must be below 1, not {self.ema_decay}")
         if self.num_epochs is None and self.max_steps is None and self.max_minutes is None:

@@ -76,8 +76,8 @@ class _Run(Generic[Batch]):
             return
         self._introduce()
         with self.world.together():
-            if self.config.oom_check:
-                self.stepper.try_batch(self.train_data.worst_batch(), self.step)
+            if self.config.oom_check:  # as the last update, since a task may start with lighter ones
+                self.stepper.try_batch(self.train_data.worst_batch(), (self.total_steps or self.step + 1) - 1)
         self.started = time.monotonic() - self.progress.elapsed_s
         hidden = None if self.world.is_main else True  # None hides it where the output is not a terminal
         with _noting_signals() as self.signals:
@@ -113,9 +113,11 @@ class _Run(Generic[Batch]):
             self._do_what_is_due()
         self.stepper.skips.check(self.world)
         progress.epochs_done, progress.batches_done = progress.epochs_done + 1, 0
-        self.state.save("epoch")
-        self.saved_at = self.step
-        return not self.world.any(bool(self._limit_reached()))
+        is_last = self.world.any(bool(self._limit_reached()))
+        if is_last or is_due(progress.epochs_done, config.save_every_n_epochs):
+            self.state.save("epoch")
+            self.saved_at = self.step
+        return not is_last
 
     def _do_what_is_due(self) -> None:
         for interval, action in (

@@ -47,13 +47,14 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:
         group = self.param_groups[0]
-        for shape, matrices in self._by_shape.items():
+        for matrices in self._by_shape.values():
             finite = 1 - getattr(self, "found_inf", matrices[0].new_zeros(()))
             grads = torch.stack([matrix.grad for matrix in matrices]).where(finite > 0, 0)
             momenta = torch.stack([self.state[each].get("momentum", torch.zeros_like(each)) for each in matrices])
             momenta.lerp_(grads, (1 - _MOMENTUM) * finite)
             # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
-            updates = orthogonalize(grads.lerp(momenta, _MOMENTUM)) * (0.2 * max(shape) ** 0.5)
+            updates = orthogonalize(grads.lerp(momenta, _MOMENTUM).flatten(2))  # a kernel is a row an output channel
+            updates = (updates * (0.2 * max(updates.shape[1:]) ** 0.5)).view_as(grads)
             for matrix, momentum, update in zip(matrices, momenta, updates, strict=True):
                 matrix.sub_(group["lr"] * finite * update.add(matrix, alpha=group["weight_decay"]))
                 # With no gradient, AdamW passes it over; but it expects a step in every state that it loads.

@@ -72,14 +72,16 @@ class Stepper(Generic[Batch]):
         with self._world.together(), self._evaluating():
             for number, batch in data.batches(self._world):
                 torch.manual_seed(derive_seed(self._seed, "valid", number))
-                meter.add(self._task.evaluate(self._to_device(batch)))
+                with autocast(self._world.device, self.dtype):  # not around the loading, which resamples
+                    meter.add(self._task.evaluate(self._to_device(batch)))
         return meter.take(self._world)
 
     def samples(self, data: ValidLoader[Batch]) -> Mapping[str, Sample]:
         with self._evaluating():
             _, batch = next(data.batches(self._world))
             torch.manual_seed(derive_seed(self._seed, "samples"))
-            return self._task.samples(self._to_device(batch))
+            with autocast(self._world.device, self.dtype):
+                return self._task.samples(self._to_device(batch))
 
     def _losses(self, nets: Mapping[str, nn.Module], batch: Batch, step: int) -> Iterator[Loss]:
         losses = self._task.losses(nets, self._to_device(batch), step)
@@ -98,7 +100,7 @@ class Stepper(Generic[Batch]):
     def _evaluating(self) -> Iterator[None]:
         for learner in self.learners.values():
             learner.module.eval()
-        with torch.no_grad(), autocast(self._world.device, self.dtype):
+        with torch.no_grad():
             yield
         for learner in self.learners.values():
             learner.module.train()

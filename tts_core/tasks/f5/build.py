@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from lhotse.cut import Cut
@@ -67,7 +67,7 @@ def _new(flags: F5Flags, cuts: Sequence[Cut]) -> Start:
     tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=hints.frontend or "char"))
     mel = MELS[hints.mel] if hints.mel else stored_mel(cuts[0]) or MELS["vocos"]
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
-    settings = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
+    settings: dict[str, Any] = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
     settings |= ALIGNED if config.conditioning == "aligned" else {}
     model = F5(F5Architecture(len(tokenizer.vocabulary), variant=hints.variant or "v1", **settings))
     if model.arch.normalize_mel:

@@ -12,10 +12,12 @@ from tts_core.models.f5.architecture import Conditioning
 from tts_core.train.config import TrainConfig
 from tts_core.train.optim import OptimConfig
 
+Size = Literal["tiny", "mini", "medium", "small", "base"]
+
 
 @dataclass(frozen=True)
 class ModelConfig:
-    size: Literal["tiny", "mini", "medium", "small", "base"] = "base"
+    size: Size = "base"
     """1M, 3M, 23M, and F5-TTS's Small (159M) and Base (337M). A pretrained model keeps its own size."""
     conditioning: Conditioning = "padded"
     """padded is the paper's. aligned learns in minutes, and needs cuts from tts-core align."""

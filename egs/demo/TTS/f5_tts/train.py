@@ -21,6 +21,7 @@ DEFAULTS = F5Flags(
         save_every_n=100,
         keep_last_k=6,
         keep_last_epochs=2,
+        save_every_n_epochs=10,
         average_period=10,
         log_interval=100,
         valid_interval=500,

@@ -17,7 +17,14 @@ DEFAULTS = F5Flags(
     data=DataConfig(Path("../data/fbank"), max_duration=409.6, max_cuts=64, num_workers=8),
     optim=OptimConfig(base_lr=7.5e-5, warmup_steps=20_000),
     samples=SampleConfig(sample_language="en"),
-    train=TrainConfig(max_steps=200_000, ema_decay=0.9999, average_period=0, keep_last_k=5, keep_last_epochs=2),
+    train=TrainConfig(
+        max_steps=200_000,
+        ema_decay=0.9999,
+        average_period=0,
+        keep_last_k=5,
+        keep_last_epochs=2,
+        save_every_n_epochs=100,
+    ),
 )
 
 

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Prepare your own recordings for training: ./prepare.sh --metadata FILE
+set -euo pipefail
+command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
+library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+# shellcheck source=tts_core/cli/recipe.sh
+source "$library"
+
+# Options
+stage=0
+stop_stage=100
+metadata=              # a table of recordings and transcripts, JSONL, a folder of audio with .txt files, or a Kaldi folder
+audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
+encoding=utf-8-sig     # of the metadata
+dl_dir=../download     # not used: nothing is downloaded
+data_dir=../data
+pretrained_model_path= # a bundle that you will fine-tune. It decides the next five options
+mel=vocos              # or bigvgan
+frontend=char          # or byte, sentencepiece, espeak, pinyin
+spell_out=none         # or en, zh, auto: write numbers and abbreviations as words
+lowercase=True
+espeak_voice=en-us
+num_jobs=1
+aligner_steps=1000
+parse_options "$@"
+
+if stage 0 "Import the recordings"; then
+  [[ $metadata ]] || die "say where your recordings are: ./prepare.sh --metadata FILE"
+  # Always run, since a recording may have changed anywhere. The later stages are redone only if one has.
+  tts-core import-corpus "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
+    --output-dir "$data_dir/corpus"
+fi
+
+if stage 1 "Hold out validation and test recordings"; then
+  split_corpus
+fi
+
+if stage 2 "Compute the mel spectrograms"; then
+  compute_features --mel "$mel" --num-jobs "$num_jobs" --pretrained-model-path "$pretrained_model_path"
+fi
+
+if stage 3 "List the tokens"; then
+  make_vocabulary --frontend "$frontend" --spell-out "$spell_out" --lowercase "$lowercase" \
+    --espeak-voice "$espeak_voice" --pretrained-model-path "$pretrained_model_path"
+fi
+
+if stage 4 "Train the aligner, align the corpus, and list suspect transcripts"; then
+  align_corpus --max-steps "$aligner_steps" --pretrained-model-path "$pretrained_model_path"
+fi

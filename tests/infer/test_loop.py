@@ -1,0 +1,96 @@
+import json
+from dataclasses import dataclass, field
+
+import pytest
+import torch
+
+from tts_core.distributed import World
+from tts_core.errors import UserError
+from tts_core.infer.loop import InferConfig, infer
+from tts_core.infer.request import Request, Result
+
+
+@dataclass
+class Noise:
+    """A synthesizer that says a tenth of a second of noise a letter."""
+
+    fingerprint: str = "a"
+    batches: list = field(default_factory=list)
+
+    def cost(self, request):
+        return len(request.text)
+
+    def __call__(self, requests, generators):
+        self.batches.append([request.id for request in requests])
+        results = []
+        for request, generator in zip(requests, generators, strict=True):
+            if request.text == "crash":
+                raise RuntimeError("no luck")
+            audio = torch.rand(100 * len(request.text), generator=generator)
+            results.append(
+                Result(audio * torch.nan if request.text == "nan" else audio, 1000, companions={"floor": audio})
+            )
+        return results
+
+
+def requests(*texts):
+    return [Request(f"r{number}", text) for number, text in enumerate(texts)]
+
+
+def made(folder, batch, synthesizer=None, **options):
+    synthesizer = synthesizer or Noise()
+    infer(synthesizer, batch, InferConfig(folder, **options), World())
+    return synthesizer.batches
+
+
+def test_batches_go_by_cost_and_results_by_the_input(tmp_path):
+    assert made(tmp_path, requests("a", "ccc", "bb"), batch_size=2) == [["r1", "r2"], ["r0"]]
+    rows = [json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]
+    assert [(row["id"], row["text"], row["status"], row["duration"]) for row in rows] == [
+        ("r0", "a", "ok", 0.1),
+        ("r1", "ccc", "ok", 0.3),
+        ("r2", "bb", "ok", 0.2),
+    ]
+
+
+def test_an_output_depends_on_the_seed_and_the_id_but_not_on_the_batch(tmp_path):
+    for name, options in {"one": {"batch_size": 1}, "all": {}, "seeded": {"seed": 1}}.items():
+        made(tmp_path / name, requests("aa", "aa"), **options)
+    one, both, seeded = ((tmp_path / name / "r1.wav").read_bytes() for name in ("one", "all", "seeded"))
+    assert one == both != seeded
+    assert one != (tmp_path / "one/r0.wav").read_bytes()
+
+
+def test_a_rerun_makes_only_what_is_missing_changed_or_made_otherwise(tmp_path):
+    batch = requests("a", "b", "c", "d", "e")
+    made(tmp_path, batch)
+    with (tmp_path / ".journal/rank-0.jsonl").open("a") as journal:
+        journal.write('\n["half a li')
+    assert made(tmp_path, batch) == []
+    (tmp_path / "r0.wav").unlink()
+    (tmp_path / "r1.wav").write_bytes(b"RIFF")
+    (tmp_path / "floor/r2.wav").unlink()
+    batch[3] = Request("r3", "x")
+    assert made(tmp_path, batch) == [["r0", "r1", "r2", "r3"]]
+    assert len(made(tmp_path, batch, Noise("other"))[0]) == 5
+    assert len(made(tmp_path, batch, seed=1)[0]) == 5
+    assert len(made(tmp_path, batch)[0]) == 5  # the files on disk are no longer those of the first settings
+
+
+def test_a_failure_spares_the_other_requests_and_writes_no_audio(tmp_path):
+    report = infer(Noise(), requests("fine", "nan", "crash"), InferConfig(tmp_path), World())
+    assert [row["status"] for row in report.rows] == ["ok", "failed", "failed"]
+    assert "NaN" in report.rows[1]["error"] and report.rows[2]["error"] == "RuntimeError: no luck"
+    assert [path.name for path in tmp_path.glob("*.wav")] == ["r0.wav"]
+
+
+@pytest.mark.parametrize("ids", [["../up"], ["a/b"], [""], [".hidden"], ["x" * 300], ["a\n"], ["a", "a"], ["a", "A"]])
+def test_unsafe_and_repeated_ids_are_refused_before_anything_is_written(tmp_path, ids):
+    with pytest.raises(UserError, match=r"cannot be a file name|the same id"):
+        made(tmp_path / "out", [Request("good", "a"), *(Request(name, "a") for name in ids)])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_prompt_is_never_overwritten(tmp_path):
+    with pytest.raises(UserError, match="would overwrite the recording"):
+        made(tmp_path, [Request("voice", "a"), Request("b", "a", tmp_path / "voice.wav", "hello")])

@@ -1,0 +1,124 @@
+"""The demo, festvox_ru and custom recipes, from copies of their folders, with the real shell scripts."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import soundfile
+
+from tests import tones
+from tests.evaluate import conftest as evaluate_fixtures
+
+EGS = Path(__file__).parents[2] / "egs"
+ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+BRIEFLY = ("--max-steps", 2, "--sample-interval", 0, "--tensorboard", False)
+tiny_model = evaluate_fixtures.tiny_model
+
+
+def copy_of(corpus, tmp_path):
+    folder = tmp_path / "my recipes" / "f5"
+    return shutil.copytree(EGS / corpus / "TTS/f5_tts", folder, ignore=shutil.ignore_patterns("exp*"))
+
+
+def call(folder, *command, status=0):
+    done = subprocess.run(list(map(str, command)), cwd=folder, env=ENV, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def scored(folder):
+    score = json.loads((folder / "exp/infer/test/score.json").read_text())
+    assert score["counts"]["ok"] == score["num_utterances"] == score["floor"]["num_utterances"]
+    return score["num_utterances"]
+
+
+def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_model):
+    folder = copy_of("demo", tmp_path)
+    prepare = ("./prepare.sh", "--num-utterances", 14, "--num-valid", 2, "--num_test=4", "--aligner-steps", 3)
+    call(folder, *prepare)
+    assert call(folder, *prepare).count("is up to date") == 6
+    output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY)
+    assert "too short for an averaging window" in output and "of their prompt's pitch" in output
+    assert scored(folder) == 4
+    *_, report, _, suggestion = output.split("To listen")[1].splitlines()[:4]
+    assert Path(report.strip()).is_file()
+    call(tmp_path, "bash", "-c", suggestion)
+    assert soundfile.info(tmp_path / "out.wav").duration > 0.5
+
+
+def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_model):
+    folder, metadata = copy_of("custom", tmp_path), tones.write_corpus(tmp_path / "my $voice", 12)
+    assert "--metadata FILE" in call(folder, "./prepare.sh", status=1)
+    call(folder, "./prepare.sh", "--metadata", metadata, "--aligner-steps", 3)
+    options = ("--device", "cpu", "--world-size", 2, "--asr", tiny_model())
+    assert "0.9M parameters: 2 x cpu" in call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)
+    assert scored(folder) == 1
+
+
+def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
+    folder = copy_of("festvox_ru", tmp_path)
+    voice = folder.parent / "download/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits"
+    for name in ("wav", "lab", "etc"):
+        (voice / name).mkdir(parents=True)
+    texts = [f"М+ама мыла, {word}." for word in ("раму", "рамы", "лару", "нору", "луну")]
+    for number, text in enumerate(texts):
+        soundfile.write(voice / f"wav/ru_{number}.wav", tones.speak(text, 16000), 16000)
+        (voice / f"lab/ru_{number}.lab").write_text(
+            "#\n0.06 125 pau\n0.14 125 m\n0.8 125 a\n0.95 125 pau\n1.4 125 pau\n"
+        )
+    (voice / "etc/txt.done.data").write_text("".join(f'( ru_{n} "{text}" )\n' for n, text in enumerate(texts)), "utf-8")
+    output = call(folder, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3)
+    assert "10 edges of pauses: median error" in output
+    assert "+" not in (folder.parent / "data/lang/tokens.txt").read_text("utf-8")
+    output = call(folder, sys.executable, "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)
+    assert "Finished: 2 updates" in output
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "message"),
+    [
+        (["--help"], 0, "--stop-stage 5"),
+        (["--max-steps", "5"], 1, "./run.sh -- --max-steps 5"),
+        (["--stage"], 1, "--stage needs a value"),
+        (["--stage", "two"], 1, "must be a number"),
+        (["--PATH", "x"], 1, "has no option"),
+    ],
+)
+def test_options_are_explained(args, status, message):
+    assert message in call(EGS / "demo/TTS/f5_tts", "./run.sh", *args, status=status)
+
+
+def test_once_redoes_a_step_only_when_something_changed(tmp_path):
+    source, result, count = (tmp_path / name for name in ("source", "result", "count"))
+
+    def runs(word="a", jobs=1, status=0):
+        script = f'echo >> "$1"; echo {word} > "$0"; exit {status}'
+        step = ("bash", "-c", script, result, count, "--num-jobs", jobs)
+        tones.command("once", "--needs", source, "--makes", result, "--", *step)
+        return len(count.read_text())
+
+    source.write_text("1")
+    assert (runs(), runs(), runs(jobs=8), runs("b")) == (1, 1, 1, 2)
+    source.write_text("2")
+    assert runs("b") == 3
+    result.unlink()
+    assert runs("b") == 4
+    with pytest.raises(SystemExit, match="3"):
+        runs("half done", status=3)
+    assert runs("b") == 6
+
+
+def test_recipes_hold_no_links_path_edits_or_imports_of_each_other():
+    scripts = [
+        path for path in EGS.glob("*/TTS/*/**/*") if path.suffix in (".py", ".sh") and "download" not in path.parts
+    ]
+    assert len(scripts) > 20
+    for path in scripts:
+        assert not path.is_symlink()
+        assert not any(
+            word in path.read_text("utf-8") for word in ("sys.path", "from train ", "import egs", "from egs")
+        )

@@ -1,0 +1,81 @@
+"""A made-up language in which each letter is a tone, so that tests know what is said when."""
+
+import random
+
+import numpy as np
+import soundfile
+
+from tts_core.cli.main import main
+
+LETTERS = "abcdefghijkl"
+LETTER_S, SPACE_S = 0.08, 0.06
+
+
+def command(*args):
+    main([str(arg) for arg in args])
+
+
+def speak(text, rate=24000, level=0.1):
+    """With a space's silence at both ends."""
+    rng, pieces = np.random.default_rng(len(text)), []
+    for char in f" {text} ":
+        time = np.arange(round((LETTER_S if char.isalpha() else SPACE_S) * rate)) / rate
+        pitch = 250 * 1.25 ** ((ord(char) - ord("a")) % len(LETTERS))
+        pieces.append(char.isalpha() * np.sin(2 * np.pi * pitch * time) + 0.003 * rng.standard_normal(len(time)))
+    return (level * np.concatenate(pieces)).astype(np.float32)
+
+
+def sentence(rng, num_words, letters=LETTERS):
+    return " ".join("".join(rng.sample(letters, rng.randint(2, 4))) for _ in range(num_words))
+
+
+def write_corpus(folder, count, letters=LETTERS, swapped=0):
+    """The first `swapped` recordings get each other's transcripts."""
+    rng = random.Random(0)
+    (folder / "wavs").mkdir(parents=True)
+    texts = [sentence(rng, rng.randint(3, 6), letters) + "." for _ in range(count)]
+    for number, text in enumerate(texts):
+        soundfile.write(folder / "wavs" / f"u{number}.wav", speak(text, 16000), 16000)
+    texts[:swapped] = texts[:swapped][::-1]
+    (folder / "metadata.csv").write_text("".join(f"u{number}|{text}\n" for number, text in enumerate(texts)))
+    return folder / "metadata.csv"
+
+
+def prepare(metadata, data, aligner_steps=0, pretrained=""):
+    """What a prepare.sh does, in this process."""
+    like = ("--pretrained-model-path", pretrained)
+    command("import-corpus", metadata, "--output-dir", data / "corpus")
+    command("split", data / "corpus/cuts.jsonl.gz", "--output-dir", data / "cuts", "--num-valid", 3, "--num-test", 3)
+    command("features", "--manifest-dir", data / "cuts", "--output-dir", data / "fbank", *like)
+    command("vocabulary", *(data / "cuts").glob("*.gz"), "--output-dir", data / "lang", *like)
+    if aligner_steps:
+        inputs = ("--manifest-dir", data / "fbank", "--tokens", data / "lang/tokens.txt", *like)
+        command("align", *inputs, "--output-dir", data / "aligned", "--max-steps", aligner_steps, "--max-duration", 15)
+    return data
+
+
+def train_f5(manifest_dir, exp_dir, *args):
+    """As a recipe's train.py, with a very small model."""
+    from tts_core.config import parse_flags
+    from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+    from tts_core.distributed import World
+    from tts_core.tasks.f5.config import F5Flags, ModelConfig
+    from tts_core.tasks.f5.task import F5Task
+    from tts_core.train.config import TrainConfig
+    from tts_core.train.loop import train
+    from tts_core.train.optim import OptimConfig
+
+    conditioning = "aligned" if manifest_dir.name == "aligned" else "padded"
+    defaults = F5Flags(
+        model=ModelConfig("tiny", conditioning, decoder_dim=32, nhead=2, num_decoder_layers=1),
+        data=DataConfig(manifest_dir, max_duration=5, num_workers=0),
+        optim=OptimConfig(base_lr=3e-3),
+        train=TrainConfig(exp_dir, max_steps=4, sample_interval=0, tensorboard=False),
+    )
+    flags = parse_flags(F5Flags, defaults, ["--device", "cpu", *map(str, args)])
+    task = F5Task(flags, World())
+    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
+    train(
+        task, train_data, ValidLoader(flags.data.cuts("valid"), task.collate, flags.data), flags.train, World(), flags
+    )
+    return task
