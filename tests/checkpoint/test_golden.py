@@ -6,7 +6,7 @@ import torch
 
 from tests.checkpoint.parts import GOLDEN, command, open_bundle
 from tests.models.tiny import assert_within, velocity
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM
+from tts_core.checkpoint.vocoders import BIGVGAN_V2, VOCOS_24KHZ
 
 
 def expectations(folder):
@@ -18,7 +18,7 @@ def expectations(folder):
     ("name", "facts"),
     [
         ("icefall_f5/epoch-3.pt", ("v0", "bigvgan", BIGVGAN_V2)),
-        ("mlx_f5/f5tts_100.safetensors", ("v1", "vocos", GRIFFIN_LIM)),
+        ("mlx_f5/f5tts_100.safetensors", ("v1", "vocos", VOCOS_24KHZ)),
     ],
 )
 def test_imports_with_no_flags_and_gives_the_trainers_outputs(tmp_path, capsys, name, facts):

@@ -14,7 +14,7 @@ from tts_core.checkpoint.bundle import write_bundle
 from tts_core.checkpoint.foreign.hints import Frontend
 from tts_core.checkpoint.pretrained import Hints, read_pretrained
 from tts_core.checkpoint.store import save_checkpoint
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM
+from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, VOCOS_24KHZ
 from tts_core.errors import UserError
 from tts_core.models.f5.flow import F5
 from tts_core.text.tokenizer import TextConfig
@@ -87,7 +87,7 @@ def test_each_f5_layout_gives_the_ema(run, saved, name):
     ("changes", "mel", "vocoder"),
     [
         ({"variant": "v0"}, "bigvgan", BIGVGAN_V2),
-        ({"variant": "v1", "qk_norm": True, "depth": 11, "ff_mult": 4, "text_depth": 0}, "vocos", GRIFFIN_LIM),
+        ({"variant": "v1", "qk_norm": True, "depth": 11, "ff_mult": 4, "text_depth": 0}, "vocos", VOCOS_24KHZ),
         ({"variant": "v1", "long_skip": True, "heads": 1, "head_dim": 48, "num_mels": 80}, "bigvgan", GRIFFIN_LIM),
     ],
 )

@@ -1,57 +1,82 @@
-import json
+import shutil
+from dataclasses import replace
+from fnmatch import fnmatch
 
+import huggingface_hub
 import pytest
 import torch
 
-from tests.checkpoint.parts import GOLDEN, command, open_bundle, refusal
-from tests.models.tiny import assert_within, randomized
-from tts_core.audio.mel import MELS
-from tts_core.checkpoint.vocoders import load_vocoder
+import tts_core
+from tests import tones
+from tests.checkpoint.parts import GOLDEN, command, open_bundle, refusal, tiny_bundle
+from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan, save_vocos
+from tests.models.tiny import assert_within
+from tts_core.audio.io import write_wav
+from tts_core.audio.mel import MELS, log_mel
+from tts_core.checkpoint.bundle import Bundle, write_bundle
+from tts_core.checkpoint.vocoders import VOCOS_24KHZ, load_vocoder, read_vocoder
 from tts_core.errors import UserError
-
-bigvgan = pytest.importorskip("bigvgan")
-pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm")
-
-CONFIG = {
-    "sampling_rate": 24000,
-    "n_fft": 1024,
-    "win_size": 1024,
-    "hop_size": 256,
-    "num_mels": 100,
-    "fmin": 0,
-    "fmax": None,
-    "upsample_rates": [16, 16],
-    "upsample_kernel_sizes": [32, 32],
-    "upsample_initial_channel": 8,
-    "resblock": "1",
-    "resblock_kernel_sizes": [3],
-    "resblock_dilation_sizes": [[1, 3, 5]],
-    "activation": "snakebeta",
-    "snake_logscale": True,
-    "use_tanh_at_final": False,
-    "use_bias_at_final": False,
-}
+from tts_core.models import vocoder as chunking
 
 
-def save_bigvgan(folder, weight_norm=True, **config_changes):
-    torch.manual_seed(0)
-    generator = randomized(bigvgan.BigVGAN(bigvgan.env.AttrDict(CONFIG)))
-    if not weight_norm:
-        generator.remove_weight_norm()
-    folder.mkdir(exist_ok=True)
-    torch.save({"generator": generator.state_dict()}, folder / "bigvgan_generator.pt")
-    (folder / "config.json").write_text(json.dumps(CONFIG | config_changes))
-    return generator
+@pytest.mark.parametrize("padding", ["center", "same"])
+def test_vocos_equals_the_package_from_audio_to_audio(tmp_path, padding):
+    audio, mel = 0.1 * torch.randn(2, 5000), replace(MELS["vocos"], centered=padding == "center")
+    expected = save_vocos(tmp_path, padding)(audio)
+    assert expected.std() > 0.03
+    frames = log_mel(audio, mel).mT
+    output = load_vocoder(str(tmp_path), mel)(frames)
+    assert output.shape == (2, 1, frames.shape[-1] * 256)
+    assert_within(output[:, 0, : expected.shape[-1]], expected, 1e-4)
 
 
 @pytest.mark.parametrize("weight_norm", [True, False])
-def test_equals_the_packages_output(tmp_path, capsys, weight_norm):
+@pytest.mark.parametrize("version", [1, 2])
+def test_bigvgan_equals_the_package(tmp_path, capsys, weight_norm, version):
+    config = {key: value for key, value in BIGVGAN_CONFIG.items() if version == 2 or not key.endswith("_at_final")}
     mel = torch.randn(2, 100, 5)
-    expected = save_bigvgan(tmp_path, weight_norm)(mel)
+    expected = save_bigvgan(tmp_path, weight_norm, config)(mel)
     assert expected.shape == (2, 1, 5 * 256) and 1e-3 < expected.std() < 0.5
     capsys.readouterr()
     assert_within(load_vocoder(str(tmp_path), MELS["bigvgan"])(mel), expected, 1e-6)
     assert not capsys.readouterr().out
+
+
+@pytest.fixture(params=["vocos", "bigvgan", "griffin-lim"])
+def vocoder(request, tmp_path):
+    if request.param == "griffin-lim":
+        return load_vocoder("griffin-lim", MELS["vocos"])
+    {"vocos": save_vocos, "bigvgan": save_bigvgan}[request.param](tmp_path)
+    return load_vocoder(str(tmp_path), MELS[request.param])
+
+
+def test_batched_equals_single_whatever_the_padding(vocoder):
+    mel, lengths = torch.randn(3, 100, 20), [20, 7, 1]
+    batched = vocoder(mel, torch.tensor(lengths))
+    for row, length in enumerate(lengths):
+        assert torch.equal(batched[row, :, : length * 256], vocoder(mel[row : row + 1, :, :length])[0])
+        assert not batched[row, :, length * 256 :].any()
+    assert torch.equal(vocoder(mel)[0], batched[0])
+
+
+def test_long_input_goes_in_bounded_pieces_with_no_seams(vocoder, monkeypatch):
+    mel = log_mel(0.1 * torch.randn(450 * 256, generator=torch.Generator().manual_seed(0)), vocoder.mel).T[None]
+    whole, seen = vocoder(mel), []
+    vocoder.generator.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[-1]))
+    monkeypatch.setattr(chunking, "CHUNK_FRAMES", 128)
+    pieces = vocoder(mel)
+    assert max(seen) <= 128 + 2 * vocoder.context_frames < 450 and not pieces.requires_grad
+    assert_within(pieces, whole, 2e-3 * float(whole.abs().max()))  # Griffin-Lim magnifies rounding
+
+
+@pytest.mark.parametrize("save", [save_vocos, save_bigvgan])
+def test_no_sample_depends_on_a_frame_beyond_the_context(tmp_path, save):
+    save(tmp_path)
+    stored = read_vocoder(tmp_path)
+    mel = torch.randn(1, 100, 61, requires_grad=True)
+    stored.generator()(mel)[..., 30 * 256 : 31 * 256].sum().backward()
+    reach = (mel.grad[0].any(dim=0).nonzero() - 30).abs().max()
+    assert reach <= stored.spec.arch.context_frames(stored.spec.mel) <= 2 * reach
 
 
 @pytest.mark.parametrize(
@@ -60,19 +85,85 @@ def test_equals_the_packages_output(tmp_path, capsys, weight_norm):
         ("vocos", {}, "the vocos mel .* would give noise"),
         ("bigvgan", {"sampling_rate": 22050}, "22050 Hz"),
         ("bigvgan", {"fmax": 8000}, "up to 8000 Hz"),
-        ("bigvgan", {"upsample_initial_channel": 16}, "does not fit"),
-        ("bigvgan", {"activation": "relu"}, "not a BigVGAN config"),
+        ("bigvgan", {"upsample_initial_channel": 2**20}, "does not fit"),
+        ("bigvgan", {"upsample_rates": [16, 8]}, "do not multiply to the hop"),
+        ("bigvgan", {"activation": "relu"}, "describes no such vocoder"),
+        ("bigvgan", {"n_fft": None}, "not a BigVGAN config"),
     ],
 )
-def test_misfits_are_refused(tmp_path, mel, changes, message):
+def test_a_bigvgan_that_does_not_fit_is_refused(tmp_path, mel, changes, message):
     save_bigvgan(tmp_path, **changes)
     with pytest.raises(UserError, match=message):
         load_vocoder(str(tmp_path), MELS[mel])
 
 
+@pytest.mark.parametrize(
+    ("mel", "old", "new", "message"),
+    [
+        ("bigvgan", "", "", "takes the vocos mel .* makes the bigvgan mel .* would give noise"),
+        ("vocos", "center", "same", "not centred"),
+        ("vocos", "MelSpectrogramFeatures", "EncodecFeatures", "only MelSpectrogramFeatures"),
+        ("vocos", " dim: 16", " dim: 99999999", "does not fit"),
+        ("vocos", "num_layers: 2", "num_layers: 99999999", "describes no such vocoder"),
+        ("vocos", "head:", "head: [", "not a Vocos config"),
+        ("vocos", "24000", "!!python/name:builtins.int", "not a Vocos config"),
+    ],
+)
+def test_a_vocos_that_does_not_fit_is_refused(tmp_path, mel, old, new, message):
+    save_vocos(tmp_path)
+    (tmp_path / "config.yaml").write_text((tmp_path / "config.yaml").read_text().replace(old, new))
+    with pytest.raises(UserError, match=message):
+        load_vocoder(str(tmp_path), MELS[mel])
+
+
 def test_a_folder_of_something_else(tmp_path):
-    with pytest.raises(UserError, match="not a BigVGAN folder"):
-        load_vocoder(str(tmp_path), MELS["bigvgan"])
+    with pytest.raises(UserError, match="not a vocoder's folder"):
+        load_vocoder(str(tmp_path), MELS["vocos"])
+    write_bundle(tmp_path / "export", tiny_bundle())
+    with pytest.raises(UserError, match=r"use .*export"):
+        load_vocoder(str(tmp_path), MELS["vocos"])
+    with pytest.raises(UserError, match="kind f5, where a vocoder is needed"):
+        load_vocoder(str(tmp_path / "export"), MELS["vocos"])
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Serves the folders under `hub`, and only the files that are asked for."""
+
+    def download(name, allow_patterns):
+        (cache := tmp_path / "cache" / name).mkdir(parents=True, exist_ok=True)
+        for path in (tmp_path / "hub" / name).iterdir():
+            if any(fnmatch(path.name, pattern) for pattern in allow_patterns):
+                shutil.copy(path, cache)
+        return cache
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    return tmp_path / "hub"
+
+
+@pytest.mark.parametrize("save", [save_vocos, save_bigvgan])
+def test_by_hub_name_as_published_or_as_a_bundle(hub, save):
+    (hub / "someone").mkdir(parents=True)
+    save(hub / "someone/published")
+    (hub / "someone/published/discriminator.pt").write_text("gigabytes")
+    stored, mel = read_vocoder(hub / "someone/published"), torch.randn(1, 100, 4)
+    write_bundle(hub / "someone/bundle", Bundle(stored.spec.blueprint(), stored.weights))
+    for name in ("someone/published", "someone/bundle"):
+        assert_within(load_vocoder(name, stored.spec.mel)(mel), stored.generator()(mel), 1e-6)
+    assert not list(hub.parent.glob("cache/**/discriminator.pt"))
+
+
+def test_an_imported_f5_speaks_through_the_published_vocos(hub, tmp_path):
+    (hub / VOCOS_24KHZ).mkdir(parents=True)
+    save_vocos(hub / VOCOS_24KHZ)
+    command("import-model", GOLDEN / "mlx_f5/f5tts_100.safetensors", "--output-dir", tmp_path / "bundle")
+    write_wav(tmp_path / "prompt.wav", torch.from_numpy(tones.speak("abc def abc def")), 24000)
+    prompt = {"prompt_audio": tmp_path / "prompt.wav", "prompt_text": "abc def abc def", "num_steps": 1}
+    default, named, other = (
+        tts_core.load(tmp_path / "bundle", vocoder=name).synthesize("bad", **prompt).audio
+        for name in (None, hub / VOCOS_24KHZ, "griffin-lim")
+    )
+    assert torch.equal(default, named) and not torch.equal(default, other)
 
 
 def test_import_checks_its_vocoder_and_records_where_it_is(tmp_path, monkeypatch, capsys):

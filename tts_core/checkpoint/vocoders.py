@@ -1,64 +1,72 @@
-"""Vocoders by name. Each is a module from [batch, mels, frames] to [batch, 1, frames * hop]."""
+"""Vocoders by name: Griffin-Lim, a bundle of ours, or a published Vocos or BigVGAN."""
 
-import contextlib
-import io
-import json
 from dataclasses import replace
 from pathlib import Path
 
 from torch import nn
 
 from tts_core.audio.mel import MELS, MelConfig
-from tts_core.checkpoint.store import load_checkpoint
-from tts_core.checkpoint.weights import load_weights
-from tts_core.errors import UserError, first_line, require
-from tts_core.files import read_text
+from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, read_bundle
+from tts_core.checkpoint.foreign.vocoders import BIGVGAN_FILES, VOCOS_FILES, read_bigvgan, read_vocos
+from tts_core.checkpoint.vocoder_spec import StoredVocoder
+from tts_core.errors import UserError
 from tts_core.hub import find_folder
-from tts_core.models.griffin_lim import GriffinLim
+from tts_core.models.vocoder import Vocoder
 
 GRIFFIN_LIM = "griffin-lim"
+VOCOS_24KHZ = "charactr/vocos-mel-24khz"
 BIGVGAN_V2 = "nvidia/bigvgan_v2_24khz_100band_256x"
-_BIGVGAN_FILES = ("config.json", "bigvgan_generator.pt")
 
 
-def load_vocoder(name: str, mel: MelConfig) -> nn.Module:
+def published_vocoder_for(mel: MelConfig) -> str:
+    """The one that F5-TTS speaks through, or Griffin-Lim for a mel that has none."""
+    return {MELS["vocos"]: VOCOS_24KHZ, MELS["bigvgan"]: BIGVGAN_V2}.get(mel, GRIFFIN_LIM)
+
+
+def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
     """`griffin-lim`, a folder or a hub name. Refused unless it was trained on `mel`."""
     if name == GRIFFIN_LIM:
-        return GriffinLim(mel)
-    folder = find_folder(name, _BIGVGAN_FILES)
-    if not all((folder / each).is_file() for each in _BIGVGAN_FILES):
-        raise UserError(f"--vocoder {name} is not a BigVGAN folder, which holds {' and '.join(_BIGVGAN_FILES)}")
-    return _load_bigvgan(folder, name, mel).eval()
-
-
-def _load_bigvgan(folder: Path, name: str, mel: MelConfig) -> nn.Module:
-    config_path, weights_path = (folder / each for each in _BIGVGAN_FILES)
-    try:
-        config = json.loads(read_text(config_path))
-        rate, n_fft = config["sampling_rate"], config["n_fft"]
-        own = replace(
-            MELS["bigvgan"], sample_rate=rate, n_fft=n_fft, hop_length=config["hop_size"], num_mels=config["num_mels"]
-        )
-        whole = config["win_size"] == n_fft and not config["fmin"] and config["fmax"] in (None, rate / 2)
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{config_path} is not a BigVGAN config ({error!r})") from error
-    if own != mel or not whole:
+        return Vocoder.griffin_lim(mel)
+    stored = read_vocoder(name)
+    if replace(stored.spec.mel, name=mel.name) != mel:
         raise UserError(
-            f"{name} takes a BigVGAN mel ({rate} Hz, {own.num_mels} bins up to {config['fmax'] or rate // 2} Hz) and "
-            f"the model makes the {mel.name} mel ({mel.sample_rate} Hz, {mel.num_mels} bins), which would give noise: "
+            f"{name} takes {_describe(stored.spec.mel)} and the model makes {_describe(mel)}, which would give noise: "
             f"use another --vocoder, such as {GRIFFIN_LIM}"
         )
-    weights = load_checkpoint(weights_path).get("generator", {})
-    # The package's from_pretrained fails on current hub clients.
-    try:
-        generator = require("bigvgan", "bigvgan").BigVGAN(require("bigvgan.env", "bigvgan").AttrDict(config))
-    except (AttributeError, ValueError, TypeError, NotImplementedError) as error:
-        raise UserError(f"{config_path} is not a BigVGAN config ({first_line(error)})") from error
-    normed = any(key.endswith("weight_g") for key in weights)
-    if normed:
-        load_weights(generator, weights, weights_path)
-    with contextlib.redirect_stdout(io.StringIO()):
-        generator.remove_weight_norm()
-    if not normed:
-        load_weights(generator, weights, weights_path)
-    return generator
+    return ready_vocoder(stored)
+
+
+def read_vocoder(name: str | Path) -> StoredVocoder:
+    """From a folder or a hub name."""
+    if published := read_published_vocoder(name):
+        return published
+    folder = find_folder(name, [CONFIG, WEIGHTS])
+    if (folder / WEIGHTS).is_file() or (folder / "export").is_dir():
+        return StoredVocoder.of(read_bundle(name))
+    layouts = {"our bundle": (CONFIG, WEIGHTS), "Vocos": VOCOS_FILES, "BigVGAN": BIGVGAN_FILES}
+    wanted = "; ".join(f"{' and '.join(files)} for {kind}" for kind, files in layouts.items())
+    raise UserError(f"{name} is not a vocoder's folder, which holds {wanted}")
+
+
+def read_published_vocoder(name: str | Path) -> StoredVocoder | None:
+    """None if the folder or repository holds something else."""
+    for files, read in ((VOCOS_FILES, read_vocos), (BIGVGAN_FILES, read_bigvgan)):
+        if (find_folder(name, files[:1]) / files[0]).is_file():  # first, since other models' weights have that name
+            folder = find_folder(name, files)
+            if (folder / files[1]).is_file():
+                return read(folder, str(name))
+    return None
+
+
+def ready_vocoder(stored: StoredVocoder) -> Vocoder:
+    """For inference."""
+    generator, arch, mel = stored.generator(), stored.spec.arch, stored.spec.mel
+    for layer in generator.modules():
+        if hasattr(layer, "weight_g"):
+            nn.utils.remove_weight_norm(layer)
+    return Vocoder(generator, mel, arch.context_frames(mel)).eval()
+
+
+def _describe(mel: MelConfig) -> str:
+    frames = f"FFT {mel.n_fft}, hop {mel.hop_length}, {'centred' if mel.centered else 'not centred'}"
+    return f"the {mel.name} mel ({mel.sample_rate} Hz, {mel.num_mels} bins, {frames})"

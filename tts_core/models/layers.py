@@ -10,12 +10,12 @@ def length_mask(lengths: Tensor, size: int) -> Tensor:
     return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
-def convolve(conv: nn.Conv1d, x: Tensor, mask: Tensor) -> Tensor:
+def convolve(conv: nn.Conv1d, x: Tensor, mask: Tensor | None = None) -> Tensor:
     """Apply `conv` along the time of [batch, time, channels], with the padding as zeros.
 
     Seen as a one-row image, `x` is already channels-last: no copy is made, and grouped kernels are faster.
     """
-    image = (x * mask[..., None]).mT.unsqueeze(2)
+    image = (x if mask is None else x * mask[..., None]).mT.unsqueeze(2)
     padding = (0, conv.kernel_size[0] // 2)
     return F.conv2d(image, conv.weight.unsqueeze(2), conv.bias, padding=padding, groups=conv.groups).squeeze(2).mT
 

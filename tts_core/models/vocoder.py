@@ -1,9 +1,10 @@
 """Any mel-to-waveform network, made safe for long and batched input."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.mel import MelConfig, log_mel
 from tts_core.models.griffin_lim import GriffinLim
 
 CHUNK_FRAMES = 2048
@@ -35,3 +36,8 @@ class Vocoder(nn.Module):
                 piece = self.generator(mel[row : row + 1, :, first : min(end + context, length)])
                 audio[row, :, start * hop : end * hop] = piece[0, :, (start - first) * hop : (end - first) * hop]
         return audio
+
+    def resynthesize(self, audio: Tensor) -> Tensor:
+        """[samples] to its mel and back."""
+        whole = F.pad(audio, (0, -len(audio) % self.mel.hop_length))
+        return self(log_mel(whole, self.mel).T[None])[0, 0, : len(audio)]

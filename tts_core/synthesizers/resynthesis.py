@@ -6,10 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.mel import MELS
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.vocoder_spec import StoredVocoder
+from tts_core.checkpoint.vocoders import ready_vocoder
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
@@ -26,6 +28,11 @@ class Resynthesizer:
     device: torch.device
     fingerprint: str
     max_duration_s: float = MAX_DURATION_S
+
+    @classmethod
+    def of_vocoder(cls, stored: StoredVocoder, device: torch.device) -> "Resynthesizer":
+        vocoder, digest = ready_vocoder(stored).to(device), Bundle(stored.spec.blueprint(), stored.weights).digest()
+        return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
 
     def cost(self, request: Request) -> float:
         source = request.reference_audio
@@ -44,18 +51,9 @@ class Resynthesizer:
                 "or JSONL with reference_audio"
             )
         original = load_recording(request.reference_audio, self.sample_rate, self.max_duration_s).to(self.device)
-        audio, baseline = (each[: len(original)].cpu() for each in (self.transform(original), self._baseline(original)))
-        return Result(audio, self.sample_rate, companions={"original": original.cpu(), "griffin-lim": baseline})
-
-    def _baseline(self, audio: Tensor) -> Tensor:
-        return through_mel(self._griffin_lim, audio)
+        companions = {"original": original.cpu(), "griffin-lim": self._griffin_lim.resynthesize(original).cpu()}
+        return Result(self.transform(original)[: len(original)].cpu(), self.sample_rate, companions=companions)
 
     @cached_property
     def _griffin_lim(self) -> Vocoder:
         return Vocoder.griffin_lim(replace(MELS["vocos"], sample_rate=self.sample_rate)).to(self.device)
-
-
-def through_mel(vocoder: Vocoder, audio: Tensor) -> Tensor:
-    """[samples] to its mel and back, rounded up to whole frames."""
-    whole = F.pad(audio, (0, -len(audio) % vocoder.mel.hop_length))
-    return vocoder(log_mel(whole, vocoder.mel).T[None])[0, 0]

@@ -7,10 +7,13 @@ from typing import Any
 import torch
 
 from tts_core.checkpoint.bundle import read_bundle
+from tts_core.checkpoint.vocoder_spec import StoredVocoder
+from tts_core.checkpoint.vocoders import read_published_vocoder
 from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.synthesizers.codec import codec_resynthesizer
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 from tts_core.synthesizers.resynthesis import Resynthesizer
@@ -20,10 +23,16 @@ SINGLE_ID = "text"
 
 
 def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device) -> F5Synthesizer | Resynthesizer:
+    if not Path(name).is_file() and (published := read_published_vocoder(name)):
+        return Resynthesizer.of_vocoder(published, device)
     bundle = read_bundle(name)
     match bundle.blueprint.config.get("kind"):
         case "f5":
             return F5Synthesizer.load(bundle, config, device)
+        case "vocoder":
+            return Resynthesizer.of_vocoder(StoredVocoder.of(bundle), device)
+        case "speech_tokenizer":
+            return codec_resynthesizer(bundle, config.num_layers, device)
         case kind:
             raise UserError(f"{name} holds a model of kind {kind}, which makes no audio")
 

@@ -9,7 +9,7 @@ from typing import Literal
 from tts_core.audio.mel import MELS, MelName
 from tts_core.checkpoint.f5 import F5Spec
 from tts_core.checkpoint.foreign.layouts import Foreign
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM
+from tts_core.checkpoint.vocoders import published_vocoder_for
 from tts_core.errors import UserError
 from tts_core.hub import find_file
 from tts_core.models.f5.architecture import F5Architecture, Variant
@@ -75,7 +75,7 @@ def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: 
             f"{arch.vocab_size}: give that vocabulary as --vocab"
         )
     mel = replace(MELS[mel_name], num_mels=arch.num_mels)
-    return F5Spec(replace(arch, variant=variant), mel, tokenizer, BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM)
+    return F5Spec(replace(arch, variant=variant), mel, tokenizer, published_vocoder_for(mel))
 
 
 def _vocabulary_beside(source: str) -> Path | None:
