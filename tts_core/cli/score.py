@@ -43,12 +43,11 @@ def run(flags: Flags) -> None:
     from tts_core.evaluate.outputs import read_outputs
     from tts_core.evaluate.recognizer import load_recognizer
     from tts_core.evaluate.report import write_report
-    from tts_core.evaluate.score import details, score_outputs, summary
+    from tts_core.evaluate.score import details, score_outputs, summary, table
     from tts_core.evaluate.speaker import SpeakerModel
-    from tts_core.evaluate.words import split_words
 
     listed = read_outputs(flags.folder)
-    outputs = [output for output in listed if split_words(output.text)]
+    outputs = [output for output in listed if output.has_words or "original" in output.references]
     if not outputs:
         raise UserError(f"no text in {flags.folder / 'results.jsonl'} has any words: there is nothing to score")
     if len(outputs) < len(listed):
@@ -57,22 +56,20 @@ def run(flags: Flags) -> None:
         log.warning("no output in %s has a prompt, so there is no speaker similarity", flags.folder)
 
     device = pick_device(flags.device)
-    recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size)
+    has_words = any(output.has_words for output in outputs)
+    recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size) if has_words else None
     speaker_model = SpeakerModel(flags.speaker_model, device) if flags.speaker_model else None
     scores = score_outputs(outputs, recognizer, speaker_model, flags.language, flags.spell_digits)
 
     overview = {**summary(scores), "settings": flag_values(flags) | {"device": str(device)}}
     write_text(flags.folder / "score.json", to_json({**overview, "utterances": [details(score) for score in scores]}))
-    print(_table(overview))
+    print(_printable(table(overview), overview))
     print(f"report: {write_report(flags.folder, scores, overview)}")
 
 
-def _table(overview: Mapping[str, Any]) -> str:
-    lines = [f"{'':6}{'WER':>10}{'CER':>10}{'mean WER':>10}{'mean CER':>10}{'utterances':>12}"]
-    for name, rates in (("output", overview), ("floor", overview["floor"])):
-        if rates:
-            cells = "".join(f"{rates[key]:10.2%}" for key in ("wer", "cer", "mean_wer", "mean_cer"))
-            lines.append(f"{name:6}{cells}{rates['num_utterances']:12}")
+def _printable(rows: list[list[str]], overview: Mapping[str, Any]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
     if overview["speaker_similarity"] is not None:
         pairs = overview["num_speaker_pairs"]
         lines.append(f"speaker similarity: {overview['speaker_similarity']:.3f} over {pairs} pairs")

@@ -1,16 +1,20 @@
 """Reading the folder that the inference loop wrote."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tts_core.errors import UserError
+from tts_core.evaluate.words import split_words
 from tts_core.files import is_safe_name, read_text
 
 MAX_RESULTS_BYTES = 2**30
 MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memory
 MAX_DURATION_S = 3600
 STATUSES = ("ok", "truncated", "failed")
+REFERENCES = ("floor", "original", "griffin-lim")
+"""The companions that are scored like the output, for comparison."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,16 @@ class Output:
     error: str | None
     audio: Path | None
     """None where the request failed: a WAV of that name is left from another run, as is an unlisted companion."""
-    floor: Path | None
+    references: Mapping[str, Path]
     prompt: Path | None
+
+    @property
+    def has_words(self) -> bool:
+        return bool(split_words(self.text))
+
+    def files(self) -> list[Path]:
+        """Those that should say the text."""
+        return [path for path in (self.audio, *self.references.values()) if path]
 
 
 def read_outputs(folder: Path) -> list[Output]:
@@ -66,6 +78,6 @@ def _parse(line: str, folder: Path, place: str) -> Output:
         status=row["status"],
         error=str(row["error"]) if row.get("error") else None,
         audio=None if row["status"] == "failed" else folder / name,
-        floor=folder / "floor" / name if "floor" in companions else None,
+        references={kind: folder / kind / name for kind in REFERENCES if kind in companions},
         prompt=folder / "prompt" / name if "prompt" in companions else None,
     )

@@ -12,7 +12,7 @@ from tts_core.audio.mel import MELS, log_mel
 from tts_core.audio.picture import mel_picture
 from tts_core.errors import require
 from tts_core.evaluate.outputs import MAX_DURATION_S
-from tts_core.evaluate.score import Hearing, Scored
+from tts_core.evaluate.score import Hearing, Scored, table
 from tts_core.files import atomic_folder, write_text
 
 MAX_ROWS = 200
@@ -35,12 +35,18 @@ def write_report(folder: Path, scores: Sequence[Scored], overview: Mapping[str, 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = "{:.1%}".format
     template = environment.from_string(files("tts_core.evaluate").joinpath("report.html").read_text(encoding="utf-8"))
-    worst = sorted(scores, key=lambda s: (s.hearing.comparison.wer, s.hearing.comparison.cer), reverse=True)[:MAX_ROWS]
+    worst = sorted(scores, key=_badness, reverse=True)[:MAX_ROWS]
     with atomic_folder(folder / PICTURES) as pictures:
         rows = [(score, _tracks(score, folder, pictures)) for score in worst]
     path = folder / "report.html"
-    write_text(path, template.render(overview, title=str(folder), rows=rows))
+    write_text(path, template.render(overview, title=str(folder), table=table(overview), rows=rows))
     return path
+
+
+def _badness(score: Scored) -> tuple[float, ...]:
+    comparison, fidelity = score.hearing.comparison, score.hearing.fidelity
+    rates = (comparison.wer, comparison.cer) if comparison else (0, 0)
+    return *rates, (fidelity and fidelity.mel_distance) or 0
 
 
 def _tracks(score: Scored, folder: Path, pictures: Path) -> list[_Track]:
@@ -55,8 +61,7 @@ def _tracks(score: Scored, folder: Path, pictures: Path) -> list[_Track]:
         return _Track(name, url(path), url(folder / PICTURES / picture), hearing)
 
     tracks = [heard("output", score.output.audio, score.hearing)]
-    if score.floor:
-        tracks.append(heard("floor", score.output.floor, score.floor))
+    tracks += [heard(name, path, score.references[name]) for name, path in score.output.references.items()]
     if score.output.prompt and score.output.prompt.is_file():
         tracks.append(_Track("prompt", url(score.output.prompt)))
     return tracks

@@ -1,20 +1,23 @@
-"""Recognise every output of a folder, and sum up the errors."""
+"""Recognise every output of a folder, compare it with its original if it has one, and sum up."""
 
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import soundfile
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from tts_core.audio.io import read_audio
 from tts_core.errors import UserError
-from tts_core.evaluate.error_rates import Comparison, compare, summarize
-from tts_core.evaluate.outputs import MAX_DURATION_S, STATUSES, Output
+from tts_core.evaluate.error_rates import Comparison, Rates, compare, summarize
+from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
+from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
 from tts_core.evaluate.speaker import SpeakerModel
 
@@ -23,10 +26,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Hearing:
-    """What the recogniser made of one file."""
+    """What was made of one file."""
 
-    hypothesis: str
-    comparison: Comparison
+    hypothesis: str = ""
+    comparison: Comparison | None = None
+    """None for a resynthesis with no transcript."""
+    fidelity: Fidelity | None = None
     problem: str | None = None
     """Why the file could not be read."""
 
@@ -35,7 +40,7 @@ class Hearing:
 class Scored:
     output: Output
     hearing: Hearing
-    floor: Hearing | None
+    references: Mapping[str, Hearing]
     speaker_similarity: float | None
 
     @property
@@ -49,36 +54,55 @@ class Scored:
 
 def score_outputs(
     outputs: Sequence[Output],
-    recognizer: Recognizer,
+    recognizer: Recognizer | None,
     speaker_model: SpeakerModel | None = None,
     language: str | None = None,
     spell_digits: bool = False,
 ) -> list[Scored]:
-    texts = {path: output.text for output in outputs for path in (output.audio, output.floor) if path}
-    hearings = _hear(texts, recognizer, language, spell_digits)
+    """`recognizer` may be None if no text has words."""
+    texts = {path: output.text for output in outputs if output.has_words for path in output.files()}
+    hypotheses, problems = _recognize(texts, recognizer) if recognizer else ({}, {})
+
+    def hear(output: Output, path: Path | None) -> Hearing:
+        hypothesis, problem = (hypotheses.get(path, ""), problems.get(path)) if path else ("", None)
+        comparison = compare(output.text, hypothesis, language, spell_digits) if output.has_words else None
+        closeness, unreadable = _fidelity(path, output.references.get("original"))
+        return Hearing(hypothesis, comparison, closeness, problem or unreadable)
+
     scores = []
-    for output in tqdm(outputs, desc="comparing voices", unit="file", disable=None if speaker_model else True):
-        if output.audio:
-            hearing = hearings[output.audio]
-        else:
-            hearing = Hearing("", compare(output.text, "", language, spell_digits))
+    for output in tqdm(outputs, desc="comparing", unit="output", disable=None):
+        hearing = hear(output, output.audio)
+        references = {name: hear(output, path) for name, path in output.references.items()}
         similarity = _similarity(output, speaker_model) if speaker_model and not hearing.problem else None
-        scores.append(Scored(output, hearing, hearings[output.floor] if output.floor else None, similarity))
+        scores.append(Scored(output, hearing, references, similarity))
     return scores
 
 
 def summary(scores: Sequence[Scored]) -> dict[str, Any]:
     """The top of score.json."""
-    floors = [score.floor.comparison for score in scores if score.floor]
+    references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
     similarities = [score.speaker_similarity for score in scores if score.speaker_similarity is not None]
     counts = Counter(score.status for score in scores)
     return {
-        **asdict(summarize([score.hearing.comparison for score in scores])),
-        "floor": asdict(summarize(floors)) if floors else None,
+        **_row([score.hearing for score in scores]),
+        **{name: _row(hearings) if hearings else None for name, hearings in references.items()},
         "speaker_similarity": fmean(similarities) if similarities else None,
         "num_speaker_pairs": len(similarities),
         "counts": {status: counts[status] for status in (*STATUSES, "missing")},
     }
+
+
+def table(overview: Mapping[str, Any]) -> list[list[str]]:
+    """A `summary` as cells of text: the headings, the output, then the reference rows."""
+    columns = {"wer": "WER", "cer": "CER", "mean_wer": "mean WER", "mean_cer": "mean CER"}
+    styles = dict.fromkeys(columns, ".2%") | {"pesq": ".2f", "stoi": ".3f", "mel_distance": ".3f"}
+    columns |= {"pesq": "PESQ", "stoi": "STOI", "mel_distance": "mel distance", "num_utterances": "utterances"}
+    keys = [key for key in columns if overview.get(key) is not None]
+    rows = {"output": overview, **{name: overview[name] for name in REFERENCES if overview[name]}}
+    return [["", *(columns[key] for key in keys)]] + [
+        [name, *("" if row.get(key) is None else format(row[key], styles.get(key, "")) for key in keys)]
+        for name, row in rows.items()
+    ]
 
 
 def details(score: Scored) -> dict[str, Any]:
@@ -89,23 +113,31 @@ def details(score: Scored) -> dict[str, Any]:
         "status": score.status,
         **_hearing_details(score.hearing),
         "error": score.error,
-        "floor": _hearing_details(score.floor) if score.floor else None,
+        **{name: _hearing_details(score.references[name]) if name in score.references else None for name in REFERENCES},
         "speaker_similarity": score.speaker_similarity,
     }
 
 
+def _row(hearings: Sequence[Hearing]) -> dict[str, Any]:
+    comparisons = [each.comparison for each in hearings if each.comparison]
+    fidelities = [each.fidelity for each in hearings if each.fidelity]
+    rates = asdict(summarize(comparisons)) if comparisons else dict.fromkeys(field.name for field in fields(Rates))
+    return {**rates, "num_utterances": len(hearings), **(mean_fidelity(fidelities)._asdict() if fidelities else {})}
+
+
 def _hearing_details(hearing: Hearing) -> dict[str, Any]:
     names = ("wer", "cer", "word_errors", "num_words", "character_errors", "num_characters")
-    numbers = {name: getattr(hearing.comparison, name) for name in names}
-    return {"hypothesis": hearing.hypothesis, **numbers, "error": hearing.problem}
+    numbers = {name: getattr(hearing.comparison, name, None) for name in names}
+    closeness = hearing.fidelity._asdict() if hearing.fidelity else {}
+    return {"hypothesis": hearing.hypothesis, **numbers, **closeness, "error": hearing.problem}
 
 
-def _hear(
-    texts: Mapping[Path, str], recognizer: Recognizer, language: str | None, spell_digits: bool
-) -> dict[Path, Hearing]:
+def _recognize(texts: Mapping[Path, str], recognizer: Recognizer) -> tuple[dict[Path, str], dict[Path, str]]:
+    """The hypotheses, and the problems of the files that have none."""
     paths = sorted(texts, key=lambda path: -len(texts[path]))  # a batch decodes until its longest text ends
     log.info("recognising %d files", len(paths))
-    hearings = {}
+    hypotheses: dict[Path, str] = {}
+    problems = {}
     with tqdm(total=len(paths), desc="recognising", unit="file", disable=None) as progress:
         for start in range(0, len(paths), recognizer.batch_size):
             batch = paths[start : start + recognizer.batch_size]
@@ -115,12 +147,27 @@ def _hear(
                     audios[path] = read_audio(path, recognizer.sample_rate, MAX_DURATION_S)
                 except UserError as error:
                     log.warning("%s; it counts as all errors", error)
-                    hearings[path] = Hearing("", compare(texts[path], "", language, spell_digits), str(error))
-            hypotheses = recognizer.transcribe(list(audios.values()), recognizer.sample_rate)
-            for path, hypothesis in zip(audios, hypotheses, strict=True):
-                hearings[path] = Hearing(hypothesis, compare(texts[path], hypothesis, language, spell_digits))
+                    problems[path] = str(error)
+            heard = recognizer.transcribe(list(audios.values()), recognizer.sample_rate)
+            hypotheses.update(zip(audios, heard, strict=True))
             progress.update(len(batch))
-    return hearings
+    return hypotheses, problems
+
+
+def _fidelity(path: Path | None, original_path: Path | None) -> tuple[Fidelity | None, str | None]:
+    """With the problem of a file that cannot be read, which is scored as silence."""
+    if original_path is None:
+        return None, None
+    try:
+        rate = soundfile.info(original_path).samplerate
+        original = read_audio(original_path, rate, MAX_DURATION_S)
+    except (UserError, soundfile.LibsndfileError) as error:
+        raise UserError(f"cannot read the original, {original_path}: run the inference again") from error
+    try:
+        copy, problem = read_audio(path, rate, MAX_DURATION_S) if path else torch.zeros(0), None
+    except UserError as error:
+        copy, problem = torch.zeros(0), str(error)
+    return fidelity(original, copy, rate), problem
 
 
 def _similarity(output: Output, model: SpeakerModel) -> float | None:
