@@ -1,0 +1,42 @@
+"""Train a tiny Vocos on the digit strings: first on spectral losses alone, then against narrow discriminators."""
+
+from pathlib import Path
+
+from tts_core.config import parse_flags
+from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+from tts_core.distributed import World, launch
+from tts_core.tasks.adversarial import AdversarialConfig
+from tts_core.tasks.vocoder.config import ModelConfig, VocoderFlags
+from tts_core.tasks.vocoder.task import VocoderTask
+from tts_core.train.config import TrainConfig
+from tts_core.train.loop import train
+from tts_core.train.optim import OptimConfig
+
+DEFAULTS = VocoderFlags(
+    model=ModelConfig(generator="vocos-tiny", crop_samples=8192, stft_weight=90),
+    adversarial=AdversarialConfig(mel_only_steps=4000, discriminator_channels=2, discriminator_lr=5e-3),
+    data=DataConfig(Path("../data/cuts"), max_duration=None, max_cuts=12, num_buckets=1, num_workers=0),
+    optim=OptimConfig("muon", base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95), max_grad_norm=100),
+    train=TrainConfig(
+        max_steps=4500,
+        save_every_n=100,
+        keep_last_k=6,
+        keep_last_epochs=2,
+        average_period=10,
+        log_interval=100,
+        valid_interval=500,
+        sample_interval=500,
+    ),
+)
+
+
+def main(flags: VocoderFlags, world: World) -> None:
+    task = VocoderTask(flags, world)
+    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.collate.cropping)
+    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
+    train(task, train_data, valid_data, flags.train, world, flags)
+
+
+if __name__ == "__main__":
+    flags = parse_flags(VocoderFlags, DEFAULTS)
+    launch(main, flags, flags.launch)

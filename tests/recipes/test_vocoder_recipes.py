@@ -1,0 +1,43 @@
+"""Copies of the vocoder recipes, on miniature corpora."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests import tones
+from tests.evaluate import conftest as evaluate_fixtures
+from tests.recipes import miniatures
+from tts_core.checkpoint.store import newest_checkpoint
+
+EGS = Path(__file__).parents[2] / "egs"
+TINY = ("--generator", "vocos-tiny", "--discriminator-channels", 1, "--crop-samples", 2048, "--max-cuts", 2)
+SHORT = ("--max-steps", 2, "--mel-only-steps", 1, "--num-workers", 0, "--sample-interval", 0, "--tensorboard", False)
+
+tiny_model = evaluate_fixtures.tiny_model
+
+
+@pytest.mark.parametrize("corpus", ["demo", "libritts"])
+def test_from_the_corpus_to_the_scores(corpus, tmp_path, tiny_model):
+    root = tmp_path / "my recipes"
+    folder = shutil.copytree(EGS / corpus / "TTS/vocoder", root / "vocoder", ignore=shutil.ignore_patterns("exp*"))
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "HF_HUB_OFFLINE": "1"}
+
+    def call(*command):
+        subprocess.run(list(map(str, command)), cwd=folder, env=env | {"OMP_NUM_THREADS": "1"}, check=True)
+
+    if corpus == "demo":  # tones stand in for Piper's speech
+        tones.command("import-corpus", tones.write_corpus(root / "download", 8), "--output-dir", root / "data/corpus")
+    else:
+        miniatures.libritts(root / "download")
+    call("./prepare.sh", "--stage", int(corpus == "demo"), "--num-valid", 2, "--num-test", 2)
+    call("./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *TINY, *SHORT)
+
+    assert newest_checkpoint(folder / "exp")[1]["discriminator_optimizer"]["state"]
+    score = json.loads((folder / "exp/infer/test/score.json").read_text())
+    assert score["counts"]["ok"] == score["original"]["num_utterances"] == 2
+    assert 0 == score["original"]["mel_distance"] < score["griffin-lim"]["mel_distance"] < score["mel_distance"]

@@ -1,0 +1,58 @@
+"""A very small vocoder run. As a script, it trains on two ranks and can stall in mid-update, to be killed."""
+
+import sys
+import time
+from pathlib import Path
+
+from tts_core.config import parse_flags
+from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+from tts_core.distributed import LaunchConfig, World, launch
+from tts_core.tasks.adversarial import AdversarialConfig
+from tts_core.tasks.vocoder.config import ModelConfig, VocoderFlags
+from tts_core.tasks.vocoder.task import VocoderTask
+from tts_core.train.config import TrainConfig
+from tts_core.train.loop import train
+from tts_core.train.optim import OptimConfig
+
+STALLED = "stalled"
+
+
+def vocoder_flags(manifest_dir, exp_dir, *args):
+    defaults = VocoderFlags(
+        model=ModelConfig("vocos-tiny", crop_samples=2048),
+        adversarial=AdversarialConfig(mel_only_steps=1, discriminator_channels=1),
+        data=DataConfig(Path(manifest_dir), max_duration=None, max_cuts=2, num_workers=0, filter_min_duration=0),
+        optim=OptimConfig(base_lr=1e-3, decay="cosine"),
+        train=TrainConfig(Path(exp_dir), max_steps=2, sample_interval=0, tensorboard=False, oom_check=False),
+    )
+    return parse_flags(VocoderFlags, defaults, ["--device", "cpu", *map(str, args)])
+
+
+def train_vocoder(flags, world=None, kind=VocoderTask):
+    world = world or World()
+    task = kind(flags, world)
+    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.collate.cropping)
+    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
+    train(task, train_data, valid_data, flags.train, world, flags)
+    return task
+
+
+class Stalling(VocoderTask):
+    def losses(self, nets, batch, step):
+        for loss in super().losses(nets, batch, step):
+            if step == 5 and loss.role == "model":  # the discriminators are a step ahead, and nothing is saved
+                print(STALLED, flush=True)
+                time.sleep(600)
+            yield loss
+
+
+def _runs(args, world):
+    manifest_dir, *exp_dirs = args
+    settings = ("--max-steps", 7, "--save-every-n", 2, "--average-period", 1, "--accumulate-grad-steps", 2)
+    for exp_dir in exp_dirs:
+        kind = Stalling if exp_dir.endswith("killed") and not Path(exp_dir, "checkpoint-4.pt").exists() else VocoderTask
+        train_vocoder(vocoder_flags(manifest_dir, exp_dir, *settings, "--max-cuts", 1), world, kind)
+
+
+if __name__ == "__main__":
+    launch(_runs, sys.argv[1:], LaunchConfig(world_size=2, device="cpu"))

@@ -1,0 +1,1 @@
+"""Training Vocos and BigVGAN."""

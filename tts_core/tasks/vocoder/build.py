@@ -1,0 +1,63 @@
+"""The generator and the discriminators that a run starts from: new or pretrained."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from tts_core.audio.mel import MELS
+from tts_core.checkpoint.export import bundle_of_checkpoint
+from tts_core.checkpoint.store import load_checkpoint
+from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
+from tts_core.checkpoint.vocoders import read_vocoder
+from tts_core.checkpoint.weights import Weights, load_weights
+from tts_core.errors import UserError
+from tts_core.models.vocos import VocosArchitecture
+from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
+from tts_core.tasks.vocoder.config import GENERATORS, VocoderFlags
+
+VOCOS_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 0.1}, "hinge", averaged=True, feature_weight=1.0)
+BIGVGAN_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 1.0}, "least-squares", averaged=False, feature_weight=2.0)
+
+log = logging.getLogger(__name__)
+
+
+class Start(NamedTuple):
+    generator: nn.Module
+    spec: VocoderSpec
+    adversary: Adversary
+
+
+def build_networks(flags: VocoderFlags) -> Start:
+    config, discriminators = flags.model, None
+    torch.manual_seed(flags.train.seed)
+    if name := config.pretrained_model_path:
+        stored, discriminators = _read_pretrained(name)
+        generator, spec = stored.generator(), stored.spec
+        if config.mel and spec.mel != MELS[config.mel]:
+            raise UserError(f"{name} was trained on another mel than --mel {config.mel}: leave out one of the two")
+    else:
+        spec = VocoderSpec(GENERATORS[config.generator], MELS[config.mel or config.generator.split("-")[0]])
+        generator = spec.arch.build(spec.mel)
+    objective = VOCOS_OBJECTIVE if isinstance(spec.arch, VocosArchitecture) else BIGVGAN_OBJECTIVE
+    adversary = Adversary(objective, flags.adversarial, flags.optim)
+    if discriminators:
+        try:
+            load_weights(adversary.discriminators, discriminators, f"the discriminator of {name}")
+        except UserError as error:
+            raise UserError(f"{error}: give that run's --discriminator-channels, or start from its export") from error
+    elif name:
+        log.info("%s holds no discriminators: they start afresh", name)
+    return Start(generator, spec, adversary)
+
+
+def _read_pretrained(name: str) -> tuple[StoredVocoder, Weights | None]:
+    path = Path(name)
+    if not path.is_file():
+        return read_vocoder(name), None
+    checkpoint = load_checkpoint(path) if path.suffix == ".pt" else {}
+    if "blueprint" not in checkpoint:
+        raise UserError(f"{name} is not a checkpoint of tts-core: give the folder that holds it with its config")
+    return StoredVocoder.of(bundle_of_checkpoint(path, checkpoint)), checkpoint.get(DISCRIMINATOR)
