@@ -145,7 +145,7 @@ class _WeightNorm(nn.Module):
 
     def __init__(self, conv: nn.Conv1d | nn.Conv2d) -> None:
         super().__init__()
-        self._convolve = F.conv1d if isinstance(conv, nn.Conv1d) else F.conv2d
+        self._convolve: Callable[..., Tensor] = F.conv1d if isinstance(conv, nn.Conv1d) else F.conv2d
         self._geometry = conv.stride, conv.padding, conv.dilation, conv.groups
         self.bias = conv.bias
         self.weight_g = nn.Parameter(torch.norm_except_dim(conv.weight.detach()))

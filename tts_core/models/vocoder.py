@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from tts_core.audio.mel import MelConfig, log_mel
 from tts_core.models.griffin_lim import GriffinLim
 
-CHUNK_FRAMES = 2048
+CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
 
 
 class Vocoder(nn.Module):

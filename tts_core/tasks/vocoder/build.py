@@ -43,6 +43,8 @@ def build_networks(flags: VocoderFlags) -> Start:
         generator = spec.arch.build(spec.mel)
     objective = VOCOS_OBJECTIVE if isinstance(spec.arch, VocosArchitecture) else BIGVGAN_OBJECTIVE
     adversary = Adversary(objective, flags.adversarial, flags.optim)
+    if flags.train.max_steps and flags.train.max_steps <= flags.adversarial.mel_only_steps:
+        log.warning("the run ends within its --mel-only-steps, before the discriminators join")
     if discriminators:
         try:
             load_weights(adversary.discriminators, discriminators, f"the discriminator of {name}")
