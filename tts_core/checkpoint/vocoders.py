@@ -36,6 +36,14 @@ def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
     return ready_vocoder(stored)
 
 
+def name_to_record(name: str, mel: MelConfig) -> str:
+    """For a bundle's default vocoder. A folder is checked now, and named so that it is found from anywhere."""
+    if name == GRIFFIN_LIM or not Path(name).is_dir():
+        return name
+    load_vocoder(name, mel)
+    return str(Path(name).resolve())
+
+
 def read_vocoder(name: str | Path) -> StoredVocoder:
     """From a folder or a hub name."""
     if published := read_published_vocoder(name):

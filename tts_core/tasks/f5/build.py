@@ -17,7 +17,7 @@ from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
 from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt
 from tts_core.checkpoint.pretrained import read_pretrained
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM
+from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, name_to_record
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import cut_audio, cut_mel, stored_mel
 from tts_core.data.manifests import transcript
@@ -51,7 +51,8 @@ def build_model(flags: F5Flags) -> Start:
     torch.manual_seed(flags.train.seed)
     start = _pretrained(flags) if flags.model.pretrained_model_path else _new(flags, cuts)
     start.model.transformer.checkpoint_activations = flags.model.checkpoint_activations
-    spec = replace(start.spec, vocoder=flags.model.vocoder or start.spec.vocoder, aligner=_aligner(flags, start.spec))
+    vocoder = name_to_record(flags.model.vocoder, start.spec.mel) if flags.model.vocoder else start.spec.vocoder
+    spec = replace(start.spec, vocoder=vocoder, aligner=_aligner(flags, start.spec))
     return start._replace(spec=_with_voice(spec, [cut for cut in cuts if cut.has_recording], flags.model.store_prompt))
 
 
