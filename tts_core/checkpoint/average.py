@@ -59,14 +59,22 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     else:  # earlier saves may have been pruned, so the start of the run is no safe guess
         raise UserError(f"--avg {avg} needs {avg + 1} checkpoints up to {number}, and {exp_dir} has {avg}")
 
-    model = _unwrapped(end["model"])
-    model = {name: mean[name].to(last.dtype) if last.is_floating_point() else last for name, last in model.items()}
+    model = averaged_model(end, mean)
     output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
     kept: Checkpoint = {
         key: end[key] for key in ("blueprint", "batch_idx_train", "use_cosyvoice_semantic_token") if key in end
     }
     save_checkpoint(output, {"model": model, **kept})
     return output
+
+
+def averaged_model(checkpoint: Checkpoint, mean: Weights) -> Weights:
+    """`mean`, but with the last values of counters and of the parts that the blueprint lists as `not_averaged`."""
+    spared = tuple(checkpoint.get("blueprint", {}).get("config", {}).get("not_averaged", ()))
+    return {
+        name: mean[name].to(last.dtype) if last.is_floating_point() and not name.startswith(spared) else last
+        for name, last in _unwrapped(checkpoint["model"]).items()
+    }
 
 
 def _unwrapped(weights: Weights) -> Weights:

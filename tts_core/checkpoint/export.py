@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Literal
 
-from tts_core.checkpoint.average import num_samples, write_average
+from tts_core.checkpoint.average import averaged_model, num_samples, write_average
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.store import (
     Checkpoint,
@@ -29,7 +29,8 @@ def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) 
     blueprint = blueprint_of(checkpoint, path)
     if ema and "model_ema" not in checkpoint:
         raise UserError(f"{path} has no EMA weights: train with --ema-decay 0.9999")
-    return Bundle(blueprint, checkpoint["model_ema" if ema else "model"], str(path))
+    weights = averaged_model(checkpoint, checkpoint["model_ema"]) if ema else checkpoint["model"]
+    return Bundle(blueprint, weights, str(path))
 
 
 def bundle_of_run(exp_dir: Path, choice: Choice, avg: int) -> Bundle:
