@@ -8,6 +8,7 @@ from tts_core.audio.io import read_audio, wav_bytes
 from tts_core.checkpoint.bundle import Bundle, write_bundle
 from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
 from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.speech_tokenizer import codec_blueprint, is_codec_file, read_codec
 from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.errors import UserError
 from tts_core.infer.request import Request
@@ -17,21 +18,40 @@ from tts_core.synthesizers.f5.script import Scriptwriter
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Turn a checkpoint of F5-TTS, icefall's F5 recipe or f5-tts-mlx into a bundle."""
+    """Turn a checkpoint of F5-TTS, icefall's F5 recipe, f5-tts-mlx or SpeechTokenizer into a bundle."""
 
     checkpoint: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="CHECKPOINT")]
     """A .pt or .safetensors file, on this disk or on the hub as owner/name/path."""
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
-    """The bundle's default: griffin-lim, a folder or a hub name. By default, BigVGAN v2 where the mel suits it."""
+    """The bundle's default: griffin-lim, a folder or a hub name. By default, Vocos or BigVGAN v2, by the mel."""
     prompt_audio: Path | None = None
     """A recording to store in the bundle, as the voice for requests that bring none."""
     prompt_text: str | None = None
     """Its transcript."""
+    config: str | None = None
+    """SpeechTokenizer's config.json. By default, the one beside the checkpoint."""
 
 
 def run(flags: Flags) -> None:
+    if flags.config or is_codec_file(flags.checkpoint):
+        _import_codec(flags)
+    else:
+        _import_f5(flags)
+
+
+def _import_codec(flags: Flags) -> None:
+    model = read_codec(flags.checkpoint, flags.config).model
+    arch = model.arch
+    write_bundle(flags.output_dir, Bundle(codec_blueprint(arch), model.state_dict(), flags.checkpoint))
+    print(
+        f"Wrote {flags.output_dir}: SpeechTokenizer, {arch.n_q} layers of {arch.codebook_size} codes, "
+        f"{1 / arch.frame_shift_s:g} frames a second at {arch.sample_rate} Hz"
+    )
+
+
+def _import_f5(flags: Flags) -> None:
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
     model = read_pretrained(flags.checkpoint, flags.hints)

@@ -13,6 +13,9 @@ from tts_core.logs import log_to_console
 COMMANDS = {
     "synthesize": "speak a text, or a file of requests",
     "score": "recognise a folder of outputs, and write its report",
+    "encode": "turn a recording into SpeechTokenizer's codes",
+    "decode": "turn SpeechTokenizer's codes into audio",
+    "score-codes": "measure a SpeechTokenizer's codebook usage and closeness to its teacher",
     "import-corpus": "turn recordings and transcripts into a Lhotse cutset",
     "make-digits": "make the demo corpus of synthetic speech",
     "public-corpus": "download LJSpeech, LibriTTS or WenetSpeech4TTS, or prepare its cuts",
@@ -20,9 +23,10 @@ COMMANDS = {
     "features": "compute and store mel spectrograms",
     "vocabulary": "choose a text front end, and list its tokens",
     "align": "train the aligner, time every token, and list suspect transcripts",
+    "teacher-features": "extract or attach the features that SpeechTokenizer distils",
     "average": "average a window of checkpoints",
     "export": "turn a training run into a bundle",
-    "import-model": "turn an F5-TTS, icefall or f5-tts-mlx checkpoint into a bundle",
+    "import-model": "turn an F5-TTS, icefall, f5-tts-mlx or SpeechTokenizer checkpoint into a bundle",
     "export-f5": "write a bundle as F5-TTS's safetensors and vocabulary",
     "once": "run a command unless it has already run on the same inputs",
     "recipe-library": "print the path of the shell functions that recipes source",
@@ -33,7 +37,7 @@ def main(args: Sequence[str] | None = None) -> None:
     name, *rest = (sys.argv[1:] if args is None else args) or ["--help"]
     if name in ("-h", "--help"):
         print("usage: tts-core COMMAND [--help]\n")
-        print("\n".join(f"  {command:16}{summary}" for command, summary in COMMANDS.items()))
+        print("\n".join(f"  {command:18}{summary}" for command, summary in COMMANDS.items()))
         return
     log_to_console()
     if isinstance(sys.stdout, io.TextIOWrapper):

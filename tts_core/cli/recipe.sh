@@ -160,3 +160,13 @@ score_test_sets() {
     tts-core score "$exp_dir/infer/librispeech_pc" --language en "${@:2}"
   fi
 }
+
+# compute_teacher_features MODEL LAYER LISTS: cuts/ to teacher/. LISTS, joined by colons, are attached instead.
+compute_teacher_features() {
+  local lists
+  IFS=: read -ra lists <<<"$3"
+  tts-core once --needs "$data_dir/cuts" "$1" ${lists[@]+"${lists[@]}"} \
+    --makes "$data_dir"/teacher/cuts_{train,valid,test}.jsonl.gz -- \
+    tts-core teacher-features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/teacher" \
+    --teacher "$1" --layer "$2" "${@:4}" --feature-lists ${lists[@]+"${lists[@]}"}
+}

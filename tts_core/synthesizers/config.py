@@ -17,6 +17,8 @@ class SpeakConfig:
     """griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
     default_prompt: bool = True
     """Where a request has no prompt, use the bundle's. Without any, an aligned model picks a voice by itself."""
+    num_layers: int | None = None
+    """With a codec, resynthesise from this many layers of codes. By default, from all."""
     dtype: Dtype = "auto"
     """auto is float32 on a CPU, and mixed precision on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)

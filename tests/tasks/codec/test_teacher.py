@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from tests import tiny_codec
+from tests.tiny_codec import HOP, WIDTH, attach, command, flags_of
+from tts_core.data.crops import first_frame
+from tts_core.data.features import cut_audio
+from tts_core.data.manifests import manifest_path, read_cuts
+from tts_core.data.teacher import load_teacher
+from tts_core.distributed import World
+from tts_core.errors import UserError
+from tts_core.tasks.codec.task import CodecTask
+from tts_core.tasks.codec.teacher import Teacher
+
+SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+
+
+def cuts_of(folder, split="train"):
+    return list(read_cuts(manifest_path(folder, split)))
+
+
+def test_crops_lie_on_the_teachers_grid_and_short_clips_are_masked(manifests, tmp_path):
+    task = CodecTask(flags_of(manifests, tmp_path), World())
+    crops = [crop for epoch in range(3) for crop in task.cropping.crops(cuts_of(manifests), 0, epoch)]
+    assert len(set(map(first_frame, crops))) > 5
+    batch = task.collate(crops)
+    assert batch.teacher.shape == (len(crops), 7, WIDTH)
+    assert (batch.num_samples[0], batch.num_teacher_frames[0]) == (1500, 4)
+    assert set(batch.num_teacher_frames.tolist()) == {4, 6, 7}
+    for audio, _, teacher, count in zip(*batch, strict=True):
+        levels = audio.view(-1, HOP).abs()[:count]
+        torch.testing.assert_close(levels, teacher[:count, :1].expand_as(levels))
+
+
+@pytest.mark.parametrize("layer", ["avg", "1"])
+def test_stored_features_are_huberts(corpus, layer):
+    model = transformers.HubertModel(transformers.HubertConfig(**SMALL, conv_dim=[8] * 7)).eval()
+    model.save_pretrained(corpus / "hubert")
+    transformers.Wav2Vec2FeatureExtractor(do_normalize=False).save_pretrained(corpus / "hubert")
+    folders = ("--manifest-dir", corpus / "cuts", "--output-dir", corpus / "teacher")
+    command("teacher-features", *folders, "--teacher", corpus / "hubert", "--layer", layer, "--device", "cpu")
+    cuts = cuts_of(corpus / "teacher")
+    assert [cut.id for cut in cuts] == [cut.id for cut in cuts_of(corpus / "cuts")]
+    for cut in cuts:
+        states = model(cut_audio(cut, 16000)[None], output_hidden_states=True).hidden_states
+        wanted = sum(states) / 3 if layer == "avg" else states[1]
+        torch.testing.assert_close(load_teacher(cut), wanted[0], rtol=0, atol=2e-3)
+    assert CodecTask(flags_of(corpus / "teacher", corpus), World()).model.arch.semantic_dimension == 16
+    with pytest.raises(UserError, match="has layers 0 to 2"):
+        Teacher(str(corpus / "hubert"), 3, torch.device("cpu"))
+
+
+def test_whispers_encoder_can_teach(tmp_path):
+    sizes = {
+        f"{side}_{name}": 2 for side in ("encoder", "decoder") for name in ("layers", "attention_heads", "ffn_dim")
+    }
+    transformers.WhisperModel(transformers.WhisperConfig(d_model=8, **sizes)).save_pretrained(tmp_path)
+    transformers.WhisperFeatureExtractor().save_pretrained(tmp_path)
+    assert Teacher(str(tmp_path), None, torch.device("cpu"))(torch.randn(16000)).shape == (50, 8)
+
+
+def test_lists_as_users_save_them_give_the_same_cuts(corpus):
+    clean = manifest_path(attach(corpus), "train").read_bytes()
+    rows = [line.split("\t") for line in (corpus / "list.txt").read_text().splitlines() if "test" not in line]
+    lines = [f"D:\\old\\{audio.replace('wav', 'flac')} \t\t{corpus / features}\r\n\r\n" for audio, features in rows]
+    (corpus / "one.txt").write_text("".join(["audio\tfeature\n", *lines[:4]]), encoding="utf-8-sig", newline="")
+    (corpus / "two.txt").write_text("".join(lines[3:]), encoding="utf-8-sig", newline="")
+    assert manifest_path(attach(corpus, corpus / "one.txt", corpus / "two.txt"), "train").read_bytes() == clean
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "the audio of cut train-4000"),
+        ("train-4000.wav train-4000.npy", "line 2: write an audio file, a tab"),
+        ("train-4000.wav\tnone.npy", "line 2: cannot read the .npy file of cut train-4000"),
+        ("train-4000.wav\ttrain-4000.wav", "line 2: cannot read"),
+        ("train-4000.wav\tflat.npy", "cut train-4000 are float64 of shape [12]"),
+        ("a/train-4000.wav\ttrain-4000.npy\nb/train-4000.wav\tflat.npy", "both fit cut train-4000"),
+    ],
+)
+def test_a_bad_line_is_named(corpus, capsys, line, cause):
+    np.save(corpus / "flat.npy", np.zeros(12))
+    listing = corpus / "list.txt"
+    listing.write_text(listing.read_text().replace("train-4000.wav\ttrain-4000.npy", line))
+    with pytest.raises(SystemExit):
+        attach(corpus)
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("features", "cause"),
+    [
+        (np.zeros((6, WIDTH)), "train-4000 has 6 teacher frames"),
+        (np.zeros((25, WIDTH)), "train-4000 has 25 teacher frames"),
+        (np.zeros((12, 5)), "train-4000 has teacher features of width 5"),
+        (np.full((12, WIDTH), np.nan), "train-4000 hold NaN"),
+    ],
+)
+def test_features_that_do_not_fit_are_refused_with_the_cuts_id(corpus, features, cause):
+    np.save(corpus / "train-4000.npy", features)
+    with pytest.raises(UserError, match=cause):
+        tiny_codec.run(attach(corpus), corpus / "exp", "--max-cuts 20")
+
+
+def test_only_distillation_needs_a_teacher(corpus):
+    with pytest.raises(UserError, match="train-1500 has no teacher features"):
+        tiny_codec.run(corpus / "cuts", corpus / "exp")
+    task = tiny_codec.run(corpus / "cuts", corpus / "exp", "--distill-weight 0 --mel-only-steps 9")
+    assert task.model.quantizer.started

@@ -1,0 +1,55 @@
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+import tyro
+from torch import Tensor
+
+import tts_core
+from tts_core.audio.io import write_wav
+from tts_core.errors import UserError, first_line
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Turn SpeechTokenizer's codes into audio."""
+
+    codes: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="CODES")]
+    """What tts-core encode wrote, or a .npy file of [layers, frames] or [layers, 1, frames]."""
+    model: str
+    """A bundle: a folder or a hub name."""
+    output: Path
+    """A WAV file."""
+    first_layer: int | None = None
+    """The layer of the first row of codes. By default, what the file records, or else 0."""
+    device: str = "auto"
+
+
+def run(flags: Flags) -> None:
+    if flags.output.suffix.lower() != ".wav":
+        raise UserError(f"--output must end in .wav, and {flags.output} does not")
+    codes, first_layer, num_samples = _read_codes(flags.codes)
+    codec = tts_core.load_codec(flags.model, device=flags.device)
+    try:
+        audio = codec.decode(codes, first_layer if flags.first_layer is None else flags.first_layer, num_samples)
+    except UserError as error:
+        raise UserError(f"{flags.codes}: {error}") from error
+    write_wav(flags.output, audio, codec.sample_rate)
+    print(f"Wrote {flags.output} ({len(audio) / codec.sample_rate:.1f} s)")
+
+
+def _read_codes(path: Path) -> tuple[Tensor, int, int | None]:
+    try:
+        stored = np.load(path)
+        arrays = {"codes": stored} if isinstance(stored, np.ndarray) else stored
+        codes, num_samples = torch.from_numpy(arrays["codes"]), arrays.get("num_samples")
+        return (
+            codes.squeeze(1) if codes.ndim == 3 else codes,
+            int(arrays.get("first_layer", 0)),
+            None if num_samples is None else int(num_samples),
+        )
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} holds no codes: make them with tts-core encode ({first_line(error)})") from error

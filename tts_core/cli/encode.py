@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import tyro
+
+import tts_core
+from tts_core.errors import UserError
+from tts_core.files import atomic_path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Turn a recording into SpeechTokenizer's codes."""
+
+    audio: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="AUDIO")]
+    model: str
+    """A bundle: a folder or a hub name."""
+    output: Path
+    """A .npz file with `codes` [layers, frames], `first_layer` and `num_samples`."""
+    first_layer: int = 0
+    """Layer 0 is the semantic one."""
+    num_layers: int | None = None
+    """By default, all up to the last."""
+    features: bool = False
+    """Also store the codes' vectors, as `features` [layers, frames, dimension]."""
+    device: str = "auto"
+
+
+def run(flags: Flags) -> None:
+    if flags.output.suffix.lower() != ".npz":
+        raise UserError(f"--output must end in .npz, and {flags.output} does not")
+    codec = tts_core.load_codec(flags.model, device=flags.device)
+    audio = codec.samples(flags.audio)
+    codes = codec.encode(audio, flags.first_layer, flags.num_layers)
+    arrays = {"features": codec.features(audio, flags.first_layer, flags.num_layers)} if flags.features else {}
+    with atomic_path(flags.output) as partial, partial.open("wb") as file:
+        np.savez(file, codes=codes, first_layer=flags.first_layer, num_samples=len(audio), **arrays)
+    print(f"Wrote {flags.output}: {len(codes)} layers of {codes.shape[1]} frames")

@@ -1,0 +1,86 @@
+"""A SpeechTokenizer bundle, ready to encode and decode."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from tts_core.audio.io import read_audio
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.speech_tokenizer import codec_of
+from tts_core.errors import UserError
+from tts_core.synthesizers.resynthesis import Resynthesizer
+
+MAX_DURATION_S = 600.0
+"""The LSTMs run over the whole recording, so it cannot be coded in pieces."""
+
+
+class Codec:
+    """Made by `tts_core.load_codec`. It takes one recording at a time: padding would change the codes.
+
+    `audio` is a file, or mono [samples] at `sample_rate`. Layers count from 0, and layer 0 is the semantic one.
+    """
+
+    def __init__(self, bundle: Bundle, device: torch.device) -> None:
+        self._model, self._device = codec_of(bundle).to(device).eval().requires_grad_(False), device
+        if not self._model.quantizer.started:
+            raise UserError(f"{bundle.source} has no codebooks yet: train it for longer, past --unquantized-steps")
+        self.arch, self.sample_rate = self._model.arch, self._model.arch.sample_rate
+
+    def encode(self, audio: str | Path | Tensor, first_layer: int = 0, num_layers: int | None = None) -> Tensor:
+        """Codes [layers, frames], by default up to the last layer."""
+        layers = self._layers(first_layer, num_layers)
+        return self._model.encode(self.samples(audio)[None].to(self._device))[layers, 0].cpu()
+
+    def features(self, audio: str | Path | Tensor, first_layer: int = 0, num_layers: int | None = None) -> Tensor:
+        """The vectors of those codes, [layers, frames, dimension]."""
+        codes = self.encode(audio, first_layer, num_layers).to(self._device)
+        return self._model.quantizer.vectors(codes, first_layer).cpu()
+
+    def decode(self, codes: Tensor, first_layer: int = 0, num_samples: int | None = None) -> Tensor:
+        """[layers, frames] to [samples]. Without the original's `num_samples`, that is rounded up to whole frames."""
+        arch = self.arch
+        if codes.ndim != 2 or not codes.numel() or codes.is_floating_point() or codes.is_complex():
+            raise UserError(f"codes must be integers of shape [layers, frames], not {codes.dtype} {list(codes.shape)}")
+        self._layers(first_layer, len(codes))
+        codes, num_frames = codes.long(), codes.shape[1]
+        if codes.min() < 0 or codes.max() >= arch.codebook_size:
+            raise UserError(f"this model's codes are 0 to {arch.codebook_size - 1}, not {codes.min()} to {codes.max()}")
+        _check_duration(num_frames * arch.frame_shift_s)
+        if num_samples is not None and arch.num_frames(num_samples) != num_frames:
+            raise UserError(f"{num_samples} samples make {arch.num_frames(num_samples)} frames, not {num_frames}")
+        return self._model.decode(codes[:, None].to(self._device), first_layer)[0, :num_samples].cpu()
+
+    def samples(self, audio: str | Path | Tensor) -> Tensor:
+        """The [samples] that `encode` hears."""
+        if not isinstance(audio, Tensor):
+            return read_audio(Path(audio), self.sample_rate, MAX_DURATION_S)
+        if audio.ndim != 1 or not len(audio) or not audio.is_floating_point() or not audio.isfinite().all():
+            raise UserError(f"audio must be finite floats of shape [samples], not {audio.dtype} {list(audio.shape)}")
+        _check_duration(len(audio) / self.sample_rate)
+        return audio.detach().float()
+
+    def _layers(self, first: int, count: int | None) -> slice:
+        total = self.arch.n_q
+        end = total if count is None else first + count
+        if not 0 <= first < end <= total:
+            asked = f"layer {first}" if count is None else f"{count} layers from layer {first}"
+            raise UserError(f"this model has layers 0 to {total - 1}, so it cannot give or take {asked}")
+        return slice(first, end)
+
+
+def codec_resynthesizer(bundle: Bundle, num_layers: int | None, device: torch.device) -> Resynthesizer:
+    """Through the first `num_layers` layers, or all."""
+    codec = Codec(bundle, device)
+    if num_layers is not None and not 1 <= num_layers <= codec.arch.n_q:
+        raise UserError(f"--num-layers must be from 1 to {codec.arch.n_q} for {bundle.source}, not {num_layers}")
+
+    def transform(audio: Tensor) -> Tensor:
+        return codec.decode(codec.encode(audio, num_layers=num_layers))
+
+    return Resynthesizer(transform, codec.sample_rate, device, f"{bundle.digest()} {num_layers}", MAX_DURATION_S)
+
+
+def _check_duration(duration_s: float) -> None:
+    if duration_s > MAX_DURATION_S + 1e-6:
+        raise UserError(f"the audio lasts {duration_s:.0f} s; the limit is {MAX_DURATION_S:g} s: split it")

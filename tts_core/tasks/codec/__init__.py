@@ -1,0 +1,1 @@
+"""Training SpeechTokenizer, and what comes before and after."""
