@@ -42,7 +42,7 @@ def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_mode
     call(folder, *prepare)
     assert call(folder, *prepare).count("is up to date") == 6
     output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY)
-    assert "too short for an averaging window" in output and "of their prompt's pitch" in output
+    assert "too short for an averaging window" in output and "have their prompt's voice" in output
     assert scored(folder) == 4
     *_, report, _, suggestion = output.split("To listen")[1].splitlines()[:4]
     assert Path(report.strip()).is_file()

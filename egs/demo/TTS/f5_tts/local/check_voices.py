@@ -1,7 +1,7 @@
-"""Check that each output has its prompt's voice. The demo's two voices are an octave apart, so pitch tells them."""
+"""Check that each output has its prompt's voice, by which speaker's mean spectrum it lies nearest to."""
 
 import json
-import math
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +9,12 @@ import torch
 from tyro.conf import Positional
 
 from tts_core.audio.io import read_audio
+from tts_core.audio.mel import MELS, log_mel
 from tts_core.config import parse_flags
 from tts_core.errors import short_errors
 from tts_core.files import read_text
 
-RATE, WINDOW = 16000, 640
-LOWEST_HZ, HIGHEST_HZ = 70, 350
-SAME_VOICE_SEMITONES = 5
+MEL = MELS["vocos"]
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,26 @@ class Flags:
     folder: Positional[Path]
 
 
-def pitch_hz(path: Path) -> float:
-    """The median over the louder half of the windows, by autocorrelation."""
-    windows = read_audio(path, RATE).unfold(0, WINDOW, WINDOW // 4)
-    correlation = torch.fft.irfft(torch.fft.rfft(windows, 2 * WINDOW).abs().square())
-    shortest = RATE // HIGHEST_HZ
-    periods = shortest + correlation[:, shortest : RATE // LOWEST_HZ].argmax(dim=1)
-    return RATE / float(periods[correlation[:, 0] >= correlation[:, 0].median()].median())
+def timbre(path: Path) -> torch.Tensor:
+    """The mean log-mel spectrum, less its level."""
+    spectrum = log_mel(read_audio(path, MEL.sample_rate), MEL).mean(dim=0)
+    return spectrum - spectrum.mean()
 
 
 def main(flags: Flags) -> None:
     rows = map(json.loads, read_text(flags.folder / "results.jsonl").splitlines())
     names = [f"{row['id']}.wav" for row in rows if "prompt" in row.get("companions", [])]
-    gaps = [
-        abs(12 * math.log2(pitch_hz(flags.folder / name) / pitch_hz(flags.folder / "prompt" / name))) for name in names
-    ]
-    close = sum(gap < SAME_VOICE_SEMITONES for gap in gaps)
-    print(f"{close} of {len(gaps)} outputs are within {SAME_VOICE_SEMITONES} semitones of their prompt's pitch")
+    recordings = defaultdict(list)
+    for name in names:  # an id starts with its speaker
+        recordings[name.split("-")[0]].append(timbre(flags.folder / "floor" / name))
+    voices = {speaker: torch.stack(each).mean(dim=0) for speaker, each in recordings.items()}
+
+    def speaker_of(path: Path) -> str:
+        heard = timbre(path)
+        return min(voices, key=lambda speaker: float(heard.dist(voices[speaker])))
+
+    same = sum(speaker_of(flags.folder / name) == speaker_of(flags.folder / "prompt" / name) for name in names)
+    print(f"{same} of {len(names)} outputs have their prompt's voice, of the {len(voices)} in the test set")
 
 
 if __name__ == "__main__":
