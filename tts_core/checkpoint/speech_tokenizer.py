@@ -98,8 +98,10 @@ def _architecture(config: Any, source: str) -> CodecArchitecture:
     names = [field.name for field in fields(CodecArchitecture)]
     if missing := [name for name in names if not isinstance(config, dict) or name not in config]:
         raise UserError(f"{source} has no {missing[0]}, so it does not describe a SpeechTokenizer")
+    values = {name: config[name] for name in names}
     try:
-        return CodecArchitecture(**{name: config[name] for name in names} | {"strides": tuple(config["strides"])})
+        values["strides"] = tuple(values["strides"])
+        return CodecArchitecture(**values)
     except (TypeError, UserError) as error:
         raise UserError(f"{source}: {error}") from error
 

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import tyro
@@ -34,7 +34,9 @@ def run(flags: Flags) -> None:
     codec = tts_core.load_codec(flags.model, device=flags.device)
     audio = codec.samples(flags.audio)
     codes = codec.encode(audio, flags.first_layer, flags.num_layers)
-    arrays = {"features": codec.features(audio, flags.first_layer, flags.num_layers)} if flags.features else {}
+    arrays: dict[str, Any] = {"codes": codes, "first_layer": flags.first_layer, "num_samples": len(audio)}
+    if flags.features:
+        arrays["features"] = codec.features(audio, flags.first_layer, flags.num_layers)
     with atomic_path(flags.output) as partial, partial.open("wb") as file:
-        np.savez(file, codes=codes, first_layer=flags.first_layer, num_samples=len(audio), **arrays)
+        np.savez(file, **arrays)
     print(f"Wrote {flags.output}: {len(codes)} layers of {codes.shape[1]} frames")

@@ -29,8 +29,8 @@ class FeatureLists:
             for number, line in enumerate(read_text(path).split("\n"), start=1):
                 cells, place = [cell.strip() for cell in line.split("\t") if cell.strip()], f"{path}, line {number}"
                 if len(cells) == 2:
-                    row = _Row(*(_located(cell, path.parent) for cell in cells), place)
-                    self._rows[row.audio.stem].append(row)
+                    audio, features = (_located(cell, path.parent) for cell in cells)
+                    self._rows[audio.stem].append(_Row(audio, features, place))
                 elif cells:
                     raise UserError(f"{place}: write an audio file, a tab, and its .npy file")
 

@@ -8,8 +8,9 @@ from tests import peers
 from tts_core.tasks.codec.losses import LossMel, d_axis_loss, log_error, t_axis_loss
 from tts_core.tasks.codec.measures import codebook_usage, probe
 
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:At least one mel")
 
-@pytest.mark.filterwarnings("ignore:At least one mel")
+
 def test_each_scale_has_its_own_mel_which_is_upstreams_less_the_empty_filters():
     upstream, (a, b) = peers.speechtokenizer("trainer.loss"), 0.1 * torch.randn(2, 2, 4000)
     sizes = []

@@ -105,8 +105,8 @@ def test_features_that_do_not_fit_are_refused_with_the_cuts_id(corpus, features,
         tiny_codec.run(attach(corpus), corpus / "exp", "--max-cuts 20")
 
 
-def test_only_distillation_needs_a_teacher(corpus):
+def test_only_distillation_needs_a_teacher(corpus, caplog):
     with pytest.raises(UserError, match="train-1500 has no teacher features"):
         tiny_codec.run(corpus / "cuts", corpus / "exp")
     task = tiny_codec.run(corpus / "cuts", corpus / "exp", "--distill-weight 0 --mel-only-steps 9")
-    assert task.model.quantizer.started
+    assert task.model.quantizer.started and "skipped" not in caplog.text

@@ -111,9 +111,8 @@ class CodecTask(Task[TeacherBatch]):
         """One clip without its padding, or with the little that the mel's window needs."""
         audio, num_samples, teacher, num_teacher_frames = (each[index : index + 1] for each in batch)
         kept = max(int(num_samples), MIN_SAMPLES)
-        return TeacherBatch(
-            audio[:, :kept], num_samples, teacher[:, : self.model.arch.num_frames(kept)], num_teacher_frames
-        )
+        teacher = teacher[:, : self.model.arch.num_frames(kept)]
+        return TeacherBatch(audio[:, :kept], num_samples, teacher, num_teacher_frames)
 
 
 def _starting_point(flags: CodecFlags) -> PretrainedCodec:

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Make a corpus of synthetic digit strings, and extract the teacher's features.
+set -euo pipefail
+command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
+library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+# shellcheck source=tts_core/cli/recipe.sh
+source "$library"
+
+# Options
+stage=0
+stop_stage=100
+dl_dir=../download
+data_dir=../data
+num_utterances=800
+num_valid=20
+num_test=50
+teacher=facebook/wav2vec2-base-960h
+teacher_layer=avg # or the number of one hidden state
+feature_lists=    # audio<TAB>feature.npy lists, joined by colons, to attach instead
+parse_options "$@"
+
+if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
+  make_digit_corpus "$num_utterances"
+fi
+
+if stage 1 "Hold out the validation and test strings"; then
+  split_corpus --num-valid "$num_valid" --num-test "$num_test"
+fi
+
+if stage 2 "Extract the teacher's features"; then
+  compute_teacher_features "$teacher" "$teacher_layer" "$feature_lists"
+fi

@@ -1,0 +1,45 @@
+"""Train a tiny SpeechTokenizer on the digit strings, on two CPU cores."""
+
+from pathlib import Path
+
+from tts_core.config import parse_flags
+from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+from tts_core.distributed import World, launch
+from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
+from tts_core.tasks.adversarial import AdversarialConfig
+from tts_core.tasks.codec.config import CodecConfig, CodecFlags, LossConfig
+from tts_core.tasks.codec.task import CodecTask
+from tts_core.train.config import TrainConfig
+from tts_core.train.loop import train
+from tts_core.train.optim import OptimConfig
+
+DEFAULTS = CodecFlags(
+    arch=CodecArchitecture(n_filters=8, dimension=64, lstm_layers=1, codebook_size=64),
+    codec=CodecConfig(crop_duration=0.4, unquantized_steps=1000),
+    loss=LossConfig(waveform_weight=0, mel_weights=(15, 10, 10, 10), linear_mel_weight=45),
+    adversarial=AdversarialConfig(mel_only_steps=2250, discriminator_channels=2, discriminator_lr=3e-2),
+    data=DataConfig(Path("../data/teacher"), max_duration=None, max_cuts=8, num_buckets=1, num_workers=0),
+    optim=OptimConfig("muon", base_lr=2e-3, warmup_steps=50, betas=(0.8, 0.99), weight_decay=0),
+    train=TrainConfig(
+        max_steps=2500,
+        save_every_n=100,
+        keep_last_k=6,
+        keep_last_epochs=2,
+        average_period=10,
+        log_interval=100,
+        valid_interval=500,
+        sample_interval=1000,
+    ),
+)
+
+
+def main(flags: CodecFlags, world: World) -> None:
+    task = CodecTask(flags, world)
+    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
+    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
+    train(task, train_data, valid_data, flags.train, world, flags)
+
+
+if __name__ == "__main__":
+    flags = parse_flags(CodecFlags, DEFAULTS)
+    launch(main, flags, flags.launch)
