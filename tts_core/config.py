@@ -12,11 +12,29 @@ from tts_core.errors import UserError, short_errors
 Flags = TypeVar("Flags")
 
 
+def _parse_boolean(words: list[str]) -> bool:
+    """icefall's spellings."""
+    if words[0].lower() not in ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"):
+        raise ValueError(f"expected True or False, not {words[0]!r}")
+    return words[0][0].lower() in "ty1"
+
+
+_BOOLEAN = tyro.constructors.PrimitiveConstructorSpec(
+    nargs=1,
+    metavar="{True,False}",
+    instance_from_str=_parse_boolean,
+    is_instance=lambda value: isinstance(value, bool),
+    str_from_instance=lambda value: [str(value)],
+)
+
+
 def parse_flags(
     kind: type[Flags], defaults: Flags | None = None, args: Sequence[str] | None = None, prog: str | None = None
 ) -> Flags:
     """Nested dataclasses become flat flags, spelled with - or _, and booleans take a value, as in icefall."""
-    with short_errors():
+    registry = tyro.constructors.ConstructorRegistry()
+    registry.primitive_rule(lambda info: _BOOLEAN if info.type is bool else None)
+    with short_errors(), registry:
         return tyro.cli(
             kind,
             default=tyro.MISSING_NONPROP if defaults is None else defaults,

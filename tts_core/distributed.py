@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -90,7 +90,8 @@ def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
         rank, size, local_rank = (int(env[f"SLURM_{name}"]) for name in ("PROCID", "STEP_NUM_TASKS", "LOCALID"))
         _run_rank(main, flags, config, rank, size, local_rank)
     elif config.world_size > 1:
-        _spawn(main, flags, config)
+        with short_errors():
+            _spawn(main, flags, config)
     else:
         _run_rank(main, flags, config, 0, 1, 0)
 
@@ -98,7 +99,10 @@ def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
 def _spawn(main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
     size = config.world_size
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", config.master_port))
+        try:
+            probe.bind(("127.0.0.1", config.master_port))
+        except (OSError, OverflowError) as error:
+            raise UserError(f"cannot use --master-port {config.master_port} ({error}): 0 picks a free one") from error
         os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(probe.getsockname()[1]))
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // size)))
     ranks = mp.start_processes(_spawned_rank, (main, flags, config), nprocs=size, join=False)
@@ -135,8 +139,9 @@ def _run_rank(
         if size > 1:
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
             host_group = dist.new_group(backend="gloo", timeout=_HOST_TIMEOUT)
-        try:
+        with ExitStack() as cleanup:
+            if size > 1 and device.type == "cpu":
+                cleanup.callback(dist.destroy_process_group)
             main(flags, World(rank, size, device, host_group))
-        finally:
-            if size > 1:
-                dist.destroy_process_group()
+        if dist.is_initialized():  # not after an error: NCCL could wait here for ranks that are waiting for this one
+            dist.destroy_process_group()

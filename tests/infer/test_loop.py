@@ -91,6 +91,7 @@ def test_unsafe_and_repeated_ids_are_refused_before_anything_is_written(tmp_path
     assert not list(tmp_path.iterdir())
 
 
-def test_a_prompt_is_never_overwritten(tmp_path):
-    with pytest.raises(UserError, match="would overwrite the recording"):
-        made(tmp_path, [Request("voice", "a"), Request("b", "a", tmp_path / "voice.wav", "hello")])
+@pytest.mark.parametrize("name", ["voice.wav", "prompt/voice.wav"])
+def test_a_prompt_is_never_overwritten(tmp_path, name):
+    with pytest.raises(UserError, match="could overwrite the recording"):
+        made(tmp_path, [Request("voice", "a"), Request("b", "a", tmp_path / name, "hello")])

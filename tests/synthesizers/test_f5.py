@@ -137,6 +137,8 @@ def test_the_command_and_python_say_the_same_and_leave_the_global_generator_alon
     bundle, output = tone_bundles["aligned"], tmp_path / "command.wav"
     tones.command("synthesize", "--model", bundle, "--text", "a bad cafe", "--output", output, "--seed", 3)
     voice, state = tts_core.load(bundle), torch.get_rng_state()
+    with pytest.raises(UserError, match="one of euler, midpoint, rk4"):
+        voice.synthesize("bad", solver="Euler")
     result = voice.synthesize("a bad cafe", seed=3)
     assert torch.equal(state, torch.get_rng_state())
     result.save(tmp_path / "python.wav")

@@ -53,7 +53,7 @@ def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path):
         "--sample-language",
         "en",
     )
-    tones.train_f5(tone_data / "aligned", tmp_path, *args, "--max-steps", 3)
+    tones.train_f5(tone_data / "aligned", tmp_path, *args, "--max-steps", 3, "--dtype", "bfloat16")
     tags = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()
     assert set(tags["audio"]) == {"samples/generated", "samples/reference"}
     assert set(tags["images"]) == {"samples/generated-mel", "samples/reference-mel", "samples/trajectory"}
@@ -84,6 +84,15 @@ def test_another_vocabulary_order_or_mel_is_refused(tone_data, tmp_path):
         tones.train_f5(tone_data / "fbank", tmp_path, "--mel", "bigvgan", "--on-the-fly-feats", True)
     with pytest.raises(UserError, match="the model needs the bigvgan mel"):
         tones.train_f5(tone_data / "fbank", tmp_path / "new", "--mel", "bigvgan")
+
+
+def test_a_finished_run_takes_new_bundle_settings_but_no_pretrained_model(tone_data, tone_bundles, tmp_path):
+    for store in (True, False):
+        tones.train_f5(tone_data / "fbank", tmp_path, "--store-prompt", store)
+        tones.command("export", "--exp-dir", tmp_path)
+        assert (tmp_path / "export/prompt.wav").exists() is store
+    with pytest.raises(UserError, match="did not start from a pretrained model"):
+        tones.train_f5(tone_data / "fbank", tmp_path, "--pretrained-model-path", tone_bundles["padded"])
 
 
 def test_an_unknown_character_or_a_missing_alignment_is_named(tone_data, tmp_path):

@@ -95,6 +95,24 @@ def test_a_short_run_exports_its_last_weights_and_a_long_one_an_average(tmp_path
     assert bundle_of_run(tmp_path, "average", 5).source.endswith("checkpoint-1300-avg-2.pt")
 
 
+def test_a_run_that_ends_with_an_epoch_is_averaged_over_its_numbered_checkpoints(tmp_path):
+    toy.run(tmp_path, "--max-steps 1200 --save-every-n 100 --num-cuts 400 --num-buckets 1 --save-every-n-epochs 10")
+    assert [name for name in names(tmp_path) if "epoch" in name] == ["epoch-10.pt", "epoch-12.pt"]
+    assert bundle_of_run(tmp_path, "average", 1).source.endswith("checkpoint-1200-avg-1.pt")
+    assert bundle_of_run(tmp_path, "average", 2).source.endswith("epoch-12-avg-2.pt")
+    with pytest.raises(UserError, match=r"epoch-11\.pt does not exist.*10, 12\. --save-every-n-epochs"):
+        write_average(tmp_path, "epoch", 12, 1)
+
+
+@pytest.mark.parametrize(
+    ("word", "value"), [("true", True), ("1", True), ("Yes", True), ("FALSE", False), ("0", False)]
+)
+def test_booleans_are_spelled_as_in_icefall(word, value):
+    assert toy.flags_of("exp", f"--oom_check {word}").train.oom_check is value
+    with pytest.raises(SystemExit):
+        toy.flags_of("exp", f"--oom-check {word}x")
+
+
 def test_accumulation_equals_one_large_batch(tmp_path):
     common = "--random False --num-buckets 1 --num-cuts 8 --max-steps 5"
     small = toy.run(tmp_path / "small", f"{common} --max-cuts 4 --accumulate-grad-steps 2")
@@ -114,7 +132,7 @@ def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path):
 
 def test_runs_end_by_epochs_or_minutes(tmp_path):
     toy.run(tmp_path / "epochs", "--max-steps None --num-epochs 2 --num-buckets 1")
-    assert names(tmp_path / "epochs") == ["best-valid-loss.pt", "epoch-1.pt", "epoch-2.pt"]
+    assert names(tmp_path / "epochs") == ["best-valid-loss.pt", "checkpoint-12.pt", "epoch-1.pt", "epoch-2.pt"]
     assert last(tmp_path / "epochs")["optimizer"]["param_groups"][0]["lr"] == pytest.approx(0.001)
     for _ in range(2):  # the minutes are the run's, not the job's
         toy.run(tmp_path / "minutes", "--max-steps None --max-minutes 0")

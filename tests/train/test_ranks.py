@@ -1,6 +1,7 @@
 """Real processes on gloo."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -65,3 +66,28 @@ def test_a_file_that_one_rank_cannot_read_stops_both(tmp_path):
     assert done.returncode == 1
     assert "error: cannot read cut-10" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_sigterm_to_the_trainer_and_its_workers_still_saves(tmp_path):
+    args = [
+        "--exp-dir",
+        tmp_path,
+        "--device",
+        "cpu",
+        "--num-workers",
+        "2",
+        "--num-cuts",
+        "5000",
+        "--max-steps",
+        "1000000",
+    ]
+    job = subprocess.Popen(
+        [sys.executable, toy.__file__, *args], stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
+    try:
+        assert any("Update 50," in line for line in job.stderr)
+        os.killpg(job.pid, signal.SIGTERM)
+        assert job.wait(timeout=120) == INTERRUPTED, job.stderr.read()
+    finally:
+        job.kill()
+    assert newest_checkpoint(tmp_path)[1]["batch_idx_train"] >= 50

@@ -11,6 +11,7 @@ from tts_core.checkpoint.store import (
     load_checkpoint,
     save_checkpoint,
     saved_numbers,
+    saved_path,
 )
 from tts_core.checkpoint.weights import Weights
 from tts_core.errors import UserError
@@ -37,22 +38,23 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     if len(numbers) <= avg:
         raise UserError(f"--avg {avg} is too many: {exp_dir} has {len(numbers) - 1} {series} files up to {number}")
     first, *paths = (checkpoint_path(exp_dir, series, each) for each in numbers)
-    end = load_checkpoint(paths[-1])
+    end = load_checkpoint(saved_path(exp_dir, series, numbers[-1]))
     if "model" not in end:
         raise UserError(f"{paths[-1]} has no weights under 'model'")
 
-    def load_alike(path: Path) -> Checkpoint:
-        checkpoint = end if path == paths[-1] else load_checkpoint(path)
+    def load_alike(number: int) -> Checkpoint:
+        checkpoint = end if number == numbers[-1] else load_checkpoint(saved_path(exp_dir, series, number))
+        path = checkpoint_path(exp_dir, series, number)
         if _shapes(checkpoint) != _shapes(end):
             raise UserError(f"{path} holds another model than {paths[-1].name}, perhaps of an older run: lower --avg")
         return checkpoint
 
     if "model_avg" not in end:
         log.info("There is no model_avg: taking the mean of %s to %s", paths[0].name, paths[-1].name)
-        mean = _file_mean(map(load_alike, paths), len(paths))
+        mean = _file_mean(map(load_alike, numbers[1:]), len(paths))
     elif numbers[0] > 0:
         log.info("Averaging from %s (excluded) to %s", first.name, paths[-1].name)
-        mean = _window_mean(load_alike(first), end, paths[-1])
+        mean = _window_mean(load_alike(numbers[0]), end, paths[-1])
     elif series == "epoch":
         log.info("Averaging from the start to %s", paths[-1].name)
         mean = _window_mean({}, end, paths[-1])

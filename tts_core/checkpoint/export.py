@@ -40,11 +40,16 @@ def bundle_of_run(exp_dir: Path, choice: Choice, avg: int) -> Bundle:
         raise UserError(f"{exp_dir} has no checkpoint: train first")
     path, checkpoint = newest
     if choice == "average":
-        series: Series = "epoch" if path.name.startswith("epoch") else "checkpoint"
-        number = int(path.stem.split("-")[1])
-        if width := _widest_window(exp_dir, series, number, checkpoint, avg):
-            path = write_average(exp_dir, series, number, width)
-            checkpoint = load_checkpoint(path)
+        ends: dict[Series, int] = {"checkpoint": checkpoint.get("batch_idx_train", 0)}
+        if path.name.startswith("epoch"):  # such a run usually has a numbered checkpoint of the same update, too
+            ends = {"epoch": int(path.stem.removeprefix("epoch-")), **ends}
+        for series, number in ends.items():
+            if number in saved_numbers(exp_dir, series) and (
+                width := _widest_window(exp_dir, series, number, checkpoint, avg)
+            ):
+                path = write_average(exp_dir, series, number, width)
+                checkpoint = load_checkpoint(path)
+                break
         else:
             log.info("The run is too short for an averaging window: exporting its last weights")
     return bundle_of_checkpoint(path, checkpoint, ema=choice == "ema")

@@ -50,6 +50,18 @@ def saved_numbers(exp_dir: Path, series: Series) -> list[int]:
     return sorted(int(match[1]) for match in matches if match)
 
 
+def saved_path(exp_dir: Path, series: Series, number: int) -> Path:
+    """Of a file that has to exist."""
+    path = checkpoint_path(exp_dir, series, number)
+    if not path.is_file():
+        there = ", ".join(map(str, saved_numbers(exp_dir, series)[-10:])) or "none"
+        flags = (
+            "--save-every-n-epochs and --keep-last-epochs" if series == "epoch" else "--save-every-n and --keep-last-k"
+        )
+        raise UserError(f"{path} does not exist. The newest {series} files: {there}. {flags} decide which are kept")
+    return path
+
+
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     with atomic_path(path) as partial, partial.open("wb") as file:
         try:

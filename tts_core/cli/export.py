@@ -18,7 +18,7 @@ class Flags:
     checkpoint: Path | None = None
     """Export this file instead, such as best-valid-loss.pt or the result of tts-core average."""
     output_dir: Path | None = None
-    """By default, EXP_DIR/export."""
+    """By default, export/ beside the checkpoint."""
 
 
 def run(flags: Flags) -> None:
@@ -26,6 +26,6 @@ def run(flags: Flags) -> None:
         bundle = bundle_of_checkpoint(flags.checkpoint, load_checkpoint(flags.checkpoint), ema=flags.weights == "ema")
     else:
         bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
-    folder = flags.output_dir or flags.exp_dir / "export"
+    folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")

@@ -1,10 +1,10 @@
 """Batches for the training loop. A position in the data is (epoch, batches consumed), and needs no saved state."""
 
 import logging
-import os
 import signal
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 from tts_core.config import check_at_least
 from tts_core.data.crops import Cropping
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
-from tts_core.distributed import World
+from tts_core.distributed import STOP_SIGNALS, World
 from tts_core.errors import UserError
 
 Batch = TypeVar("Batch")
@@ -113,8 +113,8 @@ class TrainLoader(Generic[Batch]):
             "seed": seed,
         }
 
-    def epoch(self, world: World, seed: int, epoch: int, skip: int = 0) -> Iterator[Loaded]:
-        """This rank's batches after the first `skip`, for which nothing is read. All ranks get the same number."""
+    def epoch(self, world: World, seed: int, epoch: int, skip: int = 0) -> Generator[Loaded, None, None]:
+        """This rank's batches after the first `skip`, for which nothing is read. Close it to end its workers."""
         return _load(islice(self._sample(world, seed, epoch), skip, None), self.collate, self.config, world)
 
     def batches_per_epoch(self, world: World, seed: int) -> int:
@@ -190,7 +190,9 @@ class _Collating(Dataset):
             return error  # if raised, it would arrive wrapped in the worker's traceback
 
 
-def _load(batches: Iterator[list[Cut]], collate: Collate[Any], config: DataConfig, world: World) -> Iterator[Loaded]:
+def _load(
+    batches: Iterator[list[Cut]], collate: Collate[Any], config: DataConfig, world: World
+) -> Generator[Loaded, None, None]:
     with warnings.catch_warnings(action="ignore"):  # about more workers than cores, at every epoch
         loader = iter(
             DataLoader(
@@ -200,13 +202,19 @@ def _load(batches: Iterator[list[Cut]], collate: Collate[Any], config: DataConfi
                 collate_fn=_as_it_is,
                 num_workers=config.num_workers,
                 pin_memory=world.device.type == "cuda",
+                # A rank of --world-size would spawn its workers, each importing torch anew at every epoch.
+                multiprocessing_context="fork" if config.num_workers and sys.platform == "linux" else None,
                 worker_init_fn=_leave_signals_to_the_trainer,
             )
         )
-    for loaded in loader:
-        if isinstance(loaded, UserError):
-            raise loaded
-        yield loaded
+    try:
+        for loaded in loader:
+            if isinstance(loaded, UserError):
+                raise loaded
+            yield loaded
+    finally:
+        if hasattr(loader, "_shutdown_workers"):  # they ignore the SIGTERM that would end them at exit
+            loader._shutdown_workers()
 
 
 def _as_it_is(loaded: Loaded) -> Loaded:
@@ -214,6 +222,6 @@ def _as_it_is(loaded: Loaded) -> Loaded:
 
 
 def _leave_signals_to_the_trainer(_worker: int) -> None:
-    """Ctrl-C and torchrun signal the whole process group, and a worker's death would stop the trainer from saving."""
-    os.setpgid(0, 0)
-    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    """Ctrl-C, torchrun and Slurm signal every process, and a worker's death would stop the trainer from saving."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)

@@ -118,5 +118,6 @@ def _check(requests: Sequence[Request], output_dir: Path) -> None:
             raise UserError(f"requests {first} and {number} have the same id, {request.id!r}: rename one")
     folder = output_dir.resolve()
     for path in {path for request in requests for path in request.audio_files()}:
-        if path.suffix == ".wav" and path.stem.casefold() in seen and path.parent.resolve() == folder:
-            raise UserError(f"an output would overwrite the recording {path}: use another --output-dir")
+        # Companions go into subfolders.
+        if path.suffix.lower() == ".wav" and path.stem.casefold() in seen and folder in path.resolve().parents[:2]:
+            raise UserError(f"an output could overwrite the recording {path}: use another --output-dir")

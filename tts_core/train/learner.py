@@ -1,6 +1,7 @@
 """A role at work: its DDP wrapper, optimizer and loss scaling."""
 
 import math
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -23,6 +24,8 @@ class Learner:
                 block.compile(dynamic=True)  # in place, so the names in checkpoints do not change
         self.net: nn.Module = self.module
         if world.size > 1:
+            # torch 2.11 lacks the successor of broadcast_buffers; and the strides differ on axes of size 1 only.
+            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated|Grad strides do not match")
             self.net = DistributedDataParallel(self.module, broadcast_buffers=False, gradient_as_bucket_view=True)
         self.optimizer = role.optim.build(self.module, role.hidden_matrices)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=dtype == torch.float16)

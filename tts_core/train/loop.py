@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from tts_core.checkpoint.store import BEST
 from tts_core.config import flag_values
-from tts_core.data.loader import TrainLoader, ValidLoader
+from tts_core.data.loader import Loaded, TrainLoader, ValidLoader
 from tts_core.distributed import STOP_SIGNALS, World
 from tts_core.logs import logging_to
 from tts_core.train.config import TrainConfig, is_due
@@ -73,6 +73,7 @@ class _Run(Generic[Batch]):
     def run(self) -> None:
         if limit := self._limit_reached():
             log.info("Nothing to train: the run has reached %s. Raise it, or use another --exp-dir", limit)
+            self.state.save_new_blueprint()
             return
         self._introduce()
         with self.world.together():
@@ -87,37 +88,39 @@ class _Run(Generic[Batch]):
             self._log()
             self._save()
             if self.world.any(bool(self.signals)):
-                log.info("Stopped by a signal after update %d. The same command resumes from here", self.step)
+                log.info("Stopped by a signal, and saved after update %d", self.step)
                 raise SystemExit(INTERRUPTED)
         self._validate()
         self._sample()
-        log.info("Finished: %d updates in %.1f minutes", self.step, self.progress.elapsed_s / 60)
+        limit = self._limit_reached() or "--max-minutes"  # which another rank's clock may have reached first
+        log.info("Finished: %d updates in %.1f minutes, at %s", self.step, self.progress.elapsed_s / 60, limit)
 
     def _train_epoch(self) -> bool:
         """Whether to go on with another."""
         progress, config = self.progress, self.config
         batches = self.train_data.epoch(self.world, config.seed, progress.epochs_done + 1, progress.batches_done)
-        while True:
-            with self.world.together():
-                group = list(islice(batches, config.accumulate_grad_steps))
-            if not group:
-                break
-            if self.world.any(bool(self.signals or self._limit_reached())):
-                return False
-            self.stepper.update(group, self.step, self.total_steps)
-            progress.batch_idx_train += 1
-            progress.batches_done += len(group)
-            progress.elapsed_s = time.monotonic() - self.started
-            self.state.averages.update(self.step)
-            self.bar.update()
-            self._do_what_is_due()
+        with closing(batches):
+            while group := self._next_group(batches):
+                if self.world.any(bool(self.signals or self._limit_reached())):
+                    return False
+                self.stepper.update(group, self.step, self.total_steps)
+                progress.batch_idx_train += 1
+                progress.batches_done += len(group)
+                progress.elapsed_s = time.monotonic() - self.started
+                self.state.averages.update(self.step)
+                self.bar.update()
+                self._do_what_is_due()
         self.stepper.skips.check(self.world)
         progress.epochs_done, progress.batches_done = progress.epochs_done + 1, 0
         is_last = self.world.any(bool(self._limit_reached()))
         if is_last or is_due(progress.epochs_done, config.save_every_n_epochs):
             self.state.save("epoch")
-            self.saved_at = self.step
         return not is_last
+
+    def _next_group(self, batches: Iterator[Loaded]) -> list[Loaded]:
+        """The batches of one update. All ranks run out of them together."""
+        with self.world.together():
+            return list(islice(batches, self.config.accumulate_grad_steps))
 
     def _do_what_is_due(self) -> None:
         for interval, action in (

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from tts_core.config import check_at_least
-from tts_core.errors import require
+from tts_core.errors import UserError, require
 from tts_core.train.muon import Muon
 
 
@@ -31,6 +31,8 @@ class OptimConfig:
     def __post_init__(self) -> None:
         check_at_least(self, 0, "base_lr", "warmup_steps", "weight_decay", "max_grad_norm")
         check_at_least(self, 1, "decay_steps")
+        if not all(0 <= beta < 1 for beta in self.betas):
+            raise UserError(f"--betas must be at least 0 and below 1, not {self.betas}")
 
     def learning_rate(self, step: int, total_steps: int | None) -> float:
         """For the update that follows `step` others, in a run of `total_steps` if that is known."""

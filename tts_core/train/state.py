@@ -59,6 +59,7 @@ class RunState:
             elif task.continuation:
                 learners[MODEL].adopt(task.continuation)
                 self.progress.batch_idx_train = self.first_update
+        self._outdated = found[0] if found and found[1]["blueprint"] != asdict(task.blueprint) else None
         kept = (self._average_period, config.ema_decay) if world.is_main else (0, 0.0)
         self.averages = Averages(learners[MODEL].module, *kept)
         if found:
@@ -84,6 +85,11 @@ class RunState:
             if self._world.is_main:
                 store.save_checkpoint(path, self._checkpoint())
 
+    def save_new_blueprint(self) -> None:
+        """Let flags such as the default vocoder reach the bundle of a run that has nothing left to train."""
+        if self._outdated:
+            self.save_as(self._outdated)
+
     def _checkpoint(self) -> store.Checkpoint:
         progress = self.progress
         checkpoint = {
@@ -107,9 +113,9 @@ class RunState:
     def _find(self) -> tuple[Path, store.Checkpoint] | None:
         config = self._config
         if config.start_batch > 0:
-            path = store.checkpoint_path(config.exp_dir, "checkpoint", config.start_batch)
+            path = store.saved_path(config.exp_dir, "checkpoint", config.start_batch)
         elif config.start_epoch > 1:
-            path = store.checkpoint_path(config.exp_dir, "epoch", config.start_epoch - 1)
+            path = store.saved_path(config.exp_dir, "epoch", config.start_epoch - 1)
         else:
             return store.newest_checkpoint(config.exp_dir)
         return path, store.load_checkpoint(path)
@@ -119,6 +125,8 @@ class RunState:
         for role, learner in self._learners.items():
             if (was := checkpoint.get(_key(role, "optimizer_name"))) != learner.config.optimizer:
                 differences.append(f"the optimizer is {learner.config.optimizer}, was {was}")
+        if self._flags.get("pretrained_model_path") and not checkpoint.get("pretrained_model_path"):
+            differences.append("it did not start from a pretrained model")
         if differences:
             raise UserError(
                 f"cannot resume {path}: {'; '.join(differences)}.\n"
@@ -135,6 +143,9 @@ class RunState:
             self.progress.best_valid_loss = best["best_valid_loss"]
             self.progress.best_valid_epoch = best["best_valid_epoch"]
         log.info("Resuming from %s, after update %d", path, self.progress.batch_idx_train)
+        if news := [name for name, value in self._flags.items() if checkpoint.get(name, value) != value]:
+            flags = (f"--{name.replace('_', '-')} {self._flags[name]} (was {checkpoint[name]})" for name in news)
+            log.info("Flags that differ: %s", ", ".join(flags))
 
         if checkpoint["average_period"] != self._average_period:
             self._average_period = checkpoint["average_period"]

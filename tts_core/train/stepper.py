@@ -80,8 +80,7 @@ class Stepper(Generic[Batch]):
         with self._evaluating():
             _, batch = next(data.batches(self._world))
             torch.manual_seed(derive_seed(self._seed, "samples"))
-            with autocast(self._world.device, self.dtype):
-                return self._task.samples(self._to_device(batch))
+            return self._task.samples(self._to_device(batch))
 
     def _losses(self, nets: Mapping[str, nn.Module], batch: Batch, step: int) -> Iterator[Loss]:
         losses = self._task.losses(nets, self._to_device(batch), step)

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 from torch import Tensor
 
 from tts_core.errors import UserError
 
 Solver = Literal["euler", "midpoint", "rk4"]
+Grid = Literal["uniform", "pruned"]
 MAX_STEPS = 1000
 
 # Empirically pruned step sampling (Zheng et al., 2025): the points kept of a 32-step grid.
@@ -29,7 +30,7 @@ class SamplingConfig:
     num_steps: int = 32
     """Intervals of the time grid. Each costs 1, 2 or 4 evaluations, by the solver."""
     solver: Solver = "euler"
-    grid: Literal["uniform", "pruned"] = "uniform"
+    grid: Grid = "uniform"
     """The grid before sway. The pruned ones (EPSS) have 5, 6, 7, 10, 12 or 16 steps."""
     sway: float = -1.0
     """Below 0, steps crowd near the noise. 0 is off."""
@@ -37,6 +38,9 @@ class SamplingConfig:
     """Classifier-free guidance. 0 is off, and halves the work."""
 
     def __post_init__(self) -> None:
+        for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
+            if getattr(self, name) not in choices:
+                raise UserError(f"the {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
         if not 1 <= self.num_steps <= MAX_STEPS:
             raise UserError(f"--num-steps must be from 1 to {MAX_STEPS}, not {self.num_steps}")
         if self.grid == "pruned" and self.num_steps not in _PRUNED:

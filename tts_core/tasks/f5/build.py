@@ -81,6 +81,8 @@ def _new(flags: F5Flags, cuts: Sequence[Cut]) -> Start:
 def _pretrained(flags: F5Flags) -> Start:
     name = str(flags.model.pretrained_model_path)
     old = read_pretrained(name, flags.model.hints, flags.model.continue_training)
+    arch = old.spec.arch
+    log.info("%s keeps its architecture: %s, %d blocks of width %d", name, arch.conditioning, arch.depth, arch.dim)
     ours, theirs = _corpus_tokenizer(flags, old.spec.tokenizer.config), old.spec.tokenizer
     if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
         # The model's front end decides what the tokens are, so the corpus's own list does not apply.
@@ -91,7 +93,7 @@ def _pretrained(flags: F5Flags) -> Start:
     vocabulary = theirs.vocabulary.extended(needed)
     if added := vocabulary.tokens[len(theirs.vocabulary) :]:
         log.info("The vocabulary of %s grows by %d: %s", name, len(added), describe(added))
-    model = F5(replace(old.spec.arch, vocab_size=len(vocabulary)))
+    model = F5(replace(arch, vocab_size=len(vocabulary)))
     load_weights(model, grow_rows(old.weights, model, "transformer.text_embed.text_embed.weight"), name)
     spec = replace(old.spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
     return Start(model, spec, old.continuation)

@@ -19,12 +19,11 @@ ON_CPU = F5Flags(
     optim=OptimConfig(base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95)),
     samples=SampleConfig(sample_language="ru"),
     train=TrainConfig(
-        max_steps=5000,
+        max_steps=3000,
         max_minutes=45,
-        save_every_n=200,
+        save_every_n=100,
         keep_last_k=6,
-        keep_last_epochs=2,
-        save_every_n_epochs=10,
+        keep_last_epochs=6,
         average_period=10,
         log_interval=100,
         valid_interval=1000,
@@ -36,8 +35,12 @@ ON_GPU = replace(
     model=replace(ON_CPU.model, size="medium", crop_duration=5),
     data=replace(ON_CPU.data, max_duration=200, num_workers=8),
     optim=OptimConfig(optimizer="muon", base_lr=1e-3, warmup_steps=100, betas=(0.9, 0.95)),
-    train=replace(ON_CPU.train, max_steps=3000, max_minutes=5),
+    train=replace(ON_CPU.train, max_minutes=5, save_every_n_epochs=10),
 )
+
+
+def defaults_for(device: str) -> F5Flags:
+    return ON_GPU if wants_gpu(device) else ON_CPU
 
 
 def main(flags: F5Flags, world: World) -> None:
@@ -48,5 +51,6 @@ def main(flags: F5Flags, world: World) -> None:
 
 
 if __name__ == "__main__":
-    flags = parse_flags(F5Flags, ON_GPU if wants_gpu(parse_flags(F5Flags, ON_CPU).launch.device) else ON_CPU)
+    device = parse_flags(F5Flags, defaults_for("auto")).launch.device
+    flags = parse_flags(F5Flags, defaults_for(device))
     launch(main, flags, flags.launch)
