@@ -13,6 +13,7 @@ from tests.models.tiny import assert_within, inputs, velocity
 from tests.peers import f5_tts
 from tts_core.audio.io import write_wav
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
+from tts_core.checkpoint.vocoders import VOCOS_24KHZ
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 
@@ -78,7 +79,9 @@ def test_upstream_loads_the_export_with_the_printed_settings(tmp_path, capsys, c
     "tokenizer", [Tokenizer(TextConfig(), Vocabulary(TOKENS)), Tokenizer(TextConfig("byte"), BYTE_VOCABULARY)]
 )
 def test_export_then_import_changes_nothing(tmp_path, tokenizer):
-    bundle = tiny_bundle({"tokenizer": tokenizer}, vocab_size=len(tokenizer.vocabulary), dropout=0.1)
+    bundle = tiny_bundle(
+        {"tokenizer": tokenizer, "vocoder": VOCOS_24KHZ}, vocab_size=len(tokenizer.vocabulary), dropout=0.1
+    )
     write_bundle(tmp_path / "bundle", bundle)
     command("export-f5", tmp_path / "bundle", "--output-dir", tmp_path / "f5")
     hints = "--variant", "v1", "--mel", "vocos"
