@@ -26,5 +26,6 @@ if [[ ${1:-} == --dev ]]; then
   once dev .venv/bin/pip install -e '.[dev]'
   # The upstream packages that tests compare with. They stay apart, since their pins conflict with ours.
   once peers .venv/bin/pip install --no-deps --upgrade --target .venv/peers \
-    f5-tts==1.1.22 speechtokenizer==1.0.1 vocos==0.1.0 x-transformers==2.35.4 torchdiffeq einx loguru frozendict assoc-scan torch-einops-utils
+    f5-tts==1.1.22 speechtokenizer==1.0.1 vocos==0.1.0 \
+    x-transformers==2.35.4 torchdiffeq einx loguru frozendict assoc-scan torch-einops-utils
 fi

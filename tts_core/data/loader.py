@@ -217,7 +217,7 @@ def _load(
             loader._shutdown_workers()
 
 
-def _as_it_is(loaded: Loaded) -> Loaded:
+def _as_it_is(loaded: Any) -> Any:
     return loaded
 
 

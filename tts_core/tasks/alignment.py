@@ -52,9 +52,9 @@ class CorpusAligner:
             if note := obstacle(cut, self.collate):
                 self.suspects.append(Suspect(math.inf, cut.id, note, transcript(cut), audio))
                 continue
-            batch = self.collate([cut])
+            mel, frames, ids, num_tokens = (tensor.to(device) for tensor in self.collate([cut])[:4])
             with torch.no_grad():
-                alignment = self.model.align(*(tensor.to(device) for tensor in batch[:4]))
+                alignment = self.model.align(mel, frames, ids, num_tokens)
             self.suspects.append(Suspect(round(float(alignment.misfit), 2), cut.id, "", transcript(cut), audio))
             pairs = list(zip(self.collate.tokens(cut), alignment.durations[0].tolist(), strict=True))
             yield fastcopy(cut, custom={**(cut.custom or {}), ALIGNMENT: pairs})

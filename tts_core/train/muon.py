@@ -5,7 +5,7 @@ torch.optim.Muon takes matrices only, one at a time, and always in bfloat16, whi
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -45,11 +45,11 @@ class Muon(torch.optim.AdamW):
             self._by_shape[matrix.shape].append(matrix)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         group = self.param_groups[0]
         for matrices in self._by_shape.values():
             finite = 1 - getattr(self, "found_inf", matrices[0].new_zeros(()))
-            grads = torch.stack([matrix.grad for matrix in matrices]).where(finite > 0, 0)
+            grads = torch.stack([cast(Tensor, matrix.grad) for matrix in matrices]).where(finite > 0, 0)
             momenta = torch.stack([self.state[each].get("momentum", torch.zeros_like(each)) for each in matrices])
             momenta.lerp_(grads, (1 - _MOMENTUM) * finite)
             # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
@@ -60,4 +60,4 @@ class Muon(torch.optim.AdamW):
                 # With no gradient, AdamW passes it over; but it expects a step in every state that it loads.
                 self.state[matrix].update(momentum=momentum, step=torch.zeros(()))
                 matrix.grad = None
-        super().step(closure)
+        return super().step(closure)

@@ -20,6 +20,8 @@ frontend=char          # or byte, sentencepiece, espeak, pinyin
 spell_out=none         # or en, zh, auto: write numbers and abbreviations as words
 lowercase=True
 espeak_voice=en-us
+num_valid=None         # by default, one recording in 30
+num_test=None          # by default, one in 20
 num_jobs=1
 aligner_steps=1000
 parse_options "$@"
@@ -32,7 +34,7 @@ if stage 0 "Import the recordings"; then
 fi
 
 if stage 1 "Hold out validation and test recordings"; then
-  split_corpus
+  split_corpus --num-valid "$num_valid" --num-test "$num_test"
 fi
 
 if stage 2 "Compute the mel spectrograms"; then
