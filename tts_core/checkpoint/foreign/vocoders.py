@@ -24,7 +24,13 @@ VOCOS_FILES = ("config.yaml", "pytorch_model.bin")
 BIGVGAN_FILES = ("config.json", "bigvgan_generator.pt")
 
 _VOCOS_PARTS = {"feature_extractor": "MelSpectrogramFeatures", "backbone": "VocosBackbone", "head": "ISTFTHead"}
-_VOCOS_MEL: dict[str, Any] = {"sample_rate": 24000, "n_fft": 1024, "hop_length": 256, "n_mels": 100, "padding": "center"}
+_VOCOS_MEL: dict[str, Any] = {
+    "sample_rate": 24000,
+    "n_fft": 1024,
+    "hop_length": 256,
+    "n_mels": 100,
+    "padding": "center",
+}
 _BIGVGAN_V1 = {"use_tanh_at_final": True, "use_bias_at_final": True}  # its configs predate the two keys
 
 
