@@ -15,4 +15,5 @@ done
 find .ci/run tools egs tts_core \( -name download -o -name data -o -name 'exp*' \) -prune -o \
   \( -name '*.sh' -o -name run \) -exec shellcheck --external-sources {} +
 lint-imports
-pytest "$@"
+# One thread a worker: torch's threads spin, and slow each other tenfold when they share a core.
+OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

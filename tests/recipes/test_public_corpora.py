@@ -13,7 +13,6 @@ import torch
 from lhotse.recipes import libritts as lhotse_libritts
 from lhotse.recipes import ljspeech as lhotse_ljspeech
 
-from tests.evaluate import conftest as evaluate_fixtures
 from tests.recipes import miniatures
 from tts_core.cli.main import main
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript
@@ -21,8 +20,6 @@ from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript
 EGS = Path(__file__).parents[2] / "egs"
 VOCOS = "charactr/vocos-mel-24khz"
 SIZES = ("--num-valid", 2, "--num-test", 2)
-
-tiny_model = evaluate_fixtures.tiny_model
 
 
 @pytest.fixture(autouse=True)

@@ -11,12 +11,10 @@ import pytest
 import soundfile
 
 from tests import tones
-from tests.evaluate import conftest as evaluate_fixtures
 
 EGS = Path(__file__).parents[2] / "egs"
 ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
 BRIEFLY = ("--max-steps", 2, "--sample-interval", 0, "--tensorboard", False)
-tiny_model = evaluate_fixtures.tiny_model
 
 
 def copy_of(corpus, tmp_path):

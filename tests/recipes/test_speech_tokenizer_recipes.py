@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from tests import tones
-from tests.evaluate import conftest as evaluate_fixtures
 from tests.recipes import miniatures
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.data.manifests import manifest_path, read_cuts
@@ -20,8 +19,6 @@ from tts_core.data.teacher import teacher_array
 EGS = Path(__file__).parents[2] / "egs"
 TINY = "--n-filters 2 --dimension 8 --codebook-size 4 --discriminator-channels 1 --crop-duration 0.2 --max-cuts 2"
 SHORT = "--max-steps 2 --mel-only-steps 1 --num-workers 0 --sample-interval 0 --tensorboard False --oom-check False"
-
-tiny_model = evaluate_fixtures.tiny_model
 
 
 @pytest.fixture

@@ -10,15 +10,12 @@ from pathlib import Path
 import pytest
 
 from tests import tones
-from tests.evaluate import conftest as evaluate_fixtures
 from tests.recipes import miniatures
 from tts_core.checkpoint.store import newest_checkpoint
 
 EGS = Path(__file__).parents[2] / "egs"
 TINY = ("--generator", "vocos-tiny", "--discriminator-channels", 1, "--crop-samples", 2048, "--max-cuts", 2)
 SHORT = ("--max-steps", 2, "--mel-only-steps", 1, "--num-workers", 0, "--sample-interval", 0, "--tensorboard", False)
-
-tiny_model = evaluate_fixtures.tiny_model
 
 
 @pytest.mark.parametrize("corpus", ["demo", "libritts"])

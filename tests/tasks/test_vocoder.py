@@ -96,11 +96,12 @@ def test_fine_tuning_starts_from_a_published_vocoder(cuts, tmp_path, save):
 
 def test_fine_tuning_a_checkpoint_takes_its_discriminators(cuts, run, tmp_path):
     path = run / "checkpoint-2.pt"
-    task = VocoderTask(vocoder_flags(cuts, tmp_path, "--pretrained-model-path", path), World())
+    task = VocoderTask(
+        vocoder_flags(cuts, tmp_path, "--pretrained-model-path", path, "--discriminator-channels", 2), World()
+    )
     for name, role in task.roles.items():
         assert_same(role.module.state_dict(), load_checkpoint(path)[name])
     for flags, message in (
-        ((path, "--discriminator-channels", 2), "that run's --discriminator-channels"),
         ((run / "export", "--mel", "bigvgan"), "another mel"),
         ((run / "export/model.safetensors",), "give the folder"),
     ):

@@ -36,7 +36,7 @@ def assert_identical(ours, theirs, *keys):
         "--num-workers 2 --accumulate-grad-steps 4 --gan True",
         "--optimizer muon",
         "--optimizer adamw8bit --width 2048",
-        "--dtype float16",
+        "--dtype float16 --gan True",
         "--dtype bfloat16 --decay cosine",
     ],
 )

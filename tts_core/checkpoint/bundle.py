@@ -30,7 +30,7 @@ class Blueprint:
     def differences(self, other: "Blueprint") -> list[str]:
         """Why the weights of `other` would not mean the same here."""
         found = []
-        for key in ("kind", "architecture", "variant", "mel", "text"):
+        for key in ("kind", "architecture", "variant", "mel", "text", "teacher"):
             ours, theirs = self.config.get(key), other.config.get(key)
             if isinstance(ours, dict) and isinstance(theirs, dict):
                 found += [f"{key} {k} is {v}, was {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]

@@ -54,6 +54,8 @@ def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
     Upstream's files need `config`, which is by default the config.json beside them.
     """
     path = Path(name)
+    if (path / "SpeechTokenizer.pt").is_file():  # the folder of upstream's release
+        return read_codec(str(path / "SpeechTokenizer.pt"), config)
     if path.is_dir() or (not path.exists() and len(path.parts) == 2 and path.suffix != ".pt"):
         return PretrainedCodec(codec_of(read_bundle(name)), None)
     content = load_checkpoint(find_file(name))

@@ -37,15 +37,18 @@ def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
 
 
 def name_to_record(name: str, mel: MelConfig) -> str:
-    """For a bundle's default vocoder. A folder is checked now, and named so that it is found from anywhere."""
-    if name == GRIFFIN_LIM or not Path(name).is_dir():
-        return name
-    load_vocoder(name, mel)
-    return str(Path(name).resolve())
+    """For a bundle's default vocoder. It is checked now, and a folder is named so that it is found from anywhere."""
+    if name != published_vocoder_for(mel):  # which is known to fit, and need not be downloaded yet
+        load_vocoder(name, mel)
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 
 def read_vocoder(name: str | Path) -> StoredVocoder:
     """From a folder or a hub name."""
+    if Path(name).is_file():
+        raise UserError(f"{name} is a file: give the vocoder's folder, or for a checkpoint of ours, its export")
+    if not Path(name).is_dir() and "/" not in str(name):
+        raise UserError(f"{name} is not a folder: give one, or {GRIFFIN_LIM}, {VOCOS_24KHZ} or {BIGVGAN_V2}")
     if published := read_published_vocoder(name):
         return published
     folder = find_folder(name, [CONFIG, WEIGHTS])

@@ -9,7 +9,7 @@ from tts_core.checkpoint.bundle import Bundle, write_bundle
 from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
 from tts_core.checkpoint.pretrained import Hints, read_pretrained
 from tts_core.checkpoint.speech_tokenizer import codec_blueprint, is_codec_file, read_codec
-from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.checkpoint.vocoders import name_to_record
 from tts_core.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.synthesizers.config import SpeakConfig
@@ -57,9 +57,7 @@ def _import_f5(flags: Flags) -> None:
     model = read_pretrained(flags.checkpoint, flags.hints)
     spec = model.spec
     if flags.vocoder:
-        load_vocoder(flags.vocoder, spec.mel)  # one for another mel is refused now, and not at the first use
-        is_folder = Path(flags.vocoder).is_dir()
-        spec = replace(spec, vocoder=str(Path(flags.vocoder).resolve()) if is_folder else flags.vocoder)
+        spec = replace(spec, vocoder=name_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
     write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))

@@ -9,6 +9,8 @@ from tyro.conf import Positional
 
 from tts_core.files import file_digest, read_text, write_text
 
+_NO_EFFECT = ("--num-jobs", "--world-size")  # flags whose values change no result
+
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
@@ -24,9 +26,7 @@ class Flags:
 def run(flags: Flags) -> None:
     stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
     inputs = [file_digest(path) for path in _files(flags.needs)]
-    words = tuple(
-        word for before, word in pairwise(("", *flags.command)) if before != "--num-jobs"
-    )  # it changes no result
+    words = tuple(word for before, word in pairwise(("", *flags.command)) if before not in _NO_EFFECT)
     key = hashlib.sha256(repr([words, inputs]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
         print(f"{flags.makes[0]} is up to date")

@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
@@ -45,9 +46,9 @@ def _extract(flags: Flags, world: World) -> None:
 
 
 def _attach(flags: Flags) -> None:
-    lists = FeatureLists(flags.feature_lists)
-    for split in SPLITS:
-        cuts = read_cuts(manifest_path(flags.manifest_dir, split))
+    splits = {split: read_cuts(manifest_path(flags.manifest_dir, split)) for split in SPLITS}
+    lists = FeatureLists(flags.feature_lists, chain(*splits.values()))
+    for split, cuts in splits.items():
         # Upstream's own lists have no test set.
         attached = (cut if split == "test" and not lists.names(cut) else lists.attach(cut) for cut in cuts)
         write_cuts(manifest_path(flags.output_dir, split), attached)

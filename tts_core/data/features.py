@@ -3,7 +3,7 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from tts_core.audio.mel import MELS, MelConfig, log_mel
-from tts_core.data.manifests import read_cuts, write_cuts
+from tts_core.data.manifests import merge_shards, read_cuts, write_cuts
 from tts_core.errors import UserError, first_line
 from tts_core.files import atomic_path
 
@@ -79,8 +79,7 @@ def store_features(source: Path, target: Path, mel: MelConfig, num_jobs: int) ->
             context = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(num_jobs, context, initializer=torch.set_num_threads, initargs=(1,)) as pool:
                 shards = list(pool.map(job, range(num_jobs)))
-        in_turn = chain.from_iterable(zip_longest(*map(read_cuts, shards)))
-        write_cuts(target, (cut for cut in in_turn if cut is not None))
+        merge_shards(shards, target)
 
 
 def _store_shard(source: Path, stem: Path, scratch: Path, mel: MelConfig, num_jobs: int, job: int) -> Path:

@@ -16,6 +16,7 @@ from tts_core.errors import UserError, first_line
 
 TEACHER = "teacher_features"
 """The custom field of a cut: a Lhotse array of [frames, width], or [1, frames, width]."""
+_TEACHER_NAME = "teacher"
 _FRAME_TOLERANCE = 2  # HuBERT pads nothing, so it has one or two frames fewer than the codec
 
 
@@ -45,8 +46,13 @@ class TeacherCollator:
         return TeacherBatch(audio, num_samples, teacher, lengths)
 
 
-def with_teacher(cut: Cut, array: Array) -> Cut:
-    return fastcopy(cut, custom={**(cut.custom or {}), TEACHER: array})
+def with_teacher(cut: Cut, array: Array, name: str) -> Cut:
+    return fastcopy(cut, custom={**(cut.custom or {}), TEACHER: array, _TEACHER_NAME: name})
+
+
+def teacher_name(cut: Cut) -> str | None:
+    """Most teachers' features have the same shape, so only this tells them apart."""
+    return (cut.custom or {}).get(_TEACHER_NAME)
 
 
 def teacher_array(cut: Cut) -> Array | None:

@@ -1,7 +1,7 @@
 """Teacher features that a user already has, listed as upstream lists them: `audio<TAB>feature.npy`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,25 +23,29 @@ class _Row(NamedTuple):
 class FeatureLists:
     """The files stay where they are. Relative paths start at their list's folder, or else at the current one."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._rows: dict[str, list[_Row]] = defaultdict(list)
-        for path in paths:
-            for number, line in enumerate(read_text(path).split("\n"), start=1):
-                cells, place = [cell.strip() for cell in line.split("\t") if cell.strip()], f"{path}, line {number}"
-                if len(cells) == 2:
-                    audio, features = (_located(cell, path.parent) for cell in cells)
-                    self._rows[audio.stem].append(_Row(audio, features, place))
-                elif cells:
-                    raise UserError(f"{place}: write an audio file, a tab, and its .npy file")
+    def __init__(self, paths: Sequence[Path], cuts: Iterable[Cut]) -> None:
+        """Corpora get moved and converted, so a line goes to the audio of `cuts` whose path ends most like its own."""
+        by_ending = defaultdict(set)
+        for audio in map(_audio_of, cuts):
+            for ending in _endings(audio):
+                by_ending[ending].add(audio)
+        self._rows: dict[Path, list[tuple[int, _Row]]] = defaultdict(list)
+        for row in (row for path in paths for row in _read_rows(path)):
+            if ending := next((each for each in _endings(row.audio) if each in by_ending), ()):
+                audio, *others = {row.audio} & by_ending[ending] or sorted(by_ending[ending])
+                if others:
+                    raise UserError(f"{row.place} fits both {audio} and {others[0]}: give more of the audio's path")
+                self._rows[audio].append((len(ending), row))
 
     def names(self, cut: Cut) -> bool:
-        return bool(self._rows_of(cut))
+        return _audio_of(cut) in self._rows
 
     def attach(self, cut: Cut) -> Cut:
         if not self.names(cut):
-            audio = cut.recording.sources[0].source
-            raise UserError(f"no line of the feature lists names {audio}, the audio of cut {cut.id}: add one")
-        row, *others = self._rows_of(cut)
+            raise UserError(f"no line of the feature lists names {_audio_of(cut)}, the audio of cut {cut.id}: add one")
+        rows = self._rows[_audio_of(cut)]
+        closest = max(length for length, _ in rows)
+        row, *others = {row.features: row for length, row in rows if length == closest}.values()
         if others:
             raise UserError(f"{row.place} and {others[0].place} both fit cut {cut.id}: keep one, or give full paths")
         try:
@@ -54,16 +58,29 @@ class FeatureLists:
                 f"{row.place}: the features of cut {cut.id} are {stored.dtype} of shape {list(shape)}, "
                 "and must be floats of shape [frames, width] or [1, frames, width]"
             )
-        return with_teacher(cut, Array("numpy_files", str(row.features.parent), row.features.name, list(shape)))
+        array = Array("numpy_files", str(row.features.parent), row.features.name, list(shape))
+        return with_teacher(cut, array, "listed files")
 
-    def _rows_of(self, cut: Cut) -> list[_Row]:
-        """By the audio's path; or, since corpora get moved and converted, by its name alone."""
-        if not cut.has_recording:
-            raise UserError(f"cut {cut.id} has no recording")
-        audio = Path(cut.recording.sources[0].source)
-        namesakes = self._rows.get(audio.stem, [])
-        exact = [row for row in namesakes if row.audio.resolve() == audio.resolve()]
-        return list({row.features: row for row in exact or namesakes}.values())
+
+def _read_rows(path: Path) -> Iterator[_Row]:
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        cells, place = [cell.strip() for cell in line.split("\t") if cell.strip()], f"{path}, line {number}"
+        if len(cells) == 2:
+            yield _Row(_located(cells[0], path.parent).resolve(), _located(cells[1], path.parent), place)
+        elif cells:
+            raise UserError(f"{place}: write an audio file, a tab, and its .npy file")
+
+
+def _audio_of(cut: Cut) -> Path:
+    if not getattr(cut, "recording", None):
+        raise UserError(f"cut {cut.id} has no recording of its own for a list to name")
+    return Path(cut.recording.sources[0].source).resolve()
+
+
+def _endings(audio: Path) -> list[tuple[str, ...]]:
+    """The last parts of the path without its extension, longest first."""
+    parts = (*audio.parent.parts, audio.stem)
+    return [parts[start:] for start in range(len(parts))]
 
 
 def _located(name: str, folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """The adversarial part of training a waveform generator, which the vocoders and the codec share."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,12 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts_core.checkpoint.weights import Weights, load_weights
 from tts_core.config import check_at_least
 from tts_core.models.discriminators import Discriminators, Family, Verdict
 from tts_core.train.optim import OptimConfig
 from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role
 
 DISCRIMINATOR = "discriminator"
+_FIRST_BIAS = "mpd.discriminators.0.convs.0.bias"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,27 @@ class Objective:
 class Adversary:
     """A task lists `role` under DISCRIMINATOR, and ends its own `losses` with `yield from` those of this."""
 
-    def __init__(self, objective: Objective, config: AdversarialConfig, optim: OptimConfig) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        config: AdversarialConfig,
+        optim: OptimConfig,
+        max_steps: int | None = None,
+        pretrained: Weights | None = None,
+    ) -> None:
+        """`pretrained` discriminators keep their own width."""
         self._objective, self._mel_only_steps = objective, config.mel_only_steps
-        self.discriminators = Discriminators(objective.families, config.discriminator_channels)
+        self._will_join = max_steps is None or max_steps > config.mel_only_steps
+        if not self._will_join:
+            log.warning("the run ends within its --mel-only-steps, before the discriminators join")
+        self.waiting = False
+        """Whether they have yet to join. The mel error rises when they do, so no model before that may be the best."""
+        width = (
+            len(pretrained[_FIRST_BIAS]) if pretrained and _FIRST_BIAS in pretrained else config.discriminator_channels
+        )
+        self.discriminators = Discriminators(objective.families, width)
+        if pretrained:
+            load_weights(self.discriminators, pretrained, "the pretrained discriminator")
         lr = optim.base_lr if config.discriminator_lr is None else config.discriminator_lr
         self.role = Role(self.discriminators, replace(optim, base_lr=lr))
 
@@ -67,6 +90,7 @@ class Adversary:
 
         `real` and `fake` are [batch, samples]. `metrics` are logged with the generator's loss.
         """
+        self.waiting = self._will_join and step < self._mel_only_steps
         if step >= self._mel_only_steps:
             loss = self._discriminator_loss(nets[DISCRIMINATOR], real, fake.detach())
             yield Loss(DISCRIMINATOR, loss, {"discriminator": Metric(loss, 1)})

@@ -113,6 +113,6 @@ def _naming_cuts(cut_ids: Sequence[str]) -> Iterator[None]:
         if not isinstance(error, torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
             raise
         raise UserError(
-            f"out of memory on a batch of {', '.join(cut_ids)}: lower --max-duration (and raise "
-            "--accumulate-grad-steps to match), or lower --filter-max-duration"
+            f"out of memory on a batch of {', '.join(cut_ids)}: lower --max-duration or --max-cuts (and raise "
+            "--accumulate-grad-steps to match), or shorten the crops or --filter-max-duration"
         ) from error

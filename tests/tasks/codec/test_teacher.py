@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from lhotse import AudioSource, Recording
 
 from tests import tiny_codec
 from tests.tiny_codec import HOP, WIDTH, attach, command, flags_of
 from tts_core.data.crops import first_frame
 from tts_core.data.features import cut_audio
-from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.data.teacher import load_teacher
+from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
+from tts_core.data.teacher import load_teacher, teacher_array, with_teacher
+from tts_core.data.teacher_lists import FeatureLists
 from tts_core.distributed import World
 from tts_core.errors import UserError
 from tts_core.tasks.codec.task import CodecTask
@@ -110,3 +112,27 @@ def test_only_distillation_needs_a_teacher(corpus, caplog):
         tiny_codec.run(corpus / "cuts", corpus / "exp")
     task = tiny_codec.run(corpus / "cuts", corpus / "exp", "--distill-weight 0 --mel-only-steps 9")
     assert task.model.quantizer.started and "skipped" not in caplog.text
+
+
+def test_recordings_with_the_same_name_keep_their_own_features(tmp_path):
+    cuts = {}
+    for speaker in "abc":
+        source = AudioSource("file", [0], str(tmp_path / "moved" / speaker / "001.flac"))
+        cuts[speaker] = Recording(speaker, [source], 16000, 16000, 1.0).to_cut()
+        np.save(tmp_path / f"{speaker}.npy", np.zeros((50, 4)))
+    (tmp_path / "list.txt").write_text("/old/b/001.wav\tb.npy\n/old/a/001.wav\ta.npy\n")
+    lists = FeatureLists([tmp_path / "list.txt"], cuts.values())
+    assert [teacher_array(lists.attach(cuts[speaker])).storage_key for speaker in "ab"] == ["a.npy", "b.npy"]
+    assert not lists.names(cuts["c"])
+    (tmp_path / "list.txt").write_text("/old/001.wav\ta.npy\n")
+    with pytest.raises(UserError, match="line 1 fits both"):
+        FeatureLists([tmp_path / "list.txt"], cuts.values())
+
+
+def test_a_run_does_not_resume_with_another_teacher(manifests, tmp_path):
+    tiny_codec.run(manifests, tmp_path / "exp", "--max-steps 1")
+    for split in ("train", "valid"):
+        cuts = [with_teacher(cut, teacher_array(cut), "another") for cut in cuts_of(manifests, split)]
+        write_cuts(manifest_path(tmp_path, split), cuts)
+    with pytest.raises(UserError, match="teacher is another, was listed files"):
+        tiny_codec.run(tmp_path, tmp_path / "exp", "--max-steps 2")

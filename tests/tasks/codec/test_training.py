@@ -12,6 +12,7 @@ from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
 from tts_core.distributed import World
+from tts_core.tasks.codec.losses import LossMel, log_error
 from tts_core.tasks.codec.task import CodecTask
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -42,10 +43,10 @@ def test_tensorboard_shows_every_loss_and_the_samples(board):
     assert len(board.Images("samples/resynthesis-1-mel")) == 2
 
 
-def test_the_best_model_has_the_lowest_mel_error_of_those_with_codebooks(exp_dir, board):
+def test_the_best_model_has_the_lowest_mel_error_of_those_with_codebooks_and_discriminators(exp_dir, board):
     losses, errors = ([event.value for event in board.Scalars(f"valid/{name}")] for name in ("loss", "mel_error"))
-    assert losses[:2] == [math.inf] * 2 and losses[2:] == errors[2:]
-    assert load_checkpoint(exp_dir / BEST)["best_valid_loss"] == pytest.approx(min(errors[2:]))
+    assert losses[:4] == [math.inf] * 4 and losses[4:] == errors[4:]
+    assert load_checkpoint(exp_dir / BEST)["best_valid_loss"] == pytest.approx(errors[4])
 
 
 def test_rotation_keeps_as_many_files_as_asked(exp_dir):
@@ -81,17 +82,23 @@ def test_a_model_without_codebooks_is_refused(manifests, tmp_path):
 
 
 def test_the_loss_has_the_published_weights(manifests, tmp_path):
-    flags = flags_of(manifests, tmp_path, "--mel-weights 45 0 0 0")
+    flags = flags_of(manifests, tmp_path, "--mel-weights 45 2 3 5")
     task = CodecTask(flags, World())
     batch, nets = (
         task.collate(list(flags.data.cuts("train"))[:2]),
         {name: role.module for name, role in task.roles.items()},
     )
     task.model(batch.audio, batch.num_samples)
+    heard = []
+    task.model.register_forward_hook(lambda module, inputs, output: heard.append(output))
     _, generator = task.losses(nets, batch, 0)
     weights = {"adversarial": 1, "feature": 2, "mel_error": 45, "waveform": 500, "commitment": 10, "distillation": 120}
     parts = [weight * generator.metrics[name].total for name, weight in weights.items()]
     assert all(part > 0 for part in parts)
+    finer = [LossMel(16000, scale) for scale in (1, 2, 3)]
+    parts += [
+        weight * log_error(mel(heard[-1].audio), mel(batch.audio)) for weight, mel in zip((2, 3, 5), finer, strict=True)
+    ]
     torch.testing.assert_close(generator.value, sum(parts))
     assert tiny_codec.DEFAULTS.loss.mel_weights == (45, 1, 1, 1)
     distillation = generator.metrics["distillation"].total

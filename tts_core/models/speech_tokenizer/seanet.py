@@ -88,8 +88,10 @@ class _Recurrent(nn.Module):
         self.lstm = nn.LSTM(width, width, num_layers, bidirectional=bidirectional)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.permute(2, 0, 1)
-        return (self.lstm(x)[0] + x.repeat(1, 1, 2 if self.lstm.bidirectional else 1)).permute(1, 2, 0)
+        x = x.permute(2, 0, 1).float()
+        with torch.autocast(x.device.type, enabled=False):  # cuDNN's may run in float16, whatever was asked for
+            output = self.lstm(x)[0]
+        return (output + x.repeat(1, 1, 2 if self.lstm.bidirectional else 1)).permute(1, 2, 0)
 
 
 class _Snake(nn.Module):

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 
 from tts_core.audio.picture import mel_picture
 from tts_core.checkpoint.speech_tokenizer import PretrainedCodec, codec_blueprint, read_codec
-from tts_core.checkpoint.weights import load_weights
 from tts_core.data.audio_batch import AudioCollator
-from tts_core.data.teacher import TeacherBatch, TeacherCollator, check_teacher, teacher_array
+from tts_core.data.teacher import TeacherBatch, TeacherCollator, check_teacher, teacher_array, teacher_name
 from tts_core.distributed import World
 from tts_core.errors import UserError
 from tts_core.models.discriminators import MIN_SAMPLES
@@ -38,15 +37,13 @@ class CodecTask(Task[TeacherBatch]):
             self.model, discriminators = _starting_point(flags)
             self.collate = _collator(flags, self.model.arch)
             self._shown = list(islice(filter(flags.data.keeps, flags.data.cuts("valid")), _CLIPS_FOR_USAGE))
-            adversarial = flags.adversarial
-            if discriminators and (bias := discriminators.get("mpd.discriminators.0.convs.0.bias")) is not None:
-                adversarial = replace(adversarial, discriminator_channels=len(bias))
-            self._adversary = Adversary(OBJECTIVE, adversarial, flags.optim)
-            if discriminators:
-                load_weights(self._adversary.discriminators, discriminators, str(flags.codec.pretrained_model_path))
+            self._adversary = Adversary(
+                OBJECTIVE, flags.adversarial, flags.optim, flags.train.max_steps, discriminators
+            )
         generator = Role(self.model, flags.optim, hidden_matrices=self.model.hidden_matrices())
         self.roles = {MODEL: generator, DISCRIMINATOR: self._adversary.role}
         self.blueprint, self.cropping = codec_blueprint(self.model.arch), self.collate.audio.cropping
+        self.blueprint.config["teacher"] = next(map(teacher_name, flags.data.cuts("train")), None)
         # Even a trial run should end with codebooks.
         self._unquantized_steps = min(flags.codec.unquantized_steps, (flags.train.max_steps or math.inf) / 2)
         scales = range(len(flags.loss.mel_weights))
@@ -78,9 +75,10 @@ class CodecTask(Task[TeacherBatch]):
             output = self.model(clip.audio, clip.num_samples)
             mel_error = mel_error + log_error(self._mels[0](output.audio), self._mels[0](clip.audio))
             distillation = distillation + self._distillation(output, clip)
+        # A model without codebooks is no codec, however good it sounds: it must not be kept as the best.
+        finished = self.model.quantizer.started and not self._adversary.waiting
         return {
-            # A model without codebooks is no codec, however good it sounds: it must not be kept as the best.
-            "loss": Metric(mel_error if self.model.quantizer.started else math.inf, len(batch.audio)),
+            "loss": Metric(mel_error if finished else math.inf, len(batch.audio)),
             "mel_error": Metric(mel_error, len(batch.audio)),
             "distillation": Metric(distillation, (batch.num_teacher_frames > 0).sum()),
         }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from tts_core.data.features import cut_audio
-from tts_core.data.manifests import read_cuts, write_cuts
+from tts_core.data.manifests import merge_shards, read_cuts, write_cuts
 from tts_core.data.teacher import with_teacher
 from tts_core.distributed import World
 from tts_core.errors import UserError
@@ -35,6 +35,7 @@ class Teacher:
             raise UserError(f"{name} is not a speech encoder")
         self._encoder = model.get_encoder() if model.config.is_encoder_decoder else model
         self._layer, self._device, self.sample_rate = layer, device, self._extractor.sampling_rate
+        self.name = f"{Path(name).name}, layer {'avg' if layer is None else layer}"
         if layer is not None and not 0 <= layer <= model.config.num_hidden_layers:
             raise UserError(f"--layer {layer}: {name} has layers 0 to {model.config.num_hidden_layers}")
 
@@ -65,12 +66,16 @@ def store_teacher_features(teacher: Teacher, source: Path, target: Path, world: 
             if not features.isfinite().all():
                 raise UserError(f"the teacher gave NaN or infinite values for cut {cut.id}: check its audio")
             key = writer.write(cut.id, features.numpy())
-            yield with_teacher(cut, Array(writer.name, str(archive), key, list(features.shape)))
+            yield with_teacher(cut, Array(writer.name, str(archive), key, list(features.shape)), teacher.name)
 
-    with world.together(), atomic_path(archive) as partial, LilcomChunkyWriter(partial, _TICK_POWER) as writer:
-        write_cuts(shards[world.rank], stored(writer))
-    with world.together():
-        if world.is_main:
-            in_turn = chain.from_iterable(zip_longest(*map(read_cuts, shards)))
-            write_cuts(target, (cut for cut in in_turn if cut is not None))
-    shards[world.rank].unlink()
+    try:
+        with world.together(), atomic_path(archive) as partial, LilcomChunkyWriter(partial, _TICK_POWER) as writer:
+            write_cuts(shards[world.rank], stored(writer))
+        with world.together():
+            if world.is_main:
+                merge_shards(shards, target)
+                for old in stem.parent.glob(f"{stem.name}.teacher.*.lca"):
+                    if not old.name.endswith(f"-of-{world.size}.lca"):
+                        old.unlink()
+    finally:
+        shards[world.rank].unlink(missing_ok=True)

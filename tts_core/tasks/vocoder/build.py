@@ -12,7 +12,7 @@ from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
 from tts_core.checkpoint.vocoders import read_vocoder
-from tts_core.checkpoint.weights import Weights, load_weights
+from tts_core.checkpoint.weights import Weights
 from tts_core.errors import UserError
 from tts_core.models.vocos import VocosArchitecture
 from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
@@ -42,15 +42,8 @@ def build_networks(flags: VocoderFlags) -> Start:
         spec = VocoderSpec(GENERATORS[config.generator], MELS[config.mel or config.generator.split("-")[0]])
         generator = spec.arch.build(spec.mel)
     objective = VOCOS_OBJECTIVE if isinstance(spec.arch, VocosArchitecture) else BIGVGAN_OBJECTIVE
-    adversary = Adversary(objective, flags.adversarial, flags.optim)
-    if flags.train.max_steps and flags.train.max_steps <= flags.adversarial.mel_only_steps:
-        log.warning("the run ends within its --mel-only-steps, before the discriminators join")
-    if discriminators:
-        try:
-            load_weights(adversary.discriminators, discriminators, f"the discriminator of {name}")
-        except UserError as error:
-            raise UserError(f"{error}: give that run's --discriminator-channels, or start from its export") from error
-    elif name:
+    adversary = Adversary(objective, flags.adversarial, flags.optim, flags.train.max_steps, discriminators)
+    if name and not discriminators:
         log.info("%s holds no discriminators: they start afresh", name)
     return Start(generator, spec, adversary)
 

@@ -54,7 +54,8 @@ class VocoderTask(Task[AudioBatch]):
         """The mel error of whole clips, vocoded as in inference."""
         pairs = self._resynthesized(batch)
         errors = torch.cat([(log_mel(fake, self._mel) - log_mel(real, self._mel)).abs() for real, fake in pairs])
-        return {"loss": Metric(errors.mean(dim=1).sum(), len(errors))}
+        mel_error = Metric(errors.mean(dim=1).sum(), len(errors))
+        return {"loss": Metric(math.inf, 1) if self._adversary.waiting else mel_error, "mel_error": mel_error}
 
     def samples(self, batch: AudioBatch) -> Mapping[str, Sample]:
         samples: dict[str, Sample] = {}
