@@ -37,17 +37,17 @@ def write_corpus(folder, count, letters=LETTERS, swapped=0):
     for number, text in enumerate(texts):
         soundfile.write(folder / "wavs" / f"u{number}.wav", speak(text, 16000), 16000)
     texts[:swapped] = texts[:swapped][::-1]
-    (folder / "metadata.csv").write_text("".join(f"u{number}|{text}\n" for number, text in enumerate(texts)))
+    (folder / "metadata.csv").write_text("".join(f"u{n}|{text}\n" for n, text in enumerate(texts)), "utf-8")
     return folder / "metadata.csv"
 
 
-def prepare(metadata, data, aligner_steps=0, pretrained=""):
+def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char"):
     """What a prepare.sh does, in this process."""
     like = ("--pretrained-model-path", pretrained)
     command("import-corpus", metadata, "--output-dir", data / "corpus")
     command("split", data / "corpus/cuts.jsonl.gz", "--output-dir", data / "cuts", "--num-valid", 3, "--num-test", 3)
     command("features", "--manifest-dir", data / "cuts", "--output-dir", data / "fbank", *like)
-    command("vocabulary", *(data / "cuts").glob("*.gz"), "--output-dir", data / "lang", *like)
+    command("vocabulary", *(data / "cuts").glob("*.gz"), "--output-dir", data / "lang", "--frontend", frontend, *like)
     if aligner_steps:
         inputs = ("--manifest-dir", data / "fbank", "--tokens", data / "lang/tokens.txt", *like)
         command("align", *inputs, "--output-dir", data / "aligned", "--max-steps", aligner_steps, "--max-duration", 15)

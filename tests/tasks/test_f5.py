@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import tts_core
 from tests import tones
 from tests.checkpoint.parts import GOLDEN, UpstreamRun, assert_same, open_bundle, write_vocab
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
@@ -168,3 +169,17 @@ def test_a_corpus_aligned_for_another_model_is_refused(tone_data, tone_bundles, 
     config.write_text(config.read_text().replace('"lowercase": false', '"lowercase": true'))
     with pytest.raises(UserError, match=r"run \./prepare\.sh again"):
         tones.train_f5(tone_data / "aligned", tmp_path / "exp", "--pretrained-model-path", bundle)
+
+
+@pytest.mark.parametrize("frontend", ["byte", "sentencepiece", "espeak", "pinyin"])
+def test_every_front_end_goes_from_a_corpus_to_timed_words(tmp_path, frontend):
+    letters = "你好世界中文语音" if frontend == "pinyin" else tones.LETTERS
+    metadata = tones.write_corpus(tmp_path / "corpus", 12, letters)
+    data = tones.prepare(metadata, tmp_path / "data", aligner_steps=3, frontend=frontend)
+    tones.train_f5(data / "aligned", tmp_path / "exp", "--crop-duration", 0.5)
+    tones.command("export", "--exp-dir", tmp_path / "exp")
+    shutil.rmtree(data)
+    text = metadata.read_text("utf-8").splitlines()[0].split("|")[1]
+    words = tts_core.load(tmp_path / "exp/export").synthesize(text, num_steps=1).words
+    assert "".join(word.text for word in words) == text.replace(" ", "")
+    assert all(word.start_s < word.end_s for word in words)
