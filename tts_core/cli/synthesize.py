@@ -19,6 +19,8 @@ class Flags:
     model: str
     """A bundle: a folder or a hub name."""
     text: str | None = None
+    source_audio: Path | None = None
+    """Instead of --text, for a model of semantic tokens: say what this recording says, in the prompt's voice."""
     output: Path | None = None
     """A WAV file. An aligned model writes the words' times beside it, as NAME.words.json."""
     input: Path | None = None
@@ -34,6 +36,8 @@ class Flags:
     """Seconds of new speech. With --input, for the requests that have no duration of their own."""
     seed: int = 0
     batch_size: int = 8
+    save_arrays: bool = False
+    """With --input, also keep what the audio was made from, such as mel/ID.npy and tokens/ID.npy."""
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
@@ -42,18 +46,22 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    launch(_speak_file if flags.text is None else _speak_text, flags, flags.launch)
+    launch(_speak_file if flags.text is None and flags.source_audio is None else _speak_one, flags, flags.launch)
 
 
-def _speak_text(flags: Flags, world: World) -> None:
-    assert flags.text is not None
+def _speak_one(flags: Flags, world: World) -> None:
+    if flags.text is not None and flags.source_audio:
+        raise UserError("give either --text or --source-audio")
     if flags.output is None or flags.output.suffix.lower() != ".wav":
-        raise UserError("--text needs --output, a name that ends in .wav")
-    if flags.prompt_audio and flags.prompt_audio.resolve() == flags.output.resolve():
-        raise UserError(f"--output would overwrite the prompt, {flags.output}")
+        raise UserError(
+            f"{'--source-audio' if flags.source_audio else '--text'} needs --output, a name that ends in .wav"
+        )
+    for role, path in (("prompt", flags.prompt_audio), ("source", flags.source_audio)):
+        if path and path.resolve() == flags.output.resolve():
+            raise UserError(f"--output would overwrite the {role}, {flags.output}")
     if not world.is_main:
         return
-    request = Request(SINGLE_ID, flags.text, flags.prompt_audio, flags.prompt_text, flags.duration)
+    request = _completed(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
     [result] = synthesize_batch(load_synthesizer(flags.model, flags.speak, world.device), [request], flags.seed)
     result.save(flags.output)
     if result.words:
@@ -69,7 +77,8 @@ def _speak_file(flags: Flags, world: World) -> None:
     requests = [_completed(request, flags) for request in read_requests(flags.input, flags.audio_dir)]
     with world.together():
         synthesizer = load_synthesizer(flags.model, flags.speak, world.device)
-    report = infer(synthesizer, requests, InferConfig(flags.output_dir, flags.batch_size, flags.seed), world)
+    config = InferConfig(flags.output_dir, flags.batch_size, flags.seed, save_arrays=flags.save_arrays)
+    report = infer(synthesizer, requests, config, world)
     if not world.is_main:
         return
     speed = f" at a real-time factor of {report.real_time_factor:.3f}" if report.real_time_factor else ""

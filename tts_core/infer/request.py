@@ -25,9 +25,13 @@ class Request:
     """Of the new speech alone."""
     reference_audio: "Path | Cut | None" = None
     """A true recording of `text`. Through the same vocoder, it gives the floor of the error rate."""
+    source_audio: "Path | Cut | None" = None
+    """Say what this recording says, in the prompt's voice. `text` then serves only for scoring."""
+    prompt_tokens: tuple[int, ...] | None = None
+    """The semantic tokens of all of `prompt_audio`, where they are known already."""
 
     def audio_files(self) -> Iterator[Path]:
-        for audio in (self.prompt_audio, self.reference_audio):
+        for audio in (self.prompt_audio, self.reference_audio, self.source_audio):
             if isinstance(audio, Path):
                 yield audio
             elif recording := getattr(audio, "recording", None):
@@ -49,6 +53,8 @@ class Result:
     words: Sequence[Word] = ()
     companions: Mapping[str, Tensor] = field(default_factory=dict)
     """Audio to keep beside the output for scoring, as `<name>/<id>.wav`: the `prompt`, and the `floor`."""
+    arrays: Mapping[str, Tensor] = field(default_factory=dict)
+    """What the audio was made from, such as its `mel`. Kept on request, as `<name>/<id>.npy`."""
 
     @property
     def duration_s(self) -> float:

@@ -34,7 +34,10 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "prompt_text": (str,),
     "duration": (int, float),
     "reference_audio": (str,),
+    "source_audio": (str,),
+    "prompt_tokens": (list,),
 }
+_KINDS = {"duration": "a number", "prompt_tokens": "a list of whole numbers"}
 
 
 class _Line(NamedTuple):
@@ -114,10 +117,12 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
     for key, value in row.items():
         if key not in _JSON_TYPES:
             raise UserError(f"{line.place}: unknown key {key[:40]!r}; the keys are {', '.join(_JSON_TYPES)}")
-        if value is not None and type(value) not in _JSON_TYPES[key]:
-            kind = "a number" if key == "duration" else "a string"
+        items = value if isinstance(value, list) else []
+        if (value is not None and type(value) not in _JSON_TYPES[key]) or any(type(item) is not int for item in items):
+            kind = _KINDS.get(key, "a string")
             raise UserError(f"{line.place}: {key} must be {kind}, not {json.dumps(value, ensure_ascii=False)[:40]}")
-    for key in ("id", "text"):
+    source_audio = _audio_path(row.get("source_audio"), audio_dir)
+    for key in ("id",) if source_audio else ("id", "text"):
         if row.get(key) is None:
             raise UserError(f"{line.place}: {key} is missing")
     duration_s = row.get("duration")
@@ -125,11 +130,13 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
         raise UserError(f"{line.place}: duration must be a positive number of seconds")
     return Request(
         id=str(row["id"]).strip(),
-        text=row["text"].strip(),
+        text=(row.get("text") or "").strip(),
         prompt_audio=_audio_path(row.get("prompt_audio"), audio_dir),
         prompt_text=(row.get("prompt_text") or "").strip() or None,
         duration_s=None if duration_s is None else float(duration_s),
         reference_audio=_audio_path(row.get("reference_audio"), audio_dir),
+        source_audio=source_audio,
+        prompt_tokens=tuple(row["prompt_tokens"]) if row.get("prompt_tokens") else None,
     )
 
 

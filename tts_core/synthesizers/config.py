@@ -19,8 +19,12 @@ class SpeakConfig:
     """Where a request has no prompt, use the bundle's. Without any, an aligned model picks a voice by itself."""
     num_layers: int | None = None
     """With a codec, resynthesise from this many layers of codes. By default, from all."""
+    stop_threshold: float | None = None
+    """Tacotron stops once the probability of stopping passes this. By default, it draws from that probability."""
     dtype: Dtype = "auto"
     """auto is float32 on a CPU, and mixed precision on a GPU."""
+    compile: bool = False
+    """Compile the networks. It takes a while, and pays on long jobs on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
 
     def __post_init__(self) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import torch
 
@@ -11,28 +11,43 @@ from tts_core.checkpoint.vocoder_spec import StoredVocoder
 from tts_core.checkpoint.vocoders import read_published_vocoder
 from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
-from tts_core.infer.request import Request, Result
+from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.models.f5.ode import SamplingConfig
-from tts_core.synthesizers.codec import codec_resynthesizer
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 SINGLE_ID = "text"
 """The id, and so the seed, of a request that comes alone."""
 
 
-def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device) -> F5Synthesizer | Resynthesizer:
+class Speaker(Synthesizer, Protocol):
+    """A frozen dataclass, so that a copy with other settings shares its networks."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def config(self) -> SpeakConfig: ...
+
+
+def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device) -> Speaker | Resynthesizer:
     if not Path(name).is_file() and (published := read_published_vocoder(name)):
         return Resynthesizer.of_vocoder(published, device)
     bundle = read_bundle(name)
-    match bundle.blueprint.config.get("kind"):
+    match bundle.blueprint.config.get("kind"):  # each kind imports only what it needs
         case "f5":
+            from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+
             return F5Synthesizer.load(bundle, config, device)
+        case "tacotron":
+            from tts_core.synthesizers.tacotron import TacotronSynthesizer
+
+            return TacotronSynthesizer.load(bundle, config, device)
+        case "speech_tokenizer":
+            from tts_core.synthesizers.codec import codec_resynthesizer
+
+            return codec_resynthesizer(bundle, config.num_layers, device)
         case "vocoder":
             return Resynthesizer.of_vocoder(StoredVocoder.of(bundle), device)
-        case "speech_tokenizer":
-            return codec_resynthesizer(bundle, config.num_layers, device)
         case kind:
             raise UserError(f"{name} holds a model of kind {kind}, which makes no audio")
 
@@ -40,14 +55,8 @@ def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device
 class Voice:
     """Made by `tts_core.load`."""
 
-    def __init__(self, synthesizer: F5Synthesizer | Resynthesizer) -> None:
+    def __init__(self, synthesizer: Speaker | Resynthesizer) -> None:
         self._synthesizer = synthesizer
-
-    def resynthesize(self, audio: str | Path) -> Result:
-        """A recording through a vocoder or a codec."""
-        if not isinstance(self._synthesizer, Resynthesizer):
-            raise UserError("this model speaks text: use synthesize")
-        return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]
 
     def synthesize(
         self,
@@ -62,10 +71,30 @@ class Voice:
         **sampling: Any,
     ) -> Result:
         """As `tts-core synthesize --text`. `sampling` takes num_steps, solver, grid, sway and cfg_strength."""
+        request = Request(SINGLE_ID, text, _path(prompt_audio), prompt_text, duration)
+        return self._speak(
+            request, seed, speed=speed, default_prompt=default_prompt, sampling=SamplingConfig(**sampling)
+        )
+
+    def convert(
+        self, source_audio: str | Path, *, prompt_audio: str | Path | None = None, seed: int = 0, **sampling: Any
+    ) -> Result:
+        """What `source_audio` says, in the prompt's voice. As `tts-core synthesize --source-audio`."""
+        request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
+        return self._speak(request, seed, sampling=SamplingConfig(**sampling))
+
+    def resynthesize(self, audio: str | Path) -> Result:
+        """A recording through a vocoder or a codec."""
+        if not isinstance(self._synthesizer, Resynthesizer):
+            raise UserError("this model speaks text: use synthesize")
+        return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]
+
+    def _speak(self, request: Request, seed: int, **settings: Any) -> Result:
         if isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
-        config = replace(
-            self._synthesizer.config, speed=speed, default_prompt=default_prompt, sampling=SamplingConfig(**sampling)
-        )
-        request = Request(SINGLE_ID, text, None if prompt_audio is None else Path(prompt_audio), prompt_text, duration)
-        return synthesize_batch(replace(self._synthesizer, config=config), [request], seed)[0]
+        speaker = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
+        return synthesize_batch(speaker, [request], seed)[0]
+
+
+def _path(name: str | Path | None) -> Path | None:
+    return None if name is None else Path(name)
