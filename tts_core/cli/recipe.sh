@@ -55,118 +55,16 @@ parse_options() {
   done
 }
 
-# if stage 2 "Train"; then ...; fi
+# if stage 2 "Train" [gpu] [array]; then ...; fi
+# gpu: it wants a GPU. array: its only work is one sharded extraction, which a job array can share.
 stage() {
   # shellcheck disable=SC2154 # both are options of the recipe
-  ((stage <= $1 && $1 <= stop_stage)) && log "Stage $1: $2"
+  ((stage <= $1 && $1 <= stop_stage)) || return 1
+  _stop_if_signalled
+  log "Stage $1: $2"
 }
 
-# The preparation steps that recipes share. Each reads the folder of the one before it, under $data_dir, and is
-# skipped while its inputs and flags stay the same. Further arguments go to the tts-core command.
-
-# make_digit_corpus COUNT: $dl_dir/digits/, and from it corpus/
-make_digit_corpus() {
-  # shellcheck disable=SC2154 # an option of the recipe
-  tts-core once --makes "$dl_dir/digits/metadata.csv" -- \
-    tts-core make-digits --output-dir "$dl_dir/digits" --num-utterances "$1"
-  # shellcheck disable=SC2154 # an option of the recipe
-  tts-core once --needs "$dl_dir"/digits/{metadata.csv,wavs} --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
-    tts-core import-corpus "$dl_dir/digits/metadata.csv" --output-dir "$data_dir/corpus"
-}
-
-# corpus/ to cuts/
-split_corpus() {
-  tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
-}
-
-# cuts/ to fbank/
-compute_features() {
-  tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" \
-    --makes "$data_dir"/fbank/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/fbank" "$@"
-}
-
-# cuts/ to lang/
-make_vocabulary() {
-  tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" --makes "$data_dir/lang/tokens.txt" -- \
-    tts-core vocabulary "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz --output-dir "$data_dir/lang" "$@"
-}
-
-# fbank/ and lang/ to aligned/
-align_corpus() {
-  tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/lang" "${pretrained_model_path:-/dev/null}" \
-    --makes "$data_dir"/aligned/{cuts_{train,valid,test}.jsonl.gz,aligner,suspects.tsv} -- \
-    tts-core align --manifest-dir "$data_dir/fbank" --tokens "$data_dir/lang/tokens.txt" \
-    --output-dir "$data_dir/aligned" "$@"
-}
-
-# show_next_steps TEXT: where to listen, and a command to paste.
-show_next_steps() {
-  local exp
-  # shellcheck disable=SC2154 # an option of the recipe
-  exp=$(cd "$exp_dir" && pwd)
-  printf '\nTo listen, open:\n  %s\nTo speak your own text:\n' "$exp/infer/test/report.html"
-  printf '  %q synthesize --model %q --text "%s" --output out.wav\n' "$(command -v tts-core)" "$exp/export" "$1"
-}
-
-# download_public_corpus NAME [--parts PARTS]: whatever $dl_dir lacks of ljspeech, libritts or wenetspeech4tts.
-download_public_corpus() {
-  # shellcheck disable=SC2154 # an option of the recipe
-  tts-core public-corpus download "$@" --dl-dir "$dl_dir"
-}
-
-# prepare_public_corpus NAME [--parts PARTS] [--num-valid N] [--num-test N]: $dl_dir to cuts/
-prepare_public_corpus() {
-  local listings
-  case $1 in
-    ljspeech) listings=("$dl_dir/LJSpeech-1.1/metadata.csv") ;;
-    libritts) listings=("$dl_dir"/LibriTTS/*/*/*/*.trans.tsv) ;;
-    *) listings=("$dl_dir/WenetSpeech4TTS/filelists") ;;
-  esac
-  tts-core once --needs "${listings[@]}" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts"
-}
-
-# The test sets of the public corpora: the held-out cuts, and the lists that $seed_tts_list and $librispeech_pc_list name.
-
-check_test_lists() {
-  [[ -z $seed_tts_list || -f $seed_tts_list ]] || die "--seed-tts-list $seed_tts_list is not a file"
-  [[ -z $librispeech_pc_list || -f $librispeech_pc_list ]] || die "--librispeech-pc-list $librispeech_pc_list is not a file"
-  # shellcheck disable=SC2154 # an option of the recipe
-  [[ -z $librispeech_pc_list || -d $librispeech_dir ]] ||
-    die "--librispeech-pc-list needs --librispeech-dir, the folder test-clean of LibriSpeech"
-}
-
-# Each into $exp_dir/infer/NAME. Arguments go to infer_dist.py.
-speak_test_sets() {
-  local speak=(python infer_dist.py --model "$exp_dir/export" "$@")
-  "${speak[@]}" --input "$data_dir/cuts/cuts_test.jsonl.gz" --output-dir "$exp_dir/infer/test"
-  if [[ $seed_tts_list ]]; then
-    "${speak[@]}" --input "$seed_tts_list" --output-dir "$exp_dir/infer/seed_tts"
-  fi
-  if [[ $librispeech_pc_list ]]; then
-    "${speak[@]}" --input "$librispeech_pc_list" --audio-dir "$librispeech_dir" --output-dir "$exp_dir/infer/librispeech_pc"
-  fi
-}
-
-# score_test_sets LANGUAGE: further arguments go to tts-core score.
-score_test_sets() {
-  local name
-  for name in test ${seed_tts_list:+seed_tts}; do
-    tts-core score "$exp_dir/infer/$name" --language "$@"
-  done
-  if [[ $librispeech_pc_list ]]; then
-    tts-core score "$exp_dir/infer/librispeech_pc" --language en "${@:2}"
-  fi
-}
-
-# compute_teacher_features MODEL LAYER LISTS: cuts/ to teacher/. LISTS, joined by colons, are attached instead.
-compute_teacher_features() {
-  local lists
-  IFS=: read -ra lists <<<"$3"
-  tts-core once --needs "$data_dir/cuts" "$1" ${lists[@]+"${lists[@]}"} \
-    --makes "$data_dir"/teacher/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core teacher-features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/teacher" \
-    --teacher "$1" --layer "$2" "${@:4}" --feature-lists ${lists[@]+"${lists[@]}"}
-}
+# shellcheck source=tts_core/cli/recipe_launch.sh
+source "${BASH_SOURCE[0]%/*}/recipe_launch.sh"
+# shellcheck source=tts_core/cli/recipe_steps.sh
+source "${BASH_SOURCE[0]%/*}/recipe_steps.sh"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Prepare your own recordings for training: ./prepare.sh --metadata FILE
 set -euo pipefail
-command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
-library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
 # shellcheck source=tts_core/cli/recipe.sh
 source "$library"
 
@@ -37,7 +37,7 @@ if stage 1 "Hold out validation and test recordings"; then
   split_corpus --num-valid "$num_valid" --num-test "$num_test"
 fi
 
-if stage 2 "Compute the mel spectrograms"; then
+if stage 2 "Compute the mel spectrograms" array; then
   compute_features --mel "$mel" --num-jobs "$num_jobs" --pretrained-model-path "$pretrained_model_path"
 fi
 
@@ -46,6 +46,6 @@ if stage 3 "List the tokens"; then
     --espeak-voice "$espeak_voice" --pretrained-model-path "$pretrained_model_path"
 fi
 
-if stage 4 "Train the aligner, align the corpus, and list suspect transcripts"; then
+if stage 4 "Train the aligner, align the corpus, and list suspect transcripts" gpu; then
   align_corpus --max-steps "$aligner_steps" --pretrained-model-path "$pretrained_model_path"
 fi

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Make a corpus of synthetic digit strings, and extract the teacher's features.
 set -euo pipefail
-command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
-library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
 # shellcheck source=tts_core/cli/recipe.sh
 source "$library"
 
@@ -27,6 +27,6 @@ if stage 1 "Hold out the validation and test strings"; then
   split_corpus --num-valid "$num_valid" --num-test "$num_test"
 fi
 
-if stage 2 "Extract the teacher's features"; then
+if stage 2 "Extract the teacher's features" gpu array; then
   compute_teacher_features "$teacher" "$teacher_layer" "$feature_lists"
 fi

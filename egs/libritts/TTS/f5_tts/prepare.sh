@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Download LibriTTS unless it is there, and prepare it for training.
 set -euo pipefail
-command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
-library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
 # shellcheck source=tts_core/cli/recipe.sh
 source "$library"
 
@@ -30,7 +30,7 @@ if stage 1 "Make the manifests"; then
   prepare_public_corpus libritts --parts "$parts" --num-valid "$num_valid" --num-test "$num_test"
 fi
 
-if stage 2 "Compute the mel spectrograms"; then
+if stage 2 "Compute the mel spectrograms" array; then
   compute_features --mel "$mel" --num-jobs "$num_jobs"
 fi
 
@@ -38,6 +38,6 @@ if stage 3 "List the tokens"; then
   make_vocabulary --frontend char
 fi
 
-if [[ $conditioning == aligned ]] && stage 4 "Train the aligner, and align the corpus"; then
+if [[ $conditioning == aligned ]] && stage 4 "Train the aligner, and align the corpus" gpu; then
   align_corpus --max-steps "$aligner_steps"
 fi

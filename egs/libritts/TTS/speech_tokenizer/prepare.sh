@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Download LibriTTS unless it is there, and extract the teacher's features.
 set -euo pipefail
-command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
-library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
 # shellcheck source=tts_core/cli/recipe.sh
 source "$library"
 
@@ -28,6 +28,6 @@ if stage 1 "Make the manifests"; then
   prepare_public_corpus libritts --parts "$parts" --num-valid "$num_valid" --num-test "$num_test"
 fi
 
-if stage 2 "Extract the teacher's features"; then
-  compute_teacher_features "$teacher" "$teacher_layer" "$feature_lists" --world-size "$num_jobs"
+if stage 2 "Extract the teacher's features" gpu array; then
+  compute_teacher_features "$teacher" "$teacher_layer" "$feature_lists" --num-jobs "$num_jobs"
 fi

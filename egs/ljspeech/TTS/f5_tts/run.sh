@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Train, export, synthesize and score. Arguments after -- go to train.py.
+#SBATCH --signal=B:USR1@120 --requeue --open-mode=append
 set -euo pipefail
-command -v tts-core >/dev/null || PATH=$(dirname "$0")/../../../../.venv/bin:$PATH
-library=$(tts-core recipe-library) || { echo "error: activate an environment with tts-core, or run tools/install.sh" >&2 && exit 1; }
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
 # shellcheck source=tts_core/cli/recipe.sh
 source "$library"
 
@@ -35,8 +36,8 @@ if stage 1 "Prepare"; then
   ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir" --conditioning "$conditioning"
 fi
 
-if stage 2 "Train"; then
-  python train.py --exp-dir "$exp_dir" --manifest-dir "$manifest_dir" --conditioning "$conditioning" \
+if stage 2 "Train" gpu; then
+  launch train.py --exp-dir "$exp_dir" --manifest-dir "$manifest_dir" --conditioning "$conditioning" \
     --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
 fi
 
@@ -44,11 +45,11 @@ if stage 3 "Export the moving average"; then
   tts-core export --exp-dir "$exp_dir" --weights ema
 fi
 
-if stage 4 "Speak the test sets"; then
+if stage 4 "Speak the test sets" gpu; then
   speak_test_sets --num-steps "$num_steps" ${vocoder:+--vocoder "$vocoder"} --world-size "$world_size" --device "$device"
 fi
 
-if stage 5 "Score"; then
+if stage 5 "Score" gpu; then
   score_test_sets en --asr "$asr" ${speaker_model:+--speaker-model "$speaker_model"} --device "$device"
   show_next_steps "The examination of the witnesses took three days."
 fi
