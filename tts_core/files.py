@@ -29,6 +29,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path) -> None:
+    """What `atomic_path` left in jobs that were killed. Only for a folder that nothing else is writing to."""
+    for path in folder.glob(f".partial-{'[0-9a-f]' * 8}-*"):
+        path.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty folder, which replaces `folder` and all that is in it if the block succeeds."""

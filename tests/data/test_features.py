@@ -7,6 +7,7 @@ from lhotse import CutSet, validate
 from tests import tones
 from tts_core.audio.io import read_audio
 from tts_core.audio.mel import MELS, log_mel
+from tts_core.data import shards
 from tts_core.data.features import cut_mel, store_features
 from tts_core.data.manifests import read_cuts
 from tts_core.errors import UserError
@@ -28,9 +29,10 @@ def test_stored_and_on_the_fly_features_are_the_mel_of_the_file(tone_data, tmp_p
         torch.testing.assert_close(computed[:-1, :70], exact[: len(computed) - 1, :70], rtol=0, atol=0.02)
 
 
-def test_parallel_jobs_keep_the_order_and_the_values(tone_data, tmp_path):
+def test_parallel_jobs_keep_the_order_and_the_values(tone_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "_MIN_SHARD_CUTS", 20)
     store_features(tone_data / "cuts/cuts_train.jsonl.gz", tmp_path / "cuts.jsonl.gz", VOCOS, 2)
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len(list(tmp_path.glob("*/*.lca"))) == 3
     alone = read_cuts(tone_data / "fbank/cuts_train.jsonl.gz")
     for cut, expected in zip(read_cuts(tmp_path / "cuts.jsonl.gz"), alone, strict=True):
         assert cut.id == expected.id

@@ -11,6 +11,7 @@ from tests.train import toy
 from tts_core.checkpoint.average import write_average
 from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
+from tts_core.compiling import is_compiled
 from tts_core.errors import UserError
 from tts_core.train.loop import INTERRUPTED
 
@@ -223,9 +224,12 @@ def test_running_out_of_memory_shows_before_the_first_update(tmp_path, monkeypat
 
 
 def test_compiled_blocks_give_the_same_checkpoint(tmp_path):
-    eager = toy.run(tmp_path / "eager", "--random False")
+    args = "--random False --num-cuts 2000 --max-steps 500"
+    eager = toy.run(tmp_path / "eager", args)
     with torch.compiler.set_stance(force_backend="aot_eager"):  # the same tracing, without a C++ build
-        toy.run(tmp_path / "compiled", "--random False --compile True")
+        assert is_compiled(toy.run(tmp_path / "compiled", f"{args} --compile True").model[0])
+    for short in ("--max-steps 12", "--max-minutes 0.001"):
+        assert not is_compiled(toy.run(tmp_path / short, f"{args} --compile True {short}").model[0])
     torch.testing.assert_close(last(tmp_path / "compiled")["model"], eager.model.state_dict())
 
 

@@ -63,11 +63,14 @@ def saved_path(exp_dir: Path, series: Series, number: int) -> Path:
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    with atomic_path(path) as partial, partial.open("wb") as file:
-        try:
+    try:
+        with atomic_path(path) as partial, partial.open("wb") as file:
             torch.save({"format_version": FORMAT_VERSION, **checkpoint}, file)
-        except RuntimeError as error:  # how torch reports a failed write
-            raise UserError(f"cannot write {path}; is the disk full? ({first_line(error)})") from error
+    except (RuntimeError, OSError) as error:  # torch reports a failed write as the first
+        raise UserError(
+            f"cannot write {path}; is the disk full? ({first_line(error)})\n"
+            "The earlier checkpoints are intact: make room, and run the same command again"
+        ) from error
 
 
 def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:

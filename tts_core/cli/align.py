@@ -5,7 +5,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
-from tqdm import tqdm
 
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.checkpoint.f5 import AlignerSpec, F5Spec
@@ -17,6 +16,7 @@ from tts_core.devices import pick_device
 from tts_core.distributed import World
 from tts_core.errors import UserError
 from tts_core.models.aligner import AlignerArchitecture
+from tts_core.progress import progress_bar
 from tts_core.tasks.aligner import AlignerTask
 from tts_core.tasks.alignment import MAX_CUT_S, CorpusAligner, obstacle
 from tts_core.tasks.f5.build import ALIGNER_FOLDER
@@ -69,7 +69,7 @@ def run(flags: Flags) -> None:
 
     corpus = CorpusAligner(task.model.eval(), collate)
     for split in SPLITS:
-        aligned = corpus.aligned(tqdm(data.cuts(split), f"Aligning {split}", unit=" cuts", disable=None))
+        aligned = corpus.aligned(progress_bar(data.cuts(split), None, "cuts", f"Aligning {split}"))
         write_cuts(manifest_path(flags.output_dir, split), aligned)
     write_bundle(flags.output_dir / ALIGNER_FOLDER, Bundle(task.blueprint, task.model.state_dict(), "the aligner"))
     ranked = corpus.write_suspects(flags.output_dir / "suspects.tsv")

@@ -28,5 +28,5 @@ def run(flags: Flags) -> None:
     mel = F5Spec.of(read_bundle(flags.pretrained_model_path)).mel if flags.pretrained_model_path else MELS[flags.mel]
     for split in SPLITS:
         source, target = manifest_path(flags.manifest_dir, split), manifest_path(flags.output_dir, split)
-        store_features(source, target, mel, flags.num_jobs if split == "train" else 1)
+        store_features(source, target, mel, flags.num_jobs)
     print(f"Stored the {mel.name} mels in {flags.output_dir}")

@@ -8,8 +8,9 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from tts_core.files import file_digest, read_text, write_text
+from tts_core.job_arrays import array_task
 
-_NO_EFFECT = ("--num-jobs", "--world-size")  # flags whose values change no result
+_NO_EFFECT = ("--num-jobs", "--world-size", "--device")  # flags whose values change no result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,8 @@ def run(flags: Flags) -> None:
     stamp.unlink(missing_ok=True)  # so that a killed command is never taken as done
     if status := subprocess.run(flags.command, check=False).returncode:
         raise SystemExit(status if status > 0 else 128 - status)
-    write_text(stamp, key)
+    if not array_task():  # which has done only its own shards
+        write_text(stamp, key)
 
 
 def _files(paths: tuple[Path, ...]) -> Iterator[Path]:

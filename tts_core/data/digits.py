@@ -5,12 +5,12 @@ import random
 from pathlib import Path
 
 import torch
-from tqdm import tqdm
 
 from tts_core.audio.io import write_wav
 from tts_core.errors import UserError, require
 from tts_core.files import write_text
 from tts_core.hub import find_file
+from tts_core.progress import progress_bar
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 VOICES = ("ljspeech", "john")
@@ -36,7 +36,8 @@ def make_digits(folder: Path, count: int) -> None:
         model = f"rhasspy/piper-voices/en/en_US/{name}/medium/en_US-{name}-medium.onnx"
         voice = piper.PiperVoice.load(find_file(model), find_file(f"{model}.json"))
         log.info("Speaking as %s", name)
-        for number in tqdm(range(turn, count, len(VOICES)), unit=" strings", disable=None):
+        numbers = range(turn, count, len(VOICES))
+        for number in progress_bar(numbers, len(numbers), "strings", name):
             [speech] = voice.synthesize(f"{texts[number]}.", piper.SynthesisConfig(volume=0.7))
             cut_id = f"{name}-{number:05d}"
             write_wav(folder / "wavs" / f"{cut_id}.wav", torch.from_numpy(speech.audio_float_array), speech.sample_rate)

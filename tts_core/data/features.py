@@ -1,21 +1,17 @@
 """The audio and mel spectrogram of a cut, computed or stored."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 from lhotse import Features, LilcomChunkyWriter
 from lhotse.cut import Cut
 from lhotse.utils import compute_num_frames, fastcopy
 from torch import Tensor
-from tqdm import tqdm
 
 from tts_core.audio.mel import MELS, MelConfig, log_mel
-from tts_core.data.manifests import merge_shards, read_cuts, write_cuts
+from tts_core.data.shards import Extract, ShardConfig, extract_in_shards
 from tts_core.errors import UserError, first_line
 from tts_core.files import atomic_path
 
@@ -68,45 +64,35 @@ def _load_stored(cut: Cut, mel: MelConfig) -> Tensor:
 
 
 def store_features(source: Path, target: Path, mel: MelConfig, num_jobs: int) -> None:
-    """Write the cuts of `source` to `target`, in the same order, with one archive a job beside it."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    stem = target.resolve().with_name(f"{target.name.split('.')[0]}.{mel.name}")
-    with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-        job = partial(_store_shard, source, stem, Path(scratch), mel, num_jobs)
-        if num_jobs == 1:
-            shards = [job(0)]
-        else:
-            context = multiprocessing.get_context("spawn")
-            with ProcessPoolExecutor(num_jobs, context, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-                shards = list(pool.map(job, range(num_jobs)))
-        merge_shards(shards, target)
+    """Write the cuts of `source` to `target`, with their mels in one archive a shard."""
+    extract_in_shards(source, target, partial(_mel_extractor, mel), repr(mel), ShardConfig(num_jobs, "cpu"))
 
 
-def _store_shard(source: Path, stem: Path, scratch: Path, mel: MelConfig, num_jobs: int, job: int) -> Path:
-    # The job count is in the name, so that a manifest never points into an archive that was laid out differently.
-    archive, shard = stem.with_name(f"{stem.name}.{job + 1}-of-{num_jobs}.lca"), scratch / f"{job}.jsonl.gz"
+def _mel_extractor(mel: MelConfig, _device: torch.device) -> Extract:
+    def extract(cuts: list[Cut], archive: Path) -> Iterator[Cut]:
+        return with_mels(((cut, cut_mel(cut, mel, on_the_fly=True)) for cut in cuts), mel, archive)
 
-    def store(cut: Cut, writer: LilcomChunkyWriter) -> Cut:
-        frames = cut_mel(cut, mel, on_the_fly=True).numpy()
-        features = Features(
-            type=_TYPE_PREFIX + mel.name,
-            num_frames=len(frames),
-            num_features=mel.num_mels,
-            frame_shift=mel.frame_shift_s,
-            sampling_rate=mel.sample_rate,
-            start=cut.start,
-            duration=cut.duration,
-            storage_type=writer.name,
-            storage_path=str(archive),
-            storage_key=writer.write(cut.id, frames),
-            recording_id=cut.recording_id,
-            channels=cut.channel,
-        )
-        return fastcopy(
-            cut if cut.sampling_rate == mel.sample_rate else cut.resample(mel.sample_rate), features=features
-        )
+    return extract
 
-    cuts = tqdm(islice(read_cuts(source), job, None, num_jobs), source.name, unit=" cuts", disable=job > 0 or None)
+
+def with_mels(mels: Iterable[tuple[Cut, Tensor]], mel: MelConfig, archive: Path) -> Iterator[Cut]:
+    """Each cut with its [frames, mels] as features, stored in `archive`.lca, which is there after the last one."""
+    archive = archive.with_suffix(".lca")
     with atomic_path(archive) as temporary, LilcomChunkyWriter(temporary) as writer:
-        write_cuts(shard, (store(cut, writer) for cut in cuts))
-    return shard
+        for cut, frames in mels:
+            features = Features(
+                type=_TYPE_PREFIX + mel.name,
+                num_frames=len(frames),
+                num_features=mel.num_mels,
+                frame_shift=mel.frame_shift_s,
+                sampling_rate=mel.sample_rate,
+                start=cut.start,
+                duration=cut.duration,
+                storage_type=writer.name,
+                storage_path=str(archive),
+                storage_key=writer.write(cut.id, frames.numpy()),
+                recording_id=cut.recording_id,
+                channels=cut.channel,
+            )
+            resampled = cut if cut.sampling_rate == mel.sample_rate else cut.resample(mel.sample_rate)
+            yield fastcopy(resampled, features=features)

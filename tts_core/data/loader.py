@@ -24,6 +24,7 @@ from tts_core.errors import UserError
 Batch = TypeVar("Batch")
 Collate = Callable[[Sequence[Cut]], Batch]
 _CUTS_FOR_BINS = 10_000
+_CUTS_TO_COUNT = 50_000
 
 log = logging.getLogger(__name__)
 
@@ -78,27 +79,28 @@ class TrainLoader(Generic[Batch]):
         self.cuts, self.collate, self.config, self.cropping = cuts, collate, config, cropping
         self.num_cuts, self.duration_s, left_out = 0, 0.0, 0
         durations: list[float] = []
-        longest = None
-        for cut in cuts:
-            if not config.keeps(cut):
+        longest_s, longest_index = -1.0, -1
+        for index, duration_s in enumerate(_durations(cuts)):
+            if not config.filter_min_duration <= duration_s <= config.filter_max_duration:
                 left_out += 1
                 continue
-            self.num_cuts, self.duration_s = self.num_cuts + 1, self.duration_s + cut.duration
-            longest = cut if longest is None or cut.duration > longest.duration else longest
+            self.num_cuts, self.duration_s = self.num_cuts + 1, self.duration_s + duration_s
+            if duration_s > longest_s:
+                longest_s, longest_index = duration_s, index
             if len(durations) < _CUTS_FOR_BINS:
-                durations.append(min(cut.duration, cropping.duration_s) if cropping else cut.duration)
+                durations.append(min(duration_s, cropping.duration_s) if cropping else duration_s)
         limits = f"--filter-min-duration {config.filter_min_duration:g}"
         limits += f" and --filter-max-duration {config.filter_max_duration:g}"
-        if longest is None:
+        if not self.num_cuts:
             cause = f"all {left_out} training cuts lie outside {limits}" if left_out else "there are no training cuts"
             raise UserError(f"an epoch would be empty: {cause}")
         log.info("Training on %d cuts, %.2f hours", self.num_cuts, self.duration_s / 3600)
         if left_out:
             log.warning("%d cuts lie outside %s, and are left out", left_out, limits)
-        self._longest = next(self._cropped([longest], 0, 0))
+        self._longest = next(self._cropped([_cut_at(cuts, longest_index)], 0, 0))
         if not config.holds(1, self._longest.duration):
             raise UserError(
-                f"cut {longest.id} lasts {self._longest.duration:.1f} s, more than a batch: "
+                f"cut {self._longest.id} lasts {self._longest.duration:.1f} s, more than a batch: "
                 f"raise --max-duration from {config.max_duration:g}, or lower --filter-max-duration"
             )
         self._bins = _bucket_bins(durations, config)
@@ -118,8 +120,9 @@ class TrainLoader(Generic[Batch]):
         return _load(islice(self._sample(world, seed, epoch), skip, None), self.collate, self.config, world)
 
     def batches_per_epoch(self, world: World, seed: int) -> int:
-        """Of the first epoch. Others differ by a few."""
-        return sum(1 for _ in self._sample(world, seed, 1))
+        """Of the first epoch. Others differ by a few. For a large corpus, an estimate from its start."""
+        counted = min(self.num_cuts, _CUTS_TO_COUNT)
+        return round(sum(1 for _ in self._sample(world, seed, 1, counted)) * self.num_cuts / counted)
 
     def worst_batch(self) -> Loaded:
         """A full batch of the longest cut."""
@@ -131,9 +134,9 @@ class TrainLoader(Generic[Batch]):
     def _cropped(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
         return self.cropping.crops(cuts, seed, epoch) if self.cropping else iter(cuts)
 
-    def _sample(self, world: World, seed: int, epoch: int) -> Iterator[list[Cut]]:
+    def _sample(self, world: World, seed: int, epoch: int, max_cuts: int | None = None) -> Iterator[list[Cut]]:
         sampler = DynamicBucketingSampler(
-            self._cropped(filter(self.config.keeps, self.cuts), seed, epoch),
+            self._cropped(islice(filter(self.config.keeps, self.cuts), max_cuts), seed, epoch),
             max_duration=self.config.max_duration,
             max_cuts=self.config.max_cuts,
             duration_bins=self._bins,
@@ -167,6 +170,14 @@ class ValidLoader(Generic[Batch]):
             batches[-1].append(cut)
         for number in range(world.rank, len(batches), world.size):
             yield number, self.collate(batches[number])
+
+
+def _durations(cuts: Iterable[Cut]) -> Iterator[float]:
+    return cuts.durations() if isinstance(cuts, Manifest) else (cut.duration for cut in cuts)
+
+
+def _cut_at(cuts: Iterable[Cut], index: int) -> Cut:
+    return next(cuts.where(index.__eq__))[1] if isinstance(cuts, Manifest) else next(islice(cuts, index, None))
 
 
 def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:

@@ -1,9 +1,11 @@
 """Lhotse cutsets on disk."""
 
 import gzip
+import io
 import json
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -15,6 +17,9 @@ from tts_core.errors import UserError, first_line
 from tts_core.files import atomic_path
 
 SPLITS = ("train", "valid", "test")
+_DURATION = re.compile(
+    rb'{"id": ?"[^"\\]*", ?"start": ?[\d.]+, ?"duration": ?(\d+(?:\.\d+)?),'
+)  # as Lhotse orders them
 
 
 def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
@@ -40,15 +45,38 @@ class Manifest:
     path: Path
 
     def __iter__(self) -> Iterator[Cut]:
+        return (self._parse(number, line) for number, line in self._lines())
+
+    def count(self) -> int:
+        return sum(1 for _ in self._lines())
+
+    def where(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, Cut]]:
+        """The cuts whose index is wanted, each with it. The others cost next to nothing."""
+        return ((index, self._parse(*line)) for index, line in enumerate(self._lines()) if wanted(index))
+
+    def durations(self) -> Iterator[float]:
+        """Ten times as fast as from the cuts."""
+        for number, line in self._lines():
+            yield float(match[1]) if (match := _DURATION.match(line)) else self._parse(number, line).duration
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
         number = 0
         try:
-            with gzip.open(self.path) if self.path.suffix == ".gz" else self.path.open("rb") as file:
-                for line in file:
-                    number += 1
+            with io.BufferedReader(gzip.open(self.path)) if self.path.suffix == ".gz" else self.path.open("rb") as file:
+                for number, line in enumerate(file, start=1):
                     if line.strip():
-                        yield deserialize_cut(json.loads(line))
-        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UserError(f"{self.path}, line {number}: not a Lhotse cutset ({first_line(error)})") from error
+                        yield number, line
+        except (OSError, EOFError, zlib.error) as error:
+            raise self._refusal(number + 1, error) from error
+
+    def _parse(self, number: int, line: bytes) -> Cut:
+        try:
+            return deserialize_cut(json.loads(line))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self._refusal(number, error) from error
+
+    def _refusal(self, number: int, error: Exception) -> UserError:
+        return UserError(f"{self.path}, line {number}: not a Lhotse cutset ({first_line(error)})")
 
 
 def read_cuts(path: Path) -> Manifest:

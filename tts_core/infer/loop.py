@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
-from tqdm import tqdm
 
 from tts_core.audio.io import write_wav
 from tts_core.distributed import World
 from tts_core.errors import UserError, first_line
-from tts_core.files import MAX_ID_BYTES, is_safe_name, write_text
+from tts_core.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
 from tts_core.infer.journal import Journal, Row
 from tts_core.infer.request import Request, Result, Synthesizer
+from tts_core.locks import sole_writer
+from tts_core.progress import joint_progress
 from tts_core.seeds import derive_seed
 
 log = logging.getLogger(__name__)
@@ -26,6 +28,7 @@ class InferConfig:
     output_dir: Path
     batch_size: int = 8
     seed: int = 0
+    save_arrays: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,22 +47,29 @@ class Report:
 def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
     """Write `<id>.wav` for each request that lacks it, and results.jsonl. One request's failure spares the others."""
     _check(requests, config.output_dir)
+    with sole_writer(config.output_dir, "--output-dir", world):
+        return _infer(synthesizer, requests, config, world)
+
+
+def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
     mine = sorted(requests, key=synthesizer.cost, reverse=True)[world.rank :: world.size]
     with world.together():
-        journal = Journal(config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.seed}")
+        journal = Journal(
+            config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.seed} {config.save_arrays}"
+        )
         rows = {request.id: row for request in mine if (row := journal.finished(request))}
     todo = [request for request in mine if request.id not in rows]
 
     started, made_s = time.monotonic(), []
-    with world.together(), tqdm(total=len(todo), unit=" requests", disable=None if world.is_main else True) as bar:
+    with joint_progress(world, len(todo), "requests") as advance, world.together():
         for first in range(0, len(todo), config.batch_size):
             batch = todo[first : first + config.batch_size]
             for request, outcome in zip(batch, _attempt(synthesizer, batch, config.seed), strict=True):
-                rows[request.id] = _store(request, outcome, config.output_dir)
+                rows[request.id] = _store(request, outcome, config)
                 if isinstance(outcome, Result):
                     journal.record(request, rows[request.id])
                     made_s.append(outcome.duration_s)
-            bar.update(len(batch))
+            advance(len(batch))
     elapsed_s = time.monotonic() - started
 
     rows = {key: row for share in world.gather(rows) for key, row in share.items()}
@@ -93,13 +103,17 @@ def _attempt(synthesizer: Synthesizer, batch: Sequence[Request], seed: int) -> S
     return [outcome for request in batch for outcome in _attempt(synthesizer, [request], seed)]
 
 
-def _store(request: Request, outcome: Result | str, output_dir: Path) -> Row:
+def _store(request: Request, outcome: Result | str, config: InferConfig) -> Row:
+    output_dir = config.output_dir
     row: Row = {"id": request.id, "text": request.text}
     if isinstance(outcome, str):
         log.warning("%s failed: %s", request.id, outcome)
         return {**row, "status": "failed", "duration": 0.0, "error": outcome}
     for name, audio in outcome.companions.items():
         write_wav(output_dir / name / f"{request.id}.wav", audio, outcome.sample_rate)
+    for name, array in outcome.arrays.items() if config.save_arrays else ():
+        with atomic_path(output_dir / name / f"{request.id}.npy") as partial:
+            np.save(partial, array.numpy(force=True))
     outcome.save(output_dir / f"{request.id}.wav")
     row.update(status=outcome.status, duration=round(outcome.duration_s, 3), companions=list(outcome.companions))
     return {**row, "words": [word._asdict() for word in outcome.words]} if outcome.words else row

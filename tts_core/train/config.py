@@ -27,7 +27,7 @@ class TrainConfig:
     dtype: Dtype = "auto"
     """Of the matrix products; weights stay float32. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool = False
-    """Compile the model's blocks."""
+    """Compile the model's blocks, unless the run is too short to repay it."""
     seed: int = 42
     oom_check: bool = True
     """Try the largest batch before the first update."""
@@ -48,8 +48,8 @@ class TrainConfig:
     log_interval: int = 50
     valid_interval: int = 5000
     """Updates between validations. There is one at the end, too."""
-    sample_interval: int = 5000
-    """Updates between spoken samples. There is one at the end, too. 0 is off."""
+    sample_interval: int | None = None
+    """Updates between spoken samples; by default, as between validations. There is one at the end, too. 0 is off."""
     tensorboard: bool = True
     wandb_project: str | None = None
     """Also log to this Weights & Biases project."""

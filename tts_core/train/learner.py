@@ -16,12 +16,9 @@ from tts_core.train.task import Role
 
 
 class Learner:
-    def __init__(self, role: Role, world: World, dtype: torch.dtype, compile_blocks: bool) -> None:
+    def __init__(self, role: Role, world: World, dtype: torch.dtype) -> None:
         self.config = role.optim
         self.module = role.module.to(world.device).train()
-        if compile_blocks:
-            for block in role.blocks:
-                block.compile(dynamic=True)  # in place, so the names in checkpoints do not change
         self.net: nn.Module = self.module
         if world.size > 1:
             # torch 2.11 lacks the successor of broadcast_buffers; and the strides differ on axes of size 1 only.

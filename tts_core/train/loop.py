@@ -15,15 +15,19 @@ from tts_core.checkpoint.store import BEST
 from tts_core.config import flag_values
 from tts_core.data.loader import Loaded, TrainLoader, ValidLoader
 from tts_core.distributed import STOP_SIGNALS, World
+from tts_core.errors import UserError
+from tts_core.locks import sole_writer
 from tts_core.logs import logging_to
 from tts_core.train.config import TrainConfig, is_due
+from tts_core.train.meters import means
 from tts_core.train.monitor import Monitor
 from tts_core.train.state import RunState
 from tts_core.train.stepper import Stepper
-from tts_core.train.task import MODEL, Batch, Task
+from tts_core.train.task import FRAMES, MODEL, Batch, Task
 
 INTERRUPTED = 75
 """The exit status after a stop signal (EX_TEMPFAIL): all is saved, and the same command goes on from there."""
+_QUICK_UPDATES_PER_S = 5
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +42,9 @@ def train(
 ) -> None:
     """Train, or go on training, in `config.exp_dir`. `flags`, the script's dataclass, is recorded with the run."""
     values = flag_values(flags or config)
-    with logging_to(config.exp_dir / "log" / f"train-rank-{world.rank}.log"), ExitStack() as stack:
+    with ExitStack() as stack:
+        stack.enter_context(sole_writer(config.exp_dir, "--exp-dir", world))
+        stack.enter_context(logging_to(config.exp_dir / "log" / f"train-rank-{world.rank}.log"))
         log.debug("Flags: %s", values)
         stepper = Stepper(task, config, world)
         state = RunState(task, stepper.learners, config, world, train_data.signature(world, config.seed), values)
@@ -64,7 +70,7 @@ class _Run(Generic[Batch]):
         self.train_data, self.valid_data, self.config, self.world = train_data, valid_data, config, world
         self.total_steps = self._total_steps()
         self.saved_at = self.validated_at = self.sampled_at = self.logged_at = self.step
-        self.logged_s = self.progress.elapsed_s
+        self.logged_s, self.waited_s = self.progress.elapsed_s, 0.0
 
     @property
     def step(self) -> int:
@@ -74,8 +80,13 @@ class _Run(Generic[Batch]):
         if limit := self._limit_reached():
             log.info("Nothing to train: the run has reached %s. Raise it, or use another --exp-dir", limit)
             self.state.save_new_blueprint()
+            if self.world.any(not (self.config.exp_dir / BEST).exists()):  # it was killed after its last save
+                self.validated_at = -1
+                self._validate()
             return
         self._introduce()
+        if self.config.compile:
+            self.stepper.compile(self._updates_left())
         with self.world.together():
             if self.config.oom_check:  # as the last update, since a task may start with lighter ones
                 self.stepper.try_batch(self.train_data.worst_batch(), (self.total_steps or self.step + 1) - 1)
@@ -119,15 +130,22 @@ class _Run(Generic[Batch]):
 
     def _next_group(self, batches: Iterator[Loaded]) -> list[Loaded]:
         """The batches of one update. All ranks run out of them together."""
-        with self.world.together():
-            return list(islice(batches, self.config.accumulate_grad_steps))
+        started = time.monotonic()
+        try:
+            with self.world.together():
+                group = list(islice(batches, self.config.accumulate_grad_steps))
+                self.waited_s += time.monotonic() - started
+        except UserError:
+            self._save()  # the model is sound, so a bad file need not cost the updates since the last save
+            raise
+        return group
 
     def _do_what_is_due(self) -> None:
         for interval, action in (
             (self.config.log_interval, self._log),
             (self.config.valid_interval, self._validate),
             (self.config.save_every_n, self._save),
-            (self.config.sample_interval, self._sample),
+            (self.config.sample_interval or self.config.valid_interval, self._sample),
         ):
             if is_due(self.step, interval):
                 action()
@@ -154,6 +172,11 @@ class _Run(Generic[Batch]):
             )
         return min(limits, default=None)
 
+    def _updates_left(self) -> float:
+        """Roughly, where only minutes bound the run."""
+        seconds = (self.config.max_minutes or math.inf) * 60 - self.progress.elapsed_s
+        return min((self.total_steps or math.inf) - self.step, seconds * _QUICK_UPDATES_PER_S)
+
     def _introduce(self) -> None:
         for name, learner in self.stepper.learners.items():
             millions = sum(weight.numel() for weight in learner.module.parameters()) / 1e6
@@ -172,10 +195,15 @@ class _Run(Generic[Batch]):
         self.stepper.skips.check(self.world)
         if self.logged_at == self.step:
             return
-        progress, values = self.progress, self.stepper.meter.take(self.world)
+        progress, sums = self.progress, self.stepper.meter.take(self.world)
+        values = means(sums)
         values["lr"] = self.stepper.learners[MODEL].config.learning_rate(self.step - 1, self.total_steps)
-        values["updates_per_s"] = (self.step - self.logged_at) / (progress.elapsed_s - self.logged_s)
-        self.logged_at, self.logged_s = self.step, progress.elapsed_s
+        interval_s = progress.elapsed_s - self.logged_s
+        values["updates_per_s"] = (self.step - self.logged_at) / interval_s
+        if FRAMES in sums:
+            values["frames_per_s"] = float(sums[FRAMES].total) / interval_s
+        values["data_wait"] = max(self.world.gather(self.waited_s)) / interval_s
+        self.logged_at, self.logged_s, self.waited_s = self.step, progress.elapsed_s, 0.0
         if values.get("loss", math.inf) < progress.best_train_loss:
             progress.best_train_loss, progress.best_train_epoch = values["loss"], progress.epochs_done + 1
         self.bar.set_postfix_str(f"epoch {progress.epochs_done + 1}, loss {values.get('loss', math.nan):.4g}")
@@ -198,7 +226,7 @@ class _Run(Generic[Batch]):
             self.state.save_as(self.config.exp_dir / BEST)
 
     def _sample(self) -> None:
-        if self.config.sample_interval and self.sampled_at != self.step:
+        if self.config.sample_interval != 0 and self.sampled_at != self.step:
             self.sampled_at = self.step
             with self.world.together():
                 if self.monitor:

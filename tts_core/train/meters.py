@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tts_core.distributed import World
 from tts_core.errors import UserError
-from tts_core.train.task import Metric, Metrics
+from tts_core.train.task import FRAMES, Metric, Metrics
 
 MAX_SKIPS_IN_A_ROW = 25  # more than float16's loss scale needs to settle
 
@@ -24,13 +24,17 @@ class Meter:
             before = self._sums.get(name, Metric(0.0, 0.0))
             self._sums[name] = Metric(before.total + total, before.weight + weight)
 
-    def take(self, world: World) -> dict[str, float]:
-        """The means over all ranks since the last call."""
+    def take(self, world: World) -> Metrics:
+        """The sums over all ranks since the last call."""
         joint = Meter()
         for sums in world.gather({name: Metric(*map(float, metric)) for name, metric in self._sums.items()}):
             joint.add(sums)
         self._sums = {}
-        return {name: float(total / weight) for name, (total, weight) in joint._sums.items() if weight}
+        return joint._sums
+
+
+def means(metrics: Metrics) -> dict[str, float]:
+    return {name: float(total / weight) for name, (total, weight) in metrics.items() if weight and name != FRAMES}
 
 
 class SkipWatch:

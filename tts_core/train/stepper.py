@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from tts_core.compiling import compile_blocks
 from tts_core.data.loader import Loaded, ValidLoader
 from tts_core.devices import autocast, pick_dtype
 from tts_core.distributed import World
@@ -15,7 +16,7 @@ from tts_core.errors import UserError
 from tts_core.seeds import derive_seed
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
-from tts_core.train.meters import Meter, SkipWatch
+from tts_core.train.meters import Meter, SkipWatch, means
 from tts_core.train.task import Batch, Loss, Metric, Sample, Task
 
 
@@ -23,8 +24,12 @@ class Stepper(Generic[Batch]):
     def __init__(self, task: Task[Batch], config: TrainConfig, world: World) -> None:
         self._task, self._seed, self._world = task, config.seed, world
         self.dtype = pick_dtype(config.dtype, world.device)
-        self.learners = {name: Learner(role, world, self.dtype, config.compile) for name, role in task.roles.items()}
+        self.learners = {name: Learner(role, world, self.dtype) for name, role in task.roles.items()}
         self.meter, self.skips = Meter(), SkipWatch()
+
+    def compile(self, num_updates: float) -> None:
+        blocks = [block for role in self._task.roles.values() for block in role.blocks]
+        compile_blocks(blocks, self._world.device, num_updates)
 
     def update(self, group: Sequence[Loaded], step: int, total_steps: int | None) -> None:
         """One update of every role, from the mean gradient of the batches in `group`."""
@@ -74,7 +79,7 @@ class Stepper(Generic[Batch]):
                 torch.manual_seed(derive_seed(self._seed, "valid", number))
                 with autocast(self._world.device, self.dtype):  # not around the loading, which resamples
                     meter.add(self._task.evaluate(self._to_device(batch)))
-        return meter.take(self._world)
+        return means(meter.take(self._world))
 
     def samples(self, data: ValidLoader[Batch]) -> Mapping[str, Sample]:
         with self._evaluating():

@@ -14,6 +14,8 @@ from tts_core.train.optim import OptimConfig
 
 Batch = TypeVar("Batch")
 MODEL = "model"
+FRAMES = "frames"
+"""The metric whose total is a batch's real frames. It is logged as frames a second."""
 
 
 @dataclass(frozen=True)

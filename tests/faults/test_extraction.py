@@ -1,0 +1,141 @@
+"""Preparation and inference, killed midway."""
+
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import partial
+
+import pytest
+import torch
+from lhotse import CutSet, MonoCut
+from lhotse.utils import fastcopy
+
+from tests.faults.jobs import PROCESSES, finish, free_port, redirect
+from tts_core.audio.io import read_audio
+from tts_core.cli.main import main
+from tts_core.data.manifests import read_cuts, write_cuts
+from tts_core.data.shards import ShardConfig, extract_in_shards
+from tts_core.distributed import LaunchConfig, launch
+from tts_core.errors import UserError
+from tts_core.infer.loop import InferConfig, infer
+from tts_core.infer.request import Request, Result
+
+IDS = [f"cut-{number}" for number in range(450)]
+
+
+def marking(folder, fatal_id, _device):
+    def extract(cuts, archive):
+        with (folder / "calls").open("a") as calls:
+            calls.write(archive.name)
+        for cut in cuts:
+            if cut.id == fatal_id:
+                os.kill(os.getpid(), signal.SIGKILL)
+            yield fastcopy(cut, custom={"shard": archive.name})
+
+    return extract
+
+
+def extract(folder, fatal_id=None, settings="", num_jobs=1):
+    """The shards that it worked on."""
+    (folder / "calls").write_text("")
+    make = partial(marking, folder, fatal_id)
+    extract_in_shards(folder / "in.jsonl.gz", folder / "out.jsonl.gz", make, settings, ShardConfig(num_jobs, "cpu"))
+    return (folder / "calls").read_text()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_cuts(tmp_path / "in.jsonl.gz", (MonoCut(name, 0, 1, 0) for name in IDS))
+    return tmp_path
+
+
+def assert_whole(folder):
+    cuts = CutSet.from_file(folder / "out.jsonl.gz")
+    assert [(cut.id, cut.shard) for cut in cuts] == [(name, str(number // 100)) for number, name in enumerate(IDS)]
+    assert not list(folder.rglob(".partial-*"))
+
+
+def test_a_killed_extraction_redoes_only_the_unfinished_shards(folder):
+    process = PROCESSES.Process(target=extract, args=(folder, "cut-250"))
+    process.start()
+    assert finish([process]) == [-signal.SIGKILL]
+    assert list(folder.rglob(".partial-*")) and not (folder / "out.jsonl.gz").exists()
+    assert extract(folder) == "234"
+    assert_whole(folder)
+    assert extract(folder) == ""
+    assert extract(folder, settings="other") == "01234"
+    assert len(list(folder.glob("out.*/"))) == 1
+
+
+def test_the_tasks_of_an_array_do_their_own_shards_and_leave_the_merge(folder, monkeypatch):
+    monkeypatch.setenv("TTS_CORE_SHARD", "1/2")
+    assert extract(folder) == "13"
+    assert not (folder / "out.jsonl.gz").exists()
+    monkeypatch.setenv("TTS_CORE_SHARD", "2/2")
+    with pytest.raises(UserError, match="I from 0 to N-1"):
+        extract(folder)
+    monkeypatch.delenv("TTS_CORE_SHARD")
+    assert extract(folder) == "024"
+    assert_whole(folder)
+
+
+def test_the_manifests_durations_are_those_of_its_cuts(tmp_path):
+    cuts = [MonoCut(name, 0.5, duration, 0) for name, duration in (('"duration": 9,', 1.5), ("b", 2), ("c", 1e-05))]
+    write_cuts(tmp_path / "cuts.jsonl.gz", cuts)
+    assert list(read_cuts(tmp_path / "cuts.jsonl.gz").durations()) == [1.5, 2, 1e-05]
+
+
+def test_a_step_that_was_killed_is_not_taken_as_done(tmp_path):
+    made, script = tmp_path / "made", "import os, sys; open(sys.argv[1], 'a').write('x'); os.environ.get('DIE') and "
+    args = ["once", "--makes", str(made), "--", sys.executable, "-c", script + "os.kill(os.getpid(), 9)", str(made)]
+    code = "import sys; from tts_core.cli.main import main; main(sys.argv[1:])"
+    assert subprocess.run([sys.executable, "-c", code, *args], env=os.environ | {"DIE": "1"}).returncode == 137
+    main(args)
+    main(args)
+    assert made.read_text() == "xx"
+
+
+@dataclass
+class Noise:
+    fatal_id: str | None
+    fingerprint = ""
+
+    def cost(self, request):
+        return 0
+
+    def __call__(self, requests, generators):
+        print(*(f"made {request.id};" for request in requests), flush=True)
+        if self.fatal_id in [request.id for request in requests]:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return [Result(torch.rand(100, generator=generator), 1000) for generator in generators]
+
+
+def speak(folder, fatal_id, rank, size, port):
+    redirect(folder.with_name(f"{rank}.out"))
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+    requests = [Request(name, "a") for name in IDS[:12]]
+    run = partial(infer, Noise(fatal_id), requests)
+    launch(run, InferConfig(folder, batch_size=2), LaunchConfig(device="cpu"))
+
+
+def speak_on_ranks(folder, size, fatal_id=None):
+    port = free_port()
+    processes = [PROCESSES.Process(target=speak, args=(folder, fatal_id, rank, size, port)) for rank in range(size)]
+    for process in processes:
+        process.start()
+    return finish(processes)
+
+
+def test_killed_inference_is_finished_by_a_rerun_on_any_ranks(tmp_path):
+    assert speak_on_ranks(tmp_path / "broken", 2, "cut-5") == [1, -signal.SIGKILL]
+    assert not (tmp_path / "broken/results.jsonl").exists()
+    (tmp_path / "broken/cut-1.wav").write_bytes(b"RIFF")
+    assert speak_on_ranks(tmp_path / "broken", 1) == [0]
+    made = [line.strip() for line in (tmp_path / "0.out").read_text().split(";")]
+    assert [line for line in made if line.startswith("made")] == [f"made cut-{number}" for number in (1, 5, 7, 9, 11)]
+    assert speak_on_ranks(tmp_path / "whole", 3) == [0, 0, 0]
+    for name in IDS[:12]:
+        assert torch.equal(*(read_audio(tmp_path / run / f"{name}.wav", 1000) for run in ("broken", "whole")))
+    assert (tmp_path / "broken/results.jsonl").read_text() == (tmp_path / "whole/results.jsonl").read_text()

@@ -1,0 +1,129 @@
+"""Work on every cut of a manifest, in shards that processes or a job array share, and that a rerun does not repeat."""
+
+import hashlib
+import math
+import multiprocessing
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import torch
+from lhotse.cut import Cut
+
+from tts_core.config import check_at_least
+from tts_core.data.manifests import Manifest, read_cuts, write_cuts
+from tts_core.devices import pick_device, wants_gpu
+from tts_core.errors import UserError
+from tts_core.files import atomic_path, file_digest, remove_partials
+from tts_core.job_arrays import array_task
+from tts_core.logs import log_to_console
+from tts_core.progress import progress_bar
+
+Extract = Callable[[list[Cut], Path], Iterable[Cut]]
+"""From a shard's cuts to the new ones. It may store their arrays under the path, with a suffix of its own."""
+MakeExtractor = Callable[[torch.device], Extract]
+
+# The size does not depend on the number of jobs, so that a rerun with another number keeps what is done.
+_MIN_SHARD_CUTS = 100
+_MAX_SHARDS = 256
+_KEY_LENGTH = 12
+
+
+@dataclass(frozen=True)
+class ShardConfig:
+    num_jobs: int = 1
+    """Processes on this machine. They take the GPUs in turn."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "num_jobs")
+
+
+def extract_in_shards(
+    source: Path, target: Path, make_extractor: MakeExtractor, settings: str, config: ShardConfig
+) -> None:
+    """Write the new cuts to `target`, in order. A task of a job array does its own shards, and leaves `target` be.
+
+    `make_extractor` must be picklable, and `settings` must differ whenever the result would.
+    """
+    manifest, target = read_cuts(source), target.resolve()
+    if source.resolve() == target:
+        raise UserError(f"the output would overwrite {source}: use another --output-dir")
+    stem = target.name.split(".")[0]
+    key = hashlib.sha256(f"{file_digest(source)} {settings}".encode()).hexdigest()[:_KEY_LENGTH]
+    num_cuts = manifest.count()
+    shards = _Shards(manifest, target.with_name(f"{stem}.{key}"), max(_MIN_SHARD_CUTS, num_cuts // _MAX_SHARDS + 1))
+    numbers, task = range(math.ceil(num_cuts / shards.size)), array_task()
+    mine = numbers[task.number :: task.num_tasks] if task else numbers
+    _run_jobs(shards, [number for number in mine if not shards.path(number).exists()], make_extractor, config)
+    if task:
+        return
+    with atomic_path(target) as partial, partial.open("wb") as merged:
+        for number in numbers:  # gzip files, joined, are one
+            merged.write(shards.path(number).read_bytes())
+    remove_partials(shards.folder)
+    for folder in target.parent.glob(f"{stem}.{'[0-9a-f]' * _KEY_LENGTH}"):
+        if folder != shards.folder:  # of other inputs or settings
+            shutil.rmtree(folder)
+
+
+@dataclass(frozen=True)
+class _Shards:
+    source: Manifest
+    folder: Path
+    size: int
+
+    def path(self, number: int) -> Path:
+        """Written last, so that its presence means that the shard is done."""
+        return self.folder / f"{number}.jsonl.gz"
+
+    def make(self, numbers: Sequence[int], make_extractor: MakeExtractor, device: torch.device, show: bool) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        extract, wanted = make_extractor(device), set(numbers)
+        cuts = self.source.where(lambda index: index // self.size in wanted)
+        shards = groupby(cuts, lambda indexed: indexed[0] // self.size)
+        for number, shard in progress_bar(shards, len(numbers), "shards", self.source.path.name, show):
+            write_cuts(self.path(number), extract([cut for _, cut in shard], self.folder / str(number)))
+
+
+def _run_jobs(shards: _Shards, numbers: list[int], make_extractor: MakeExtractor, config: ShardConfig) -> None:
+    num_jobs = min(config.num_jobs, len(numbers))
+    num_gpus = torch.cuda.device_count() if wants_gpu(config.device) and ":" not in config.device else 1
+    devices = [pick_device(config.device, job % max(1, num_gpus)) for job in range(num_jobs)]
+    if num_jobs == 1:
+        shards.make(numbers, make_extractor, devices[0], show=True)
+    elif num_jobs > 1:
+        threads = max(1, torch.get_num_threads() // num_jobs)
+        with ProcessPoolExecutor(num_jobs, multiprocessing.get_context("spawn"), _start_job, (threads,)) as pool:
+            jobs = [
+                pool.submit(shards.make, numbers[job::num_jobs], make_extractor, device, show=job == 0)
+                for job, device in enumerate(devices)
+            ]
+            try:
+                for job in jobs:
+                    job.result()
+            except BrokenProcessPool as error:
+                raise UserError(
+                    "a job was killed, perhaps for lack of memory: run again, with a lower --num-jobs. "
+                    "The finished shards are kept"
+                ) from error
+
+
+def _start_job(threads: int) -> None:
+    torch.set_num_threads(threads)
+    log_to_console()
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+
+
+def _end_with_the_parent() -> None:
+    """A pool's processes would otherwise outlive a killed command for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
