@@ -10,7 +10,7 @@ from tts_core.errors import UserError, first_line
 _REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
 
 
-def find_folder(name: str | Path, patterns: Sequence[str] | None = None) -> Path:
+def find_folder(name: str | Path, patterns: Sequence[str] | None = None, repo_type: str = "model") -> Path:
     """A local folder, or else the files matching `patterns` of the repository `owner/name`."""
     if Path(name).is_dir():
         return Path(name)
@@ -19,7 +19,7 @@ def find_folder(name: str | Path, patterns: Sequence[str] | None = None) -> Path
     from huggingface_hub import snapshot_download
 
     with _download_errors(name):
-        return Path(snapshot_download(str(name), allow_patterns=list(patterns) if patterns else None))
+        return Path(snapshot_download(str(name), repo_type=repo_type, allow_patterns=list(patterns) if patterns else None))
 
 
 def find_file(name: str | Path) -> Path:

@@ -30,13 +30,13 @@ class Blueprint:
     def differences(self, other: "Blueprint") -> list[str]:
         """Why the weights of `other` would not mean the same here."""
         found = []
-        for key in ("kind", "architecture", "variant", "mel", "text", "teacher"):
+        for key in ("kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens"):
             ours, theirs = self.config.get(key), other.config.get(key)
             if isinstance(ours, dict) and isinstance(theirs, dict):
                 found += [f"{key} {k} is {v}, was {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]
             elif ours != theirs:
                 found.append(f"{key} is {ours}, was {theirs}")
-        if self.files.get("tokens.txt") != other.files.get("tokens.txt"):
+        if any(self.files.get(name) != other.files.get(name) for name in ("tokens.txt", "tokenizer.json")):
             found.append("the vocabulary has other tokens, or another order")
         return found
 
@@ -63,7 +63,10 @@ class Bundle:
         return cls(Blueprint(config, {name: files[name] for name in names}), weights, source)
 
     def digest(self) -> str:
-        digest = hashlib.sha256(repr(self.blueprint).encode())
+        digest = hashlib.sha256(repr(self.blueprint.config).encode())
+        for name, content in sorted(self.blueprint.files.items()):
+            digest.update(name.encode())
+            digest.update(content)
         for _, weight in sorted(self.weights.items()):
             digest.update(weight.float().contiguous().numpy().data)
         return digest.hexdigest()

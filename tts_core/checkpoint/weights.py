@@ -1,6 +1,7 @@
 """Putting stored weights into a module."""
 
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from tts_core.errors import UserError
 
 Weights = dict[str, Tensor]
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def load_weights(module: nn.Module, weights: Weights, source: str | Path) -> None:
@@ -28,6 +30,25 @@ def check_weights(module: nn.Module, weights: Weights, source: str | Path) -> No
     if problems:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         raise UserError(f"{source} does not fit the model: {problems[0]}{more}")
+
+
+def store_tied_once(module: Module) -> Module:
+    """Make the module's state dict hold a shared weight under its first name only, as transformers' files do.
+
+    Averages then keep one copy of it, and safetensors, which refuses shared memory, can store it.
+    """
+    aliases = dict(module.named_parameters(remove_duplicate=False)).keys() - dict(module.named_parameters()).keys()
+
+    def drop(_module: nn.Module, weights: Weights, prefix: str, _metadata: Any) -> None:
+        for name in aliases:
+            del weights[prefix + name]
+
+    def excuse(_module: nn.Module, misfits: Any) -> None:
+        misfits.missing_keys[:] = [name for name in misfits.missing_keys if name not in aliases]
+
+    module.register_state_dict_post_hook(drop)
+    module.register_load_state_dict_post_hook(excuse)
+    return module
 
 
 def grow_rows(weights: Weights, module: nn.Module, *names: str) -> Weights:

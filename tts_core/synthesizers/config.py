@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from tts_core.devices import Dtype
 from tts_core.errors import UserError
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.models.speech_lm.sampling import LmSampling
 
 SPEED_RANGE = (0.25, 4.0)
 
@@ -19,6 +20,8 @@ class SpeakConfig:
     """Where a request has no prompt, use the bundle's. Without any, an aligned model picks a voice by itself."""
     num_layers: int | None = None
     """With a codec, resynthesise from this many layers of codes. By default, from all."""
+    speaker: str | None = None
+    """Which of Tacotron's voices. By default, that of the request's cut, or else the one with the most speech."""
     stop_threshold: float | None = None
     """Tacotron stops once the probability of stopping passes this. By default, it draws from that probability."""
     dtype: Dtype = "auto"
@@ -26,7 +29,10 @@ class SpeakConfig:
     compile: bool = False
     """Compile the networks. It takes a while, and pays on long jobs on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
+    lm: LmSampling = field(default_factory=LmSampling)
 
     def __post_init__(self) -> None:
         if not SPEED_RANGE[0] <= self.speed <= SPEED_RANGE[1]:
             raise UserError(f"--speed must be from {SPEED_RANGE[0]:g} to {SPEED_RANGE[1]:g}, not {self.speed}")
+        if self.stop_threshold is not None and not 0 < self.stop_threshold < 1:
+            raise UserError(f"--stop-threshold must lie between 0 and 1, not {self.stop_threshold}")

@@ -1,0 +1,164 @@
+"""Batched generation of semantic tokens with any causal LM of transformers."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Generator, Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from tts_core.compiling import bucket, compile_blocks, is_compiled
+from tts_core.errors import UserError
+from tts_core.models.speech_lm.chat import Chat
+from tts_core.models.speech_lm.sampling import LmSampling, choose
+
+_GPU_STEPS_BETWEEN_CHECKS = 8  # looking for finished rows makes the host wait for the device
+
+
+class Generated(NamedTuple):
+    tokens: Tensor
+    """Semantic tokens, [tokens]."""
+    ended: bool
+    """Whether the LM closed its turn, rather than ran out of room."""
+
+
+def context_length(network: Any) -> float:
+    return getattr(network.config, "max_position_embeddings", None) or math.inf
+
+
+@dataclass
+class _Rows:
+    """The requests that are still in the batch. A choice is a semantic token, or one past them for the end."""
+
+    number: Tensor
+    limit: Tensor
+    """The most tokens that each may write."""
+    last_position: Tensor
+    mask: Tensor
+    """[rows, places in the cache]: all but the left padding."""
+    seen: Tensor
+    """[rows, choices]"""
+    draws: Tensor
+    """[rows, steps]"""
+    done: Tensor
+
+    def select(self, index: Tensor) -> "_Rows":
+        return _Rows(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+class _Step(nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+        # transformers is renaming this argument.
+        self._cache_name = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
+
+    def forward(
+        self, ids: Tensor, positions: Tensor, mask: Tensor, cache: Any, seen: Tensor, draws: Tensor, config: LmSampling
+    ) -> tuple[Tensor, Tensor]:
+        """Each row's choice, and whether its scores were finite."""
+        inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, self._cache_name: cache}
+        logits = self.network(**inputs, use_cache=True).logits[:, -1]
+        return choose(logits, seen, draws, config), logits.isfinite().all(dim=1)
+
+
+class Decoder:
+    """Takes over `network`, cutting its output head down to the speech tokens and the end token.
+
+    At first the KV cache grows, and finished rows leave the batch. Once `compile_after` steps have been made, later
+    batches are compiled: every step then has the same shapes and addresses, so that a GPU replays one CUDA graph.
+    """
+
+    def __init__(self, network: Any, chat: Chat, compile_after: float = math.inf) -> None:
+        self._network, self._device = network.eval().requires_grad_(False), network.device
+        self._ids = torch.tensor([*chat.speech_ids, chat.end_id], device=self._device)
+        self._end = len(chat.speech_ids)
+        network.set_output_embeddings(_rows_of(network.get_output_embeddings(), self._ids))
+        self._step, self._steps_to_compiling, self._compiled = _Step(network), compile_after, False
+        self._static: Any = None
+        self._static_shape = (0, 0)
+
+    @torch.no_grad()
+    def generate(
+        self, prompts: Sequence[Sequence[int]], generators: Sequence[Generator], config: LmSampling
+    ) -> list[Generated]:
+        """Continue each of `prompts`, given as the LM's ids. Each draws only on its own generator, on the CPU."""
+        if self._steps_to_compiling <= 0:
+            compile_blocks([self._step], self._device, min_calls=0, cuda_graphs=True)
+            self._steps_to_compiling, self._compiled = math.inf, is_compiled(self._step)
+        limits = [self._limit(prompt, config) for prompt in prompts]
+        draws = [torch.rand(limit, generator=each) for limit, each in zip(limits, generators, strict=True)]
+        ids, rows, cache = self._start(prompts, draws)
+        choices = torch.full((len(ids), max(limits)), self._end, device=self._device)
+        positions, width = (rows.mask[:, : ids.shape[1]].cumsum(dim=1) - 1).clamp(min=0), ids.shape[1]
+        period = 1 if self._device.type == "cpu" else _GPU_STEPS_BETWEEN_CHECKS
+        for step in range(max(limits)):
+            mask = rows.mask if self._compiled else rows.mask[:, : width + step]
+            run = self._step if step else self._step.forward  # the prompts' pass is never compiled
+            self._steps_to_compiling -= 1
+            choice, sound = run(ids, positions, mask, cache, rows.seen, rows.draws[:, step].contiguous(), config)
+            choices[rows.number, step] = choice.where(sound, -1).masked_fill(rows.done, self._end)
+            rows.seen.scatter_(1, choice[:, None], True)
+            rows.done |= (choice == self._end) | ~sound | (rows.limit <= step + 1)
+            # A finished row runs on for a while, and must stay within a table of positions.
+            ids, positions = self._ids[choice][:, None], (positions[:, -1:] + 1).minimum(rows.last_position[:, None])
+            if (step + 1) % period == 0:
+                going = (~rows.done).nonzero()[:, 0]
+                if not len(going):
+                    break
+                if len(going) < len(ids) and not self._compiled:
+                    ids, positions, rows = ids[going], positions[going], rows.select(going)
+                    cache.reorder_cache(going)
+        if (choices < 0).any():
+            raise UserError("the LM gave NaN or infinite scores: try --dtype float32, or an earlier checkpoint")
+        written = [row[row != self._end] for row in choices[: len(prompts)].cpu()]
+        return [Generated(tokens, len(tokens) < limit) for tokens, limit in zip(written, limits, strict=True)]
+
+    def _limit(self, prompt: Sequence[int], config: LmSampling) -> int:
+        context = context_length(self._network)
+        if len(prompt) >= context:
+            raise UserError(
+                f"the prompt and text take {len(prompt)} of the LM's {context} tokens: use a shorter prompt"
+            )
+        return int(min(config.max_new_tokens, context - len(prompt)))
+
+    def _start(self, prompts: Sequence[Sequence[int]], draws: list[Tensor]) -> tuple[Tensor, _Rows, Any]:
+        """The prompts padded on the left, [rows, ids]; the rows; and an empty cache."""
+        ids = pad_sequence([torch.tensor(each) for each in prompts], True, -1, "left").to(self._device)
+        cache, num_rows, num_places = self._cache(len(ids), ids.shape[1] + max(map(len, draws)))
+        number = torch.arange(num_rows, device=self._device)
+        source = number.clamp(max=len(ids) - 1)  # a fixed batch is filled up with copies, which count as done
+        ids, limit = ids[source], torch.tensor([len(each) for each in draws], device=self._device)[source]
+        rows = _Rows(
+            number=number,
+            limit=limit,
+            last_position=(ids >= 0).sum(dim=1) + limit - 1,
+            mask=F.pad(ids >= 0, (0, num_places - ids.shape[1]), value=True),
+            seen=torch.stack([torch.isin(self._ids, row) for row in ids]),
+            draws=pad_sequence(draws, batch_first=True).to(self._device)[source],
+            done=number != source,
+        )
+        return ids.clamp(min=0), rows, cache
+
+    def _cache(self, num_rows: int, num_places: int) -> tuple[Any, int, int]:
+        """With its size, which may be larger. A static one is kept while batches fit in it, to spare compiling again."""
+        from transformers import DynamicCache, StaticCache
+
+        if not self._compiled:
+            return DynamicCache(config=self._network.config), num_rows, num_places
+        shape = max(num_rows, self._static_shape[0]), max(bucket(num_places, per_octave=4), self._static_shape[1])
+        if shape == self._static_shape:
+            self._static.reset()
+        else:
+            self._static, self._static_shape = StaticCache(self._network.config, max_cache_len=shape[1]), shape
+        return self._static, *shape
+
+
+def _rows_of(head: nn.Linear, rows: Tensor) -> nn.Linear:
+    cut = nn.Linear(head.in_features, len(rows), bias=head.bias is not None, device="meta")
+    cut.load_state_dict({name: weight[rows] for name, weight in head.state_dict().items()}, assign=True)
+    return cut.requires_grad_(False)

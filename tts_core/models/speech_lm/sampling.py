@@ -1,0 +1,50 @@
+"""Choosing the next token from the LM's scores."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tts_core.config import check_at_least
+from tts_core.errors import UserError
+
+MAX_NEW_TOKENS = 16384
+
+
+@dataclass(frozen=True)
+class LmSampling:
+    top_k: int = 50
+    """A speech LM draws from this many likeliest tokens. 0 is off, and 1 is greedy."""
+    top_p: float = 0.95
+    """And from the fewest of those that hold this much of their probability. 1 is off."""
+    temperature: float = 0.8
+    repetition_penalty: float | None = None
+    """Above 1, tokens that have come before are less likely. By default, that of the LM's generation config."""
+    max_new_tokens: int = 1024
+    """For each chunk of the text. Speech that has not ended by then is kept, with the status truncated."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 0, "top_k")
+        check_at_least(self, 0.01, "temperature", "repetition_penalty")
+        if not 0 < self.top_p <= 1:
+            raise UserError(f"--top-p must be above 0 and up to 1, not {self.top_p}")
+        if not 1 <= self.max_new_tokens <= MAX_NEW_TOKENS:
+            raise UserError(f"--max-new-tokens must be from 1 to {MAX_NEW_TOKENS}, not {self.max_new_tokens}")
+
+
+def choose(logits: Tensor, seen: Tensor, draws: Tensor, config: LmSampling) -> Tensor:
+    """An index for each row of `logits` [batch, choices], given which were `seen` and uniform `draws` [batch]."""
+    logits, penalty = logits.float(), config.repetition_penalty or 1
+    if penalty != 1:
+        logits = torch.where(seen, torch.where(logits > 0, logits / penalty, logits * penalty), logits)
+    best, choices = logits.topk(min(config.top_k or logits.shape[1], logits.shape[1]))
+    shares = (best / config.temperature).softmax(dim=1)
+    if config.top_p < 1:
+        shares = shares * (shares.cumsum(dim=1) - shares < config.top_p)
+    # In the order of the vocabulary: two near-equal scores swap ranks with the rounding of another batch.
+    choices, order = choices.sort()
+    shares = shares.gather(1, order)
+    bounds = shares.cumsum(dim=1).masked_fill(shares == 0, -math.inf)
+    reached = bounds >= draws[:, None] * bounds.amax(dim=1, keepdim=True)
+    return choices.gather(1, reached.int().argmax(dim=1, keepdim=True))[:, 0]
