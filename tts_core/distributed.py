@@ -1,11 +1,12 @@
 """One process a device: started alone, by --world-size, by torchrun or by srun."""
 
+import logging
 import os
 import signal
 import socket
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ import torch.multiprocessing as mp
 
 from tts_core.config import check_at_least
 from tts_core.devices import pick_device
-from tts_core.errors import UserError, short_errors
+from tts_core.errors import UserError, first_line, short_errors
 from tts_core.logs import log_to_console
 
 Flags = TypeVar("Flags")
@@ -25,6 +26,8 @@ Value = TypeVar("Value")
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 # Ranks of an inference job can finish hours apart. A rank that dies closes its sockets, which is noticed at once.
 _HOST_TIMEOUT = timedelta(hours=24)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,9 @@ def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
     env = os.environ
     if "RANK" in env and "WORLD_SIZE" in env:
         _run_rank(main, flags, config, int(env["RANK"]), int(env["WORLD_SIZE"]), int(env.get("LOCAL_RANK", 0)))
-    elif int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        hosts = subprocess.check_output(["scontrol", "show", "hostnames", env["SLURM_STEP_NODELIST"]], text=True)
-        env.setdefault("MASTER_ADDR", hosts.split()[0])
-        env.setdefault("MASTER_PORT", str(config.master_port or 20000 + int(env["SLURM_JOB_ID"]) % 10000))
+    elif int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and "SLURM_PTY_PORT" not in env:  # --pty runs one shell
+        with short_errors():
+            _meet_in_slurm_step(config)
         rank, size, local_rank = (int(env[f"SLURM_{name}"]) for name in ("PROCID", "STEP_NUM_TASKS", "LOCALID"))
         _run_rank(main, flags, config, rank, size, local_rank)
     elif config.world_size > 1:
@@ -94,6 +96,27 @@ def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
             _spawn(main, flags, config)
     else:
         _run_rank(main, flags, config, 0, 1, 0)
+
+
+def _meet_in_slurm_step(config: LaunchConfig) -> None:
+    """Choose what torchrun would have chosen, unless the user has: an address, a port and a number of threads."""
+    env = os.environ
+    if "MASTER_ADDR" not in env:  # a node's name in Slurm need not be a host name
+        first = _scontrol_show("hostnames", env["SLURM_STEP_NODELIST"])[0]
+        fields = dict(word.split("=", 1) for word in _scontrol_show("node", first) if "=" in word)
+        env["MASTER_ADDR"] = fields.get("NodeAddr", first)
+    # Apart for jobs and steps that share a node, and below the ports that Linux hands out by itself.
+    port = 20000 + (int(env["SLURM_JOB_ID"]) + 997 * int(env["SLURM_STEP_ID"])) % 10000
+    env["MASTER_PORT"] = str(config.master_port or env.get("MASTER_PORT", port))
+    if "OMP_NUM_THREADS" not in env:
+        torch.set_num_threads(int(env.get("SLURM_CPUS_PER_TASK", 1)))
+
+
+def _scontrol_show(*what: str) -> list[str]:
+    try:
+        return subprocess.check_output(["scontrol", "show", *what], text=True).split()
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise UserError(f"cannot ask Slurm where rank 0 runs ({error}): set MASTER_ADDR to its node") from error
 
 
 def _spawn(main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
@@ -118,6 +141,8 @@ def _spawn(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
         while not ranks.join(grace_period=10):
             pass
     except mp.ProcessExitedException as error:
+        if -error.exit_code in STOP_SIGNALS:  # outside the training loop, where there is nothing to save
+            raise SystemExit(128 - error.exit_code) from None
         if error.signal_name:
             raise UserError(f"rank {error.error_index} was killed by {error.signal_name}") from error
         raise SystemExit(error.exit_code) from None  # the rank has said why
@@ -136,12 +161,25 @@ def _run_rank(
         if device.type == "cuda":
             torch.cuda.set_device(device)
         host_group = None
+        if rank == 0 and config.world_size not in (1, size):
+            log.warning("--world-size %d has no effect: the launcher has started %d ranks", config.world_size, size)
         if size > 1:
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
+            _join(rank, size, device)
             host_group = dist.new_group(backend="gloo", timeout=_HOST_TIMEOUT)
         with ExitStack() as cleanup:
             if size > 1 and device.type == "cpu":
                 cleanup.callback(dist.destroy_process_group)
             main(flags, World(rank, size, device, host_group))
+            if size > 1:  # end together, since srun kills the other ranks soon after the first has gone
+                with suppress(RuntimeError):  # a rank that has failed says why itself
+                    dist.barrier(host_group)
         if dist.is_initialized():  # not after an error: NCCL could wait here for ranks that are waiting for this one
             dist.destroy_process_group()
+
+
+def _join(rank: int, size: int, device: torch.device) -> None:
+    try:
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
+    except dist.DistNetworkError as error:
+        place = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
+        raise UserError(f"the ranks cannot meet at {place} ({first_line(error)}): try another --master-port") from error
