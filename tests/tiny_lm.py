@@ -6,7 +6,10 @@ import torch
 import transformers
 from tokenizers import pre_tokenizers
 
-ICEFALL_TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{{ '' if loop.last else '\n' }}{% endfor %}"
+ICEFALL_TEMPLATE = (
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>"
+    "{{ '' if loop.last else '\n' }}{% endfor %}"
+)
 
 
 def base_tokenizer():

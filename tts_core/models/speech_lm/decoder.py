@@ -145,7 +145,7 @@ class Decoder:
         return ids.clamp(min=0), rows, cache
 
     def _cache(self, num_rows: int, num_places: int) -> tuple[Any, int, int]:
-        """With its size, which may be larger. A static one is kept while batches fit in it, to spare compiling again."""
+        """With its size, which may be larger. A static one is kept while batches fit, to spare compiling again."""
         from transformers import DynamicCache, StaticCache
 
         if not self._compiled:

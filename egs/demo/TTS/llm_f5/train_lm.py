@@ -1,0 +1,41 @@
+"""Train a tiny LM from scratch to write the semantic tokens of digit strings."""
+
+from pathlib import Path
+
+from tts_core.config import parse_flags
+from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+from tts_core.distributed import World, launch
+from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
+from tts_core.tasks.speech_lm.task import LmTask
+from tts_core.train.config import TrainConfig
+from tts_core.train.loop import train
+from tts_core.train.optim import OptimConfig
+
+DEFAULTS = LmFlags(
+    model=LmConfig(llm_model_name_or_path=None, decoder_dim=96, nhead=4, num_decoder_layers=3, paired_share=0.7),
+    data=DataConfig(Path("../data/tokens"), max_duration=40, num_buckets=1, num_workers=0),
+    optim=OptimConfig("muon", base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95), weight_decay=0.1),
+    train=TrainConfig(
+        exp_dir=Path("exp/lm"),
+        max_steps=2500,
+        save_every_n=100,
+        save_every_n_epochs=10,
+        keep_last_k=6,
+        keep_last_epochs=1,
+        average_period=10,
+        log_interval=100,
+        valid_interval=500,
+    ),
+)
+
+
+def main(flags: LmFlags, world: World) -> None:
+    task = LmTask(flags, world)
+    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data)
+    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
+    train(task, train_data, valid_data, flags.train, world, flags)
+
+
+if __name__ == "__main__":
+    flags = parse_flags(LmFlags, DEFAULTS)
+    launch(main, flags, flags.launch)

@@ -1,0 +1,91 @@
+"""The LM that a run starts from: a pretrained one extended by the speech tokens, or a new small one."""
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from tts_core.audio.semantic import TokenSpec
+from tts_core.checkpoint.speech_lm import LmSpec
+from tts_core.checkpoint.weights import store_tied_once
+from tts_core.data.semantic import tokenizer_of
+from tts_core.errors import UserError, require
+from tts_core.evaluate.pretrained import quiet
+from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat
+from tts_core.semantic.lm import add_speech_tokens, id_count, read_causal_lm, spec_of
+from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
+from tts_core.text.tokenizer import Tokenizer as TextTokenizer
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+_NEW_CONTEXT = 4096
+
+log = logging.getLogger(__name__)
+
+
+def build_lm(flags: LmFlags) -> tuple[Any, LmSpec]:
+    if (first := next(iter(flags.data.cuts("train")), None)) is None:
+        raise UserError("an epoch would be empty: there are no training cuts")
+    tokens, _ = tokenizer_of(first)
+    torch.manual_seed(flags.train.seed)
+    name = flags.model.llm_model_name_or_path
+    network, spec = _extended(name, flags.model, tokens) if name else _new(flags, tokens)
+    if flags.model.checkpoint_activations:
+        with quiet():  # its successor is not in every release that we allow
+            network.gradient_checkpointing_enable({"use_reentrant": False})
+    return network, spec
+
+
+def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
+    network, tokenizer = read_causal_lm(name, tokens, torch.float32, config.tokenizer_dir)
+    if not Chat(tokenizer).speech_ids:
+        add_speech_tokens(tokenizer, tokens)
+        log.info("%s gains %d speech tokens, from id %d", name, tokens.vocab_size, Chat(tokenizer).speech_ids[0])
+    if id_count(tokenizer) > network.get_input_embeddings().num_embeddings:
+        with quiet():
+            network.resize_token_embeddings(id_count(tokenizer))  # the new rows start at the mean of the old
+    # A chat model's penalty is meant for prose. Speech repeats its tokens all the time.
+    return network, replace(spec_of(network, Chat(tokenizer), tokens, name), repetition_penalty=1.0)
+
+
+def _new(flags: LmFlags, tokens: TokenSpec) -> tuple[Any, LmSpec]:
+    transformers, config = require("transformers", "llm"), flags.model
+    path = config.tokens or flags.data.manifest_dir.resolve().parent / "lang" / "tokens.txt"
+    words = TextTokenizer.load(path) if path.is_file() else None
+    if not words or not words.sentencepiece_model:
+        raise UserError(
+            f"{path} is no SentencePiece vocabulary, which an LM from scratch needs: give --tokens from "
+            "tts-core vocabulary --frontend sentencepiece, or start from --llm-model-name-or-path"
+        )
+    tokenizer = _subword_tokenizer(words.sentencepiece_model)
+    add_speech_tokens(tokenizer, tokens)
+    chat = Chat(tokenizer)
+    network = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(
+            vocab_size=id_count(tokenizer),
+            hidden_size=config.decoder_dim,
+            intermediate_size=3 * config.decoder_dim,
+            num_hidden_layers=config.num_decoder_layers,
+            num_attention_heads=config.nhead,
+            max_position_embeddings=_NEW_CONTEXT,
+            attention_bias=True,
+            tie_word_embeddings=True,
+            bos_token_id=None,
+            eos_token_id=chat.end_id,
+        )
+    )
+    return store_tied_once(network), replace(spec_of(network, chat, tokens, path), text=words.config)
+
+
+def _subword_tokenizer(sentencepiece_model: bytes) -> "Tokenizer":
+    """The same pieces, in the form that transformers loads. The chat's fixed phrases are one token each."""
+    tokenizers, model = require("tokenizers", "llm"), require("sentencepiece", "llm").SentencePieceProcessor()
+    model.load_from_serialized_proto(sentencepiece_model)
+    pieces = [(model.id_to_piece(index), model.get_score(index)) for index in range(len(model))]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, model.unk_id()))
+    tokenizer.pre_tokenizer, tokenizer.decoder = tokenizers.pre_tokenizers.Metaspace(), tokenizers.decoders.Metaspace()
+    tokenizer.add_special_tokens([model.id_to_piece(model.unk_id())])
+    tokenizer.add_tokens([USER, ASSISTANT, "\n"])
+    return tokenizer

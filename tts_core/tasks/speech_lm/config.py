@@ -1,0 +1,50 @@
+"""The flags of a recipe's train_lm.py."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tts_core.config import check_at_least
+from tts_core.data.loader import DataConfig
+from tts_core.distributed import LaunchConfig
+from tts_core.errors import UserError
+from tts_core.train.config import TrainConfig
+from tts_core.train.optim import OptimConfig
+
+
+@dataclass(frozen=True)
+class LmConfig:
+    llm_model_name_or_path: str | None = "Qwen/Qwen2.5-0.5B-Instruct"
+    """Any causal LM of transformers, by folder or hub name. None trains a small one from scratch."""
+    tokenizer_dir: str | None = None
+    """Its tokenizer, if that is not in its folder."""
+    tokens: Path | None = None
+    """From scratch: a SentencePiece vocabulary. By default, DATA_DIR/lang/tokens.txt, above --manifest-dir."""
+    decoder_dim: int = 512
+    """From scratch: the width."""
+    nhead: int = 8
+    """From scratch: the number of heads."""
+    num_decoder_layers: int = 8
+    """From scratch: the depth."""
+    paired_share: float = 0.0
+    """In this share of the batches, cuts of one speaker are joined in pairs, as a prompt and its target are. A corpus
+    of single short sentences needs it, or the LM stops where the prompt ends."""
+    checkpoint_activations: bool = False
+    """Recompute the blocks in the backward pass, to save memory."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
+        if self.decoder_dim % (2 * self.nhead):
+            raise UserError(f"--decoder-dim must be a multiple of twice --nhead, not {self.decoder_dim}")
+        if not 0 <= self.paired_share <= 1:
+            raise UserError(f"--paired-share must be from 0 to 1, not {self.paired_share}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LmFlags:
+    """Train a language model to write semantic tokens."""
+
+    train: TrainConfig
+    model: LmConfig = field(default_factory=LmConfig)
+    data: DataConfig = field(default_factory=DataConfig)
+    optim: OptimConfig = field(default_factory=OptimConfig)
+    launch: LaunchConfig = field(default_factory=LaunchConfig)
