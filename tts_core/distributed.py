@@ -156,7 +156,7 @@ def _run_rank(
     main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig, rank: int, size: int, local_rank: int
 ) -> None:
     log_to_console(rank)
-    with short_errors():
+    with short_errors(), _noticing_lost_ranks(rank):
         device = pick_device(config.device, local_rank)
         if device.type == "cuda":
             torch.cuda.set_device(device)
@@ -175,6 +175,19 @@ def _run_rank(
                     dist.barrier(host_group)
         if dist.is_initialized():  # not after an error: NCCL could wait here for ranks that are waiting for this one
             dist.destroy_process_group()
+
+
+@contextmanager
+def _noticing_lost_ranks(rank: int) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "gloo/transport" not in str(error):  # gloo's errors have no class of their own
+            raise
+        raise UserError(
+            f"rank {rank} stops, since another rank has failed or was killed. If that one gave no cause, suspect its "
+            "node or its memory. The same command goes on from what was saved"
+        ) from error
 
 
 def _join(rank: int, size: int, device: torch.device) -> None:

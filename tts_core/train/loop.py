@@ -98,11 +98,12 @@ class _Run(Generic[Batch]):
                     pass
             self._log()
             self._save()
+            if self.world.any(bool(self._limit_reached())):  # even after a signal: a finished run is not resumed
+                self._validate()
+                self._sample()
             if self.world.any(bool(self.signals)):
                 log.info("Stopped by a signal, and saved after update %d", self.step)
                 raise SystemExit(INTERRUPTED)
-        self._validate()
-        self._sample()
         limit = self._limit_reached() or "--max-minutes"  # which another rank's clock may have reached first
         log.info("Finished: %d updates in %.1f minutes, at %s", self.step, self.progress.elapsed_s / 60, limit)
 
