@@ -24,13 +24,13 @@ def test_the_output_has_the_mel_that_went_in(config):
         return (log_mel(audio[0, 0].roll(delay), config)[: len(mel)] - mel)[2:-2].abs().mean()
 
     assert error(0) < 0.25  # nats
-    assert error(0) < min(error(-128), error(128))  # the two mels centre their frames half a hop apart
+    assert error(0) < min(error(-128), error(128))  # the first two mels centre their frames half a hop apart
 
 
 @pytest.mark.parametrize("config", MELS.values(), ids=MELS)
 @pytest.mark.parametrize("num_frames", [1, 2, 9])
 def test_any_mel_gives_the_same_finite_audio_each_time(config, num_frames):
-    mel, vocoder = 100 * torch.randn(2, 100, num_frames), GriffinLim(config)
+    mel, vocoder = 100 * torch.randn(2, config.num_mels, num_frames), GriffinLim(config)
     state, audio = torch.get_rng_state(), vocoder(mel)
-    assert audio.shape == (2, 1, num_frames * 256) and audio.isfinite().all()
+    assert audio.shape == (2, 1, num_frames * config.hop_length) and audio.isfinite().all()
     assert audio.equal(vocoder(mel)) and state.equal(torch.get_rng_state())

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MelConfig, mel_filters
+from tts_core.audio.mel import MelConfig, mel_filters, mel_window
 
 _ITERATIONS = 32
 _MOMENTUM = 0.99
@@ -26,7 +26,7 @@ class GriffinLim(nn.Module):
         reach = (_ITERATIONS + 1) * math.ceil(mel.n_fft / mel.hop_length - 1)
         self.context_frames = _START_PERIOD * math.ceil(reach / _START_PERIOD)
         self.register_buffer("inverse", torch.linalg.pinv(mel_filters(mel, torch.device("cpu"))), persistent=False)
-        self.register_buffer("window", torch.hann_window(mel.n_fft), persistent=False)
+        self.register_buffer("window", mel_window(mel), persistent=False)
 
     def forward(self, mel: Tensor) -> Tensor:
         """[batch, mels, frames] to [batch, 1, frames * hop], as BigVGAN does."""
