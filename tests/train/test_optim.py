@@ -33,6 +33,18 @@ def test_the_decay_is_torchs(decay):
         theirs.step()
 
 
+def test_halving_is_torchs_step_schedule():
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.1)
+    theirs, ours = (
+        torch.optim.lr_scheduler.StepLR(optimizer, 7, 0.5),
+        OptimConfig(base_lr=0.1, decay="none", halve_every=7),
+    )
+    for step in range(30):
+        assert ours.learning_rate(step, 30) == pytest.approx(theirs.get_last_lr()[0])
+        optimizer.step()
+        theirs.step()
+
+
 def test_muon_follows_torchs_on_the_matrices_and_adamw_on_the_rest():
     torch.manual_seed(0)
     start = torch.nn.Sequential(torch.nn.Linear(16, 24), torch.nn.Linear(24, 16))

@@ -23,19 +23,25 @@ class OptimConfig:
     decay_steps: int | None = None
     """Updates after the warm-up over which it falls. By default, until --max-steps or --num-epochs."""
     decay: Literal["linear", "cosine", "none"] = "linear"
+    halve_every: int = 0
+    """Also halve the rate each time this many updates have been made. 0 is off."""
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.01
     max_grad_norm: float = 1.0
     """Clip the gradient to this norm. 0 is off."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 0, "base_lr", "warmup_steps", "weight_decay", "max_grad_norm")
+        check_at_least(self, 0, "base_lr", "warmup_steps", "halve_every", "weight_decay", "max_grad_norm")
         check_at_least(self, 1, "decay_steps")
         if not all(0 <= beta < 1 for beta in self.betas):
             raise UserError(f"--betas must be at least 0 and below 1, not {self.betas}")
 
     def learning_rate(self, step: int, total_steps: int | None) -> float:
         """For the update that follows `step` others, in a run of `total_steps` if that is known."""
+        halvings = step // self.halve_every if self.halve_every else 0
+        return self._scheduled_rate(step, total_steps) * 0.5**halvings
+
+    def _scheduled_rate(self, step: int, total_steps: int | None) -> float:
         if step < self.warmup_steps:
             return self.base_lr * (step + 1) / self.warmup_steps
         length = self.decay_steps or (total_steps and total_steps - self.warmup_steps)
