@@ -40,7 +40,10 @@ def build_networks(flags: VocoderFlags) -> Start:
             raise UserError(f"{name} was trained on another mel than --mel {config.mel}: leave out one of the two")
     else:
         spec = VocoderSpec(GENERATORS[config.generator], MELS[config.mel or config.generator.split("-")[0]])
-        generator = spec.arch.build(spec.mel)
+        try:
+            generator = spec.arch.build(spec.mel)
+        except ValueError as error:
+            raise UserError(f"{config.generator} cannot take the {spec.mel.name} mel ({error}): use Vocos") from error
     objective = VOCOS_OBJECTIVE if isinstance(spec.arch, VocosArchitecture) else BIGVGAN_OBJECTIVE
     adversary = Adversary(objective, flags.adversarial, flags.optim, flags.train.max_steps, discriminators)
     if name and not discriminators:

@@ -35,7 +35,7 @@ class ModelConfig:
     crop_samples: int = 16384
     """The length of a training example, rounded up to whole frames. --max-cuts of them make a batch."""
     gain_db: float = 3.0
-    """Turn each example up or down at random by up to this much, short of clipping."""
+    """Turn each example up or down at random by up to this much, short of clipping. Not teacher-forced ones."""
     mel_weight: float = 45.0
     stft_weight: float = 0.0
     """Of a loss on STFT magnitudes at three resolutions. It speeds up short runs; the published recipes have none."""

@@ -10,20 +10,21 @@ from torch import Tensor, nn
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.data.audio_batch import AudioBatch, AudioCollator
+from tts_core.data.audio_batch import AudioCollator
 from tts_core.distributed import World
 from tts_core.models.vocoder import Vocoder
 from tts_core.models.vocos import Vocos
 from tts_core.tasks.adversarial import DISCRIMINATOR
+from tts_core.tasks.vocoder.batch import VocoderBatch, VocoderCollator
 from tts_core.tasks.vocoder.build import build_networks
 from tts_core.tasks.vocoder.config import VocoderFlags
-from tts_core.train.task import MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
+from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
 
 _NUM_SAMPLES = 2
 _STFT_SIZES = (256, 1024, 2048)
 
 
-class VocoderTask(Task[AudioBatch]):
+class VocoderTask(Task[VocoderBatch]):
     def __init__(self, flags: VocoderFlags, world: World) -> None:
         with world.together():
             generator, spec, self._adversary = build_networks(flags)
@@ -36,28 +37,30 @@ class VocoderTask(Task[AudioBatch]):
         self.roles = {MODEL: role, DISCRIMINATOR: self._adversary.role}
         self.blueprint = spec.blueprint()
         hop = spec.mel.hop_length
-        self.collate = AudioCollator(spec.mel.sample_rate, hop, math.ceil(flags.model.crop_samples / hop))
+        audio = AudioCollator(spec.mel.sample_rate, hop, math.ceil(flags.model.crop_samples / hop))
+        self.collate = VocoderCollator(audio, spec.mel)
 
-    def losses(self, nets: Mapping[str, nn.Module], batch: AudioBatch, step: int) -> Iterator[Loss]:
+    def losses(self, nets: Mapping[str, nn.Module], batch: VocoderBatch, step: int) -> Iterator[Loss]:
         """The padding of a short clip is silence like any other, so it needs no mask."""
-        real = _random_gain(batch.audio, self._config.gain_db)
+        real = _random_gain(batch.audio, self._config.gain_db) if batch.mel is None else batch.audio
         mel = log_mel(real, self._mel)
-        fake = nets[MODEL](mel.mT)[:, 0, : real.shape[-1]].float()
+        fake = nets[MODEL]((mel if batch.mel is None else batch.mel).mT)[:, 0, : real.shape[-1]].float()
         mel_error = F.l1_loss(log_mel(fake, self._mel), mel)
         own, metrics = self._config.mel_weight * mel_error, {"mel": Metric(mel_error, 1)}
+        metrics[FRAMES] = Metric(batch.num_samples.sum() / self._mel.hop_length, 1)
         if self._config.stft_weight:
             stft_error = torch.stack([_stft_error(real, fake, size) for size in _STFT_SIZES]).mean()
             own, metrics["stft"] = own + self._config.stft_weight * stft_error, Metric(stft_error, 1)
         yield from self._adversary.losses(nets, real, fake, step, own, metrics)
 
-    def evaluate(self, batch: AudioBatch) -> Metrics:
+    def evaluate(self, batch: VocoderBatch) -> Metrics:
         """The mel error of whole clips, vocoded as in inference."""
         pairs = self._resynthesized(batch)
         errors = torch.cat([(log_mel(fake, self._mel) - log_mel(real, self._mel)).abs() for real, fake in pairs])
         mel_error = Metric(errors.mean(dim=1).sum(), len(errors))
         return {"loss": Metric(math.inf, 1) if self._adversary.waiting else mel_error, "mel_error": mel_error}
 
-    def samples(self, batch: AudioBatch) -> Mapping[str, Sample]:
+    def samples(self, batch: VocoderBatch) -> Mapping[str, Sample]:
         samples: dict[str, Sample] = {}
         for number, (real, fake) in enumerate(islice(self._resynthesized(batch), _NUM_SAMPLES), start=1):
             limits = log_mel(real, self._mel).aminmax()
@@ -66,9 +69,14 @@ class VocoderTask(Task[AudioBatch]):
                 samples[f"{name}-mel"] = mel_picture(log_mel(audio, self._mel), (float(limits.min), float(limits.max)))
         return samples
 
-    def _resynthesized(self, batch: AudioBatch) -> Iterator[tuple[Tensor, Tensor]]:
-        for audio, length in zip(batch.audio, batch.num_samples.tolist(), strict=True):
-            yield audio[:length], self._vocoder.resynthesize(audio[:length])
+    def _resynthesized(self, batch: VocoderBatch) -> Iterator[tuple[Tensor, Tensor]]:
+        for row, length in enumerate(batch.num_samples.tolist()):
+            real = batch.audio[row, :length]
+            if batch.mel is None:
+                yield real, self._vocoder.resynthesize(real)
+            else:
+                mel = batch.mel[row, None, : math.ceil(length / self._mel.hop_length)]
+                yield real, self._vocoder(mel.mT)[0, 0, :length]
 
 
 def _random_gain(audio: Tensor, range_db: float) -> Tensor:

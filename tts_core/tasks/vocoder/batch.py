@@ -1,0 +1,59 @@
+"""Waveforms for a vocoder, with the mels that an acoustic model made of them where the cuts have those."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from lhotse.cut import Cut
+from torch import Tensor
+
+from tts_core.audio.mel import MAGNITUDE_FLOOR, MelConfig
+from tts_core.data.audio_batch import AudioCollator
+from tts_core.data.crops import Cropping
+from tts_core.data.features import cut_mel, stored_mel
+from tts_core.errors import UserError
+
+TEACHER_FORCED = "teacher_forced"
+"""The custom field that is true of a cut whose features an acoustic model predicted."""
+
+
+class VocoderBatch(NamedTuple):
+    audio: Tensor
+    """[batch, samples], padded with zeros to a whole number of frames."""
+    num_samples: Tensor
+    mel: Tensor | None
+    """[batch, samples / hop, mels], if the batch has teacher-forced cuts: what the audio is to be made from."""
+
+
+@dataclass(frozen=True)
+class VocoderCollator:
+    audio: AudioCollator
+    mel: MelConfig
+
+    @property
+    def cropping(self) -> Cropping:
+        return self.audio.cropping
+
+    def __call__(self, cuts: Sequence[Cut]) -> VocoderBatch:
+        audio, num_samples = self.audio(cuts)
+        if not any(map(is_teacher_forced, cuts)):
+            return VocoderBatch(audio, num_samples, None)
+        size = audio.shape[1] // self.mel.hop_length
+        return VocoderBatch(audio, num_samples, torch.stack([self._mel(cut, size) for cut in cuts]))
+
+    def _mel(self, cut: Cut, size: int) -> Tensor:
+        """[size, mels], with silence after the cut."""
+        if is_teacher_forced(cut) and (stored := stored_mel(cut)) and stored != self.mel:
+            raise UserError(
+                f"cut {cut.id} has a teacher-forced {stored.name} mel, and this vocoder takes the {self.mel.name} mel: "
+                f"fine-tune another, or train a new one with --mel {stored.name}"
+            )
+        frames = cut_mel(cut, self.mel, on_the_fly=not is_teacher_forced(cut))
+        return F.pad(frames, (0, 0, 0, size - len(frames)), value=math.log(MAGNITUDE_FLOOR))
+
+
+def is_teacher_forced(cut: Cut) -> bool:
+    return bool((cut.custom or {}).get(TEACHER_FORCED))
