@@ -1,0 +1,58 @@
+"""Tacotron, to and from bundles."""
+
+from dataclasses import dataclass
+
+import torch
+
+from tts_core.audio.mel import MelConfig
+from tts_core.checkpoint.bundle import Blueprint, Bundle
+from tts_core.checkpoint.spec import reading, stored_tokenizer, text_blueprint
+from tts_core.checkpoint.weights import check_weights
+from tts_core.errors import UserError, first_line
+from tts_core.models.tacotron.architecture import TacotronArchitecture
+from tts_core.models.tacotron.model import Tacotron
+from tts_core.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class TacotronSpec:
+    """All of a Tacotron but its weights."""
+
+    arch: TacotronArchitecture
+    mel: MelConfig
+    tokenizer: Tokenizer
+    speakers: tuple[str, ...]
+    """Their voices are numbered in this order. One more voice, the last, is that of everybody else."""
+    chunk_bytes: int
+    """The length of the longest texts that it has learned from. Longer ones are spoken in pieces."""
+    vocoder: str
+
+    def voice_of(self, speaker: str | None) -> int:
+        return self.speakers.index(speaker) if speaker in self.speakers else len(self.speakers)
+
+    def blueprint(self) -> Blueprint:
+        base = text_blueprint("tacotron", self.arch, self.mel, self.tokenizer)
+        base.config["architecture"]["speakers"] = list(self.speakers)  # where resuming compares them
+        base.config.update(chunk_bytes=self.chunk_bytes, vocoder=self.vocoder)
+        return base
+
+
+def load_tacotron(bundle: Bundle) -> tuple[Tacotron, TacotronSpec]:
+    """For inference."""
+    config = bundle.blueprint.config
+    with reading(bundle, "tacotron"):
+        sizes = dict(config["architecture"])
+        speakers = tuple(sizes.pop("speakers"))
+        arch = TacotronArchitecture(**sizes)
+        mel, tokenizer = MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size)
+        spec = TacotronSpec(arch, mel, tokenizer, speakers, config["chunk_bytes"], config["vocoder"])
+    if arch.num_voices != len(speakers) + 1:
+        raise UserError(f"{bundle.source} names {len(speakers)} speakers, not {arch.num_voices - 1}: export it again")
+    try:
+        with torch.device("meta"):  # so that a wrong size in a config allocates nothing
+            check_weights(Tacotron(arch), bundle.weights, bundle.source)
+    except (TypeError, ValueError, ArithmeticError, RuntimeError) as error:
+        raise UserError(f"the config of {bundle.source} describes no Tacotron ({first_line(error)})") from error
+    model = Tacotron(arch).eval()
+    model.load_state_dict(bundle.weights)
+    return model, spec

@@ -1,0 +1,40 @@
+"""Tacotron's sizes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TacotronArchitecture:
+    """The defaults are those of TacotronS."""
+
+    vocab_size: int
+    num_mels: int = 100
+    num_voices: int = 1
+    max_reduction: int = 2
+    """The most frames that one step of the decoder can make."""
+    embedding_dim: int = 256
+    prenet_dim: int = 128
+    """Of the prenets' outputs and of the CBHG. The prenets' hidden layers and the encoder's output are twice that."""
+    bank_size: int = 16
+    attention_rnn_dim: int = 256
+    attention_dim: int = 128
+    decoder_dim: int = 512
+    postnet_dim: int = 512
+
+    @property
+    def memory_dim(self) -> int:
+        return 2 * self.prenet_dim
+
+
+SIZES: dict[str, dict[str, int]] = {
+    "tiny": {
+        "embedding_dim": 64,
+        "prenet_dim": 48,
+        "bank_size": 5,
+        "attention_rnn_dim": 96,
+        "attention_dim": 48,
+        "decoder_dim": 128,
+        "postnet_dim": 32,
+    },
+    "base": {},
+}

@@ -1,0 +1,151 @@
+"""Tacotron: from tokens to a mel spectrogram, teacher-forced or running free."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
+
+import torch
+import torch.nn.functional as F
+from torch import Generator, Tensor, nn
+
+from tts_core.audio.mel import MAGNITUDE_FLOOR
+from tts_core.models.layers import length_mask, take
+from tts_core.models.tacotron.architecture import TacotronArchitecture
+from tts_core.models.tacotron.decoder import Decoder, Memory
+from tts_core.models.tacotron.layers import CBHG, Postnet, Prenet
+from tts_core.models.tacotron.noise import Noise, StepNoise
+
+TAIL_FRAMES = 8
+"""Teacher forcing goes on this far beyond each item, on copies of its last frame, so that stopping has examples."""
+GRACE_FRAMES = 40
+"""How long the speech may go on once attention has left the text."""
+_GONE = 0.01
+_STEPS_BETWEEN_CHECKS = 16
+
+Ending = Literal["stop token", "attention", "limit"]
+
+
+class Text(NamedTuple):
+    ids: Tensor
+    """[batch, tokens]"""
+    num_tokens: Tensor
+    voices: Tensor
+    """[batch]"""
+
+
+class Prediction(NamedTuple):
+    coarse: Tensor
+    """[batch, frames, mels], before the postnet."""
+    mel: Tensor
+    stop_logits: Tensor
+    """[batch, frames + TAIL_FRAMES]"""
+    attention: Tensor
+    """[batch, frames, tokens + 1]. After each text comes its end mark."""
+
+
+class Speech(NamedTuple):
+    mel: Tensor
+    """[frames, mels]"""
+    attention: Tensor
+    """[frames, tokens + 1]"""
+    ended_by: Ending
+
+
+class Tacotron(nn.Module):
+    mel_mean: Tensor
+    mel_std: Tensor
+    reduction: Tensor
+    """Frames a step, as last trained. It is among the weights, so that every checkpoint speaks as it has learned to."""
+
+    def __init__(self, arch: TacotronArchitecture) -> None:
+        super().__init__()
+        self.arch = arch
+        self.embedding = nn.Embedding(arch.vocab_size + 1, arch.embedding_dim)  # the last is the end mark
+        self.prenet = Prenet(arch.embedding_dim, arch.prenet_dim)
+        self.cbhg = CBHG(arch.prenet_dim, arch.bank_size)
+        self.voices = nn.Parameter(torch.zeros(arch.num_voices, arch.memory_dim))
+        self.decoder = Decoder(arch)
+        self.postnet = Postnet(arch.num_mels, arch.postnet_dim)
+        self.register_buffer("mel_mean", torch.zeros(arch.num_mels))
+        self.register_buffer("mel_std", torch.ones(()))
+        self.register_buffer("reduction", torch.tensor(arch.max_reduction))
+
+    def forward(
+        self, text: Text, mel: Tensor, num_frames: Tensor, reduction: int, generators: Sequence[Generator] | None = None
+    ) -> Prediction:
+        """Predict each group of `reduction` frames of `mel` [batch, frames, mels] from the true frame before it."""
+        memory, noise = self._encode(text, generators)
+        size = mel.shape[1]
+        fed = torch.arange(reduction - 1, size + TAIL_FRAMES - 1, reduction, device=mel.device)
+        frames = self._normalized(take(mel, fed.minimum(num_frames[:, None] - 1))).transpose(0, 1)
+        frames = torch.cat([self._go_frame(len(mel))[None], frames])
+        outputs, weights = self.decoder.teacher_forced(frames, noise.for_steps(len(frames)), memory)
+        outputs = outputs[:, :, :reduction].transpose(0, 1).flatten(1, 2)
+        coarse = outputs[:, :size, :-1]
+        return Prediction(
+            self._restored(coarse),
+            self._refined(coarse, num_frames),
+            outputs[:, : size + TAIL_FRAMES, -1],
+            weights.transpose(0, 1).repeat_interleave(reduction, dim=1)[:, :size],
+        )
+
+    @torch.no_grad()
+    def generate(
+        self,
+        text: Text,
+        max_frames: Sequence[int],
+        generators: Sequence[Generator],
+        stop_threshold: float | None = None,
+    ) -> list[Speech]:
+        """An item stops where its stop probability passes `stop_threshold`, or without one, a uniform draw."""
+        memory, noise = self._encode(text, generators)
+        reduction, state, frame = int(self.reduction), self.decoder.start(memory), self._go_frame(len(text.ids))
+        limits = torch.tensor(max_frames, device=frame.device)
+        stop_at, gone_at = limits + 1, limits + 1  # lengths, in frames
+        outputs: list[Tensor] = []
+        weights: list[Tensor] = []
+        while (done := len(outputs) * reduction) < int(limits.minimum(stop_at).minimum(gone_at).max()):
+            drawn = noise.for_steps(_STEPS_BETWEEN_CHECKS)
+            for each in zip(*drawn, strict=True):
+                output, state = self.decoder(frame, StepNoise(*each), state, memory)
+                frame = output[:, reduction - 1, :-1].contiguous()
+                outputs.append(output[:, :reduction])
+                weights.append(state.attention.weights[:, None].expand(-1, reduction, -1))
+            stop = torch.cat(outputs[-_STEPS_BETWEEN_CHECKS:], dim=1)[..., -1].sigmoid()
+            draws = drawn.stop[..., :reduction].transpose(0, 1).flatten(1)
+            left = torch.cat(weights[-_STEPS_BETWEEN_CHECKS:], dim=1).sum(dim=-1)
+            stop_at = _earlier(stop_at, stop > (draws if stop_threshold is None else stop_threshold), done + 1)
+            gone_at = _earlier(gone_at, left < _GONE, done + GRACE_FRAMES)
+
+        lengths, causes = torch.stack([stop_at, gone_at, limits]).min(dim=0)
+        mels, attention = self._refined(torch.cat(outputs, dim=1)[..., :-1], lengths), torch.cat(weights, dim=1)
+        sizes = zip(lengths.tolist(), text.num_tokens.tolist(), causes.tolist(), strict=True)
+        return [
+            Speech(mels[row, :frames], attention[row, :frames, : tokens + 1], get_args(Ending)[cause])
+            for row, (frames, tokens, cause) in enumerate(sizes)
+        ]
+
+    def _encode(self, text: Text, generators: Sequence[Generator] | None) -> tuple[Memory, Noise]:
+        ids = F.pad(text.ids, (0, 1)).scatter(1, text.num_tokens[:, None], self.arch.vocab_size)
+        mask = length_mask(text.num_tokens + 1, ids.shape[1])
+        noise = Noise(self.arch, mask, generators)
+        values = self.cbhg(self.prenet(self.embedding(ids), noise.for_tokens()), mask)
+        return self.decoder.attention.memory(values + self.voices[text.voices, None], mask), noise
+
+    def _go_frame(self, batch: int) -> Tensor:
+        return self._normalized(self.mel_mean.new_full((batch, self.arch.num_mels), math.log(MAGNITUDE_FLOOR)))
+
+    def _refined(self, coarse: Tensor, num_frames: Tensor) -> Tensor:
+        return self._restored(coarse + self.postnet(coarse, length_mask(num_frames, coarse.shape[1])))
+
+    def _normalized(self, mel: Tensor) -> Tensor:
+        return (mel - self.mel_mean) / self.mel_std
+
+    def _restored(self, mel: Tensor) -> Tensor:
+        return mel * self.mel_std + self.mel_mean
+
+
+def _earlier(known: Tensor, events: Tensor, offset: int) -> Tensor:
+    """`known` [batch], or `offset` plus the index of the first of `events` [batch, frames] if that is less."""
+    times = offset + torch.arange(events.shape[1], device=events.device)
+    return torch.where(events, times, known[:, None]).amin(dim=1).minimum(known)

@@ -1,0 +1,65 @@
+"""The randomness that stays on at inference. It is drawn ahead, so that the layers are plain functions of tensors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Generator, Tensor
+
+from tts_core.models.tacotron.architecture import TacotronArchitecture
+
+PRENET_DROPOUT = 0.5
+ATTENTION_NOISE = 2.0
+ZONEOUT = 0.1
+
+
+class StepNoise(NamedTuple):
+    """Each is [batch, width] for one step of the decoder, or [steps, batch, width]."""
+
+    prenet: Tensor
+    """Dropout's factors."""
+    zoneout: Tensor
+    """1 where a unit keeps its last state."""
+    stop: Tensor
+    """Uniform, one a frame."""
+    energy: Tensor
+    """Normal, one a token."""
+
+
+class Noise:
+    """From the global generator; or from one generator an item, whose numbers then do not depend on the batch."""
+
+    def __init__(self, arch: TacotronArchitecture, mask: Tensor, generators: Sequence[Generator] | None) -> None:
+        """`mask` [batch, tokens] marks the real tokens."""
+        self._arch, self._device, (self._batch, self._tokens) = arch, mask.device, mask.shape
+        self._items = list(zip(generators, mask.sum(dim=1).tolist(), strict=True)) if generators else None
+
+    def for_tokens(self) -> Tensor:
+        """Dropout's factors for the encoder's prenet, [batch, tokens, width]."""
+        width = 3 * self._arch.prenet_dim
+        if self._items is None:
+            return _dropout(torch.rand(self._batch, self._tokens, width, device=self._device))
+        drawn = [
+            F.pad(torch.rand(tokens, width, generator=generator), (0, 0, 0, self._tokens - tokens))
+            for generator, tokens in self._items
+        ]
+        return _dropout(torch.stack(drawn).to(self._device))
+
+    def for_steps(self, count: int) -> StepNoise:
+        widths = [3 * self._arch.prenet_dim, 2 * self._arch.decoder_dim, self._arch.max_reduction]
+        if self._items is None:
+            uniform = torch.rand(count, self._batch, sum(widths) + self._tokens, device=self._device)
+        else:
+            drawn = [
+                F.pad(torch.rand(count, sum(widths) + tokens, generator=generator), (0, self._tokens - tokens))
+                for generator, tokens in self._items
+            ]
+            uniform = torch.stack(drawn, dim=1).to(self._device)
+        prenet, zoneout, stop, energy = uniform.split([*widths, self._tokens], dim=-1)
+        normal = torch.special.ndtri(energy.clamp(min=1e-7))
+        return StepNoise(_dropout(prenet), (zoneout < ZONEOUT).float(), stop, ATTENTION_NOISE * normal)
+
+
+def _dropout(uniform: Tensor) -> Tensor:
+    return (uniform >= PRENET_DROPOUT) / (1 - PRENET_DROPOUT)

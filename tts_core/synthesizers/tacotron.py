@@ -1,0 +1,156 @@
+"""Tacotron as a synthesizer of the inference loop."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from tts_core.audio.mel import log_mel
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.tacotron import TacotronSpec, load_tacotron
+from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.compiling import compile_blocks
+from tts_core.devices import autocast, pick_dtype
+from tts_core.errors import UserError
+from tts_core.infer.request import Request, Result
+from tts_core.models.tacotron.model import Speech, Tacotron, Text
+from tts_core.models.vocoder import Vocoder
+from tts_core.seeds import derive_seed
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.recordings import load_recording
+from tts_core.text.chunking import chunk_text
+from tts_core.text.tokenizer import check_speakable
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+
+LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
+"""A chunk may last the first, plus the second for each byte of its text: over three times the usual pace."""
+_MIN_CHUNKS_AT_ONCE = 8  # so that the chunks of one long text share batches
+_SPEAKERS_TO_LIST = 20
+_STEPS_BEFORE_COMPILING = 5000  # fewer would not repay it
+
+
+class _Chunk(NamedTuple):
+    ids: Tensor
+    voice: int
+    max_frames: int
+    generator: Generator
+
+
+@dataclass(frozen=True)
+class TacotronSynthesizer:
+    model: Tacotron
+    spec: TacotronSpec
+    vocoder: Vocoder
+    config: SpeakConfig
+    device: torch.device
+    model_digest: str
+
+    def __post_init__(self) -> None:
+        if self.config.speed != 1:
+            raise UserError("Tacotron sets its own pace: leave out --speed")
+        if self.config.speaker is not None and self.config.speaker not in self.spec.speakers:
+            names = self.spec.speakers
+            listed = ", ".join(names[:_SPEAKERS_TO_LIST]) + ", and more in config.json" * (
+                len(names) > _SPEAKERS_TO_LIST
+            )
+            cure = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
+            raise UserError(f"this model has no speaker {self.config.speaker!r}: {cure}")
+
+    @classmethod
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TacotronSynthesizer":
+        model, spec = load_tacotron(bundle)
+        vocoder = load_vocoder(config.vocoder or spec.vocoder, spec.mel)
+        digest = bundle.digest() + Bundle(bundle.blueprint, vocoder.state_dict()).digest()
+        model, vocoder = model.to(device), vocoder.to(device)
+        if config.compile:
+            compile_blocks([model.decoder], device, min_calls=_STEPS_BEFORE_COMPILING)
+            vocoder.compile_for_inference(device)
+        return cls(model, spec, vocoder, config, device, digest)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.model_digest} {self.config}"
+
+    def cost(self, request: Request) -> float:
+        return len(request.text)
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        scripts = [self._chunks(*pair) for pair in zip(requests, generators, strict=True)]
+        chunks = [chunk for script in scripts for chunk in script]
+        size, spoken = max(len(requests), _MIN_CHUNKS_AT_ONCE), deque[Speech]()
+        for first in range(0, len(chunks), size):
+            spoken.extend(self._speak(chunks[first : first + size]))
+        return [
+            self._result(request, [spoken.popleft() for _ in script])
+            for request, script in zip(requests, scripts, strict=True)
+        ]
+
+    def _chunks(self, request: Request, generator: Generator) -> list[_Chunk]:
+        _check(request)
+        tokenizer, voice = self.spec.tokenizer, self._voice(request)
+        text = tokenizer.normalize(request.text)
+        tokenizer.vocabulary.ids(tokenizer.split(text).tokens)  # reports every unknown symbol at once
+        seed = int(torch.randint(2**62, (), generator=generator))
+        return [
+            _Chunk(
+                torch.tensor(tokenizer.vocabulary.ids(tokenizer.split(chunk).tokens), dtype=torch.long),
+                voice,
+                round((LIMIT_S + LIMIT_S_PER_BYTE * len(chunk.encode())) / self.spec.mel.frame_shift_s),
+                torch.Generator().manual_seed(derive_seed(seed, number)),
+            )
+            for number, chunk in enumerate(chunk_text(text, self.spec.chunk_bytes))
+        ]
+
+    def _voice(self, request: Request) -> int:
+        """That of --speaker, or else of the request's cut, or else the first."""
+        cut = None if isinstance(request.reference_audio, Path) else request.reference_audio
+        speaker = self.config.speaker or (cut and speaker_of(cut))
+        return self.spec.voice_of(speaker) if speaker in self.spec.speakers else 0
+
+    def _speak(self, chunks: Sequence[_Chunk]) -> list[Speech]:
+        ids, voices, max_frames, generators = zip(*chunks, strict=True)
+        text = (
+            pad_sequence(list(ids), batch_first=True),
+            torch.tensor([len(each) for each in ids]),
+            torch.tensor(voices),
+        )
+        with autocast(self.device, pick_dtype(self.config.dtype, self.device)):
+            return self.model.generate(
+                Text(*(each.to(self.device) for each in text)), max_frames, generators, self.config.stop_threshold
+            )
+
+    def _result(self, request: Request, pieces: Sequence[Speech]) -> Result:
+        config, companions = self.spec.mel, {}
+        if request.reference_audio is not None:
+            reference = load_recording(request.reference_audio, config.sample_rate)
+            companions["floor"] = self._vocode(log_mel(reference, config))
+        mel = torch.cat([piece.mel for piece in pieces]).cpu()  # each piece starts and ends in its own silence
+        status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"
+        return Result(self._vocode(mel), config.sample_rate, status, companions=companions, arrays={"mel": mel})
+
+    def _vocode(self, mel: Tensor) -> Tensor:
+        return self.vocoder(mel.to(self.device).T[None])[0, 0].cpu()
+
+
+def speaker_of(cut: "Cut") -> str | None:
+    speaker = cut.supervisions[0].speaker if cut.supervisions else None
+    return None if speaker is None else str(speaker)
+
+
+def _check(request: Request) -> None:
+    if request.source_audio is not None:
+        raise UserError("Tacotron speaks text, and cannot convert a recording: leave out the source audio")
+    # The requests of a cutset come with cuts as prompts, which nobody asked for.
+    is_automatic = request.prompt_audio is not None and not isinstance(request.prompt_audio, Path)
+    if not is_automatic and (request.prompt_audio or request.prompt_text or request.prompt_tokens):
+        raise UserError("Tacotron cannot follow a prompt: leave it out, and choose one of its voices with --speaker")
+    if request.duration_s is not None:
+        raise UserError("Tacotron sets its own pace: leave out the duration")
+    check_speakable(request.text)

@@ -1,0 +1,76 @@
+"""Tacotron as a task of the training loop."""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
+from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.distributed import World
+from tts_core.models.tacotron.model import Prediction, Text
+from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
+from tts_core.tasks.tacotron.build import build_model
+from tts_core.tasks.tacotron.config import TacotronFlags
+from tts_core.tasks.tacotron.measures import coverage, mel_error, off_diagonal, stop_error
+from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
+
+
+class TacotronTask(Task[TacotronBatch]):
+    def __init__(self, flags: TacotronFlags, world: World) -> None:
+        with world.together():
+            self._model, spec = build_model(flags)
+            self._vocoder = load_vocoder(flags.model.sample_vocoder, spec.mel).to(world.device)
+        self._config, decoder = flags.model, self._model.decoder
+        # Under teacher forcing, these three are all that is left of the decoder's step.
+        blocks = [decoder.attention, *decoder.lstms]
+        matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
+        self.roles = {MODEL: Role(self._model, flags.optim, blocks, matrices)}
+        self.blueprint = spec.blueprint()
+        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats)
+
+    def losses(self, nets: Mapping[str, nn.Module], batch: TacotronBatch, step: int) -> Iterator[Loss]:
+        reduction = self._config.reduction_at(step)
+        self._model.reduction.fill_(reduction)
+        start = int(torch.randint(reduction, ()))  # or the decoder would only ever be fed the same few frames
+        batch = batch._replace(mel=batch.mel[:, start:], num_frames=(batch.num_frames - start).clamp(min=1))
+        loss, metrics = self._measure(nets[MODEL](*batch, reduction), batch)
+        yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
+
+    def evaluate(self, batch: TacotronBatch) -> Metrics:
+        return self._measure(self._model(*batch, int(self._model.reduction)), batch)[1]
+
+    def samples(self, batch: TacotronBatch) -> Mapping[str, Sample]:
+        """Of the batch's longest cut."""
+        row = int(batch.num_frames.argmax())
+        num_tokens, mel = int(batch.text.num_tokens[row]), batch.mel[row]
+        text = Text(
+            batch.text.ids[row, None, :num_tokens], batch.text.num_tokens[row, None], batch.text.voices[row, None]
+        )
+        forced = self._model(text, mel[None], batch.num_frames[row, None], int(self._model.reduction))
+        [free] = self._model.generate(text, [2 * len(mel)], [torch.Generator().manual_seed(0)])
+        limits = (float(mel.min()), float(mel.max()))
+        return {
+            "attention": attention_picture(forced.attention[0]),
+            "teacher-forced-and-true-mel": side_by_side([mel_picture(each, limits) for each in (forced.mel[0], mel)]),
+            "generated": Audio(self._vocoder(free.mel.T[None])[0, 0].cpu(), self._vocoder.mel.sample_rate),
+            "generated-mel": mel_picture(free.mel, limits),
+            "generated-attention": attention_picture(free.attention),
+        }
+
+    def _measure(self, predicted: Prediction, batch: TacotronBatch) -> tuple[Tensor, Metrics]:
+        config, lengths = self._config, (batch.num_frames, batch.text.num_tokens)
+        terms = {
+            "mel_before_postnet": (0.5, mel_error(predicted.coarse, batch.mel, batch.num_frames)),
+            "mel": (0.5, mel_error(predicted.mel, batch.mel, batch.num_frames)),
+            "stop": (config.stop_weight, stop_error(predicted.stop_logits, batch.num_frames)),
+        }
+        if config.guided_attention_weight:
+            terms["off_diagonal"] = (config.guided_attention_weight, off_diagonal(predicted.attention, *lengths))
+        loss = torch.stack([torch.as_tensor(share * total / weight) for share, (total, weight) in terms.values()]).sum()
+        frames, metrics = batch.num_frames.sum(), {name: metric for name, (_, metric) in terms.items()}
+        return loss, {
+            "loss": Metric(loss * frames, frames),
+            **metrics,
+            "coverage": coverage(predicted.attention, *lengths),
+        }
