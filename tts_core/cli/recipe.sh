@@ -23,7 +23,7 @@ _option_lines() {
 # parse_options "$@": each --some-name VALUE sets the option some_name. What follows -- goes into the array `rest`.
 parse_options() {
   local name value
-  rest=()
+  rest=() _command=("./${0##*/}")
   while (($#)); do
     case $1 in
       --)
@@ -52,6 +52,7 @@ parse_options() {
       die "$0 has no option $name: see $0 --help. Flags of train.py go after --, as in ./run.sh -- $name $value"
     [[ $variable != *stage || $value =~ ^-?[0-9]+$ ]] || die "$name must be a number, not $value"
     printf -v "$variable" %s "$value"
+    [[ $variable == *stage ]] || _command+=("$name" "$value")
   done
 }
 
@@ -60,8 +61,21 @@ parse_options() {
 stage() {
   # shellcheck disable=SC2154 # both are options of the recipe
   ((stage <= $1 && $1 <= stop_stage)) || return 1
-  _stop_if_signalled
-  log "Stage $1: $2"
+  if [[ ${TTS_CORE_STAGE_LIST:-} ]]; then
+    _list_stage "$@"
+  else
+    _enter_stage "${@:3}"
+    log "Stage $1: $2"
+  fi
+}
+
+# For tts-core slurm: describe a stage instead of running it. Stage 1 of run.sh is entered, for prepare.sh to do so.
+_list_stage() {
+  [[ ${0##*/} != run.sh || $1 != 1 ]] || return 0
+  local after=
+  ((${#rest[@]} == 0)) || after=$(printf ' %q' -- "${rest[@]}")
+  printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "${*:3}" "$(printf '%q ' "${_command[@]}")" "$after" >>"$TTS_CORE_STAGE_LIST"
+  return 1
 }
 
 # shellcheck source=tts_core/cli/recipe_launch.sh

@@ -1,15 +1,11 @@
 # shellcheck shell=bash
-# Starting the ranks, stopping on a signal, and coming back after preemption. See docs/slurm.md.
+# Starting the ranks, stopping on a signal, and coming back after preemption.
 
-_INTERRUPTED=75 # as in train/loop.py: the same command goes on from where this one stopped
-_stop_status=   # set by a signal
-_launched=      # the process that `launch` waits for
-_resumable=     # whether what is running keeps its work when it is killed
-_stage_began_s=0
-
-_in_batch_job() {
-  [[ ${SLURM_JOB_ID:-} && ${ENVIRONMENT:-} == BATCH ]]
-}
+_INTERRUPTED=75  # as in train/loop.py: the same command goes on from where this one stopped
+_stop_status=    # set by a signal
+_launched=       # the process that `launch` waits for
+_resumable=      # whether the work in hand goes on from where it is killed
+_stage_began_s=0 # on the clock of $SECONDS
 
 # launch SCRIPT ARGS...: python, or in a Slurm allocation one python a task. Returns only if the script has finished.
 launch() {
@@ -21,10 +17,9 @@ launch() {
       ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "${command[@]}")
   fi
   _stop_if_signalled
-  local _resumable=yes
   # In the background, since bash runs no trap until a foreground command ends, but still hearing Ctrl-C.
   (trap - INT && exec "${command[@]}") <&0 &
-  _launched=$!
+  _launched=$! _resumable=yes
   until wait "$_launched"; do
     status=$?
     kill -0 "$_launched" 2>/dev/null || break # else a signal has only cut the wait short
@@ -32,11 +27,19 @@ launch() {
   _launched=
   _stop_if_signalled
   ((status == 0)) || exit "$status"
+  _resumable=
 }
 
-# USR1 is the one stop signal that srun hands on as it is.
+# _enter_stage [gpu] [array]
+_enter_stage() {
+  _stop_if_signalled
+  _stage_began_s=$SECONDS _resumable=
+  [[ $* != *array* ]] || _resumable=yes
+}
+
 _note_signal() {
   _stop_status=$1
+  # USR1 is the one stop signal that srun hands on as it is.
   [[ -z $_launched ]] || kill -USR1 "$_launched" 2>/dev/null || true
 }
 
@@ -44,6 +47,41 @@ _stop_if_signalled() {
   [[ -z $_stop_status ]] || exit "$_stop_status"
 }
 
+_in_batch_job() {
+  [[ ${SLURM_JOB_ID:-} && ${ENVIRONMENT:-} == BATCH ]]
+}
+
+# _was_interrupted JOB STATUS: by Slurm or a signal, as opposed to a failure or scancel.
+_was_interrupted() {
+  local job preempted_at
+  job=$(SLURM_TIME_FORMAT=%s scontrol --oneliner show job "$1") || return
+  if [[ $job == *" JobState=RUNNING "* ]]; then
+    (($2 == _INTERRUPTED || $2 == 128 + $(kill -l USR1) || $2 == 128 + $(kill -l TERM)))
+  elif [[ $job == *" Reason=TimeLimit "* ]]; then
+    # A stage that starts afresh, and has had most of the job's time, would run out of it again and again.
+    [[ $_resumable ]] || ((2 * _stage_began_s > SECONDS))
+  else
+    # Slurm shows a preempted job and a cancelled one alike as COMPLETING: only the times tell them apart.
+    [[ $job =~ \ PreemptTime=([0-9]+) ]] && preempted_at=${BASH_REMATCH[1]} &&
+      [[ $job =~ \ EndTime=([0-9]+) ]] && ((BASH_REMATCH[1] - preempted_at <= 1))
+  fi
+}
+
+_requeue_if_interrupted() {
+  local status=$? job
+  trap '' TERM USR1 # which requeueing itself brings
+  ((status != 0)) && _in_batch_job || return 0
+  job=$SLURM_JOB_ID
+  # One task of an array has the number of the whole array.
+  [[ -z ${SLURM_ARRAY_TASK_ID:-} ]] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+  if _was_interrupted "$job" "$status"; then
+    log "Interrupted: requeueing job $job"
+    scontrol requeue "$job" || log "Slurm will not requeue job $job: submit it again, and it goes on from here"
+  fi
+}
+
+# USR1 warns of the time limit, so outside `launch` the stage may finish first.
 trap '_note_signal $_INTERRUPTED' USR1
 trap '_note_signal $_INTERRUPTED; [[ $_launched ]] || _stop_if_signalled' TERM
 trap '_note_signal 130; [[ $_launched ]] || _stop_if_signalled' INT
+trap _requeue_if_interrupted EXIT

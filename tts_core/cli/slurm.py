@@ -1,0 +1,191 @@
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Annotated, NamedTuple
+
+from tyro.conf import Positional, arg
+
+from tts_core.config import check_at_least
+from tts_core.errors import UserError
+
+_SCORING_STAGE = 5  # the one GPU stage of run.sh that has no ranks
+_EVERY_JOB = ("--signal=B:USR1@120", "--requeue", "--open-mode=append", "--kill-on-invalid-dep=yes")
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Submit a recipe's stages as a chain of Slurm jobs. What is not set here is left to the cluster's defaults."""
+
+    command: Positional[Annotated[tuple[str, ...], arg(metavar="[-- SCRIPT OPTIONS]")]] = ("./run.sh",)
+    """A recipe's run.sh or prepare.sh, with its options."""
+    partition: str = ""
+    account: str = ""
+    time: str = ""
+    """The limit of each job, such as 12:00:00. A job that reaches it requeues itself."""
+    nodes: int = 1
+    """For training and inference. Any other job takes one node, and at most one GPU."""
+    gpus_per_node: int = 1
+    """0 trains on CPUs."""
+    tasks_per_node: int | None = None
+    """Ranks a node. By default, one a GPU."""
+    cpus_per_task: int | None = None
+    cpu_partition: str = ""
+    """For the stages that want no GPU, instead of --partition."""
+    array_size: int = 8
+    """Jobs that share an extraction of features or tokens."""
+    after: Annotated[str, arg(metavar="JOB")] = ""
+    """Start once this job has succeeded."""
+    sbatch_flags: str = ""
+    """For every job, as in --sbatch-flags='--mem=64G --qos=long'."""
+    gpu_sbatch_flags: str = ""
+    """For the stages that want a GPU, as in --gpu-sbatch-flags=--constraint=h100."""
+    dry_run: bool = False
+    """Print the jobs, and submit nothing."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "nodes", "tasks_per_node", "cpus_per_task", "array_size")
+        check_at_least(self, 0, "gpus_per_node")
+
+
+class Stage(NamedTuple):
+    """A line of the list that `stage` in recipe.sh writes."""
+
+    number: str
+    title: str
+    wants: str
+    command: str
+    """The script and its options, quoted for bash."""
+    rest: str
+    """What follows --, likewise."""
+
+    @property
+    def script(self) -> str:
+        return Path(self.command.split()[0]).stem
+
+
+class Shape(NamedTuple):
+    """What a job asks of the cluster."""
+
+    gpu: bool = False
+    array: bool = False
+    ranks: bool = False
+
+
+class Job(NamedTuple):
+    title: str
+    options: list[str]
+    """Of sbatch."""
+    command: str
+
+
+def run(flags: Flags) -> None:
+    script, args = _script_and_args(flags.command)
+    jobs = list(_jobs(_stages(script, args), script.parent.name, flags))
+    if flags.dry_run:
+        for job in jobs:
+            print(f"{job.title}\n  sbatch {shlex.join(job.options)}\n  {job.command}")
+    else:
+        _submit(jobs, script.parent, flags.after)
+
+
+def _script_and_args(command: tuple[str, ...]) -> tuple[Path, tuple[str, ...]]:
+    if not command or command[0].startswith("-"):
+        command = ("run.sh", *command)
+    script = Path(command[0]).resolve()
+    if script.is_dir():
+        script /= "run.sh"
+    if script.name not in ("run.sh", "prepare.sh") or not script.is_file():
+        raise UserError(f"{script} is not a recipe's run.sh or prepare.sh: name one after --, or go to its folder")
+    return script, command[1:]
+
+
+def _environment() -> dict[str, str]:
+    """In which the scripts find this tts-core, whether or not its environment is active."""
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def _stages(script: Path, args: tuple[str, ...]) -> list[Stage]:
+    with NamedTemporaryFile("r", encoding="utf-8") as listing:
+        env = _environment() | {"TTS_CORE_STAGE_LIST": listing.name}
+        if status := subprocess.run([f"./{script.name}", *args], cwd=script.parent, env=env, check=False).returncode:
+            raise SystemExit(status)  # the script has said why
+        stages = [Stage(*line.rstrip("\n").split("\t")) for line in listing]
+    if not stages:
+        raise UserError(f"{script} has no stage to run with these options: see --stage and --stop-stage")
+    return stages
+
+
+def _shapes(stage: Stage) -> list[Shape]:
+    """Of the jobs that run a stage. After an array, a plain run merges the shards."""
+    gpu = "gpu" in stage.wants
+    if "array" in stage.wants:
+        return [Shape(gpu, array=True), Shape()]
+    return [Shape(gpu, ranks=gpu and stage.script == "run" and int(stage.number) != _SCORING_STAGE)]
+
+
+def _jobs(stages: list[Stage], recipe: str, flags: Flags) -> Iterator[Job]:
+    """Neighbouring stages of one shape share a job."""
+    runs = [(stage, shape) for stage in stages for shape in _shapes(stage)]
+    for (_, shape), group in groupby(runs, lambda pair: (pair[0].command, pair[1])):
+        members = [stage for stage, _ in group]
+        first, last = members[0], members[-1]
+        command = f"exec {first.command}--stage {first.number} --stop-stage {last.number}{first.rest}"
+        title = f"{first.script}.sh " + "; ".join(f"{stage.number}: {stage.title}" for stage in members)
+        if shape.array:
+            command = f"TTS_CORE_SHARD=$SLURM_ARRAY_TASK_ID/{flags.array_size} {command}"
+            title += f" (an array of {flags.array_size})"
+        yield Job(title, [f"--job-name={recipe}-{first.script}-{first.number}", *_options(shape, flags)], command)
+
+
+def _options(shape: Shape, flags: Flags) -> list[str]:
+    num_gpus = flags.gpus_per_node if shape.ranks else min(shape.gpu, flags.gpus_per_node)
+    values = {
+        "partition": flags.partition if shape.gpu else flags.cpu_partition or flags.partition,
+        "account": flags.account,
+        "time": flags.time,
+        "nodes": flags.nodes if shape.ranks else 1,
+        "ntasks-per-node": (flags.tasks_per_node or num_gpus or 1) if shape.ranks else 1,
+        "cpus-per-task": flags.cpus_per_task,
+        "gres": num_gpus and f"gpu:{num_gpus:d}",
+        "array": shape.array and f"0-{flags.array_size - 1}",
+    }
+    try:
+        extra = shlex.split(flags.sbatch_flags) + shlex.split(flags.gpu_sbatch_flags if shape.gpu else "")
+    except ValueError as error:
+        raise UserError(f"cannot read --sbatch-flags or --gpu-sbatch-flags: {error}") from error
+    return [*(f"--{name}={value}" for name, value in values.items() if value), *_EVERY_JOB, *extra]
+
+
+def _submit(jobs: list[Job], folder: Path, after: str) -> None:
+    """All of the chain, or none of it."""
+    if not shutil.which("sbatch"):
+        raise UserError("there is no sbatch here: run this on the cluster's login node, or with --dry-run True")
+    numbers: list[str] = []
+    try:
+        for job in jobs:
+            numbers.append(_sbatch(job, folder, numbers[-1] if numbers else after))
+    except BaseException:
+        if numbers:
+            subprocess.run(["scancel", *numbers], check=False)
+        raise
+    for number, job in zip(numbers, jobs, strict=True):
+        print(f"{number}  {job.title}")
+    print(f"Their output goes to {folder / 'slurm-JOB.out'}. To cancel them:\n  scancel {' '.join(numbers)}")
+
+
+def _sbatch(job: Job, folder: Path, after: str) -> str:
+    command = ["sbatch", "--parsable", *job.options, *([f"--dependency=afterok:{after}"] if after else [])]
+    script = f"#!/usr/bin/env bash\n{job.command}\n"
+    done = subprocess.run(
+        command, input=script, stdout=subprocess.PIPE, encoding="utf-8", cwd=folder, env=_environment(), check=False
+    )
+    if done.returncode:
+        raise UserError(f"Slurm refused the job for {job.title}. None of the chain is left in the queue")
+    return done.stdout.strip().split(";")[0]  # which the cluster's name may follow
