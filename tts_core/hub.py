@@ -19,7 +19,9 @@ def find_folder(name: str | Path, patterns: Sequence[str] | None = None, repo_ty
     from huggingface_hub import snapshot_download
 
     with _download_errors(name):
-        return Path(snapshot_download(str(name), repo_type=repo_type, allow_patterns=list(patterns) if patterns else None))
+        return Path(
+            snapshot_download(str(name), repo_type=repo_type, allow_patterns=list(patterns) if patterns else None)
+        )
 
 
 def find_file(name: str | Path) -> Path:

@@ -13,8 +13,10 @@ from tts_core.models.speech_lm.chat import END, TEMPLATE, Chat
 from tts_core.models.speech_lm.sampling import LmSampling
 from tts_core.text.tokenizer import TextConfig
 
+MAX_CHUNK_BYTES = 200
+"""About 13 s of English or Chinese, which with a prompt is as long as a long training cut."""
 _TOKENIZER, _GENERATION = "tokenizer.json", "generation_config.json"
-_OUR_KEYS = ("format_version", "files", "kind", "text", "semantic_tokens")
+_OUR_KEYS = ("format_version", "files", "kind", "text", "semantic_tokens", "chunk_bytes")
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,11 @@ class LmSpec:
     text: TextConfig = TextConfig()  # noqa: RUF009 (immutable)
     """How text is normalised. The chat's tokenizer splits it."""
     repetition_penalty: float = 1.0
+    chunk_bytes: int = MAX_CHUNK_BYTES
+    """Longer text is split, since an LM loses its way in more than it was trained on."""
 
     def blueprint(self) -> Blueprint:
-        ours = {"kind": "speech_lm", "text": asdict(self.text), "semantic_tokens": asdict(self.tokens)}
+        ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}
         ends = {"eos_token_id": self.chat.end_id, "pad_token_id": self.chat.end_id}
         sampling = asdict(LmSampling(repetition_penalty=self.repetition_penalty))
         tokenizer = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "pad_token": END}
@@ -39,7 +43,8 @@ class LmSpec:
             "tokenizer_config.json": to_json({**tokenizer, "padding_side": "left", "chat_template": TEMPLATE}),
             _GENERATION: to_json({"do_sample": True, **sampling, **ends}),
         }
-        return Blueprint({**_without_ours(self.network), **ours}, {name: text.encode() for name, text in files.items()})
+        config = {"kind": "speech_lm", **ours, **_without_ours(self.network)}
+        return Blueprint(config, {name: text.encode() for name, text in files.items()})
 
     @classmethod
     def of(cls, bundle: Bundle) -> "LmSpec":
@@ -52,7 +57,8 @@ class LmSpec:
             except ValueError as error:
                 raise UserError(f"{bundle.source} is damaged ({first_line(error)}): export it again") from error
             text = TextConfig.from_dict(config["text"], bundle.source)
-            return cls(_without_ours(config), chat, TokenSpec(**config["semantic_tokens"]), text, penalty)
+            tokens = TokenSpec(**config["semantic_tokens"])
+            return cls(_without_ours(config), chat, tokens, text, penalty, config["chunk_bytes"])
 
 
 def _without_ours(config: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.checkpoint.bundle import write_bundle
+from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.checkpoint.export import Choice, bundle_of_checkpoint, bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint
+from tts_core.errors import UserError
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Turn a training run into a bundle, which speaks with no other file or flag."""
+    """Turn a training run into a bundle, which speaks with no other file or flag; or join an LM and a flow model."""
 
     exp_dir: Path = Path("exp")
     weights: Choice = "average"
@@ -19,13 +20,34 @@ class Flags:
     """Export this file instead, such as best-valid-loss.pt or the result of tts-core average."""
     output_dir: Path | None = None
     """By default, export/ beside the checkpoint."""
+    llm: str | None = None
+    """With --flow and --output-dir, join two exports instead. This is the speech LM's, or icefall's folder."""
+    tokenizer_dir: str | None = None
+    """The LM's tokenizer, if that is not in its folder."""
+    flow: str | None = None
+    """The bundle of the F5 that speaks the LM's tokens."""
 
 
 def run(flags: Flags) -> None:
-    if flags.checkpoint:
+    if flags.llm or flags.flow:
+        bundle = _joined(flags)
+    elif flags.checkpoint:
         bundle = bundle_of_checkpoint(flags.checkpoint, load_checkpoint(flags.checkpoint), ema=flags.weights == "ema")
     else:
         bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")
+
+
+def _joined(flags: Flags) -> Bundle:
+    from tts_core.checkpoint.f5 import TokenF5Spec
+    from tts_core.checkpoint.llm_f5 import join
+    from tts_core.semantic.lm import read_speech_lm
+
+    if not (flags.llm and flags.flow and flags.output_dir):
+        raise UserError("joining needs all of --llm, --flow and --output-dir")
+    if flags.output_dir.resolve() in (Path(flags.llm).resolve(), Path(flags.flow).resolve()):
+        raise UserError(f"--output-dir would overwrite one of the parts, {flags.output_dir}")
+    flow = read_bundle(flags.flow)
+    return join(read_speech_lm(flags.llm, TokenF5Spec.of(flow).tokens, flags.tokenizer_dir), flow)

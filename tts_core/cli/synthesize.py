@@ -1,15 +1,20 @@
+import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import torch
 
 from tts_core.config import check_at_least
 from tts_core.distributed import LaunchConfig, World, launch
 from tts_core.errors import UserError
 from tts_core.files import to_json, write_text
 from tts_core.infer.loop import InferConfig, infer, synthesize_batch
-from tts_core.infer.request import Request
+from tts_core.infer.request import Request, Synthesizer
 from tts_core.infer.request_files import read_requests
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.voice import SINGLE_ID, load_synthesizer
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,19 @@ class Flags:
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
 
+    def synthesizer(self, device: torch.device) -> Synthesizer:
+        return load_synthesizer(self.model, self.speak, device)
+
+    def job(self, world: World) -> tuple[Synthesizer, list[Request]]:
+        """The requests are read first, since a mistake in them should not wait for the model to load."""
+        if self.input is None or self.output_dir is None:
+            raise UserError("give --text and --output, or --input and --output-dir")
+        if self.input.resolve() == (self.output_dir / "results.jsonl").resolve():
+            raise UserError(f"the results would overwrite {self.input}: use another --output-dir")
+        requests = read_requests(self.input, self.audio_dir)
+        with world.together():
+            return self.synthesizer(world.device), requests
+
 
 def run(flags: Flags) -> None:
     launch(_speak_file if flags.text is None and flags.source_audio is None else _speak_one, flags, flags.launch)
@@ -62,23 +80,20 @@ def _speak_one(flags: Flags, world: World) -> None:
     if not world.is_main:
         return
     request = _completed(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
-    [result] = synthesize_batch(load_synthesizer(flags.model, flags.speak, world.device), [request], flags.seed)
+    [result] = synthesize_batch(flags.synthesizer(world.device), [request], flags.seed)
     result.save(flags.output)
     if result.words:
         write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
     print(f"Wrote {flags.output} ({result.duration_s:.1f} s)")
+    if result.status == "truncated":
+        log.warning("the speech is truncated: the model had not ended it at its limit of length")
 
 
 def _speak_file(flags: Flags, world: World) -> None:
-    if flags.input is None or flags.output_dir is None:
-        raise UserError("give --text and --output, or --input and --output-dir")
-    if flags.input.resolve() == (flags.output_dir / "results.jsonl").resolve():
-        raise UserError(f"the results would overwrite {flags.input}: use another --output-dir")
-    requests = [_completed(request, flags) for request in read_requests(flags.input, flags.audio_dir)]
-    with world.together():
-        synthesizer = load_synthesizer(flags.model, flags.speak, world.device)
+    synthesizer, requests = flags.job(world)
+    assert flags.output_dir
     config = InferConfig(flags.output_dir, flags.batch_size, flags.seed, save_arrays=flags.save_arrays)
-    report = infer(synthesizer, requests, config, world)
+    report = infer(synthesizer, [_completed(request, flags) for request in requests], config, world)
     if not world.is_main:
         return
     speed = f" at a real-time factor of {report.real_time_factor:.3f}" if report.real_time_factor else ""
@@ -86,6 +101,10 @@ def _speak_file(flags: Flags, world: World) -> None:
     print(
         f"Wrote {report.num_made} files to {flags.output_dir}{speed}" + (f"; {kept} were done before" if kept else "")
     )
+    if truncated := [row["id"] for row in report.rows if row["status"] == "truncated"]:
+        log.warning(
+            "%d are truncated, first %s: the model had not ended them at its limit", len(truncated), truncated[0]
+        )
     if failed := report.failed:
         raise UserError(
             f"{len(failed)} of {len(report.rows)} requests failed, first {failed[0]['id']}: {failed[0]['error']}\n"

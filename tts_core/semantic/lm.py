@@ -8,7 +8,7 @@ import torch
 
 from tts_core.audio.semantic import TokenSpec
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.speech_lm import LmSpec
+from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.errors import UserError, first_line, require
 from tts_core.evaluate.pretrained import load_part, model_folder, quiet
@@ -75,7 +75,8 @@ def spec_of(network: Any, chat: Chat, tokens: TokenSpec, source: str | Path) -> 
         )
     config = {**json.loads(network.config.to_json_string()), "architectures": [type(network).__name__]}
     text = TextConfig.from_dict(config["text"], source) if "text" in config else TextConfig()
-    return LmSpec(config, chat, tokens, text, network.generation_config.repetition_penalty or 1.0)
+    penalty = network.generation_config.repetition_penalty or 1.0
+    return LmSpec(config, chat, tokens, text, penalty, config.get("chunk_bytes", MAX_CHUNK_BYTES))
 
 
 def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:

@@ -1,6 +1,7 @@
 """A bundle, ready to speak from Python."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -13,6 +14,7 @@ from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.models.speech_lm.sampling import LmSampling
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
@@ -38,6 +40,17 @@ def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device
             from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 
             return F5Synthesizer.load(bundle, config, device)
+        case "token_f5":
+            from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
+
+            return TokenF5Synthesizer.load(bundle, config, device)
+        case "llm_f5":
+            from tts_core.checkpoint.llm_f5 import flow_of, lm_of
+            from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
+
+            return LlmF5Synthesizer.load(lm_of(bundle), flow_of(bundle), config, device)
+        case "speech_lm":
+            raise UserError(f"{name} is a speech LM alone: join it to a flow model with tts-core export --llm --flow")
         case "tacotron":
             from tts_core.synthesizers.tacotron import TacotronSynthesizer
 
@@ -64,16 +77,28 @@ class Voice:
         *,
         prompt_audio: str | Path | None = None,
         prompt_text: str | None = None,
+        prompt_tokens: Iterable[int] | None = None,
         duration: float | None = None,
         speed: float = 1.0,
         seed: int = 0,
         default_prompt: bool = True,
+        speaker: str | None = None,
+        stop_threshold: float | None = None,
         **sampling: Any,
     ) -> Result:
-        """As `tts-core synthesize --text`. `sampling` takes num_steps, solver, grid, sway and cfg_strength."""
-        request = Request(SINGLE_ID, text, _path(prompt_audio), prompt_text, duration)
+        """As `tts-core synthesize --text`. `sampling` takes the fields of `SamplingConfig` and `LmSampling`."""
+        tokens = None if prompt_tokens is None else tuple(map(int, prompt_tokens))
+        request = Request(SINGLE_ID, text, _path(prompt_audio), prompt_text, duration, prompt_tokens=tokens)
+        lm = {field.name: sampling.pop(field.name) for field in fields(LmSampling) if field.name in sampling}
         return self._speak(
-            request, seed, speed=speed, default_prompt=default_prompt, sampling=SamplingConfig(**sampling)
+            request,
+            seed,
+            speed=speed,
+            default_prompt=default_prompt,
+            speaker=speaker,
+            stop_threshold=stop_threshold,
+            sampling=SamplingConfig(**sampling),
+            lm=LmSampling(**lm),
         )
 
     def convert(

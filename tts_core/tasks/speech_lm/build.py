@@ -2,13 +2,15 @@
 
 import logging
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from tts_core.audio.semantic import TokenSpec
-from tts_core.checkpoint.speech_lm import LmSpec
+from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.checkpoint.weights import store_tied_once
+from tts_core.data.manifests import transcript
 from tts_core.data.semantic import tokenizer_of
 from tts_core.errors import UserError, require
 from tts_core.evaluate.pretrained import quiet
@@ -16,26 +18,30 @@ from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat
 from tts_core.semantic.lm import add_speech_tokens, id_count, read_causal_lm, spec_of
 from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
 from tts_core.text.tokenizer import Tokenizer as TextTokenizer
+from tts_core.text.tokenizer import normalize
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _NEW_CONTEXT = 4096
+_CUTS_TO_MEASURE = 1000
 
 log = logging.getLogger(__name__)
 
 
 def build_lm(flags: LmFlags) -> tuple[Any, LmSpec]:
-    if (first := next(iter(flags.data.cuts("train")), None)) is None:
-        raise UserError("an epoch would be empty: there are no training cuts")
-    tokens, _ = tokenizer_of(first)
+    cuts = list(islice(filter(flags.data.keeps, flags.data.cuts("train")), _CUTS_TO_MEASURE))
+    if not cuts:
+        raise UserError("an epoch would be empty: no cut lies within --filter-min-duration and --filter-max-duration")
+    tokens, _ = tokenizer_of(cuts[0])
     torch.manual_seed(flags.train.seed)
     name = flags.model.llm_model_name_or_path
     network, spec = _extended(name, flags.model, tokens) if name else _new(flags, tokens)
     if flags.model.checkpoint_activations:
         with quiet():  # its successor is not in every release that we allow
             network.gradient_checkpointing_enable({"use_reentrant": False})
-    return network, spec
+    longest = max(len(normalize(transcript(cut), spec.text).encode()) for cut in cuts)
+    return network, replace(spec, chunk_bytes=min(longest, MAX_CHUNK_BYTES))
 
 
 def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:

@@ -12,7 +12,14 @@ from tts_core.train.loop import train
 from tts_core.train.optim import OptimConfig
 
 DEFAULTS = LmFlags(
-    model=LmConfig(llm_model_name_or_path=None, decoder_dim=96, nhead=4, num_decoder_layers=3, paired_share=0.7),
+    model=LmConfig(
+        llm_model_name_or_path=None,
+        tokens=Path("../data/lang_subwords/tokens.txt"),
+        decoder_dim=96,
+        nhead=4,
+        num_decoder_layers=3,
+        paired_share=0.7,
+    ),
     data=DataConfig(Path("../data/tokens"), max_duration=40, num_buckets=1, num_workers=0),
     optim=OptimConfig("muon", base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95), weight_decay=0.1),
     train=TrainConfig(

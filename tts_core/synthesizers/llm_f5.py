@@ -1,0 +1,112 @@
+"""Text to semantic tokens by a speech LM, and those to audio by F5, as a synthesizer of the inference loop."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import torch
+from torch import Generator
+
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.speech_lm import LmSpec
+from tts_core.devices import pick_dtype
+from tts_core.errors import UserError
+from tts_core.infer.request import Request, Result
+from tts_core.models.speech_lm.chat import join_texts
+from tts_core.models.speech_lm.decoder import Decoder, Generated
+from tts_core.semantic.lm import load_network
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
+from tts_core.text.chunking import chunk_text
+from tts_core.text.tokenizer import check_speakable, normalize
+
+MIN_SPEECH_S = 0.1
+MAX_HEARD_PROMPT_S = 20.0
+_MIN_CHUNKS_AT_ONCE = 4  # so that the chunks of one long text share batches
+_STEPS_BEFORE_COMPILING = 2000  # a shorter job would not repay it
+
+
+@dataclass(frozen=True)
+class LlmF5Synthesizer:
+    decoder: Decoder
+    lm: LmSpec
+    flow: TokenF5Synthesizer
+    config: SpeakConfig
+    lm_digest: str
+
+    @classmethod
+    def load(cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device) -> "LlmF5Synthesizer":
+        spec, speaker = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device)
+        speaker.spec.tokens.check_same(spec.tokens, lm.source)
+        network = load_network(lm, spec, pick_dtype(config.dtype, device)).to(device)
+        decoder = Decoder(network, spec.chat, _STEPS_BEFORE_COMPILING if config.compile else math.inf)
+        return cls(decoder, spec, speaker, config, lm.digest())
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.lm_digest} {self._flow.fingerprint}"
+
+    def cost(self, request: Request) -> float:
+        return len(request.text) + len(request.prompt_text or "")
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        """A request with a source recording needs no LM."""
+        results = {}
+        for converts, make in ((True, self._flow), (False, self._speak)):
+            if share := [n for n, each in enumerate(requests) if (each.source_audio is not None) == converts]:
+                made = make([requests[n] for n in share], [generators[n] for n in share])
+                results.update(zip(share, made, strict=True))
+        return [results[number] for number in range(len(requests))]
+
+    @property
+    def _flow(self) -> TokenF5Synthesizer:
+        """Follows `config`, also in a copy with other settings."""
+        return replace(self.flow, config=self.config)
+
+    def _speak(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        prompts = [self._flow.prompt(request) for request in requests]
+        chats = [self._chats(request, prompt) for request, prompt in zip(requests, prompts, strict=True)]
+        generated = self._generate(chats, generators)
+        if any(
+            len(each.tokens) < MIN_SPEECH_S * self.lm.tokens.rate_hz and each.ended for own in generated for each in own
+        ):
+            raise UserError(
+                "the LM ended at once, with no speech: try another --seed or prompt, or train it for longer"
+            )
+        tokens = [torch.cat([each.tokens for each in own]) for own in generated]
+        return [
+            result if all(each.ended for each in own) else replace(result, status="truncated")
+            for result, own in zip(self._flow.speak(requests, prompts, tokens, generators), generated, strict=True)
+        ]
+
+    def _chats(self, request: Request, prompt: TokenPrompt | None) -> list[list[int]]:
+        """The LM's ids for each chunk of the text. It is given the prompt whole, with its transcript, or not at all."""
+        check_speakable(request.text)
+        text = normalize(request.text, self.lm.text)
+        self.lm.chat.check(text)
+        before, tokens = "", []
+        if prompt and prompt.transcript and len(prompt.tokens) <= MAX_HEARD_PROMPT_S * self.lm.tokens.rate_hz:
+            try:
+                check_speakable(prompt.transcript)
+                before, tokens = normalize(prompt.transcript, self.lm.text), prompt.tokens.tolist()
+                self.lm.chat.check(before)
+            except UserError as error:
+                raise UserError(f"in the prompt's transcript: {error}") from error
+        return [self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in chunk_text(text, self.lm.chunk_bytes)]
+
+    def _generate(self, chats: list[list[list[int]]], generators: Sequence[Generator]) -> list[list[Generated]]:
+        """For each chunk of each request."""
+        sampling = self.config.lm
+        sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
+        rows = [(ids, generator) for own, generator in zip(chats, generators, strict=True) for ids in own]
+        size = max(len(chats), _MIN_CHUNKS_AT_ONCE)
+        batches = (rows[first : first + size] for first in range(0, len(rows), size))
+        generated = (
+            each
+            for batch in batches
+            for each in self.decoder.generate(
+                [ids for ids, _ in batch], [generator for _, generator in batch], sampling
+            )
+        )
+        return [list(islice(generated, len(own))) for own in chats]
