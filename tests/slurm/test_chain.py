@@ -1,0 +1,125 @@
+"""tools/slurm.sh"""
+
+import re
+import shutil
+
+import pytest
+
+from tests import tones
+from tests.slurm import stand_in
+from tests.slurm.cluster import wait_for
+from tests.slurm.stand_in import ROOT
+from tts_core.data.manifests import read_cuts
+
+SLURM_SH = ROOT / "tools/slurm.sh"
+RECIPES = sorted(path.parent for path in ROOT.glob("egs/*/TTS/*/run.sh"))
+
+
+def submit(cluster, folder, *args):
+    return re.findall(r"^(\d+)  ", cluster.call(SLURM_SH, *args, cwd=folder), re.MULTILINE)
+
+
+def copy_of(recipe, tmp_path):
+    return shutil.copytree(recipe, tmp_path / "my recipes/copy", ignore=shutil.ignore_patterns("exp*", "slurm-*"))
+
+
+def test_stages_run_in_order_each_with_what_it_needs(cluster, tmp_path):
+    recipe, name, awkward = stand_in.write(tmp_path), "my 'notes'", "$(touch oops); é\t*"
+    flags = ("--partition=grace", "--cpu-partition=cancel", "--nodes=2", "--gpus-per-node=2", "--array-size=2")
+    command = (recipe / "run.sh", "--notes", name, "--", "finish", awkward)
+    jobs = submit(cluster, tmp_path, *flags, "--account=speech", "--time=1:30:00", "--", *command)
+    assert cluster.finish(jobs[-1]) == "COMPLETED"
+
+    notes = stand_in.notes(recipe, name)
+    notes[2:4] = sorted(notes[2:4])
+    assert notes == [
+        "download cancel gpus=0 tasks=1",
+        "manifests cancel gpus=0 tasks=1",
+        "tokens grace gpus=1 tasks=1 0/2",
+        "tokens grace gpus=1 tasks=1 1/2",
+        "tokens cancel gpus=0 tasks=1",
+        "vocabulary cancel gpus=0 tasks=1",
+        "train grace gpus=2 tasks=4",
+        "export cancel gpus=0 tasks=1",
+        "infer grace gpus=2 tasks=4",
+        "score grace gpus=1 tasks=1",
+    ]
+    assert stand_in.notes(recipe) == [f"finished {awkward}"] * 4
+    assert len(jobs) == 7
+    assert {(job["Account"], job["TimeLimit"]) for job in map(cluster.show, jobs)} == {("speech", "01:30:00")}
+
+
+def test_the_chain_waits_for_a_requeued_job(cluster, tmp_path):
+    recipe = stand_in.write(tmp_path)
+    train, export = submit(cluster, recipe, "--", "--stage", 2, "--stop-stage", 3, "--", "save")
+    wait_for(lambda: "running" in stand_in.steps(recipe), "the rank")
+    cluster.call("scancel", "--batch", "--signal=USR1", train)
+    assert cluster.finish(export) == "COMPLETED"
+    assert stand_in.steps(recipe) == ["train", "running", "saved", "train", "finished", "export"]
+
+
+def test_a_rerun_of_an_array_does_only_the_unfinished_shards(cluster, tmp_path):
+    recipe = copy_of(ROOT / "egs/custom/TTS/f5_tts", tmp_path)
+    data, metadata = recipe.parent / "data", tones.write_corpus(tmp_path / "voice", 110)
+    tones.command("import-corpus", metadata, "--output-dir", data / "corpus")
+    tones.command(
+        "split", data / "corpus/cuts.jsonl.gz", "--output-dir", data / "cuts", "--num-valid=1", "--num-test=1"
+    )
+    ids = [cut.id for cut in read_cuts(data / "cuts/cuts_train.jsonl.gz")]
+    recording = metadata.parent / f"wavs/{ids[-1]}.wav"  # in the second shard
+    args = ("--array-size", 2, "--", "prepare.sh", "--stage", 2, "--stop-stage", 2)
+
+    def written():
+        return {path: path.stat().st_mtime_ns for path in data.glob("fbank/*/[0-9]*")}
+
+    recording.rename(tmp_path / "away")
+    array, merge = submit(cluster, recipe, *args)
+    assert [cluster.finish(job) for job in (f"{array}_0", f"{array}_1", merge)] == ["COMPLETED", "FAILED", "CANCELLED"]
+    before = written()
+    assert len(list(data.glob("fbank/*/*.jsonl.gz"))) == 3 and not list(data.glob("fbank/*.jsonl.gz"))
+
+    (tmp_path / "away").rename(recording)
+    assert cluster.finish(submit(cluster, recipe, *args)[-1]) == "COMPLETED"
+    assert before.items() < written().items()
+    assert [cut.id for cut in read_cuts(data / "fbank/cuts_train.jsonl.gz") if cut.has_features] == ids
+
+
+def test_a_refused_job_takes_its_chain_with_it(cluster, tmp_path):
+    recipe = stand_in.write(tmp_path)
+    flags = ("--partition=nowhere", "--cpu-partition=cancel", "--sbatch-flags=--hold")
+    output = cluster.call(SLURM_SH, *flags, cwd=recipe, status=1)
+    assert "invalid partition" in output and "refused the job for prepare.sh 2: Tokens" in output
+    assert not cluster.unfinished()
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parents[1].name}/{path.name}")
+def test_every_recipe_lists_its_stages_without_running_any(recipe, tmp_path, capsys):
+    folder = copy_of(recipe, tmp_path)
+    before = set(tmp_path.rglob("*"))
+    tones.command("slurm", "--dry-run", True, "--nodes", 4, "--gpus-per-node", 8, "--", folder)
+    assert set(tmp_path.rglob("*")) == before
+    jobs = re.findall(r"sbatch (.*)\n.*exec \./(\w+)\.sh .*--stage (\d+)", capsys.readouterr().out)
+    assert jobs[0][1] == "prepare"
+    assert [(script, stage) for options, script, stage in jobs if "--nodes=4" in options] == [
+        ("run", "2"),
+        ("run", "4"),
+    ]
+    assert [stage for options, script, stage in jobs if script == "run" and "gres" not in options] == ["3"]
+    assert "\n#SBATCH --signal=B:USR1@" in (folder / "run.sh").read_text()
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--", "train.py"], "is not a recipe's run.sh"),
+        (["--", "--stage", "9"], "has no stage to run"),
+        (["--", "--max-steps", "9"], "has no option --max-steps"),
+        (["--nodes", "0"], "--nodes must be at least 1"),
+        (["--sbatch-flags=--comment='"], "cannot read --sbatch-flags"),
+    ],
+)
+def test_mistakes_are_explained(args, message, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(stand_in.write(tmp_path))
+    with pytest.raises(SystemExit, match="1"):
+        tones.command("slurm", "--dry-run", True, *args)
+    assert message in capfd.readouterr().err
