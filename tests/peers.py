@@ -1,37 +1,19 @@
 """Upstream packages as oracles. tools/test.sh installs them apart, since their pins conflict with ours."""
 
-import importlib
-import sys
-import types
-from pathlib import Path
+from functools import partial
 
 import pytest
 
-PEERS = Path(sys.prefix) / "peers"
+from tools.benchmarks import peers
+
+PEERS = peers.PEERS
 
 
-def _import(package, module):
-    if not (PEERS / package).is_dir():
+def _module(package, module):
+    if not peers.are_installed():
         pytest.skip("the upstream packages are not installed: run tools/test.sh")
-    if str(PEERS) not in sys.path:
-        sys.path.append(str(PEERS))
-    return importlib.import_module(f"{package}.{module}")
+    return peers.peer_module(package, module)
 
 
-def f5_tts(module):
-    """A module of the PyPI f5-tts package, such as "model.cfm"."""
-    # The package imports its trainer, and with it libraries that its models don't need.
-    sys.modules.setdefault("f5_tts.model.trainer", types.SimpleNamespace(Trainer=None))
-    return _import("f5_tts", module)
-
-
-def vocos(module):
-    """A module of the PyPI vocos package, such as "pretrained"."""
-    sys.modules.setdefault("encodec", types.SimpleNamespace(EncodecModel=None))  # its mel models don't use it
-    return _import("vocos", module)
-
-
-def speechtokenizer(module):
-    """A module of the PyPI speechtokenizer package, such as "model"."""
-    sys.modules.setdefault("speechtokenizer.trainer.trainer", types.SimpleNamespace(SpeechTokenizerTrainer=None))
-    return _import("speechtokenizer", module)
+# Each gives a module of its PyPI package: f5_tts("model.cfm").
+f5_tts, speechtokenizer, vocos = (partial(_module, package) for package in ("f5_tts", "speechtokenizer", "vocos"))

@@ -119,3 +119,20 @@ def test_autocast_changes_no_code():
     with torch.autocast("cpu", torch.bfloat16):
         feed(mixed, x)
     torch.testing.assert_close(state(mixed), state(plain), rtol=0, atol=0)
+
+
+def test_a_step_reads_no_value_on_the_host(monkeypatch):
+    quantizer, x = started(), torch.randn(20, DIMENSION)
+    feed(quantizer, x)
+    before = quantizer.counts.clone()
+    for name in ("__bool__", "__int__", "__float__", "item", "tolist", "cpu"):
+        monkeypatch.setattr(torch.Tensor, name, lambda _: pytest.fail("a GPU would be waited for"))
+    feed(quantizer, x)
+    assert not torch.equal(quantizer.counts, before)
+
+
+def test_restoring_the_buffers_takes_back_the_start():
+    quantizer, x = started(), torch.randn(5, DIMENSION)
+    assert not torch.equal(feed(quantizer, x).total[0], x)
+    quantizer.load_state_dict(ResidualQuantizer(3, SIZE, DIMENSION).state_dict())
+    assert torch.equal(feed(quantizer, x).total[0], x)

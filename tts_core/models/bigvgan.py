@@ -1,11 +1,14 @@
-"""BigVGAN (Lee et al., 2023), from the `bigvgan` package."""
+"""BigVGAN (Lee et al., 2023), from the `bigvgan` package, with a faster form of its activation."""
 
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import reduce
 
-from torch import nn
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from tts_core.audio.mel import MelConfig
 from tts_core.errors import require
@@ -35,7 +38,11 @@ class BigVGANArchitecture:
             raise ValueError(f"upsample_rates {self.upsample_rates} do not multiply to the hop, {mel.hop_length}")
         settings = require("bigvgan.env", "bigvgan").AttrDict(asdict(self), num_mels=mel.num_mels)
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about its weight_norm
-            return require("bigvgan", "bigvgan").BigVGAN(settings)
+            generator = require("bigvgan", "bigvgan").BigVGAN(settings)
+        generator.activation_post = SmoothSnake(generator.activation_post)
+        for block in generator.resblocks:
+            block.activations = nn.ModuleList(map(SmoothSnake, block.activations))
+        return generator
 
     def context_frames(self, mel: MelConfig) -> int:
         block_reach = max(
@@ -47,3 +54,34 @@ class BigVGANArchitecture:
             samples_per_frame *= rate
             frames += (kernel + block_reach) / samples_per_frame
         return math.ceil(frames)
+
+
+class SmoothSnake(nn.Module):
+    """The package's anti-aliased activation, under the same names: double the rate, apply Snake, and halve it.
+
+    The even and the odd samples of the doubled signal stay apart. Each kind meets half of a filter's 12 taps, so no
+    convolution is transposed or strided.
+    """
+
+    def __init__(self, original: nn.Module) -> None:
+        super().__init__()
+        self.act, self.upsample, self.downsample = original.children()
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[batch, channels, samples] to the same."""
+        up = 2 * self.get_buffer("upsample.filter").flatten().flip(0)
+        down = self.get_buffer("downsample.lowpass.filter").flatten()
+        x = F.pad(x, (3, 3), mode="replicate")
+        even, odd = self.act(_filter(x, up[0::2])[..., :-1]), self.act(_filter(x, up[1::2])[..., 1:])
+        first, last = even[..., :1].expand(-1, -1, 3), odd[..., -1:].expand(-1, -1, 3)  # the ends, repeated
+        even, odd = torch.cat([first[..., 1:], even, last], dim=-1), torch.cat([first, odd, last[..., 1:]], dim=-1)
+        return _filter(even, down[1::2]) + _filter(odd, down[0::2])
+
+
+def _filter(x: Tensor, taps: Tensor) -> Tensor:
+    """Correlate each channel of [batch, channels, samples] with `taps`."""
+    if not torch.compiler.is_compiling():
+        return F.conv1d(x, taps.expand(x.shape[1], 1, -1), groups=x.shape[1])
+    # The compiler cannot fuse a convolution with its neighbours, but can a sum of shifted copies.
+    length = x.shape[-1] - len(taps) + 1
+    return reduce(torch.add, (tap * x.narrow(-1, shift, length) for shift, tap in enumerate(taps)))

@@ -36,6 +36,10 @@ class Discriminators(nn.ModuleDict):
         """`audio` is [batch, samples]."""
         return {name: family(audio) for name, family in self.items()}
 
+    def blocks(self) -> list[nn.Module]:
+        """What to compile."""
+        return [member for family in self.values() for member in family.get_submodule("discriminators").children()]
+
 
 def _members(family: Family, channels: int) -> Sequence[nn.Module]:
     match family:
@@ -152,8 +156,7 @@ class _WeightNorm(nn.Module):
         self.weight_v = conv.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight_v * (self.weight_g / torch.norm_except_dim(self.weight_v))
-        return self._convolve(x, weight, self.bias, *self._geometry)
+        return self._convolve(x, torch._weight_norm(self.weight_v, self.weight_g), self.bias, *self._geometry)
 
 
 def _conv2d(
@@ -176,6 +179,6 @@ def _as_image(spectrum: Tensor) -> Tensor:
 def _activations(layers: Iterable[nn.Module], x: Tensor, slope: float = 0.1) -> list[Tensor]:
     outputs = []
     for layer in layers:
-        x = F.leaky_relu(layer(x), slope)
+        x = F.leaky_relu(layer(x), slope, inplace=True)  # halves what is kept for the backward pass
         outputs.append(x)
     return outputs

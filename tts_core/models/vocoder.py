@@ -5,9 +5,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.audio.mel import MelConfig, log_mel
+from tts_core.compiling import compile_blocks
+from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
 
 CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
+_CHUNKS_TO_REPAY_COMPILING = 1000
 
 
 class Vocoder(nn.Module):
@@ -36,6 +39,11 @@ class Vocoder(nn.Module):
                 piece = self.generator(mel[row : row + 1, :, first : min(end + context, length)])
                 audio[row, :, start * hop : end * hop] = piece[0, :, (start - first) * hop : (end - first) * hop]
         return audio
+
+    def compile_for_inference(self, device: torch.device, min_calls: int = _CHUNKS_TO_REPAY_COMPILING) -> None:
+        """Fuse BigVGAN's activations, after `min_calls` chunks. Other generators have little to fuse."""
+        activations = [layer for layer in self.modules() if isinstance(layer, SmoothSnake)]
+        compile_blocks(activations, device, min_calls=min_calls)
 
     def resynthesize(self, audio: Tensor) -> Tensor:
         """[samples] to its mel and back."""

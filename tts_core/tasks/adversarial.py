@@ -81,7 +81,7 @@ class Adversary:
         if pretrained:
             load_weights(self.discriminators, pretrained, "the pretrained discriminator")
         lr = optim.base_lr if config.discriminator_lr is None else config.discriminator_lr
-        self.role = Role(self.discriminators, replace(optim, base_lr=lr))
+        self.role = Role(self.discriminators, replace(optim, base_lr=lr), self.discriminators.blocks())
 
     def losses(
         self, nets: Mapping[str, nn.Module], real: Tensor, fake: Tensor, step: int, own: Tensor, metrics: Metrics

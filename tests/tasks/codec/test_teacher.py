@@ -13,8 +13,8 @@ from tts_core.data.teacher import load_teacher, teacher_array, with_teacher
 from tts_core.data.teacher_lists import FeatureLists
 from tts_core.distributed import World
 from tts_core.errors import UserError
+from tts_core.semantic.encoder import SpeechEncoder
 from tts_core.tasks.codec.task import CodecTask
-from tts_core.tasks.codec.teacher import Teacher
 
 SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 
@@ -51,7 +51,7 @@ def test_stored_features_are_huberts(corpus, layer):
         torch.testing.assert_close(load_teacher(cut), wanted[0], rtol=0, atol=2e-3)
     assert CodecTask(flags_of(corpus / "teacher", corpus), World()).model.arch.semantic_dimension == 16
     with pytest.raises(UserError, match="has layers 0 to 2"):
-        Teacher(str(corpus / "hubert"), 3, torch.device("cpu"))
+        SpeechEncoder.pretrained(str(corpus / "hubert"), 3)
 
 
 def test_whispers_encoder_can_teach(tmp_path):
@@ -60,7 +60,7 @@ def test_whispers_encoder_can_teach(tmp_path):
     }
     transformers.WhisperModel(transformers.WhisperConfig(d_model=8, **sizes)).save_pretrained(tmp_path)
     transformers.WhisperFeatureExtractor().save_pretrained(tmp_path)
-    assert Teacher(str(tmp_path), None, torch.device("cpu"))(torch.randn(16000)).shape == (50, 8)
+    assert SpeechEncoder.pretrained(str(tmp_path), None)(torch.randn(16000)).shape == (50, 8)
 
 
 def test_lists_as_users_save_them_give_the_same_cuts(corpus):
@@ -105,6 +105,14 @@ def test_features_that_do_not_fit_are_refused_with_the_cuts_id(corpus, features,
     np.save(corpus / "train-4000.npy", features)
     with pytest.raises(UserError, match=cause):
         tiny_codec.run(attach(corpus), corpus / "exp", "--max-cuts 20")
+
+
+def test_a_cut_beyond_those_checked_at_the_start_is_refused_when_it_is_met(corpus, monkeypatch):
+    monkeypatch.setattr("tts_core.tasks.codec.task._CUTS_CHECKED_FIRST", 1)
+    np.save(corpus / "train-4000.npy", np.zeros((25, WIDTH)))
+    CodecTask(flags_of(attach(corpus), corpus), World())
+    with pytest.raises(UserError, match="train-4000 has 25 teacher frames"):
+        tiny_codec.run(corpus / "teacher", corpus / "exp", "--max-cuts 20")
 
 
 def test_only_distillation_needs_a_teacher(corpus, caplog):

@@ -62,7 +62,7 @@ class Attention(nn.Module):
         self.to_out = nn.Sequential(nn.Linear(inner, arch.dim), nn.Dropout(arch.dropout))
 
     def forward(self, x: Tensor, geometry: Geometry) -> Tensor:
-        q, k, v = (project(x).unflatten(-1, (self.heads, -1)) for project in (self.to_q, self.to_k, self.to_v))
+        q, k, v = _project(x, self.to_q, self.to_k, self.to_v).unflatten(-1, (3, self.heads, -1)).unbind(2)
         q, k = _rotate(self.q_norm(q), geometry).to(v.dtype), _rotate(self.k_norm(k), geometry).to(v.dtype)
         if geometry.nearby_keys is None or self.heads == 1:
             heads = _attend(q, k, v, mask=geometry.keys if geometry.nearby_keys is None else geometry.nearby_keys)
@@ -70,6 +70,11 @@ class Attention(nn.Module):
             near, far = zip(*(each.split(self.rotary_heads, dim=2) for each in (q, k, v)), strict=True)
             heads = torch.cat([_attend(*near, mask=geometry.nearby_keys), _attend(*far, mask=geometry.keys)], dim=2)
         return self.to_out(heads.flatten(2))
+
+
+def _project(x: Tensor, *layers: nn.Linear) -> Tensor:
+    """Their outputs side by side, from one product: it fills a GPU better, and keeps one cast of `x` for backward."""
+    return F.linear(x, torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers]))
 
 
 def _attend(*qkv: Tensor, mask: Tensor) -> Tensor:

@@ -68,7 +68,10 @@ class DiT(nn.Module):
         nn.init.zeros_(self.proj_out.bias)
 
     def forward(self, noisy: Tensor, prompt: Tensor, text: Tensor, time: Tensor, frame_mask: Tensor) -> Tensor:
-        """`noisy`, `prompt` and the result are [batch, frames, mels]. `text` is from `text_embed`."""
+        """`noisy`, `prompt` and the result are [batch, frames, mels]. `text` is from `text_embed`.
+
+        `time` is [batch], or [1] for all.
+        """
         batch, num_frames, num_mels = noisy.shape
         stride = self.arch.frames_per_position
         inputs = torch.cat([noisy, prompt, text], dim=-1)
@@ -88,6 +91,10 @@ class DiT(nn.Module):
             x = self.long_skip_connection(torch.cat([x, first], dim=-1))
         scale, shift = self.norm_out(time)
         return self.proj_out(modulate(x, shift, scale)).reshape(batch, -1, num_mels)[:, :num_frames]
+
+    def blocks(self) -> list[nn.Module]:
+        """What to compile for training. One at a time, so that DDP can share gradients in between."""
+        return [*self.text_embed.text_blocks, self.input_embed, *self.transformer_blocks]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The attention and feed-forward weights, which suit Muon."""

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts_core.compiling import MIN_CALLS, bucket, compile_blocks, is_compiled
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.dit import DiT
 from tts_core.models.f5.ode import SamplingConfig, integrate
@@ -34,16 +36,17 @@ class F5(nn.Module):
     def forward(self, mel: Tensor, num_frames: Tensor, text: Text) -> tuple[Tensor, Tensor]:
         """Hide a span of each `mel` [batch, frames, mels]; give the velocity's squared error summed over the hidden
         frames, and their number."""
+        time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
+        mel, noise = self._bucketed(mel, torch.randn_like(mel))
         frame_mask = length_mask(num_frames, mel.shape[1])
         clean = (mel - self.mel_mean) / self.mel_std
-        time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
         span_length = (num_frames * (MIN_MASKED_SHARE + (1 - MIN_MASKED_SHARE) * share)).long().clamp(min=1)
         span_start = ((num_frames - span_length + 1) * place).long()
         span = length_mask(span_start + span_length, mel.shape[1]) & ~length_mask(span_start, mel.shape[1])
         drop_text = text_draw < DROP_PROMPT_AND_TEXT
         drop_prompt = drop_text | (prompt_draw < DROP_PROMPT)
 
-        noise, t = torch.randn_like(clean), time[:, None, None]
+        t = time[:, None, None]
         prompt = clean.masked_fill((span | drop_prompt[:, None])[..., None], 0)
         text_frames = self.transformer.text_embed(text, frame_mask, drop_text)
         output = self.transformer(torch.lerp(noise, clean, t), prompt, text_frames, time, frame_mask).float()
@@ -66,6 +69,8 @@ class F5(nn.Module):
 
         `prompt` has the same shape, and counts up to `prompt_frames`; `num_frames` and `text` include the prompt.
         """
+        longest = noise.shape[1]
+        noise, prompt = self._bucketed(noise, prompt)
         known = length_mask(prompt_frames, noise.shape[1])[..., None]
         frame_mask = length_mask(num_frames, noise.shape[1])
         keep = torch.zeros(len(noise), dtype=torch.bool, device=noise.device)
@@ -79,7 +84,8 @@ class F5(nn.Module):
 
         def velocity(x: Tensor, t: float) -> Tensor:
             noisy = x.repeat(2, 1, 1) if guided else x
-            output = self.transformer(noisy, prompts, texts, x.new_full((len(noisy),), t), frame_mask).float()
+            output = self.transformer(noisy, prompts, texts, x.new_full((1,), t), frame_mask)
+            output = output.to(torch.float32, copy=True)  # a CUDA graph's next replay overwrites its own
             if guided:
                 conditional, unconditional = output.chunk(2)
                 output = conditional + config.cfg_strength * (conditional - unconditional)
@@ -88,4 +94,21 @@ class F5(nn.Module):
             return (output - x) / max(1 - t, _TIME_LEFT_FLOOR_SAMPLING)
 
         for x in integrate(velocity, noise, config.times(), config.solver):
-            yield torch.where(known, prompt, x * self.mel_std + self.mel_mean)
+            yield torch.where(known, prompt, x * self.mel_std + self.mel_mean)[:, :longest]
+
+    def compile_for_sampling(self, device: torch.device, dtype: torch.dtype, min_calls: int = MIN_CALLS) -> None:
+        """Make the whole backbone one graph, once it has been evaluated `min_calls` times.
+
+        The products' weights become `dtype`, which autocast would make them anew in each replay: so sample under
+        autocast to it, and neither train nor save the model afterwards.
+        """
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv1d):
+                layer.to(dtype)
+        compile_blocks([self.transformer], device, min_calls=min_calls, cuda_graphs=True)
+
+    def _bucketed(self, *mels: Tensor) -> list[Tensor]:
+        """Longer, for compiled code: each new shape costs a CUDA graph's recording, and cuDNN's plans."""
+        length = mels[0].shape[1]
+        extra = bucket(length) - length if is_compiled(self) else 0
+        return [F.pad(mel, (0, 0, 0, extra)) for mel in mels]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from tts_core.models.layers import length_mask
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.quantizer import ResidualQuantizer
-from tts_core.models.speech_tokenizer.seanet import build_decoder, build_encoder
+from tts_core.models.speech_tokenizer.seanet import Residual, build_decoder, build_encoder
 
 
 class Reconstruction(NamedTuple):
@@ -35,6 +35,10 @@ class SpeechTokenizer(nn.Module):
         output = self.decoder(quantized.total.mT)[:, 0, : audio.shape[1]].float()
         output = output * length_mask(num_samples, audio.shape[1])
         return Reconstruction(output, self.transform(quantized.first).float(), quantized.commitment)
+
+    def blocks(self) -> list[nn.Module]:
+        """What to compile. The compiler cannot take the LSTMs."""
+        return [layer for layer in self.modules() if isinstance(layer, Residual)]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The kernels of all convolutions but those that touch the waveform."""

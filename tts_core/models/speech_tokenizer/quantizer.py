@@ -39,6 +39,7 @@ class ResidualQuantizer(nn.Module):
         self.register_buffer("counts", torch.zeros(num_layers, size))
         self.register_buffer("gathered", torch.zeros(KMEANS_VECTORS_PER_CODE * size, dimension))
         self.register_buffer("num_gathered", torch.tensor(0))
+        self._counter_stamp, self._was_started = (0, 0), False
 
     @property
     def started(self) -> bool:
@@ -60,7 +61,7 @@ class ResidualQuantizer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor, may_start: bool = True) -> Quantized:
         """Until the codebooks have started, `x` passes unchanged. Only frames in `mask` [batch, frames] count."""
         x = x.float()
-        if not self.started:
+        if not self._started_without_waiting():
             if self.training and may_start:
                 self._gather(x.detach()[mask])
             return Quantized(x, x, x.new_zeros(()))
@@ -73,6 +74,12 @@ class ResidualQuantizer(nn.Module):
             self._learn((errors.detach() + vectors).flatten(1, 2), codes.flatten(1), mask.flatten().float())
         through = x - x.detach()
         return Quantized(reached[-1] + through, reached[0] + through, commitment)
+
+    def _started_without_waiting(self) -> bool:
+        """Reading the counter waits for the GPU, so it is read again only after something has written to it."""
+        if (stamp := (self.num_gathered.data_ptr(), self.num_gathered._version)) != self._counter_stamp:
+            self._counter_stamp, self._was_started = stamp, self.started
+        return self._was_started
 
     def _gather(self, vectors: Tensor) -> None:
         """Keep vectors over several batches if need be: k-means needs more of them than there are codes."""

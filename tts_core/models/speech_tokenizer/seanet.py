@@ -65,7 +65,7 @@ class _Upsample(nn.ConvTranspose1d):
         return super().forward(x).narrow(-1, stride - stride // 2, x.shape[-1] * stride)
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, arch: CodecArchitecture, width: int, dilation: int) -> None:
         super().__init__()
         self.block = nn.Sequential(
@@ -108,7 +108,7 @@ def _activation(arch: CodecArchitecture, width: int) -> nn.Module:
 
 
 def _residuals(arch: CodecArchitecture, width: int) -> list[nn.Module]:
-    return [_Residual(arch, width, arch.dilation_base**index) for index in range(arch.n_residual_layers)]
+    return [Residual(arch, width, arch.dilation_base**index) for index in range(arch.n_residual_layers)]
 
 
 def _normalize(conv: nn.Conv1d | nn.ConvTranspose1d, gain: float) -> None:

@@ -1,17 +1,19 @@
 """SpeechTokenizer as a task of the training loop."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import torch
 import torch.nn.functional as F
+from lhotse.cut import Cut
 from torch import Tensor, nn
 
 from tts_core.audio.picture import mel_picture
 from tts_core.checkpoint.speech_tokenizer import PretrainedCodec, codec_blueprint, read_codec
 from tts_core.data.audio_batch import AudioCollator
+from tts_core.data.crops import Cropping
 from tts_core.data.teacher import TeacherBatch, TeacherCollator, check_teacher, teacher_array, teacher_name
 from tts_core.distributed import World
 from tts_core.errors import UserError
@@ -23,10 +25,11 @@ from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
 from tts_core.tasks.codec.config import CodecFlags
 from tts_core.tasks.codec.losses import LossMel, d_axis_loss, log_error, relative_error, t_axis_loss
 from tts_core.tasks.codec.measures import codebook_usage
-from tts_core.train.task import MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
+from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
 
 OBJECTIVE = Objective({"mpd": 1.0, "msd": 1.0, "mstftd": 1.0}, "least-squares", averaged=False, feature_weight=2.0)
 _CLIPS_SHOWN, _CLIPS_FOR_USAGE = 8, 200
+_CUTS_CHECKED_FIRST = 2000
 
 
 class CodecTask(Task[TeacherBatch]):
@@ -35,19 +38,21 @@ class CodecTask(Task[TeacherBatch]):
         torch.manual_seed(flags.train.seed)
         with world.together():
             self.model, discriminators = _starting_point(flags)
-            self.collate = _collator(flags, self.model.arch)
+            arch, self.cropping = self.model.arch, _cropping(flags, self.model.arch)
+            audio = AudioCollator(arch.sample_rate, arch.hop_length, self.cropping.num_frames)
+            self.collate = TeacherCollator(audio, arch.semantic_dimension)
             self._shown = list(islice(filter(flags.data.keeps, flags.data.cuts("valid")), _CLIPS_FOR_USAGE))
             self._adversary = Adversary(
                 OBJECTIVE, flags.adversarial, flags.optim, flags.train.max_steps, discriminators
             )
-        generator = Role(self.model, flags.optim, hidden_matrices=self.model.hidden_matrices())
+        generator = Role(self.model, flags.optim, self.model.blocks(), self.model.hidden_matrices())
         self.roles = {MODEL: generator, DISCRIMINATOR: self._adversary.role}
-        self.blueprint, self.cropping = codec_blueprint(self.model.arch), self.collate.audio.cropping
+        self.blueprint = codec_blueprint(arch)
         self.blueprint.config["teacher"] = next(map(teacher_name, flags.data.cuts("train")), None)
         # Even a trial run should end with codebooks.
         self._unquantized_steps = min(flags.codec.unquantized_steps, (flags.train.max_steps or math.inf) / 2)
         scales = range(len(flags.loss.mel_weights))
-        self._mels = [LossMel(self.model.arch.sample_rate, scale).to(world.device) for scale in scales]
+        self._mels = [LossMel(arch.sample_rate, scale).to(world.device) for scale in scales]
         self._originals_shown = False
 
     def losses(self, nets: Mapping[str, nn.Module], batch: TeacherBatch, step: int) -> Iterator[Loss]:
@@ -65,6 +70,7 @@ class CodecTask(Task[TeacherBatch]):
         terms = [*parts.values(), *zip(weights.mel_weights, log_errors, strict=True)]
         total = torch.stack([weight * value for weight, value in terms]).sum()
         metrics = {"mel_error": Metric(log_errors[0], 1), **{name: Metric(part[1], 1) for name, part in parts.items()}}
+        metrics[FRAMES] = Metric((batch.num_samples / self.model.arch.hop_length).ceil().sum(), 1)
         yield from self._adversary.losses(nets, batch.audio, output.audio, step, total, metrics)
 
     def evaluate(self, batch: TeacherBatch) -> Metrics:
@@ -121,12 +127,29 @@ def _starting_point(flags: CodecFlags) -> PretrainedCodec:
     return PretrainedCodec(SpeechTokenizer(arch), None)
 
 
-def _collator(flags: CodecFlags, arch: CodecArchitecture) -> TeacherCollator:
-    """Also checks every cut's teacher features, now rather than hours into the run."""
+@dataclass(frozen=True)
+class _CheckedCropping(Cropping):
+    """Checks each cut's teacher features first, since a crop no longer tells how many frames they should have."""
+
+    teacher_width: int
+    needs_teacher: bool
+
+    def crops(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
+        return super().crops(map(self.checked, cuts), seed, epoch)
+
+    def checked(self, cut: Cut) -> Cut:
+        if self.needs_teacher or teacher_array(cut):
+            check_teacher(cut, self.frame_shift_s, self.teacher_width)
+        return cut
+
+
+def _cropping(flags: CodecFlags, arch: CodecArchitecture) -> Cropping:
+    """Also checks the teacher features of as many cuts as can be read quickly."""
     crop_frames, fewest = round(flags.codec.crop_duration / arch.frame_shift_s), arch.num_frames(MIN_SAMPLES)
     if crop_frames < fewest:
         raise UserError(f"--crop-duration must be at least {fewest * arch.frame_shift_s:g}, for the discriminators")
-    for cut in filter(flags.data.keeps, chain(flags.data.cuts("train"), flags.data.cuts("valid"))):
-        if flags.loss.distill_weight or teacher_array(cut):
-            check_teacher(cut, arch.frame_shift_s, arch.semantic_dimension)
-    return TeacherCollator(AudioCollator(arch.sample_rate, arch.hop_length, crop_frames), arch.semantic_dimension)
+    cropping = _CheckedCropping(crop_frames, arch.frame_shift_s, arch.semantic_dimension, flags.loss.distill_weight > 0)
+    first = islice(flags.data.cuts("train"), _CUTS_CHECKED_FIRST)
+    for cut in filter(flags.data.keeps, chain(first, flags.data.cuts("valid"))):
+        cropping.checked(cut)
+    return cropping
