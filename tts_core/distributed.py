@@ -86,7 +86,7 @@ def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
     env = os.environ
     if "RANK" in env and "WORLD_SIZE" in env:
         _run_rank(main, flags, config, int(env["RANK"]), int(env["WORLD_SIZE"]), int(env.get("LOCAL_RANK", 0)))
-    elif int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and "SLURM_PTY_PORT" not in env:  # --pty runs one shell
+    elif int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and not os.isatty(0):  # `srun --pty` runs only one shell
         with short_errors():
             _meet_in_slurm_step(config)
         rank, size, local_rank = (int(env[f"SLURM_{name}"]) for name in ("PROCID", "STEP_NUM_TASKS", "LOCALID"))

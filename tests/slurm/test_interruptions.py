@@ -1,4 +1,4 @@
-"""What run.sh does about each way of stopping it."""
+"""What run.sh does about each way of starting and stopping it."""
 
 import os
 import signal
@@ -56,6 +56,13 @@ def test_a_cancelled_job_saves_and_stays_away(cluster, tmp_path):
     cluster.call("scancel", job)
     assert cluster.finish(job) == "CANCELLED"
     assert steps(recipe) == [*RUNNING, "saved", "saved"]
+
+
+def test_ranks_are_tasks_under_salloc_but_not_within_a_step(cluster, recipe):
+    cluster.call("salloc", "--ntasks=2", "bash", *RUN, cwd=recipe)
+    assert steps(recipe) == RESUMED
+    cluster.call("salloc", "--ntasks=2", "srun", "--ntasks=1", "--exact", "bash", *RUN, cwd=recipe)
+    assert steps(recipe) == [*RESUMED, "train", "finished", "export"]
 
 
 def test_a_failed_job_stays_away(cluster, recipe):

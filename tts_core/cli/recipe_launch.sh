@@ -10,8 +10,7 @@ _stage_began_s=0 # on the clock of $SECONDS
 # launch SCRIPT ARGS...: python, or in a Slurm allocation one python a task. Returns only if the script has finished.
 launch() {
   local command=(python "$@") status=0
-  # Not within a step, such as the shell of `srun --pty`, which holds the resources that srun would wait for.
-  if _in_batch_job || [[ ${SLURM_JOB_ID:-} && -z ${SLURM_STEP_NUM_TASKS:-} ]]; then
+  if _in_batch_job || _in_salloc; then
     # When one rank exits, the others get time to close their files and say why, and are then killed.
     command=(srun --export=ALL --kill-on-bad-exit=0 --wait=30
       ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "${command[@]}")
@@ -49,6 +48,12 @@ _stop_if_signalled() {
 
 _in_batch_job() {
   [[ ${SLURM_JOB_ID:-} && ${ENVIRONMENT:-} == BATCH ]]
+}
+
+# But not in a step, such as the shell of `srun --pty`, which holds the resources that another srun would wait for.
+_in_salloc() {
+  local interactive=4294967290 # the step in which some clusters run salloc's shell. It holds none
+  [[ ${SLURM_JOB_ID:-} && ${SLURM_STEP_ID:-$interactive} == "$interactive" ]]
 }
 
 # _was_interrupted JOB STATUS: by Slurm or a signal, as opposed to a failure or scancel.
