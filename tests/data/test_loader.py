@@ -8,8 +8,8 @@ from lhotse import MonoCut, SupervisionSegment
 
 from tts_core.audio.mel import MELS
 from tts_core.data.crops import Cropping, first_frame
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.data.manifests import read_cuts
+from tts_core.data.loader import DataConfig, Position, TrainLoader, ValidLoader
+from tts_core.data.manifests import read_cuts, write_cuts
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.data.splits import split_cuts
 from tts_core.distributed import World
@@ -25,7 +25,7 @@ def cuts_of(durations, texts=None):
 
 
 def epoch_ids(loader, world=World(), epoch=1, skip=0):  # noqa: B008
-    return [loaded.cut_ids for loaded in loader.epoch(world, 0, epoch, skip)]
+    return [loaded.cut_ids for loaded in loader.epoch(world, 0, epoch, Position(0, skip))]
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -46,6 +46,25 @@ def test_ranks_get_every_cut_in_equal_numbers_of_batches(durations, limits, size
     valid = [batch for world in worlds for _, batch in ValidLoader(cuts, list, config).batches(world)]
     assert Counter(cut.id for batch in valid for cut in batch) == Counter(cut.id for cut in cuts)
     assert all(config.holds(len(batch), max(cut.duration for cut in batch)) for batch in valid)
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_corpus_of_many_blocks_resumes_anywhere(tmp_path, monkeypatch, size):
+    monkeypatch.setattr("tts_core.data.loader._MAX_BLOCK_CUTS", 12)
+    cuts = cuts_of([99 if 10 <= n < 21 else 1 + n % 3 for n in range(40)])  # the second block is left out whole
+    write_cuts(tmp_path / "cuts.jsonl.gz", cuts)
+    config, world = DataConfig(max_duration=None, max_cuts=2, num_buckets=1, num_workers=0), World(0, size)
+    loader = TrainLoader(read_cuts(tmp_path / "cuts.jsonl.gz"), len, config)
+    whole = list(loader.epoch(world, 0, 1))
+    assert whole == list(TrainLoader(cuts, len, config).epoch(world, 0, 1))
+    assert {loaded.position.blocks_done for loaded in whole} == {0, 2, 3}
+    assert loader.batches_per_epoch(world, 0) == pytest.approx(len(whole), abs=1)
+    seen = {
+        name.split("_dup")[0] for rank in range(size) for ids in epoch_ids(loader, World(rank, size)) for name in ids
+    }
+    assert seen == {cut.id for cut in cuts if cut.duration < 99}
+    for count, loaded in enumerate(whole, start=1):
+        assert list(loader.epoch(world, 0, 1, loaded.position)) == whole[count:]
 
 
 def test_batches_keep_to_their_seconds():

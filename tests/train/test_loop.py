@@ -12,6 +12,7 @@ from tts_core.checkpoint.average import write_average
 from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
 from tts_core.compiling import is_compiled
+from tts_core.data import loader
 from tts_core.errors import UserError
 from tts_core.train.loop import INTERRUPTED
 
@@ -41,7 +42,9 @@ def assert_identical(ours, theirs, *keys):
         "--dtype bfloat16 --decay cosine",
     ],
 )
-def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(tmp_path, args):
+def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(tmp_path, monkeypatch, args):
+    if "--gan" in args:
+        monkeypatch.setattr(loader, "_MAX_BLOCK_CUTS", 9)
     args += " --max-steps 20 --ema-decay 0.99"
     toy.run(tmp_path / "unbroken", args)
     for step in (2, 5, 12):  # in mid-epoch, and at an epoch's end

@@ -27,8 +27,8 @@ def two_ranks(exp_dir, args, torchrun=False):
 class Joined(toy.TrainLoader):
     """One process gets what two ranks would, as one batch."""
 
-    def epoch(self, world, seed, epoch, skip=0):
-        shares = [toy.TrainLoader.epoch(self, World(rank, 2), seed, epoch, skip) for rank in (0, 1)]
+    def epoch(self, world, seed, epoch, start):
+        shares = [toy.TrainLoader.epoch(self, World(rank, 2), seed, epoch, start) for rank in (0, 1)]
         for first, second in zip(*shares, strict=True):
             assert not set(first.cut_ids) & set(second.cut_ids)
             yield first._replace(batch=toy.Batch(*map(torch.cat, zip(first.batch, second.batch, strict=True))))

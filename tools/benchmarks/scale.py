@@ -6,6 +6,7 @@ import multiprocessing
 import random
 import resource
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -80,14 +81,16 @@ def load(folder: Path, _count: int) -> Figures:
     collated: list[Sequence[Cut]] = []
     config, started = DataConfig(folder, num_workers=0), time.monotonic()
     loader = TrainLoader(config.cuts("train"), collated.append, config)
-    num_batches = loader.batches_per_epoch(World(), 0)
+    loader.batches_per_epoch(World(), 0)
     ready_s = time.monotonic() - started
     next(loader.epoch(World(), 0, 1))
-    first_s, started = time.monotonic() - started, time.monotonic()
-    next(loader.epoch(World(), 0, 1, skip=int(0.95 * num_batches)))
+    first_s = time.monotonic() - started
+    late = deque((position for _, position in loader._sample(World(), 0, 1, 0)), maxlen=2)[0]
+    started = time.monotonic()
+    next(loader.epoch(World(), 0, 1, late))
     return {
         "first batch, s": first_s,
-        "first batch on resuming at 95% of an epoch, s": ready_s + time.monotonic() - started,
+        "first batch on resuming just before the end of an epoch, s": ready_s + time.monotonic() - started,
         "skipped batches that were read": len(collated) - 2,
         "the loader's peak memory, MB": peak_memory_mb(),
     }

@@ -1,12 +1,13 @@
-"""Batches for the training loop. A position in the data is (epoch, batches consumed), and needs no saved state."""
+"""Batches for the training loop. A position in the data is a few counts, and needs no saved state."""
 
 import logging
+import math
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -24,7 +25,8 @@ from tts_core.errors import UserError
 Batch = TypeVar("Batch")
 Collate = Callable[[Sequence[Cut]], Batch]
 _CUTS_FOR_BINS = 10_000
-_CUTS_TO_COUNT = 50_000
+_MAX_BLOCK_CUTS = 50_000
+"""Each block of the manifest has a sampler of its own, so that resuming replays one block, and not the whole epoch."""
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +68,25 @@ class DataConfig:
         return count <= (self.max_cuts or count) and count * longest_s <= (self.max_duration or np.inf)
 
 
+class Position(NamedTuple):
+    """Within an epoch."""
+
+    blocks_done: int = 0
+    batches_done: int = 0
+    """Within the next block."""
+
+
+_START = Position()
+
+
 class Loaded(NamedTuple):
     cut_ids: list[str]
     batch: Any
+    position: Position = _START
+    """After this batch."""
+
+
+_Sampled = tuple[list[Cut], Position]
 
 
 class TrainLoader(Generic[Batch]):
@@ -97,13 +115,15 @@ class TrainLoader(Generic[Batch]):
         log.info("Training on %d cuts, %.2f hours", self.num_cuts, self.duration_s / 3600)
         if left_out:
             log.warning("%d cuts lie outside %s, and are left out", left_out, limits)
-        self._longest = next(self._cropped([_cut_at(cuts, longest_index)], 0, 0))
+        self._longest = next(self._cropped([next(_cuts_from(cuts, longest_index))], 0, 0))
         if not config.holds(1, self._longest.duration):
             raise UserError(
                 f"cut {self._longest.id} lasts {self._longest.duration:.1f} s, more than a batch: "
                 f"raise --max-duration from {config.max_duration:g}, or lower --filter-max-duration"
             )
         self._bins = _bucket_bins(durations, config)
+        num_listed = self.num_cuts + left_out
+        self._block_size = math.ceil(num_listed / math.ceil(num_listed / _MAX_BLOCK_CUTS))
 
     def signature(self, world: World, seed: int) -> dict[str, Any]:
         """All that decides an epoch's batches. A saved position means nothing once this has changed."""
@@ -115,14 +135,16 @@ class TrainLoader(Generic[Batch]):
             "seed": seed,
         }
 
-    def epoch(self, world: World, seed: int, epoch: int, skip: int = 0) -> Generator[Loaded, None, None]:
-        """This rank's batches after the first `skip`, for which nothing is read. Close it to end its workers."""
-        return _load(islice(self._sample(world, seed, epoch), skip, None), self.collate, self.config, world)
+    def epoch(self, world: World, seed: int, epoch: int, start: Position = _START) -> Generator[Loaded, None, None]:
+        """This rank's batches after `start`. Nothing is read for those before. Close it to end its workers."""
+        batches = islice(self._sample(world, seed, epoch, start.blocks_done), start.batches_done, None)
+        return _load(batches, self.collate, self.config, world)
 
     def batches_per_epoch(self, world: World, seed: int) -> int:
-        """Of the first epoch. Others differ by a few. For a large corpus, an estimate from its start."""
-        counted = min(self.num_cuts, _CUTS_TO_COUNT)
-        return round(sum(1 for _ in self._sample(world, seed, 1, counted)) * self.num_cuts / counted)
+        """Of the first epoch. Others differ by a few. Where there are several blocks, an estimate from the first."""
+        _, cuts = next(self._blocks(0))
+        block = list(cuts)
+        return round(sum(1 for _ in self._sampler(block, world, seed, 1)) * self.num_cuts / len(block))
 
     def worst_batch(self) -> Loaded:
         """A full batch of the longest cut."""
@@ -134,9 +156,21 @@ class TrainLoader(Generic[Batch]):
     def _cropped(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
         return self.cropping.crops(cuts, seed, epoch) if self.cropping else iter(cuts)
 
-    def _sample(self, world: World, seed: int, epoch: int, max_cuts: int | None = None) -> Iterator[list[Cut]]:
+    def _blocks(self, first: int) -> Iterator[tuple[int, Iterator[Cut]]]:
+        """Each block that keeps any cuts, with its number."""
+        start = first * self._block_size
+        kept = (each for each in enumerate(_cuts_from(self.cuts, start), start) if self.config.keeps(each[1]))
+        for number, block in groupby(kept, lambda each: each[0] // self._block_size):
+            yield number, (cut for _, cut in block)
+
+    def _sample(self, world: World, seed: int, epoch: int, first_block: int) -> Iterator[_Sampled]:
+        for block, cuts in self._blocks(first_block):
+            for count, batch in enumerate(self._sampler(cuts, world, seed, epoch), start=1):
+                yield list(batch), Position(block, count)
+
+    def _sampler(self, cuts: Iterable[Cut], world: World, seed: int, epoch: int) -> DynamicBucketingSampler:
         sampler = DynamicBucketingSampler(
-            self._cropped(islice(filter(self.config.keeps, self.cuts), max_cuts), seed, epoch),
+            self._cropped(cuts, seed, epoch),
             max_duration=self.config.max_duration,
             max_cuts=self.config.max_cuts,
             duration_bins=self._bins,
@@ -147,8 +181,7 @@ class TrainLoader(Generic[Batch]):
             seed=seed,
         )
         sampler.set_epoch(epoch)
-        for cuts in sampler:
-            yield list(cuts)
+        return sampler
 
 
 @dataclass(frozen=True)
@@ -176,8 +209,10 @@ def _durations(cuts: Iterable[Cut]) -> Iterator[float]:
     return cuts.durations() if isinstance(cuts, Manifest) else (cut.duration for cut in cuts)
 
 
-def _cut_at(cuts: Iterable[Cut], index: int) -> Cut:
-    return next(cuts.where(index.__eq__))[1] if isinstance(cuts, Manifest) else next(islice(cuts, index, None))
+def _cuts_from(cuts: Iterable[Cut], first: int) -> Iterator[Cut]:
+    if isinstance(cuts, Manifest):
+        return (cut for _, cut in cuts.where(lambda index: index >= first))
+    return islice(cuts, first, None)
 
 
 def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
@@ -194,15 +229,16 @@ def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
 class _Collating(Dataset):
     collate: Collate[Any]
 
-    def __getitem__(self, cuts: list[Cut]) -> Loaded | UserError:
+    def __getitem__(self, sampled: _Sampled) -> Loaded | UserError:
+        cuts, position = sampled
         try:
-            return Loaded([cut.id for cut in cuts], self.collate(cuts))
+            return Loaded([cut.id for cut in cuts], self.collate(cuts), position)
         except UserError as error:
             return error  # if raised, it would arrive wrapped in the worker's traceback
 
 
 def _load(
-    batches: Iterator[list[Cut]], collate: Collate[Any], config: DataConfig, world: World
+    batches: Iterator[_Sampled], collate: Collate[Any], config: DataConfig, world: World
 ) -> Generator[Loaded, None, None]:
     with warnings.catch_warnings(action="ignore"):  # about more workers than cores, at every epoch
         loader = iter(

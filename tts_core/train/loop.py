@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from tts_core.checkpoint.store import BEST
 from tts_core.config import flag_values
-from tts_core.data.loader import Loaded, TrainLoader, ValidLoader
+from tts_core.data.loader import Loaded, Position, TrainLoader, ValidLoader
 from tts_core.distributed import STOP_SIGNALS, World
 from tts_core.errors import UserError
 from tts_core.locks import sole_writer
@@ -110,20 +110,21 @@ class _Run(Generic[Batch]):
     def _train_epoch(self) -> bool:
         """Whether to go on with another."""
         progress, config = self.progress, self.config
-        batches = self.train_data.epoch(self.world, config.seed, progress.epochs_done + 1, progress.batches_done)
+        start = Position(progress.blocks_done, progress.batches_done)
+        batches = self.train_data.epoch(self.world, config.seed, progress.epochs_done + 1, start)
         with closing(batches):
             while group := self._next_group(batches):
                 if self.world.any(bool(self.signals or self._limit_reached())):
                     return False
                 self.stepper.update(group, self.step, self.total_steps)
                 progress.batch_idx_train += 1
-                progress.batches_done += len(group)
+                progress.blocks_done, progress.batches_done = group[-1].position
                 progress.elapsed_s = time.monotonic() - self.started
                 self.state.averages.update(self.step)
                 self.bar.update()
                 self._do_what_is_due()
         self.stepper.skips.check(self.world)
-        progress.epochs_done, progress.batches_done = progress.epochs_done + 1, 0
+        progress.epochs_done, progress.blocks_done, progress.batches_done = progress.epochs_done + 1, 0, 0
         is_last = self.world.any(bool(self._limit_reached()))
         if is_last or is_due(progress.epochs_done, config.save_every_n_epochs):
             self.state.save("epoch")

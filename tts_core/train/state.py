@@ -27,8 +27,9 @@ class Progress:
     batch_idx_train: int = 0
     """Updates made."""
     epochs_done: int = 0
+    blocks_done: int = 0
     batches_done: int = 0
-    """Within the next epoch."""
+    """With `blocks_done`, the loader's position in the next epoch."""
     elapsed_s: float = 0.0
     best_valid_loss: float = math.inf
     best_valid_epoch: int = -1
@@ -137,7 +138,9 @@ class RunState:
             learner.optimizer.load_state_dict(checkpoint[_key(role, "optimizer")])
             if scaler := checkpoint[_key(role, "grad_scaler")]:
                 learner.scaler.load_state_dict(scaler)
-        self.progress = Progress(**{field.name: checkpoint[field.name] for field in fields(Progress)})
+        self.progress = Progress(
+            **{field.name: checkpoint.get(field.name, field.default) for field in fields(Progress)}
+        )
         with suppress(UserError):  # the best model, if there is one, may be newer than this checkpoint
             best = store.load_checkpoint(path.parent / store.BEST, lazy=True)
             self.progress.best_valid_loss = best["best_valid_loss"]
@@ -154,7 +157,7 @@ class RunState:
             key for key, now in self._data_signature.items() if checkpoint["data_signature"].get(key) != now
         ]:
             log.warning("the %s changed: epoch %d starts over", " and ".join(changed), self.progress.epochs_done + 1)
-            self.progress.batches_done = 0
+            self.progress.blocks_done = self.progress.batches_done = 0
 
     def _set_aside_after(self, resumed: store.Checkpoint) -> None:
         """Checkpoints beyond the one resumed belong to an abandoned course. They must not be overwritten or resumed."""
