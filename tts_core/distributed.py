@@ -160,7 +160,7 @@ def _run_rank(
         device = pick_device(config.device, local_rank)
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        host_group = None
+        host_group: Any = None
         if rank == 0 and config.world_size not in (1, size):
             log.warning("--world-size %d has no effect: the launcher has started %d ranks", config.world_size, size)
         if size > 1:
