@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 from pathlib import Path
 
 from lhotse.cut import Cut
@@ -83,12 +82,6 @@ def read_cuts(path: Path) -> Manifest:
     if not path.is_file():
         raise UserError(f"{path} does not exist: run ./prepare.sh, or check the path")
     return Manifest(path)
-
-
-def merge_shards(shards: Iterable[Path], target: Path) -> None:
-    """Restore the order of cuts that were dealt to the shards in turn."""
-    in_turn = chain.from_iterable(zip_longest(*map(read_cuts, shards)))
-    write_cuts(target, (cut for cut in in_turn if cut is not None))
 
 
 def transcript(cut: Cut) -> str:
