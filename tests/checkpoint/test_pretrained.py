@@ -206,11 +206,9 @@ def test_icefalls_conventions_hold_unless_a_flag_overrules_them(run, saved):
     assert [(spec.arch.variant, spec.mel.name) for spec in specs] == [("v0", "bigvgan"), ("v0", "vocos")]
 
 
-def test_semantic_token_models_are_refused(run, saved):
-    flagged = {**icefall_checkpoint(run), "use_cosyvoice_semantic_token": True}
-    for content in (flagged, {"model": tiny_f5(vocab_size=6561).state_dict()}):
-        with pytest.raises(UserError, match="semantic tokens"):
-            read_pretrained(saved(content), Hints())
+def test_a_semantic_token_model_must_have_cosyvoice_2s_codes(run, saved):
+    with pytest.raises(UserError, match="takes 12 semantic tokens"):
+        read_pretrained(saved({**icefall_checkpoint(run), "use_cosyvoice_semantic_token": True}), Hints())
 
 
 @pytest.mark.parametrize("backbone", ["UNetT", "MMDiT"])
@@ -291,7 +289,7 @@ def test_hub_names(ours, run, saved, tmp_path, monkeypatch):
         (cache / repository / name).parent.mkdir(parents=True, exist_ok=True)
         return shutil.copy(tmp_path.parent / repository.removeprefix("owner/") / name, cache / repository / name)
 
-    def snapshot(repository, allow_patterns):
+    def snapshot(repository, repo_type, allow_patterns):
         (cache / repository).mkdir(parents=True, exist_ok=True)
         for name in allow_patterns:
             if (tmp_path / "export" / name).exists() and repository == "owner/bundle":

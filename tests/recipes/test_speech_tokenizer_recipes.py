@@ -41,7 +41,7 @@ def test_libritts_from_the_corpus_to_the_scores(root, tiny_model):
     call("./prepare.sh", "--num-valid", 2, "--num-test", 2, "--teacher", model, "--num-jobs", 2)
     cuts, taught = (list(read_cuts(manifest_path(root / "data" / name, "train"))) for name in ("cuts", "teacher"))
     assert [cut.id for cut in taught] == [cut.id for cut in cuts]
-    assert len({teacher_array(cut).storage_path for cut in taught}) == 2
+    assert all(teacher_array(cut).shape[-1] == 16 for cut in taught)
 
     call("./run.sh", "--stage", 2, "--device", "cpu", "--asr", model, "--", *TINY.split(), *SHORT.split())
     assert newest_checkpoint(exp)[1]["discriminator_optimizer"]["state"]

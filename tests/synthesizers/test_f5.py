@@ -21,6 +21,7 @@ from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.plan import whole_frames
 from tts_core.synthesizers.f5.synthesizer import Pass
 from tts_core.synthesizers.voice import load_synthesizer
+from tts_core.text.tokenizer import Tokenizer
 
 FRAME_S = 256 / 24000
 QUICK = SpeakConfig(sampling=SamplingConfig(num_steps=2))
@@ -109,8 +110,10 @@ def test_a_prompt_is_downmixed_resampled_trimmed_and_levelled(tone_bundles, scri
 
 
 @both
-def test_a_prompt_without_a_full_stop_gets_one(script, prompt, kind):
-    assert "".join(script(kind, "bad", **prompt("abc def")).plans[0].tokens).strip() == "abc def. bad"
+def test_a_prompt_without_a_full_stop_gets_one(tone_bundles, script, prompt, kind):
+    tokens = Tokenizer.from_bundle(tone_bundles[kind]).vocabulary.tokens
+    [plan] = script(kind, "bad", **prompt("abc def")).plans
+    assert "".join(tokens[index] for index in plan.ids).strip() == "abc def. bad"
 
 
 def test_a_long_prompt_is_cut_with_its_transcript_or_refused(script, prompt):

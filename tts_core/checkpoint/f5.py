@@ -1,30 +1,34 @@
 """F5 models and their aligners, to and from bundles."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 from tts_core.audio.mel import MelConfig
-from tts_core.checkpoint.bundle import Blueprint, Bundle
+from tts_core.audio.semantic import TokenSpec
+from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
+from tts_core.checkpoint.semantic import tokens_of
+from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_tokenizer, text_blueprint
 from tts_core.checkpoint.vocoders import GRIFFIN_LIM
 from tts_core.errors import UserError
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.models.f5.architecture import F5Architecture
-from tts_core.text.tokenizer import TextConfig, Tokenizer
+from tts_core.text.tokenizer import Tokenizer
 
-_ALIGNER_FOLDER = "aligner/"
+TOKEN_F5 = "token_f5"
+_ALIGNER_FOLDER, _TOKENIZER_FOLDER = "aligner", "semantic_tokenizer"
 _PROMPT_FILE = "prompt.wav"
 
 
 class StoredPrompt(NamedTuple):
     wav: bytes
     text: str
+    tokens: tuple[int, ...] = ()
+    """For a model of semantic tokens."""
 
 
 @dataclass(frozen=True)
 class F5Spec:
-    """All of an F5 model but its weights."""
+    """All of an F5 model of text but its weights."""
 
     arch: F5Architecture
     mel: MelConfig
@@ -36,27 +40,58 @@ class F5Spec:
     aligner: Bundle | None = None
 
     def blueprint(self) -> Blueprint:
-        base = _blueprint("f5", self.arch, self.mel, self.tokenizer)
-        config, files = base.config, base.files
-        config.update(variant=config["architecture"].pop("variant"), vocoder=self.vocoder, prompt_rms=self.prompt_rms)
-        if self.default_prompt:
-            files[_PROMPT_FILE], config["prompt_text"] = self.default_prompt
+        blueprint = _completed(text_blueprint("f5", self.arch, self.mel, self.tokenizer), self)
         if self.aligner:
-            files.update({_ALIGNER_FOLDER + name: content for name, content in self.aligner.to_files().items()})
-        return base
+            blueprint.files.update(nested_files(_ALIGNER_FOLDER, self.aligner))
+        return blueprint
 
     @classmethod
     def of(cls, bundle: Bundle) -> "F5Spec":
-        config, files = bundle.blueprint.config, bundle.blueprint.files
-        with _reading(bundle, "f5"):
-            arch = F5Architecture(**config["architecture"], variant=config["variant"])
-            prompt = StoredPrompt(files[_PROMPT_FILE], config["prompt_text"]) if _PROMPT_FILE in files else None
-            aligner = None
-            if arch.conditioning == "aligned":
-                inner = {k.removeprefix(_ALIGNER_FOLDER): v for k, v in files.items() if k.startswith(_ALIGNER_FOLDER)}
-                aligner = Bundle.from_files(inner, f"{bundle.source}/aligner")
-            mel, tokenizer = MelConfig(**config["mel"]), _tokenizer(bundle, arch.vocab_size)
-            return cls(arch, mel, tokenizer, config["vocoder"], config["prompt_rms"], prompt, aligner)
+        with reading(bundle, "f5"):
+            shared = _shared_fields(bundle)
+            aligner = nested_bundle(bundle, _ALIGNER_FOLDER) if shared["arch"].conditioning == "aligned" else None
+            return cls(**shared, tokenizer=stored_tokenizer(bundle, shared["arch"].vocab_size), aligner=aligner)
+
+
+@dataclass(frozen=True)
+class TokenF5Spec:
+    """All of an F5 model of semantic tokens but its weights."""
+
+    arch: F5Architecture
+    mel: MelConfig
+    tokens: TokenSpec
+    tokenizer: Bundle | str
+    """Or where to read it from. It may outweigh the model, so checkpoints only name it, and exporting adds it."""
+    vocoder: str = GRIFFIN_LIM
+    prompt_rms: float = 0.1
+    default_prompt: StoredPrompt | None = None
+
+    @property
+    def frames_per_token(self) -> float:
+        return self.tokens.frames_per_token(self.mel)
+
+    def with_tokenizer(self, tokenizer: Bundle) -> "TokenF5Spec":
+        self.tokens.check_same(tokens_of(tokenizer), tokenizer.source)
+        return replace(self, tokenizer=tokenizer)
+
+    def blueprint(self) -> Blueprint:
+        parts = {"architecture": asdict(self.arch), "mel": asdict(self.mel), "semantic_tokens": asdict(self.tokens)}
+        blueprint = _completed(Blueprint({"kind": TOKEN_F5, **parts}, {}), self)
+        if isinstance(self.tokenizer, Bundle):
+            blueprint.files.update(nested_files(_TOKENIZER_FOLDER, self.tokenizer))
+        else:
+            blueprint.config["semantic_tokenizer"] = self.tokenizer
+        return blueprint
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "TokenF5Spec":
+        config, is_inside = bundle.blueprint.config, f"{_TOKENIZER_FOLDER}/{CONFIG}" in bundle.blueprint.files
+        with reading(bundle, TOKEN_F5):
+            tokenizer = nested_bundle(bundle, _TOKENIZER_FOLDER) if is_inside else config["semantic_tokenizer"]
+            spec = cls(**_shared_fields(bundle), tokens=TokenSpec(**config["semantic_tokens"]), tokenizer=tokenizer)
+        if spec.tokens.vocab_size != spec.arch.vocab_size:
+            raise UserError(f"{bundle.source} has {spec.tokens.vocab_size} codes for a model of {spec.arch.vocab_size}")
+        return spec
 
 
 @dataclass(frozen=True)
@@ -66,36 +101,37 @@ class AlignerSpec:
     tokenizer: Tokenizer
 
     def blueprint(self) -> Blueprint:
-        return _blueprint("aligner", self.arch, self.mel, self.tokenizer)
+        return text_blueprint("aligner", self.arch, self.mel, self.tokenizer)
 
     @classmethod
     def of(cls, bundle: Bundle) -> "AlignerSpec":
         config = bundle.blueprint.config
-        with _reading(bundle, "aligner"):
+        with reading(bundle, "aligner"):
             arch = AlignerArchitecture(**config["architecture"])
-            return cls(arch, MelConfig(**config["mel"]), _tokenizer(bundle, arch.vocab_size))
+            return cls(arch, MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size))
 
 
-def _blueprint(
-    kind: str, arch: F5Architecture | AlignerArchitecture, mel: MelConfig, tokenizer: Tokenizer
-) -> Blueprint:
-    config = {"kind": kind, "architecture": asdict(arch), "mel": asdict(mel), "text": asdict(tokenizer.config)}
-    return Blueprint(config, tokenizer.files())
+def either_spec(bundle: Bundle) -> F5Spec | TokenF5Spec:
+    return TokenF5Spec.of(bundle) if bundle.blueprint.config.get("kind") == TOKEN_F5 else F5Spec.of(bundle)
 
 
-def _tokenizer(bundle: Bundle, vocab_size: int) -> Tokenizer:
-    config = TextConfig.from_dict(bundle.blueprint.config["text"], bundle.source)
-    tokenizer = Tokenizer.from_files(config, bundle.blueprint.files)
-    if len(tokenizer.vocabulary) != vocab_size:
-        raise UserError(f"{bundle.source} has {len(tokenizer.vocabulary)} tokens for a model of {vocab_size}")
-    return tokenizer
+def _completed(blueprint: Blueprint, spec: F5Spec | TokenF5Spec) -> Blueprint:
+    """With what both kinds have."""
+    config = blueprint.config
+    config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)
+    if spec.default_prompt:
+        blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
+        config.update({"prompt_tokens": list(tokens)} if tokens else {})
+    return blueprint
 
 
-@contextmanager
-def _reading(bundle: Bundle, kind: str) -> Iterator[None]:
-    if (found := bundle.blueprint.config.get("kind")) != kind:
-        raise UserError(f"{bundle.source} holds a model of kind {found}, where {kind} is needed")
-    try:
-        yield
-    except (KeyError, TypeError) as error:
-        raise UserError(f"the config of {bundle.source} is damaged ({error!r}): export it again") from error
+def _shared_fields(bundle: Bundle) -> dict[str, Any]:
+    config, wav = bundle.blueprint.config, bundle.blueprint.files.get(_PROMPT_FILE)
+    prompt = StoredPrompt(wav, config["prompt_text"], tuple(config.get("prompt_tokens", ()))) if wav else None
+    return {
+        "arch": F5Architecture(**config["architecture"], variant=config["variant"]),
+        "mel": MelConfig(**config["mel"]),
+        "vocoder": config["vocoder"],
+        "prompt_rms": config["prompt_rms"],
+        "default_prompt": prompt,
+    }

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec, either_spec
 from tts_core.checkpoint.foreign.adamw import START_AFRESH, named_moments
 from tts_core.checkpoint.foreign.hints import Hints, check_hints, complete_spec
 from tts_core.checkpoint.foreign.layouts import Foreign, recognize
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Pretrained:
-    spec: F5Spec
+    spec: F5Spec | TokenF5Spec
     weights: Weights
     continuation: Continuation | None
 
@@ -72,7 +72,7 @@ def _load(path: Path) -> Checkpoint:
 
 
 def _from_ours(bundle: Bundle, hints: Hints) -> Pretrained:
-    spec = F5Spec.of(bundle)
+    spec = either_spec(bundle)
     check_hints(hints, spec, bundle.source)
     check_weights(_skeleton(spec.arch), bundle.weights, bundle.source)
     return Pretrained(spec, bundle.weights, None)

@@ -40,12 +40,15 @@ def codec_blueprint(arch: CodecArchitecture) -> Blueprint:
     return Blueprint({"kind": KIND, "architecture": architecture, "not_averaged": ["quantizer."]}, {})
 
 
-def codec_of(bundle: Bundle) -> SpeechTokenizer:
+def codec_architecture(bundle: Bundle) -> CodecArchitecture:
     config = bundle.blueprint.config
     if config.get("kind") != KIND:
         raise UserError(f"{bundle.source} holds a model of kind {config.get('kind')}, where {KIND} is needed")
-    arch = _architecture(config.get("architecture"), f"the config of {bundle.source}")
-    return _model(arch, bundle.weights, bundle.source)
+    return _architecture(config.get("architecture"), f"the config of {bundle.source}")
+
+
+def codec_of(bundle: Bundle) -> SpeechTokenizer:
+    return _model(codec_architecture(bundle), bundle.weights, bundle.source)
 
 
 def read_codec(name: str, config: str | None = None) -> PretrainedCodec:

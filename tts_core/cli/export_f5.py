@@ -5,6 +5,7 @@ from typing import Annotated
 
 import tyro
 
+from tts_core.checkpoint.f5 import F5Spec
 from tts_core.checkpoint.foreign.f5_export import f5_files, f5_settings
 from tts_core.checkpoint.pretrained import Hints, read_pretrained
 from tts_core.errors import UserError
@@ -22,6 +23,8 @@ class Flags:
 
 def run(flags: Flags) -> None:
     model = read_pretrained(flags.bundle, Hints())
+    if not isinstance(model.spec, F5Spec):
+        raise UserError(f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")
     files = f5_files(model.spec, model.weights, flags.bundle)
     paths = {flags.output_dir / name: content for name, content in files.items()}
     for path, content in paths.items():

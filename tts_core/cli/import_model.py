@@ -2,26 +2,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
+import torch
 import tyro
 
 from tts_core.audio.io import read_audio, wav_bytes
 from tts_core.checkpoint.bundle import Bundle, write_bundle
-from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
+from tts_core.checkpoint.f5 import F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.semantic import is_s3, read_s3, read_tokenizer, tokens_of
 from tts_core.checkpoint.speech_tokenizer import codec_blueprint, is_codec_file, read_codec
 from tts_core.checkpoint.vocoders import name_to_record
 from tts_core.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.script import Scriptwriter
+from tts_core.synthesizers.f5.tokens import TokenScriptwriter
+from tts_core.synthesizers.recordings import MAX_RECORDING_S
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Turn a checkpoint of F5-TTS, icefall's F5 recipe, f5-tts-mlx or SpeechTokenizer into a bundle."""
+    """Turn a checkpoint of F5-TTS, icefall's F5 recipe, f5-tts-mlx, SpeechTokenizer or S3Tokenizer into a bundle."""
 
     checkpoint: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="CHECKPOINT")]
-    """A .pt or .safetensors file, on this disk or on the hub as owner/name/path."""
+    """A .pt or .safetensors file, on this disk or on the hub as owner/name/path; or an S3Tokenizer's name or file."""
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
@@ -32,10 +36,17 @@ class Flags:
     """Its transcript."""
     config: str | None = None
     """SpeechTokenizer's config.json. By default, the one beside the checkpoint."""
+    semantic_tokenizer: str | None = None
+    """For an F5 of semantic tokens, the tokenizer to put in the bundle. Without, it is fetched when first needed."""
+    s3_tokenizer_name: str | None = None
+    """Which S3Tokenizer the file is: speech_tokenizer_v1 and speech_tokenizer_v1_25hz look the same."""
 
 
 def run(flags: Flags) -> None:
-    if flags.config or is_codec_file(flags.checkpoint):
+    if is_s3(flags.checkpoint):
+        write_bundle(flags.output_dir, bundle := read_s3(flags.checkpoint, flags.s3_tokenizer_name))
+        print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}")
+    elif flags.config or is_codec_file(flags.checkpoint):
         _import_codec(flags)
     else:
         _import_f5(flags)
@@ -56,19 +67,29 @@ def _import_f5(flags: Flags) -> None:
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
     model = read_pretrained(flags.checkpoint, flags.hints)
     spec = model.spec
+    if flags.semantic_tokenizer:
+        if not isinstance(spec, TokenF5Spec):
+            raise UserError(f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer")
+        spec = spec.with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
     if flags.vocoder:
         spec = replace(spec, vocoder=name_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
     write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))
-    arch = spec.arch
+    arch, tokens = spec.arch, spec.tokens.name if isinstance(spec, TokenF5Spec) else spec.tokenizer.config.frontend
     print(
         f"Wrote {flags.output_dir}: F5 {arch.variant}, width {arch.dim}, depth {arch.depth}, {arch.heads} heads, "
-        f"{arch.vocab_size} tokens ({spec.tokenizer.config.frontend}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
+        f"{arch.vocab_size} tokens ({tokens}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
     )
 
 
-def _read_prompt(path: Path, text: str, spec: F5Spec) -> StoredPrompt:
-    # Planning a request refuses now a prompt that synthesis would refuse later.
-    Scriptwriter(spec)(Request("prompt", text, path, text), SpeakConfig())
-    return StoredPrompt(wav_bytes(read_audio(path, spec.mel.sample_rate), spec.mel.sample_rate), text)
+def _read_prompt(path: Path, text: str, spec: F5Spec | TokenF5Spec) -> StoredPrompt:
+    """Preparing it refuses now a prompt that synthesis would refuse later."""
+    request = Request("prompt", text, path, text)
+    wav = wav_bytes(read_audio(path, spec.mel.sample_rate, MAX_RECORDING_S), spec.mel.sample_rate)
+    if isinstance(spec, F5Spec):
+        Scriptwriter(spec)(request, SpeakConfig())
+        return StoredPrompt(wav, text)
+    prompt = TokenScriptwriter(spec, torch.device("cpu")).prompt(request, SpeakConfig())
+    assert prompt
+    return StoredPrompt(wav, text, tuple(prompt.tokens.tolist()))

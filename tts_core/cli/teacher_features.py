@@ -3,10 +3,11 @@ from itertools import chain
 from pathlib import Path
 
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
+from tts_core.data.shards import ShardConfig
 from tts_core.data.teacher_lists import FeatureLists
-from tts_core.distributed import LaunchConfig, World, launch
 from tts_core.errors import UserError
-from tts_core.tasks.codec.teacher import Teacher, store_teacher_features
+from tts_core.semantic.encoder import parse_layer
+from tts_core.semantic.extraction import store_teacher_features
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Flags:
     """The number of a hidden state, where 0 is the first layer's input; or avg, for the mean of all."""
     feature_lists: tuple[Path, ...] = ()
     """Attach the files of these lists instead, with audio<TAB>feature.npy on each line. Test cuts may be unlisted."""
-    launch: LaunchConfig = field(default_factory=LaunchConfig)
+    shards: ShardConfig = field(default_factory=ShardConfig)
 
 
 def run(flags: Flags) -> None:
@@ -30,18 +31,8 @@ def run(flags: Flags) -> None:
     if flags.feature_lists:
         _attach(flags)
     else:
-        launch(_extract, flags, flags.launch)
-
-
-def _extract(flags: Flags, world: World) -> None:
-    if flags.layer.lower() != "avg" and not flags.layer.isdecimal():
-        raise UserError(f"--layer must be a number or avg, not {flags.layer}")
-    with world.together():
-        sources = {split: read_cuts(manifest_path(flags.manifest_dir, split)).path for split in SPLITS}
-        teacher = Teacher(flags.teacher, int(flags.layer) if flags.layer.isdecimal() else None, world.device)
-    for split, source in sources.items():
-        store_teacher_features(teacher, source, manifest_path(flags.output_dir, split), world)
-    if world.is_main:
+        layer = parse_layer(flags.layer)
+        store_teacher_features(flags.teacher, layer, flags.manifest_dir, flags.output_dir, flags.shards)
         print(f"Stored the features of {flags.teacher} (layer {flags.layer}) in {flags.output_dir}")
 
 

@@ -46,3 +46,7 @@ class Cropping:
 def first_frame(cut: Cut) -> int:
     """Where a crop starts within its cut."""
     return (cut.custom or {}).get(_FIRST_FRAME, 0)
+
+
+def is_crop(cut: Cut) -> bool:
+    return _FIRST_FRAME in (cut.custom or {})

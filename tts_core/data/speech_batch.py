@@ -11,10 +11,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.mel import MelConfig
+from tts_core.audio.semantic import TokenSpec
 from tts_core.data.crops import first_frame
 from tts_core.data.features import cut_mel
 from tts_core.data.manifests import transcript
+from tts_core.data.semantic import cut_tokens
 from tts_core.errors import UserError
+from tts_core.models.f5.text import token_frames, with_fillers
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import Tokenizer
 
@@ -54,13 +57,40 @@ class SpeechCollator:
         return (with_silence(text) if self.edge_silence else text).tokens
 
     def _text(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor | None]:
-        tokens, durations = _cropped_alignment(cut, num_frames) if self.aligned else (self.tokens(cut), None)
-        if not self.aligned and len(tokens) > num_frames:
+        durations = None
+        if self.aligned:
+            tokens, frames = alignment(cut)
+            kept, durations = _cropped(cut, torch.tensor(frames), num_frames)
+            tokens = tokens[kept]
+        elif len(tokens := self.tokens(cut)) > num_frames:
             raise UserError(f"cut {cut.id} has {len(tokens)} tokens for {num_frames} frames: check its transcript")
         try:
             return torch.tensor(self.tokenizer.vocabulary.ids(tokens), dtype=torch.long), durations
         except UserError as error:
             raise UserError(f"cut {cut.id}: {error}") from error
+
+
+@dataclass(frozen=True)
+class TokenCollator:
+    """With semantic tokens for text. They come at a steady rate, so they need no aligner."""
+
+    tokens: TokenSpec
+    mel: MelConfig
+    on_the_fly: bool = False
+    aligned: bool = False
+    """Give the tokens with their durations, rather than with fillers between them."""
+
+    def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
+        mels = [cut_mel(cut, self.mel, self.on_the_fly) for cut in cuts]
+        ids, durations = zip(*(self._text(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True)
+        return SpeechBatch(*_padded(mels), *_padded(ids), _padded(durations)[0] if self.aligned else None)
+
+    def _text(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor]:
+        ids = cut_tokens(cut, self.tokens)
+        frames = token_frames(len(ids), self.tokens.frames_per_token(self.mel))
+        frames[-1] += first_frame(cut) + num_frames  # the last token takes whatever frames are left
+        kept, durations = _cropped(cut, frames, num_frames)
+        return ids[kept] if self.aligned else with_fillers(ids[kept], durations), durations
 
 
 def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
@@ -73,13 +103,13 @@ def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
     return tokens, frames
 
 
-def _cropped_alignment(cut: Cut, num_frames: int) -> tuple[Sequence[str], Tensor]:
-    tokens, frames = alignment(cut)
-    bounds = (F.pad(torch.tensor(frames).cumsum(dim=0), (1, 0)) - first_frame(cut)).clamp(0, num_frames)
+def _cropped(cut: Cut, frames: Tensor, num_frames: int) -> tuple[slice, Tensor]:
+    """Given the `frames` of each token of the whole cut: which tokens a crop keeps, and their frames within it."""
+    bounds = (F.pad(frames.cumsum(dim=0), (1, 0)) - first_frame(cut)).clamp(0, num_frames)
     durations = bounds.diff()
     heard = durations.nonzero()
     kept = slice(max(0, int(heard[0]) - _CONTEXT_TOKENS), int(heard[-1]) + 1 + _CONTEXT_TOKENS)
-    return tokens[kept], durations[kept]
+    return kept, durations[kept]
 
 
 def _padded(items: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

@@ -34,8 +34,8 @@ def load_part(auto_class: str, folder: Path, **options: Any) -> Any:
         raise UserError(f"{auto_class} cannot load {folder}: {first_line(error)}") from error
 
 
-def load_model(auto_class: str, folder: Path, device: torch.device | str) -> Any:
-    model, report = load_part(auto_class, folder, dtype=torch.float32, output_loading_info=True)
+def load_model(auto_class: str, folder: Path, device: torch.device | str, **options: Any) -> Any:
+    model, report = load_part(auto_class, folder, dtype=torch.float32, output_loading_info=True, **options)
     # transformers fills a missing head with random numbers. The mask embedding serves only in training.
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")):
         raise UserError(f"{folder} lacks weights such as {missing[0]}: name a model trained for {auto_class}")

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 MAX_RECORDING_S = 120.0
 
 
+def describe_recording(source: "Path | Cut") -> str:
+    return str(source) if isinstance(source, Path) else f"cut {source.id}"
+
+
 def load_recording(source: "Path | Cut", sample_rate: int, max_duration_s: float = MAX_RECORDING_S) -> Tensor:
     """Mono [samples]."""
     if isinstance(source, Path):

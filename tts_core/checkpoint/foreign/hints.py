@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from tts_core.audio.mel import MELS, MelName
-from tts_core.checkpoint.f5 import F5Spec
+from tts_core.audio.semantic import TokenSpec
+from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.checkpoint.foreign.layouts import Foreign
 from tts_core.checkpoint.vocoders import published_vocoder_for
 from tts_core.errors import UserError
@@ -36,18 +37,22 @@ class Hints:
     """By default, pinyin if the vocabulary has toned syllables, and otherwise char."""
 
 
-def check_hints(hints: Hints, spec: F5Spec, source: str) -> None:
+def check_hints(hints: Hints, spec: F5Spec | TokenF5Spec, source: str) -> None:
     """Our own files need no hints, and may not be contradicted."""
-    recorded = {"variant": spec.arch.variant, "mel": spec.mel.name, "frontend": spec.tokenizer.config.frontend}
+    text = spec.tokenizer if isinstance(spec, F5Spec) else None
+    frontend = text.config.frontend if text else "semantic tokens"
+    recorded = {"variant": spec.arch.variant, "mel": spec.mel.name, "frontend": frontend}
     for flag, value in recorded.items():
         if (given := getattr(hints, flag)) not in (None, value):
             raise UserError(f"--{flag} is {given}, but {source} records {value}: leave the flag out")
-    if hints.vocab and Vocabulary.read(hints.vocab) != spec.tokenizer.vocabulary:
+    if hints.vocab and not (text and Vocabulary.read(hints.vocab) == text.vocabulary):
         raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
 
 
-def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> F5Spec:
+def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> F5Spec | TokenF5Spec:
     """Asks at once for all that is missing."""
+    if foreign.tokens:
+        return _token_spec(hints, foreign.tokens, arch, source)
     variant, mel_name = hints.variant or foreign.variant, hints.mel or foreign.mel
     is_bytes = hints.frontend == "byte"
     vocab = hints.vocab or (None if is_bytes else _vocabulary_beside(source))
@@ -76,6 +81,16 @@ def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: 
         )
     mel = replace(MELS[mel_name], num_mels=arch.num_mels)
     return F5Spec(replace(arch, variant=variant), mel, tokenizer, published_vocoder_for(mel))
+
+
+def _token_spec(hints: Hints, tokens: TokenSpec, arch: F5Architecture, source: str) -> TokenF5Spec:
+    """icefall's, which leaves nothing open."""
+    if arch.vocab_size != tokens.vocab_size:
+        raise UserError(f"{source} takes {arch.vocab_size} semantic tokens, and icefall's models those of {tokens}")
+    mel = replace(MELS["bigvgan"], num_mels=arch.num_mels)
+    spec = TokenF5Spec(replace(arch, variant="v0"), mel, tokens, tokens.name, published_vocoder_for(mel))
+    check_hints(hints, spec, source)
+    return spec
 
 
 def _vocabulary_beside(source: str) -> Path | None:

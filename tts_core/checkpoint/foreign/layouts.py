@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tts_core.audio.mel import MelName
+from tts_core.audio.semantic import COSYVOICE2, TokenSpec
 from tts_core.checkpoint.store import Checkpoint
 from tts_core.checkpoint.weights import Weights
 from tts_core.errors import UserError
@@ -15,7 +16,6 @@ from tts_core.models.f5.architecture import Variant
 
 _WRAPPERS = re.compile(r"^((ema_model|module|_orig_mod)\.)+")  # added by the EMA, DDP and torch.compile
 _NOT_WEIGHTS = re.compile(r"initted|step|mel_spec\.mel_stft\..*")  # the EMA's counters, and old files' mel filters
-_NUM_SEMANTIC_TOKENS = 6561
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Foreign:
     variant: Variant | None = None
     """Like `mel`, known only where the trainer has just one."""
     mel: MelName | None = None
+    tokens: TokenSpec | None = None
+    """Where it takes semantic tokens instead of text."""
 
 
 def recognize(content: Checkpoint, source: str) -> Foreign:
@@ -63,11 +65,12 @@ def _icefall(content: Checkpoint, source: str) -> Foreign:
     weights = _weights(content["model"], source) or {}
     rows = weights.get("transformer.text_embed.text_embed.weight", torch.empty(0)).shape[:1]
     # An averaged file may hold no flags.
-    if content.get("use_cosyvoice_semantic_token", rows == (_NUM_SEMANTIC_TOKENS + 1,)):
-        raise UserError(f"{source} takes CosyVoice's semantic tokens, and only models that take text can be imported")
+    tokens = COSYVOICE2 if content.get("use_cosyvoice_semantic_token", rows == (COSYVOICE2.vocab_size + 1,)) else None
     batches = content.get("batch_idx_train")
     update = batches // content.get("accumulate_grad_steps", 1) if batches else None
-    return Foreign("icefall", weights, None, content.get("optimizer"), update, variant="v0", mel="bigvgan")
+    return Foreign(
+        "icefall", weights, None, content.get("optimizer"), update, variant="v0", mel="bigvgan", tokens=tokens
+    )
 
 
 def _from_mlx(weights: Weights) -> Weights:

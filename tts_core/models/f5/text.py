@@ -24,6 +24,19 @@ class Text(NamedTuple):
         return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)
 
 
+def token_frames(count: int, frames_per_token: float) -> Tensor:
+    """The frames of each of `count` tokens at a steady rate. At 3.75 a token, that is icefall's 4, 4, 4, 3."""
+    starts = torch.arange(count + 1, dtype=torch.float64) * frames_per_token
+    return (starts - 1e-6).ceil().long().diff()
+
+
+def with_fillers(ids: Tensor, durations: Tensor) -> Tensor:
+    """One id a frame: each token on its first frame, and fillers on its others. A token with no frame is left out."""
+    spread, heard = ids.new_full((int(durations.sum()),), FILLER - 1), durations > 0
+    spread[(durations.cumsum(dim=0) - durations)[heard]] = ids[heard]
+    return spread
+
+
 class _TextEncoder(nn.Module):
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__()

@@ -1,7 +1,6 @@
 """From a request to the passes of the model that will speak it."""
 
 import io
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -10,12 +9,12 @@ from torch import Tensor
 from tts_core.audio.edit import rms, trim_silence
 from tts_core.audio.io import decode_audio
 from tts_core.audio.mel import log_mel
-from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.plan import AlignedPlanner, PaddedPlanner, Plan, Prompt, whole_frames
-from tts_core.synthesizers.recordings import load_recording
+from tts_core.synthesizers.f5.plan import AlignedPlanner, PaddedPlanner, Plan, Prompt, TextPrompt, whole_frames
+from tts_core.synthesizers.recordings import describe_recording, load_recording
 from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
 
@@ -33,6 +32,16 @@ class Script(NamedTuple):
     plans: list[Plan]
     overlap_frames: int
     """Between one plan's speech and the next."""
+    stretch: float = 1.0
+    """Of the mel in time, before the vocoder: for a model that has no say in its timing."""
+
+
+def levelled_prompt(audio: Tensor, spec: F5Spec | TokenF5Spec, name: str) -> Prompt:
+    speech = trim_silence(audio, spec.mel.sample_rate)
+    if rms(speech) < _SILENT_RMS or len(speech) < MIN_PROMPT_S * spec.mel.sample_rate:
+        raise UserError(f"{name} is silent, or has less than {MIN_PROMPT_S:g} s of sound: use another prompt")
+    gain = spec.prompt_rms / rms(speech)
+    return Prompt(audio, gain, log_mel(audio * gain, spec.mel))
 
 
 class Scriptwriter:
@@ -42,6 +51,8 @@ class Scriptwriter:
 
     def __call__(self, request: Request, config: SpeakConfig) -> Script:
         tokenizer, frame_shift_s = self._spec.tokenizer, self._spec.mel.frame_shift_s
+        if request.source_audio is not None:
+            raise UserError("this model speaks text, and cannot convert --source-audio: use one of semantic tokens")
         check_speakable(request.text)
         text = tokenizer.normalize(request.text)
         tokenizer.vocabulary.ids(tokenizer.split(text).tokens)  # reports every unknown symbol at once
@@ -64,25 +75,20 @@ class Scriptwriter:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
         return Script(prompt, [self._planner.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap)
 
-    def _prompt(self, request: Request, config: SpeakConfig) -> Prompt | None:
+    def _prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
         source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate
         if (source is None) != (request.prompt_text is None):
             raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")
         if source is not None and request.prompt_text is not None:
-            name = str(source) if isinstance(source, Path) else f"cut {source.id}"
-            return self._prepared(load_recording(source, rate), request.prompt_text, name)
+            return self._prepared(load_recording(source, rate), request.prompt_text, describe_recording(source))
         if stored and config.default_prompt:
             name = "the bundle's prompt"
             return self._prepared(decode_audio(io.BytesIO(stored.wav), name, rate), stored.text, name)
         return None
 
-    def _prepared(self, audio: Tensor, transcript: str, name: str) -> Prompt:
-        tokenizer, mel_config = self._spec.tokenizer, self._spec.mel
-        audio = trim_silence(audio, mel_config.sample_rate)
-        if rms(audio) < _SILENT_RMS or len(audio) < MIN_PROMPT_S * mel_config.sample_rate:
-            raise UserError(f"{name} is silent, or has less than {MIN_PROMPT_S:g} s of sound: use another prompt")
-        gain = self._spec.prompt_rms / rms(audio)
-        mel = log_mel(audio * gain, mel_config)
+    def _prepared(self, audio: Tensor, transcript: str, name: str) -> TextPrompt:
+        tokenizer = self._spec.tokenizer
+        sound = levelled_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
         try:
             check_speakable(transcript)
             transcript = tokenizer.normalize(transcript)
@@ -92,6 +98,7 @@ class Scriptwriter:
             tokenizer.vocabulary.ids(text.tokens)
         except UserError as error:
             raise UserError(f"in the transcript of {name}: {error}") from error
-        if len(text.tokens) + 2 > len(mel):
+        if len(text.tokens) + 2 > len(sound.mel):
             raise UserError(f"the transcript of {name} is too long for its audio: give only the words spoken in it")
-        return self._planner.fit_prompt(Prompt(audio, gain, mel, text, len(mel) / len(transcript.encode())), name)
+        prompt = TextPrompt(sound.audio, sound.gain, sound.mel, text, len(sound.mel) / len(transcript.encode()))
+        return self._planner.fit_prompt(prompt, name)

@@ -1,9 +1,9 @@
 """F5 as a synthesizer of the inference loop."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tts_core.audio.edit import cross_fade
 from tts_core.audio.mel import log_mel
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.checkpoint.weights import load_weights
 from tts_core.devices import autocast, pick_dtype
@@ -27,6 +27,8 @@ from tts_core.synthesizers.recordings import load_recording
 
 _MIN_PASSES_AT_ONCE = 4  # so that the chunks of one long text share batches
 
+WriteScript = Callable[[Request, SpeakConfig], Script]
+
 
 class Pass(NamedTuple):
     prompt: Prompt | None
@@ -37,8 +39,8 @@ class Pass(NamedTuple):
 @dataclass(frozen=True)
 class F5Synthesizer:
     model: F5
-    spec: F5Spec
-    scriptwriter: Scriptwriter
+    spec: F5Spec | TokenF5Spec
+    scriptwriter: WriteScript
     vocoder: nn.Module
     config: SpeakConfig
     device: torch.device
@@ -47,11 +49,21 @@ class F5Synthesizer:
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "F5Synthesizer":
         spec = F5Spec.of(bundle)
+        return cls.assemble(bundle, spec, Scriptwriter(spec), config, device)
+
+    @classmethod
+    def assemble(
+        cls, bundle: Bundle, spec: F5Spec | TokenF5Spec, writer: WriteScript, config: SpeakConfig, device: torch.device
+    ) -> Self:
         vocoder = load_vocoder(config.vocoder or spec.vocoder, spec.mel)
         model = F5(spec.arch).eval()
         load_weights(model, bundle.weights, bundle.source)
         digest = bundle.digest() + Bundle(bundle.blueprint, vocoder.state_dict()).digest()
-        return cls(model.to(device), spec, Scriptwriter(spec), vocoder.to(device), config, device, digest)
+        model, vocoder = model.to(device), vocoder.to(device)
+        if config.compile:
+            model.compile_for_sampling(device, pick_dtype(config.dtype, device))
+            vocoder.compile_for_inference(device)
+        return cls(model, spec, writer, vocoder, config, device, digest)
 
     @property
     def fingerprint(self) -> str:
@@ -61,28 +73,30 @@ class F5Synthesizer:
         return len(request.text) + len(request.prompt_text or "")
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        scripts = [self.scriptwriter(request, self.config) for request in requests]
+        return self.perform(requests, [self.scriptwriter(request, self.config) for request in requests], generators)
+
+    def perform(
+        self, requests: Sequence[Request], scripts: Sequence[Script], generators: Sequence[Generator]
+    ) -> list[Result]:
         passes = [
             Pass(script.prompt, plan, generator)
             for script, generator in zip(scripts, generators, strict=True)
             for plan in script.plans
         ]
-        size, pieces = max(len(requests), _MIN_PASSES_AT_ONCE), deque[Tensor]()
+        size, mels = max(len(requests), _MIN_PASSES_AT_ONCE), deque[Tensor]()
         for first in range(0, len(passes), size):
-            mels = deque(self.trajectories(passes[first : first + size]), maxlen=1).pop()
-            pieces.extend(map(self.vocode, mels))
+            mels.extend(deque(self.trajectories(passes[first : first + size]), maxlen=1).pop())
         return [
-            self._result(request, script, [pieces.popleft() for _ in script.plans])
+            self._result(request, script, [mels.popleft() for _ in script.plans])
             for request, script in zip(requests, scripts, strict=True)
         ]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
         """At each time of the ODE's grid, the new speech of each pass, [frames, mels]."""
-        num_mels, vocabulary = self.spec.mel.num_mels, self.spec.tokenizer.vocabulary
-        prompts = [each.prompt.mel if each.prompt else torch.zeros(0, num_mels) for each in passes]
+        prompts = [each.prompt.mel if each.prompt else torch.zeros(0, self.spec.mel.num_mels) for each in passes]
         wholes = [F.pad(mel, (0, 0, 0, each.plan.num_new_frames)) for mel, each in zip(prompts, passes, strict=True)]
         noise = [torch.randn(mel.shape, generator=each.generator) for mel, each in zip(wholes, passes, strict=True)]
-        ids = [torch.tensor(vocabulary.ids(each.plan.tokens)) for each in passes]
+        ids = [each.plan.ids for each in passes]
         durations = [each.plan.durations for each in passes if each.plan.durations is not None]
         text = Text(self._padded(ids), self._lengths(ids), self._padded(durations) if durations else None)
         states = self.model.trajectory(
@@ -98,9 +112,9 @@ class F5Synthesizer:
         with autocast(self.device, torch.float32):
             return self.vocoder(mel.to(self.device).T[None])[0, 0].cpu()
 
-    def _result(self, request: Request, script: Script, pieces: list[Tensor]) -> Result:
-        mel = self.spec.mel
-        audio, starts = cross_fade(pieces, script.overlap_frames * mel.hop_length)
+    def _result(self, request: Request, script: Script, mels: list[Tensor]) -> Result:
+        mel, mels = self.spec.mel, [_stretched(each, script.stretch) for each in mels]
+        audio, starts = cross_fade([self.vocode(each) for each in mels], script.overlap_frames * mel.hop_length)
         words = [
             Word(text, *(round((start + frame * mel.hop_length) / mel.sample_rate, 3) for frame in frames))
             for plan, start in zip(script.plans, starts, strict=True)
@@ -111,10 +125,17 @@ class F5Synthesizer:
             audio, companions["prompt"] = audio / script.prompt.gain, script.prompt.audio
         if request.reference_audio is not None:
             companions["floor"] = self.vocode(log_mel(load_recording(request.reference_audio, mel.sample_rate), mel))
-        return Result(audio, mel.sample_rate, words=words, companions=companions)
+        whole = torch.cat([mels[0], *(each[script.overlap_frames :] for each in mels[1:])]).cpu()
+        return Result(audio, mel.sample_rate, words=words, companions=companions, arrays={"mel": whole})
 
     def _padded(self, items: list[Tensor]) -> Tensor:
         return pad_sequence(items, batch_first=True).to(self.device)
 
     def _lengths(self, items: list[Tensor]) -> Tensor:
         return torch.tensor([len(item) for item in items], device=self.device)
+
+
+def _stretched(mel: Tensor, factor: float) -> Tensor:
+    if factor == 1:
+        return mel
+    return F.interpolate(mel.T[None], max(1, round(len(mel) * factor)), mode="linear")[0].T

@@ -15,14 +15,15 @@ from tts_core.audio.io import wav_bytes
 from tts_core.audio.mel import MELS, MelConfig
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt
-from tts_core.checkpoint.pretrained import read_pretrained
+from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt, TokenF5Spec
+from tts_core.checkpoint.pretrained import Pretrained, read_pretrained
 from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, name_to_record
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import cut_audio, cut_mel, stored_mel
 from tts_core.data.manifests import transcript
+from tts_core.data.semantic import any_transcript, cut_tokens, tokenizer_of
 from tts_core.errors import UserError
-from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture
+from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
 from tts_core.tasks.f5.config import F5Flags
 from tts_core.text.tokenizer import TextConfig, Tokenizer
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 
 class Start(NamedTuple):
     model: F5
-    spec: F5Spec
+    spec: F5Spec | TokenF5Spec
     continuation: Continuation | None = None
 
 
@@ -49,11 +50,48 @@ def build_model(flags: F5Flags) -> Start:
     if flags.model.continue_training and not flags.model.pretrained_model_path:
         raise UserError("--continue-training True needs --pretrained-model-path")
     torch.manual_seed(flags.train.seed)
-    start = _pretrained(flags) if flags.model.pretrained_model_path else _new(flags, cuts)
-    start.model.transformer.checkpoint_activations = flags.model.checkpoint_activations
-    vocoder = name_to_record(flags.model.vocoder, start.spec.mel) if flags.model.vocoder else start.spec.vocoder
-    spec = replace(start.spec, vocoder=vocoder, aligner=_aligner(flags, start.spec))
-    return start._replace(spec=_with_voice(spec, [cut for cut in cuts if cut.has_recording], flags.model.store_prompt))
+    name = flags.model.pretrained_model_path
+    old = read_pretrained(name, flags.model.hints, flags.model.continue_training) if name else None
+    model, spec = (
+        _of_tokens(flags, cuts, old) if flags.model.use_cosyvoice_semantic_token else _of_text(flags, cuts, old)
+    )
+    if old:
+        arch = model.arch
+        log.info("%s keeps its architecture: %s, %d blocks of width %d", name, arch.conditioning, arch.depth, arch.dim)
+    model.transformer.checkpoint_activations = flags.model.checkpoint_activations
+    vocoder = name_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
+    spec = _with_voice(
+        replace(spec, vocoder=vocoder), [cut for cut in cuts if cut.has_recording], flags.model.store_prompt
+    )
+    return Start(model, spec, old.continuation if old else None)
+
+
+def _of_text(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> tuple[F5, F5Spec]:
+    if old:
+        model, spec = _grown(flags, old)
+    else:
+        tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
+        model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
+        spec = F5Spec(model.arch, mel, tokenizer, _vocoder_for(mel))
+    return model, replace(spec, aligner=_aligner(flags, spec))
+
+
+def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> tuple[F5, TokenF5Spec]:
+    tokens, source = tokenizer_of(cuts[0])
+    for cut in cuts:  # a crop's tokens cannot be counted later
+        cut_tokens(cut, tokens)
+    if old:
+        name = str(flags.model.pretrained_model_path)
+        if not isinstance(old.spec, TokenF5Spec):
+            raise UserError(f"{name} is a model of text, so it cannot be trained with --use-cosyvoice-semantic-token")
+        old.spec.tokens.check_same(tokens, str(flags.data.manifest_dir))
+        load_weights(model := F5(old.spec.arch), old.weights, name)
+        return model, replace(old.spec, tokens=tokens, tokenizer=source)
+    is_padded = flags.model.conditioning == "padded"
+    if is_padded and flags.model.hints.variant == "v1":
+        raise UserError("--variant v1 zeroes the fillers, which are most frames of semantic tokens: use v0")
+    model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
+    return model, TokenF5Spec(model.arch, mel, tokens, source, _vocoder_for(mel))
 
 
 def _corpus_tokenizer(flags: F5Flags, default: TextConfig) -> Tokenizer:
@@ -63,26 +101,29 @@ def _corpus_tokenizer(flags: F5Flags, default: TextConfig) -> Tokenizer:
     return Tokenizer.load(path, default)
 
 
-def _new(flags: F5Flags, cuts: Sequence[Cut]) -> Start:
+def _new(flags: F5Flags, cuts: Sequence[Cut], vocab_size: int, default_variant: Variant) -> tuple[F5, MelConfig]:
     config, hints = flags.model, flags.model.hints
-    tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=hints.frontend or "char"))
     mel = MELS[hints.mel] if hints.mel else stored_mel(cuts[0]) or MELS["vocos"]
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
     settings: dict[str, Any] = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
     settings |= ALIGNED if config.conditioning == "aligned" else {}
-    model = F5(F5Architecture(len(tokenizer.vocabulary), variant=hints.variant or "v1", **settings))
+    model = F5(F5Architecture(vocab_size, num_mels=mel.num_mels, variant=hints.variant or default_variant, **settings))
     if model.arch.normalize_mel:
         frames = torch.cat([cut_mel(cut, mel, flags.data.on_the_fly_feats) for cut in cuts])
         model.mel_mean.copy_(frames.mean(dim=0))
         model.mel_std.copy_((frames - model.mel_mean).std())
-    return Start(model, F5Spec(model.arch, mel, tokenizer, BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM))
+    return model, mel
 
 
-def _pretrained(flags: F5Flags) -> Start:
+def _vocoder_for(mel: MelConfig) -> str:
+    return BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM
+
+
+def _grown(flags: F5Flags, old: Pretrained) -> tuple[F5, F5Spec]:
+    """With the tokens of the corpus that it lacks."""
     name = str(flags.model.pretrained_model_path)
-    old = read_pretrained(name, flags.model.hints, flags.model.continue_training)
-    arch = old.spec.arch
-    log.info("%s keeps its architecture: %s, %d blocks of width %d", name, arch.conditioning, arch.depth, arch.dim)
+    if not isinstance(old.spec, F5Spec):
+        raise UserError(f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
     ours, theirs = _corpus_tokenizer(flags, old.spec.tokenizer.config), old.spec.tokenizer
     if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
         # The model's front end decides what the tokens are, so the corpus's own list does not apply.
@@ -93,10 +134,9 @@ def _pretrained(flags: F5Flags) -> Start:
     vocabulary = theirs.vocabulary.extended(needed)
     if added := vocabulary.tokens[len(theirs.vocabulary) :]:
         log.info("The vocabulary of %s grows by %d: %s", name, len(added), describe(added))
-    model = F5(replace(arch, vocab_size=len(vocabulary)))
+    model = F5(replace(old.spec.arch, vocab_size=len(vocabulary)))
     load_weights(model, grow_rows(old.weights, model, "transformer.text_embed.text_embed.weight"), name)
-    spec = replace(old.spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
-    return Start(model, spec, old.continuation)
+    return model, replace(old.spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
 
 
 def _aligner(flags: F5Flags, spec: F5Spec) -> Bundle | None:
@@ -122,7 +162,7 @@ def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
     return mel, tokenizer.config, tokenizer.sentencepiece_model
 
 
-def _with_voice(spec: F5Spec, cuts: Sequence[Cut], store_prompt: bool) -> F5Spec:
+def _with_voice(spec: F5Spec | TokenF5Spec, cuts: Sequence[Cut], store_prompt: bool) -> F5Spec | TokenF5Spec:
     """Note the corpus's level, and choose its default prompt."""
     spec, rate = replace(spec, default_prompt=None), spec.mel.sample_rate
     if not cuts:
@@ -130,6 +170,13 @@ def _with_voice(spec: F5Spec, cuts: Sequence[Cut], store_prompt: bool) -> F5Spec
     shortest, best, longest = _PROMPT_S
     cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
     audios = [trim_silence(cut_audio(cut, rate), rate) for cut in cuts]
-    usable = store_prompt and (cuts[0].duration <= longest or spec.aligner)  # an aligned model cuts a long one
-    prompt = StoredPrompt(wav_bytes(audios[0], rate), transcript(cuts[0])) if usable else None
-    return replace(spec, prompt_rms=round(median(map(rms, audios)), 5) or spec.prompt_rms, default_prompt=prompt)
+    spec = replace(spec, prompt_rms=round(median(map(rms, audios)), 5) or spec.prompt_rms)
+    if not store_prompt:
+        return spec
+    if isinstance(spec, TokenF5Spec):  # untrimmed, as its tokens are
+        wav, tokens = wav_bytes(cut_audio(cuts[0], rate), rate), cut_tokens(cuts[0], spec.tokens)
+        return replace(spec, default_prompt=StoredPrompt(wav, any_transcript(cuts[0]), tuple(tokens.tolist())))
+    usable = cuts[0].duration <= longest or spec.aligner  # an aligned model cuts a long one
+    return replace(
+        spec, default_prompt=StoredPrompt(wav_bytes(audios[0], rate), transcript(cuts[0])) if usable else None
+    )

@@ -20,7 +20,9 @@ class ModelConfig:
     size: Size = "base"
     """1M, 3M, 23M, and F5-TTS's Small (159M) and Base (337M). A pretrained model keeps its own size."""
     conditioning: Conditioning = "padded"
-    """padded is the paper's. aligned learns in minutes, and needs cuts from tts-core align."""
+    """padded is the paper's. aligned learns in minutes, and for text needs cuts from tts-core align."""
+    use_cosyvoice_semantic_token: bool = False
+    """Condition on the cuts' semantic tokens instead of their text, whichever tokenizer made them."""
     decoder_dim: int | None = None
     """Overrides the size's width."""
     nhead: int | None = None

@@ -4,12 +4,14 @@ from dataclasses import replace
 from itertools import islice
 
 import torch
+from lhotse.cut import Cut
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.checkpoint.f5 import F5Spec
+from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.data.manifests import transcript
+from tts_core.data.semantic import any_transcript
 from tts_core.errors import UserError
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.recognizer import load_recognizer
@@ -20,6 +22,7 @@ from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.plan import MAX_PROMPT_S
 from tts_core.synthesizers.f5.script import Scriptwriter
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
+from tts_core.synthesizers.f5.tokens import TokenScriptwriter
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.tasks.f5.config import F5Flags
 from tts_core.train.task import Animation, Audio, Sample
@@ -28,12 +31,13 @@ _CUTS_TO_CHOOSE_FROM = 100
 
 
 class Preview:
-    def __init__(self, model: F5, spec: F5Spec, flags: F5Flags, device: torch.device) -> None:
+    def __init__(self, model: F5, spec: F5Spec | TokenF5Spec, flags: F5Flags, device: torch.device) -> None:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
         self._config = config = flags.samples
         speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
         vocoder = load_vocoder(config.sample_vocoder, spec.mel).to(device)
-        self._synthesizer = F5Synthesizer(model, spec, Scriptwriter(spec), vocoder, speak, device)
+        writer = TokenScriptwriter(spec, device) if isinstance(spec, TokenF5Spec) else Scriptwriter(spec)
+        self._synthesizer = F5Synthesizer(model, spec, writer, vocoder, speak, device)
         self._request = _request(flags)
         try:
             with torch.no_grad():
@@ -73,7 +77,9 @@ class Preview:
 
 
 def _request(flags: F5Flags) -> Request:
-    config = flags.samples
+    config, of_tokens = flags.samples, flags.model.use_cosyvoice_semantic_token
+    if of_tokens and config.sample_text is not None:
+        raise UserError("a model of semantic tokens cannot speak --sample-text: it speaks a validation cut's tokens")
     request = Request(
         "your own",
         config.sample_text or "",
@@ -86,13 +92,19 @@ def _request(flags: F5Flags) -> Request:
     )
     if not cuts:
         return request
+    text_of = any_transcript if of_tokens else transcript
     target = cuts.pop(len(cuts) // 2)
     if config.sample_text is None:
         reference = target if target.has_recording else None
-        request = replace(request, id=f"cut {target.id}", text=transcript(target), reference_audio=reference)
-    speaker = target.supervisions[0].speaker
+        request = replace(request, id=f"cut {target.id}", text=text_of(target), reference_audio=reference)
+        request = replace(request, source_audio=target) if of_tokens else request
+    speaker = _speaker(target)
     prompts = [cut for cut in cuts if cut.has_recording and cut.duration <= MAX_PROMPT_S]
     if prompts and request.prompt_audio is None and request.prompt_text is None:  # otherwise the bundle's will do
-        prompt = max(prompts, key=lambda cut: (cut.supervisions[0].speaker == speaker, -abs(cut.duration - 5)))
-        request = replace(request, prompt_audio=prompt, prompt_text=transcript(prompt))
+        prompt = max(prompts, key=lambda cut: (_speaker(cut) == speaker, -abs(cut.duration - 5)))
+        request = replace(request, prompt_audio=prompt, prompt_text=text_of(prompt))
     return request
+
+
+def _speaker(cut: Cut) -> str | None:
+    return cut.supervisions[0].speaker if cut.supervisions else None

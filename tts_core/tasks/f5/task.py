@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from torch import Tensor, nn
 
+from tts_core.checkpoint.f5 import TokenF5Spec
 from tts_core.data.crops import Cropping
-from tts_core.data.speech_batch import SpeechBatch, SpeechCollator
+from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, TokenCollator
 from tts_core.distributed import World
 from tts_core.models.f5.text import Text
 from tts_core.tasks.f5.build import build_model
@@ -20,17 +21,21 @@ class F5Task(Task[SpeechBatch]):
             self._model, spec, self.continuation = build_model(flags)
             speaks = world.is_main and flags.train.sample_interval > 0
             self._preview = Preview(self._model, spec, flags, world.device) if speaks else None
-        dit, aligned = self._model.transformer, spec.aligner is not None
-        self.roles = {MODEL: Role(self._model, flags.optim, list(dit.transformer_blocks), dit.hidden_matrices())}
+        dit, aligned = self._model.transformer, spec.arch.conditioning == "aligned"
+        self.roles = {MODEL: Role(self._model, flags.optim, dit.blocks(), dit.hidden_matrices())}
         self.blueprint = spec.blueprint()
-        self.collate = SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
+        self.collate = (
+            TokenCollator(spec.tokens, spec.mel, flags.data.on_the_fly_feats, aligned)
+            if isinstance(spec, TokenF5Spec)
+            else SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
+        )
         # Without an alignment, nobody knows which words a crop holds.
         crop_frames = round(flags.model.crop_duration / spec.mel.frame_shift_s) if aligned else 0
         self.cropping = Cropping(crop_frames, spec.mel.frame_shift_s) if crop_frames else None
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
         error, frames = _flow_error(nets[MODEL], batch)
-        yield Loss(MODEL, error / frames, {"loss": Metric(error, frames)})
+        yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), "frames": Metric(batch.num_frames.sum(), 1)})
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
         return {"loss": Metric(*_flow_error(self._model, batch))}

@@ -1,0 +1,47 @@
+"""What the specs of several kinds of model share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from tts_core.audio.mel import MelConfig
+from tts_core.checkpoint.bundle import Blueprint, Bundle
+from tts_core.errors import UserError
+from tts_core.text.tokenizer import TextConfig, Tokenizer
+
+
+def text_blueprint(kind: str, arch: Any, mel: MelConfig, tokenizer: Tokenizer) -> Blueprint:
+    """Of a model between text and mels. `arch` is a dataclass."""
+    config = {"kind": kind, "architecture": asdict(arch), "mel": asdict(mel), "text": asdict(tokenizer.config)}
+    return Blueprint(config, tokenizer.files())
+
+
+def stored_tokenizer(bundle: Bundle, vocab_size: int) -> Tokenizer:
+    config = TextConfig.from_dict(bundle.blueprint.config["text"], bundle.source)
+    tokenizer = Tokenizer.from_files(config, bundle.blueprint.files)
+    if len(tokenizer.vocabulary) != vocab_size:
+        raise UserError(f"{bundle.source} has {len(tokenizer.vocabulary)} tokens for a model of {vocab_size}")
+    return tokenizer
+
+
+def nested_files(folder: str, inner: Bundle) -> dict[str, bytes]:
+    """`inner` as files of another bundle."""
+    return {f"{folder}/{name}": content for name, content in inner.to_files().items()}
+
+
+def nested_bundle(bundle: Bundle, folder: str) -> Bundle:
+    files, prefix = bundle.blueprint.files, f"{folder}/"
+    inner = {name.removeprefix(prefix): content for name, content in files.items() if name.startswith(prefix)}
+    return Bundle.from_files(inner, f"{bundle.source}/{folder}")
+
+
+@contextmanager
+def reading(bundle: Bundle, kind: str) -> Iterator[None]:
+    """Refuse another kind of model, and a config that lacks what the block reads."""
+    if (found := bundle.blueprint.config.get("kind")) != kind:
+        raise UserError(f"{bundle.source} holds a model of kind {found}, where {kind} is needed")
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        raise UserError(f"the config of {bundle.source} is damaged ({error!r}): export it again") from error

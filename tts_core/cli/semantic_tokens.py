@@ -1,0 +1,22 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tts_core.audio.semantic import COSYVOICE2
+from tts_core.data.shards import ShardConfig
+from tts_core.semantic.extraction import store_tokens
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Give the train, valid and test cuts their semantic tokens. A rerun keeps the finished shards."""
+
+    manifest_dir: Path
+    output_dir: Path
+    tokenizer: str = COSYVOICE2.name
+    """An S3Tokenizer's official name or file, or a bundle: of k-means, S3Tokenizer or SpeechTokenizer."""
+    shards: ShardConfig = field(default_factory=ShardConfig)
+
+
+def run(flags: Flags) -> None:
+    store_tokens(flags.tokenizer, flags.manifest_dir, flags.output_dir, flags.shards)
+    print(f"Stored the tokens of {flags.tokenizer} in {flags.output_dir}")

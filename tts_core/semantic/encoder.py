@@ -1,0 +1,92 @@
+"""The hidden states of any speech encoder of transformers."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tts_core.errors import UserError, first_line, require
+from tts_core.evaluate.pretrained import load_model, load_part, model_folder, quiet
+
+_SHORTEST_S = 0.05  # shorter audio is padded, to fill the encoder's first window
+_CONFIG, _PREPROCESSOR = "encoder/config.json", "encoder/preprocessor_config.json"
+
+
+class SpeechEncoder(nn.Module):
+    def __init__(self, model: Any, extractor: Any, layer: int | None) -> None:
+        """`layer` 0 is the input of the first Transformer layer, and None the mean of all hidden states."""
+        super().__init__()
+        self.network = model.get_encoder() if model.config.is_encoder_decoder else model
+        self._config, self._extractor, self._layer = model.config, extractor, layer
+        self.sample_rate: int = extractor.sampling_rate
+        self.eval()
+
+    @classmethod
+    def pretrained(cls, name: str, layer: int | None) -> "SpeechEncoder":
+        """Without the layers that come too late to matter."""
+        folder = model_folder(name)
+        config, extractor = load_part("AutoConfig", folder), load_part("AutoFeatureExtractor", folder)
+        if not hasattr(extractor, "sampling_rate"):
+            raise UserError(f"{name} is not a speech encoder")
+        if layer is not None:
+            if not 0 <= layer <= config.num_hidden_layers:
+                raise UserError(f"--layer {layer}: {name} has layers 0 to {config.num_hidden_layers}")
+            # One more than is used, since many encoders give their last state through a final norm.
+            config.num_hidden_layers = min(config.num_hidden_layers, layer + 1)
+        if hasattr(config, "decoder_layers"):
+            config.decoder_layers = 0
+        return cls(load_model("AutoModel", folder, "cpu", config=config), extractor, layer)
+
+    @classmethod
+    def from_files(cls, files: dict[str, bytes], layer: int | None, source: str) -> "SpeechEncoder":
+        """With random weights."""
+        transformers = require("transformers", "llm")
+        try:
+            config, settings = json.loads(files[_CONFIG]), json.loads(files[_PREPROCESSOR])
+            kind = getattr(transformers, settings["feature_extractor_type"])
+            if not issubclass(kind, transformers.SequenceFeatureExtractor):
+                raise ValueError(f"{kind.__name__} is no feature extractor")
+            with quiet():
+                config = transformers.AutoConfig.for_model(**config)
+                model = transformers.AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
+                return cls(model, kind.from_dict(settings), layer)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UserError(f"cannot build the encoder of {source}: {first_line(error)}") from error
+
+    def files(self) -> dict[str, bytes]:
+        return {
+            _CONFIG: self._config.to_json_string().encode(),
+            _PREPROCESSOR: self._extractor.to_json_string().encode(),
+        }
+
+    def frame_rate_hz(self) -> float:
+        """Measured, as the frames that two more seconds add."""
+        short, long = (len(self(torch.zeros(seconds * self.sample_rate))) for seconds in (1, 3))
+        return (long - short) / 2
+
+    @torch.no_grad()
+    def forward(self, audio: Tensor) -> Tensor:
+        """[samples] on the CPU to [frames, width]. One at a time: most of these encoders hear a batch's padding."""
+        audio = F.pad(audio, (0, max(0, int(_SHORTEST_S * self.sample_rate) - len(audio))))
+        inputs = self._extractor(audio.numpy(), sampling_rate=self.sample_rate, return_tensors="pt")
+        states = self.network(**inputs.to(self.network.device), output_hidden_states=True).hidden_states
+        features = (torch.stack(states).mean(dim=0) if self._layer is None else states[self._layer])[0]
+        if not features.isfinite().all():
+            raise UserError("the speech encoder gave NaN or infinite values: check its weights")
+        if window := getattr(self._extractor, "n_samples", None):  # Whisper pads to its window
+            return features[: math.ceil(len(features) * len(audio) / window)]
+        return features
+
+
+def parse_layer(flag: str) -> int | None:
+    if flag.lower() != "avg" and not flag.isdecimal():
+        raise UserError(f"--layer must be a number or avg, not {flag}")
+    return int(flag) if flag.isdecimal() else None
+
+
+def describe_layer(name: str, layer: int | None) -> str:
+    return f"{Path(name).name}, layer {'avg' if layer is None else layer}"

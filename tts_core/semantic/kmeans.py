@@ -1,0 +1,87 @@
+"""A tokenizer that needs no special weights: k-means over a speech encoder's hidden states."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tts_core.audio.semantic import TokenSpec
+from tts_core.checkpoint.bundle import Blueprint, Bundle
+from tts_core.checkpoint.semantic import KMEANS
+from tts_core.checkpoint.spec import reading
+from tts_core.checkpoint.weights import load_weights
+from tts_core.config import check_at_least
+from tts_core.errors import UserError, require
+from tts_core.semantic.encoder import SpeechEncoder, describe_layer, parse_layer
+
+WINDOW_S = 30
+"""The most that an encoder hears at once."""
+
+
+@dataclass(frozen=True)
+class KMeansConfig:
+    encoder: str = "facebook/hubert-base-ls960"
+    """A speech encoder of transformers: a hub name or a folder."""
+    layer: str = "6"
+    """The number of a hidden state, where 0 is the first layer's input; or avg, for the mean of all."""
+    num_codes: int = 500
+    frames_per_token: int = 2
+    """The mean of this many of the encoder's frames makes a token. 2 turns 50 Hz into 25."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 2, "num_codes")
+        check_at_least(self, 1, "frames_per_token")
+
+
+class KMeansTokenizer(nn.Module):
+    scale: Tensor
+    centroids: Tensor
+
+    def __init__(self, encoder: SpeechEncoder, frames_per_token: int, scale: Tensor, centroids: Tensor) -> None:
+        """`centroids` [codes, width] are of features divided by `scale` [width]."""
+        super().__init__()
+        self.encoder, self._frames_per_token = encoder, frames_per_token
+        self.register_buffer("scale", scale)
+        self.register_buffer("centroids", centroids)
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "KMeansTokenizer":
+        config, weights = bundle.blueprint.config, bundle.weights
+        with reading(bundle, KMEANS):
+            encoder = SpeechEncoder.from_files(bundle.blueprint.files, config["layer"], bundle.source)
+            model = cls(encoder, config["frames_per_token"], weights["scale"].clone(), weights["centroids"].clone())
+        load_weights(model, weights, bundle.source)
+        return model
+
+    def forward(self, audio: Tensor) -> Tensor:
+        """[samples] on the CPU to [tokens]."""
+        distances = torch.cdist(_pooled(self.encoder(audio), self._frames_per_token) / self.scale, self.centroids)
+        return distances.argmin(dim=1)
+
+
+def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMeansConfig) -> Bundle:
+    """`recordings` are [samples] at the encoder's rate."""
+    layer, rate_hz = parse_layer(config.layer), encoder.frame_rate_hz() / config.frames_per_token
+    tokens = TokenSpec(f"k-means of {describe_layer(config.encoder, layer)}", config.num_codes, rate_hz)
+    clustering = require("sklearn.cluster", "llm").MiniBatchKMeans(
+        config.num_codes, batch_size=4096, n_init=3, random_state=config.seed % 2**32
+    )
+    windows = (window for audio in recordings for window in audio.split(WINDOW_S * encoder.sample_rate))
+    vectors = [_pooled(encoder(window), config.frames_per_token).cpu() for window in windows]
+    if (count := sum(map(len, vectors))) < config.num_codes:
+        raise UserError(f"the audio makes {count} tokens, too few for --num-codes {config.num_codes}: give more")
+    features = torch.cat(vectors)
+    scale = features.std(dim=0).clamp(min=1e-6)  # or a few loud dimensions would decide every distance
+    centroids = torch.from_numpy(clustering.fit(features.div_(scale).numpy()).cluster_centers_).float()
+
+    settings = {"layer": layer, "frames_per_token": config.frames_per_token, "semantic_tokens": asdict(tokens)}
+    model = KMeansTokenizer(encoder, config.frames_per_token, scale, centroids).cpu()
+    return Bundle(Blueprint({"kind": KMEANS, **settings}, encoder.files()), model.state_dict(), config.encoder)
+
+
+def _pooled(features: Tensor, size: int) -> Tensor:
+    """[frames, width] to [tokens, width]. The last token may have fewer frames."""
+    return F.avg_pool1d(features.T, size, ceil_mode=True).T

@@ -1,0 +1,82 @@
+"""One interface to every semantic tokenizer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tts_core.audio.semantic import COSYVOICE2, TokenSpec
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.semantic import KMEANS, S3, tokens_of
+from tts_core.checkpoint.speech_tokenizer import codec_of
+from tts_core.checkpoint.weights import load_weights
+from tts_core.devices import autocast
+from tts_core.errors import UserError, require
+from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
+
+_MARGIN_S = 2  # at a window's inner edges, heard but not kept. With WINDOW_S, these are S3Tokenizer's own windows
+_S3_SAMPLE_RATE = 16000
+_S3_HEAD_DIM = 64
+
+Encode = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class SemanticTokenizer:
+    spec: TokenSpec
+    sample_rate: int
+    encode: Encode
+    """From up to WINDOW_S of audio."""
+    device: torch.device
+
+    @torch.no_grad()
+    def __call__(self, audio: Tensor) -> Tensor:
+        """Mono [samples] of any length to [tokens] on the CPU. One at a time, so that no batch can change them."""
+        hop = self.sample_rate / self.spec.rate_hz
+        window, margin = int(WINDOW_S * self.spec.rate_hz), round(_MARGIN_S * self.spec.rate_hz)
+        audio = F.pad(audio, (0, max(0, round(hop) - len(audio))))
+        pieces, first = [], 0
+        while True:
+            end = round((first + window) * hop)
+            with autocast(self.device, torch.float32):
+                tokens = self.encode(audio[round(first * hop) : end]).long().cpu()
+            pieces.append(tokens[margin if first else 0 : window - margin if end < len(audio) else None])
+            if end >= len(audio):
+                return torch.cat(pieces)
+            first += window - 2 * margin
+
+
+def load_tokenizer(bundle: Bundle, device: torch.device) -> SemanticTokenizer:
+    spec, kind = tokens_of(bundle), bundle.blueprint.config["kind"]
+    if kind == KMEANS:
+        model = KMeansTokenizer.of(bundle).to(device)
+        return SemanticTokenizer(spec, model.encoder.sample_rate, model, device)
+    if kind == S3:
+        return SemanticTokenizer(spec, _S3_SAMPLE_RATE, _s3(bundle, spec, device), device)
+    codec = codec_of(bundle).to(device).eval()
+    if not codec.quantizer.started:
+        raise UserError(f"{bundle.source} has no codebooks yet: train it for longer, past --unquantized-steps")
+    return SemanticTokenizer(
+        spec, codec.arch.sample_rate, lambda audio: codec.encode(audio[None].to(device))[0, 0], device
+    )
+
+
+def _s3(bundle: Bundle, spec: TokenSpec, device: torch.device) -> Encode:
+    package, weights = require("s3tokenizer", "llm"), bundle.weights
+    module, name = (
+        (package.model_v2, "S3TokenizerV2") if spec.name == COSYVOICE2.name else (package.model, "S3Tokenizer")
+    )
+    width = len(weights.get("encoder.conv1.bias", ())) or _S3_HEAD_DIM
+    depth = sum(key.endswith(".attn_ln.weight") for key in weights)
+    config = module.ModelConfig(n_audio_state=width, n_audio_head=max(1, width // _S3_HEAD_DIM), n_audio_layer=depth)
+    model = getattr(module, name)(spec.name, config)  # the name decides the rate
+    load_weights(model, weights, bundle.source)
+    model.to(device).eval()
+
+    def encode(audio: Tensor) -> Tensor:
+        mel = package.log_mel_spectrogram(audio.to(device))
+        return model.quantize(mel[None], torch.tensor([mel.shape[1]], device=device))[0][0]
+
+    return encode

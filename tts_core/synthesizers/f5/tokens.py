@@ -1,0 +1,164 @@
+"""F5 from semantic tokens: those of a recording, which converts its voice, or those that an LM wrote."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Generator, Tensor
+
+from tts_core.audio.io import decode_audio
+from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.f5 import StoredPrompt, TokenF5Spec
+from tts_core.checkpoint.semantic import read_tokenizer
+from tts_core.errors import UserError
+from tts_core.infer.request import Request, Result
+from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
+from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
+from tts_core.synthesizers.f5.plan import MAX_PROMPT_S, PaddedPlanner, Plan, Prompt
+from tts_core.synthesizers.f5.script import PASS_S, Script, levelled_prompt
+from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+from tts_core.synthesizers.recordings import describe_recording, load_recording
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+
+MAX_SOURCE_S = 600.0
+
+
+@dataclass(frozen=True)
+class TokenPrompt(Prompt):
+    """Its mel may cover only the last of its tokens."""
+
+    tokens: Tensor
+    transcript: str | None
+
+
+class TokenScriptwriter:
+    def __init__(self, spec: TokenF5Spec, device: torch.device) -> None:
+        self._spec, self._device = spec, device
+
+    def __call__(self, request: Request, config: SpeakConfig) -> Script:
+        return self.script(request, self.prompt(request, config), self.source_tokens(request), config)
+
+    def source_tokens(self, request: Request) -> Tensor:
+        source = request.reference_audio if request.source_audio is None else request.source_audio
+        if source is None:
+            raise UserError(
+                "this model speaks semantic tokens, and no text: give --source-audio, "
+                "or join it to a speech LM with tts-core export --llm --flow"
+            )
+        return self.tokens(source)
+
+    def tokens(self, recording: "Path | Cut") -> Tensor:
+        """A cut that has this model's tokens already needs no tokenizer."""
+        if not isinstance(recording, Path):
+            from tts_core.data.semantic import cut_tokens, has_tokens, tokenizer_of
+
+            if has_tokens(recording) and tokenizer_of(recording)[0].is_same(self._spec.tokens):
+                return cut_tokens(recording, self._spec.tokens)
+        return self._tokenizer(load_recording(recording, self._tokenizer.sample_rate, MAX_SOURCE_S))
+
+    def prompt(self, request: Request, config: SpeakConfig) -> TokenPrompt | None:
+        source, stored = request.prompt_audio, self._spec.default_prompt
+        if source is not None:
+            audio = load_recording(source, self._spec.mel.sample_rate)
+            tokens = self.tokens(source).tolist() if request.prompt_tokens is None else request.prompt_tokens
+            return self._prepared(audio, tokens, request.prompt_text, describe_recording(source))
+        if request.prompt_text is not None or request.prompt_tokens is not None:
+            raise UserError("a prompt needs its audio: give --prompt-audio")
+        return self._default(stored) if stored and config.default_prompt else None
+
+    def script(self, request: Request, prompt: TokenPrompt | None, tokens: Tensor, config: SpeakConfig) -> Script:
+        """To speak `tokens` after the prompt. Many are dealt to several passes, which overlap a little."""
+        rate_hz = self._spec.tokens.rate_hz
+        self._spec.tokens.check(tokens.tolist(), None, "the speech")
+        before = self._heard(prompt.tokens) if prompt else tokens[:0]
+        overlap = math.ceil(PaddedPlanner.cross_fade_s * rate_hz)
+        room, fresh = int(PASS_S * rate_hz) - len(before) - overlap, max(1, len(tokens) - overlap)
+        step = math.ceil(fresh / math.ceil(fresh / room))
+        plans = [self._plan(before, tokens[first : first + step + overlap]) for first in range(0, fresh, step)]
+
+        natural_s, (slowest, fastest) = len(tokens) / rate_hz, SPEED_RANGE
+        duration_s = natural_s / config.speed if request.duration_s is None else request.duration_s
+        if not natural_s / fastest <= duration_s <= natural_s / slowest:
+            raise UserError(
+                f"this speech takes {natural_s:.1f} s, so its duration must be from {natural_s / fastest:.1f} "
+                f"to {natural_s / slowest:.1f} s, not {duration_s}"
+            )
+        stretch = duration_s / natural_s
+        return Script(prompt, plans, round(overlap * self._spec.frames_per_token * stretch), stretch)
+
+    @cached_property
+    def _tokenizer(self) -> SemanticTokenizer:
+        """Only once a recording needs it."""
+        tokenizer = self._spec.tokenizer
+        if isinstance(tokenizer, str):
+            tokenizer = read_tokenizer(tokenizer)
+        loaded = load_tokenizer(tokenizer, self._device)
+        self._spec.tokens.check_same(loaded.spec, tokenizer.source)
+        return loaded
+
+    def _default(self, stored: StoredPrompt) -> TokenPrompt:
+        name = "the bundle's prompt"
+        audio = decode_audio(io.BytesIO(stored.wav), name, self._spec.mel.sample_rate)
+        return self._prepared(audio, stored.tokens, stored.text or None, name)
+
+    def _prepared(self, audio: Tensor, known: Sequence[int], transcript: str | None, name: str) -> TokenPrompt:
+        """The audio is not trimmed, since its tokens cover all of it. The mel is fitted to them, frame for frame."""
+        spec = self._spec
+        whole = levelled_prompt(audio, spec, name)
+        spec.tokens.check(known, len(audio) / spec.mel.sample_rate, name)
+        tokens = torch.tensor(known)
+        count = len(self._heard(tokens))
+        first, length = (int(token_frames(n, spec.frames_per_token).sum()) for n in (len(tokens) - count, count))
+        mel = whole.mel[torch.arange(first, first + length).clamp(max=len(whole.mel) - 1)]
+        return TokenPrompt(audio, whole.gain, mel, tokens, transcript)
+
+    def _heard(self, prompt_tokens: Tensor) -> Tensor:
+        """Tokens tell their time, so a long prompt can be cut anywhere. Its end is what the speech follows."""
+        return prompt_tokens[-int(MAX_PROMPT_S * self._spec.tokens.rate_hz) :]
+
+    def _plan(self, before: Tensor, new: Tensor) -> Plan:
+        ids = torch.cat([before, new])
+        durations = token_frames(len(ids), self._spec.frames_per_token)
+        num_new_frames = max(1, int(durations[len(before) :].sum()))
+        if self._spec.arch.conditioning == "aligned":
+            return Plan(ids, num_new_frames, durations)
+        return Plan(with_fillers(ids, durations), num_new_frames)
+
+
+@dataclass(frozen=True)
+class TokenF5Synthesizer(F5Synthesizer):
+    spec: TokenF5Spec
+    scriptwriter: TokenScriptwriter
+
+    @classmethod
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TokenF5Synthesizer":
+        spec = TokenF5Spec.of(bundle)
+        return cls.assemble(bundle, spec, TokenScriptwriter(spec, device), config, device)
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        """Say what each request's source recording says, or else its reference."""
+        tokens = [self.scriptwriter.source_tokens(request) for request in requests]
+        return self.speak(requests, [self.prompt(request) for request in requests], tokens, generators)
+
+    def prompt(self, request: Request) -> TokenPrompt | None:
+        return self.scriptwriter.prompt(request, self.config)
+
+    def speak(
+        self,
+        requests: Sequence[Request],
+        prompts: Sequence[TokenPrompt | None],
+        tokens: Sequence[Tensor],
+        generators: Sequence[Generator],
+    ) -> list[Result]:
+        """`tokens` are those of each request's new speech."""
+        scripts = [self.scriptwriter.script(*each, self.config) for each in zip(requests, prompts, tokens, strict=True)]
+        results = zip(self.perform(requests, scripts, generators), tokens, strict=True)
+        return [replace(result, arrays={**result.arrays, "tokens": own}) for result, own in results]
