@@ -37,8 +37,8 @@ class Discriminators(nn.ModuleDict):
         return {name: family(audio) for name, family in self.items()}
 
     def blocks(self) -> list[nn.Module]:
-        """What to compile."""
-        return [member for family in self.values() for member in family.get_submodule("discriminators").children()]
+        """What to compile. The compiler makes no code for the complex spectra before them."""
+        return [layer for layer in self.modules() if isinstance(layer, _Stack)]
 
 
 def _members(family: Family, channels: int) -> Sequence[nn.Module]:
@@ -67,7 +67,7 @@ class _Period(nn.Module):
         super().__init__()
         self.period = period
         widths = [1, *(channels * factor for factor in (1, 4, 16, 32, 32))]
-        self.convs = nn.ModuleList(
+        self.convs = _Stack(
             _WeightNorm(_conv2d(before, after, (5, 1), (stride, 1)))
             for (before, after), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
         )
@@ -75,7 +75,7 @@ class _Period(nn.Module):
 
     def forward(self, audio: Tensor) -> Verdict:
         audio = F.pad(audio[:, None], (0, -audio.shape[-1] % self.period), mode="reflect")
-        features = _activations(self.convs, audio.unflatten(-1, (-1, self.period)))
+        features = self.convs(audio.unflatten(-1, (-1, self.period)))
         logits = self.conv_post(features[-1])
         return Verdict(logits, [*features, logits])
 
@@ -87,7 +87,7 @@ class _Scale(nn.Module):
         norm: Callable[[nn.Conv1d], nn.Module] = _WeightNorm if halvings else nn.utils.spectral_norm
         widths = [1, *(channels * factor for factor in (4, 4, 8, 16, 32, 32, 32))]
         shapes = [(15, 1, 1), (41, 2, 4), (41, 2, 16), (41, 4, 16), (41, 4, 16), (41, 1, 16), (5, 1, 1)]
-        self.convs = nn.ModuleList(
+        self.convs = _Stack(
             norm(nn.Conv1d(before, after, kernel, stride, kernel // 2, groups=math.gcd(groups, before)))
             for (before, after), (kernel, stride, groups) in zip(pairwise(widths), shapes, strict=True)
         )
@@ -97,7 +97,7 @@ class _Scale(nn.Module):
         audio = audio[:, None]
         for _ in range(self.halvings):
             audio = F.avg_pool1d(audio, 4, 2, padding=2)
-        features = _activations(self.convs, audio)
+        features = self.convs(audio)
         logits = self.conv_post(features[-1])
         return Verdict(logits, [*features, logits])
 
@@ -111,11 +111,11 @@ class _Stft(nn.Module):
             *(_WeightNorm(_conv2d(channels, channels, (3, 9), (1, 2), dilation)) for dilation in (1, 2, 4)),
             _WeightNorm(_conv2d(channels, channels, (3, 3))),
         ]
-        self.convs = nn.ModuleList(map(_named_conv, convs))
+        self.convs = _Stack(map(_named_conv, convs), slope=0.2)
         self.conv_post = _named_conv(_WeightNorm(_conv2d(channels, 1, (3, 3))))
 
     def forward(self, audio: Tensor) -> Verdict:
-        features = _activations(self.convs, _as_image(self.spec_transform(audio.float())), slope=0.2)
+        features = self.convs(_as_image(self.spec_transform(audio.float())))
         return Verdict(self.conv_post(features[-1]), features)
 
 
@@ -126,7 +126,7 @@ class _Resolution(nn.Module):
         self.bands = list(pairwise(int(edge * (n_fft // 2 + 1)) for edge in _BAND_EDGES))
         layers = [(2, 9, 1), (channels, 9, 2), (channels, 9, 2), (channels, 9, 2), (channels, 3, 1)]
         self.band_convs = nn.ModuleList(
-            nn.ModuleList(
+            _Stack(
                 _WeightNorm(_conv2d(before, channels, (3, kernel), (1, stride))) for before, kernel, stride in layers
             )
             for _ in self.bands
@@ -136,12 +136,24 @@ class _Resolution(nn.Module):
     def forward(self, audio: Tensor) -> Verdict:
         audio = audio.float() - audio.float().mean(dim=-1, keepdim=True)
         image = _as_image(self.spec_fn(0.8 * audio / (audio.abs().amax(dim=-1, keepdim=True) + 1e-9)))
-        bands = [
-            _activations(convs.children(), image[..., low:high])
-            for convs, (low, high) in zip(self.band_convs, self.bands, strict=True)
-        ]
+        bands = [convs(image[..., low:high]) for convs, (low, high) in zip(self.band_convs, self.bands, strict=True)]
         logits = self.conv_post(torch.cat([band[-1] for band in bands], dim=-1))
         return Verdict(logits, [*(feature for band in bands for feature in band[1:]), logits])
+
+
+class _Stack(nn.ModuleList):
+    """Convolutions with leaky ReLUs, giving the output of each."""
+
+    def __init__(self, convs: Iterable[nn.Module], slope: float = 0.1) -> None:
+        super().__init__(convs)
+        self.slope = slope
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        outputs = []
+        for conv in self:
+            x = F.leaky_relu(conv(x), self.slope, inplace=True)  # halves what is kept for the backward pass
+            outputs.append(x)
+        return outputs
 
 
 class _WeightNorm(nn.Module):
@@ -174,11 +186,3 @@ def _named_conv(conv: nn.Module) -> nn.Module:
 def _as_image(spectrum: Tensor) -> Tensor:
     """Complex [batch, frequencies, frames] to [batch, 2, frames, frequencies]."""
     return torch.view_as_real(spectrum).permute(0, 3, 2, 1)
-
-
-def _activations(layers: Iterable[nn.Module], x: Tensor, slope: float = 0.1) -> list[Tensor]:
-    outputs = []
-    for layer in layers:
-        x = F.leaky_relu(layer(x), slope, inplace=True)  # halves what is kept for the backward pass
-        outputs.append(x)
-    return outputs

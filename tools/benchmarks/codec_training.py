@@ -1,0 +1,132 @@
+"""SpeechTokenizer's GAN step in fp32, against that of the speechtokenizer package's trainer on the same batches."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from lhotse import NumpyFilesWriter
+from lhotse.utils import fastcopy
+from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from peers import peer_module
+from torch import Tensor, nn
+from training import noise_cut, only_updates, run_loop, write_manifests
+
+from tts_core.data.loader import DataConfig
+from tts_core.data.teacher import TeacherBatch, with_teacher
+from tts_core.distributed import World
+from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
+from tts_core.tasks.adversarial import DISCRIMINATOR
+from tts_core.tasks.codec.config import CodecConfig, CodecFlags, LossConfig
+from tts_core.tasks.codec.task import CodecTask
+from tts_core.train.optim import OptimConfig
+
+OPTIM = OptimConfig(betas=(0.9, 0.99), weight_decay=0, max_grad_norm=0)
+
+
+class Sizes(NamedTuple):
+    arch: CodecArchitecture
+    """The discriminators always have the published size, the only one that the package builds."""
+    batch_size: int
+    crop_s: float
+    num_workers: int
+    repeats: Repeats
+
+
+SIZES = {
+    "cuda": Sizes(CodecArchitecture(), 6, 3.0, 8, Repeats(5, 30)),
+    "cpu": Sizes(CodecArchitecture(n_filters=16, dimension=256), 2, 0.3, 0, Repeats(1, 3)),
+}
+
+
+def compare(setup: Setup) -> Comparison:
+    sizes = SIZES[setup.device.type]
+    weights = _write_generator(setup.folder, sizes.arch)
+    ours, batches = _ours(setup, sizes, weights)
+    return Comparison("frames/s", ours, _peer(setup, sizes, weights, batches))
+
+
+def _ours(setup: Setup, sizes: Sizes, weights: Path) -> tuple[Figures, list[TeacherBatch]]:
+    flags = CodecFlags(
+        codec=CodecConfig(sizes.crop_s, pretrained_model_path=str(weights)),
+        data=DataConfig(
+            _write_corpus(setup.folder, sizes),
+            max_duration=None,
+            max_cuts=sizes.batch_size,
+            num_workers=sizes.num_workers,
+        ),
+        optim=OPTIM,
+        train=only_updates(setup.folder / "exp", "float32", setup.compile),
+    )
+    stopwatch, task = Stopwatch(setup, sizes.repeats), CodecTask(flags, World(device=setup.device))
+    randomized(task.roles[DISCRIMINATOR].module)
+    batches = run_loop(task, task.collate, flags.data, flags.train, setup, stopwatch, _real_frames, task.cropping)
+    return stopwatch.figures, batches
+
+
+def _peer(setup: Setup, sizes: Sizes, weights: Path, batches: Sequence[TeacherBatch]) -> Figures:
+    stopwatch, loss = Stopwatch(setup, sizes.repeats), peer_module("speechtokenizer", "trainer.loss")
+    kinds, codec = (peer_module("speechtokenizer", name) for name in ("discriminators", "model"))
+    generator = codec.SpeechTokenizer.load_from_checkpoint(weights.with_name("config.json"), weights).to(setup.device)
+    judges = nn.ModuleDict(
+        {
+            "mpd": kinds.MultiPeriodDiscriminator(),
+            "msd": kinds.MultiScaleDiscriminator(),
+            "mstftd": kinds.MultiScaleSTFTDiscriminator(32),
+        }
+    )
+    randomized(judges).to(setup.device)
+    of_judges, of_generator = (
+        torch.optim.Adam(net.parameters(), OPTIM.base_lr, OPTIM.betas) for net in (judges, generator)
+    )
+    for batch in stopwatch.over(batches, _real_frames):
+        real, teacher = (each.to(setup.device, non_blocking=True) for each in (batch.audio[:, None], batch.teacher))
+        fake, commitment, semantic = generator(real)
+        _update(of_judges, [loss.discriminator_loss(*judge(real, fake.detach())[:2]) for judge in judges.values()])
+        verdicts, shares = [judge(real, fake) for judge in judges.values()], LossConfig()
+        terms = [
+            *(loss.adversarial_loss(verdict[1]) + loss.feature_loss(*verdict[2:]) for verdict in verdicts),
+            *(share * loss.mel_loss(real, fake, **_mel(scale)) for scale, share in enumerate(shares.mel_weights)),
+            shares.waveform_weight * loss.recon_loss(real, fake),
+            shares.commitment_weight * commitment,
+            shares.distill_weight * loss.d_axis_distill_loss(semantic, teacher),
+        ]
+        _update(of_generator, terms)
+    return stopwatch.figures
+
+
+def _update(optimizer: torch.optim.Optimizer, terms: list[Tensor]) -> None:
+    optimizer.zero_grad()
+    torch.stack(terms).sum().backward()
+    optimizer.step()
+
+
+def _mel(scale: int) -> dict[str, Any]:
+    sizes = {"n_fft": 1024 >> scale, "win_size": 1024 >> scale, "hop_size": 240 >> scale}
+    return {**sizes, "num_mels": 80, "sample_rate": 16000, "fmin": 0, "fmax": None}
+
+
+def _write_generator(folder: Path, arch: CodecArchitecture) -> Path:
+    """The package's, which both sides load. It has codebooks already, so that neither runs k-means."""
+    torch.manual_seed(0)
+    generator = peer_module("speechtokenizer", "model").SpeechTokenizer(asdict(arch))
+    for book in (layer._codebook for layer in generator.quantizer.vq.layers):
+        book.embed_avg.copy_(book.embed.normal_(std=0.1) * book.cluster_size.fill_(10)[:, None])
+        book.inited.fill_(1)
+    (folder / "config.json").write_text(json.dumps(asdict(arch)))
+    torch.save(generator.state_dict(), folder / "SpeechTokenizer.pt")
+    return folder / "SpeechTokenizer.pt"
+
+
+def _write_corpus(folder: Path, sizes: Sizes, duration_s: float = 6) -> Path:
+    arch, cut = sizes.arch, noise_cut(folder, duration_s, sizes.arch.sample_rate)
+    features = torch.randn(arch.num_frames(cut.num_samples), arch.semantic_dimension)
+    cut = with_teacher(cut, NumpyFilesWriter(folder / "teacher").store_array("noise", features.numpy()), "noise")
+    count = sizes.batch_size * sum(sizes.repeats)
+    return write_manifests(folder, [fastcopy(cut, id=f"cut-{number}") for number in range(count)])
+
+
+def _real_frames(batch: TeacherBatch) -> int:
+    return int(batch.num_teacher_frames.sum())

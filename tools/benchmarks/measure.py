@@ -1,0 +1,115 @@
+"""Timing one side of a row."""
+
+import ctypes
+import gc
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import nn
+
+from tts_core.seeds import derive_seed
+
+Work = TypeVar("Work")
+Net = TypeVar("Net", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Setup:
+    device: torch.device
+    compile: bool
+    profile: bool
+    folder: Path
+    """Empty at the start of each row."""
+
+
+class Repeats(NamedTuple):
+    warm_up: int
+    timed: int
+
+
+class Figures(NamedTuple):
+    per_s: float
+    warm_up_s: float
+    peak_gib: float | None
+    data_wait: float
+    """The share of the timed part that went on waiting for the next piece of work."""
+
+
+class Comparison(NamedTuple):
+    unit: str
+    ours: Figures
+    peer: Figures
+
+
+class Stopwatch:
+    """Make it before the network, whose weights count as memory."""
+
+    figures: Figures
+
+    def __init__(self, setup: Setup, repeats: Repeats) -> None:
+        self._setup, self._repeats = setup, repeats
+        torch.compiler.reset()
+        gc.collect()
+        self._peak_gib = _watch_gpu_memory(setup.device) if setup.device.type == "cuda" else _watch_host_memory()
+
+    def over(self, work: Iterable[Work], amount: Callable[[Work], float]) -> Iterator[Work]:
+        """Hand out as much of `work` as the repeats ask for, and time the loop that takes it."""
+        work, started = iter(work), self._now()
+        yield from islice(work, self._repeats.warm_up)
+        profiler = torch.profiler.profile() if self._setup.profile else None
+        if profiler:
+            profiler.start()
+        warm, done, waited_s = self._now(), 0.0, 0.0
+        for _ in range(self._repeats.timed):
+            asked = time.perf_counter()
+            piece = next(work)
+            waited_s += time.perf_counter() - asked
+            done += amount(piece)
+            yield piece
+        timed_s = self._now() - warm
+        self.figures = Figures(done / timed_s, warm - started, self._peak_gib(), waited_s / timed_s)
+        if profiler:
+            profiler.stop()
+            order = f"self_{self._setup.device.type}_time_total"
+            print(profiler.key_averages().table(order, row_limit=15), file=sys.stderr)
+
+    def _now(self) -> float:
+        torch.get_device_module(self._setup.device).synchronize(self._setup.device)
+        return time.perf_counter()
+
+
+@torch.no_grad()
+def randomized(net: Net) -> Net:
+    """Weights of the same name and shape get the same values. New models have layers of zeros."""
+    for name, weight in net.named_parameters():
+        scale = (weight.numel() / len(weight)) ** -0.5 if weight.ndim > 1 else 0.1
+        weight.normal_(std=scale, generator=torch.Generator().manual_seed(derive_seed(name)))
+    return net
+
+
+def _watch_gpu_memory(device: torch.device) -> Callable[[], float]:
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats(device)
+    return lambda: torch.cuda.max_memory_allocated(device) / 2**30
+
+
+def _watch_host_memory() -> Callable[[], float | None]:
+    """By how much the resident size rises. Only Linux with glibc can tell."""
+
+    def gib(field: str) -> float:
+        return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) / 2**20
+
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        before = gib("VmRSS")
+        return lambda: gib("VmHWM") - before
+    return lambda: None

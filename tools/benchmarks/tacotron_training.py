@@ -1,0 +1,43 @@
+"""Tacotron training, against itself without --compile."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from measure import Comparison, Figures, Repeats, Setup, Stopwatch
+from training import only_updates, run_loop, write_speech
+
+from tts_core.data.loader import DataConfig
+from tts_core.distributed import World
+from tts_core.tasks.tacotron.batch import TacotronBatch
+from tts_core.tasks.tacotron.config import TacotronFlags
+from tts_core.tasks.tacotron.task import TacotronTask
+
+
+class Sizes(NamedTuple):
+    batch_size: int
+    durations_s: tuple[float, float]
+    num_cuts: int
+    num_workers: int
+    repeats: Repeats
+
+
+SIZES = {"cuda": Sizes(64, (2, 10), 10_000, 4, Repeats(5, 30)), "cpu": Sizes(4, (0.5, 2), 1000, 0, Repeats(2, 12))}
+
+
+def compare(setup: Setup) -> Comparison:
+    sizes = SIZES[setup.device.type]
+    cuts = write_speech(setup.folder, *sizes.durations_s, sizes.num_cuts)
+    data = DataConfig(cuts, max_duration=None, max_cuts=sizes.batch_size, num_workers=sizes.num_workers)
+    ours = _train(setup, sizes, data, setup.folder / "ours", setup.compile)
+    return Comparison("frames/s", ours, _train(setup, sizes, data, setup.folder / "eager", compile=False))
+
+
+def _train(setup: Setup, sizes: Sizes, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:
+    flags = TacotronFlags(data=data, train=only_updates(exp_dir, "float32", compile))
+    stopwatch, task = Stopwatch(setup, sizes.repeats), TacotronTask(flags, World(device=setup.device))
+    run_loop(task, task.collate, data, flags.train, setup, stopwatch, _real_frames)
+    return stopwatch.figures
+
+
+def _real_frames(batch: TacotronBatch) -> int:
+    return int(batch.num_frames.sum())

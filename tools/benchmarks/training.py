@@ -1,0 +1,101 @@
+"""Timing a task in the real loop, behind the real loader, on a corpus of noise."""
+
+import random
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+import torch
+from lhotse import Recording, SupervisionSegment
+from lhotse.cut import Cut
+from lhotse.utils import fastcopy
+from measure import Setup, Stopwatch
+
+from tts_core.audio.io import write_wav
+from tts_core.audio.mel import MELS
+from tts_core.data.crops import Cropping
+from tts_core.data.features import cut_mel, with_mels
+from tts_core.data.loader import Collate, DataConfig, Loaded, TrainLoader, ValidLoader
+from tts_core.data.manifests import manifest_path, write_cuts
+from tts_core.devices import Dtype
+from tts_core.distributed import World
+from tts_core.text.tokenizer import TextConfig, Tokenizer
+from tts_core.text.vocabulary import Vocabulary
+from tts_core.train.config import TrainConfig
+from tts_core.train.loop import train
+from tts_core.train.task import Task
+
+MEL = MELS["vocos"]
+TOKENS_PER_S = 15
+
+
+def noise_cut(folder: Path, duration_s: float, sample_rate: int) -> Cut:
+    noise = 0.1 * torch.randn(round(duration_s * sample_rate), generator=torch.Generator().manual_seed(0))
+    write_wav(folder / "noise.wav", noise, sample_rate)
+    return Recording.from_file(folder / "noise.wav").to_cut()
+
+
+def write_manifests(folder: Path, cuts: Sequence[Cut]) -> Path:
+    for split, part in (("train", cuts), ("valid", cuts[:1])):
+        write_cuts(manifest_path(folder / "cuts", split), part)
+    return folder / "cuts"
+
+
+def write_speech(folder: Path, shortest_s: float, longest_s: float, count: int) -> Path:
+    """Cuts of ragged lengths with random letters, all read from one stored mel. Gives the manifests' folder."""
+    whole, rng, cuts = noise_cut(folder, longest_s, MEL.sample_rate), random.Random(0), []
+    [whole] = with_mels([(whole, cut_mel(whole, MEL, on_the_fly=True))], MEL, folder / "mels")
+    for number in range(count):
+        name, duration_s = f"cut-{number}", round(rng.uniform(shortest_s, longest_s), 3)
+        text = "".join(rng.choices(ascii_lowercase, k=round(TOKENS_PER_S * duration_s)))
+        said = SupervisionSegment(name, whole.recording_id, 0, duration_s, text=text)
+        cuts.append(fastcopy(whole, id=name, duration=duration_s, supervisions=[said]))
+    Tokenizer(TextConfig(), Vocabulary.build(ascii_lowercase)).save(folder / "lang")
+    return write_manifests(folder, cuts)
+
+
+def only_updates(exp_dir: Path, dtype: Dtype, compile: bool) -> TrainConfig:
+    """A long run with no averages, which the peers' steps lack too."""
+    return TrainConfig(
+        exp_dir,
+        max_steps=10**6,
+        dtype=dtype,
+        compile=compile,
+        oom_check=False,
+        average_period=0,
+        sample_interval=0,
+        tensorboard=False,
+    )
+
+
+def run_loop(
+    task: Task[Any],
+    collate: Collate[Any],
+    data: DataConfig,
+    config: TrainConfig,
+    setup: Setup,
+    stopwatch: Stopwatch,
+    amount: Callable[[Any], float],
+    cropping: Cropping | None = None,
+) -> list[Any]:
+    """Train until the stopwatch has its figures. Gives the batches, for the peer."""
+    batches = []
+
+    class TimedLoader(TrainLoader[Any]):
+        def epoch(self, *args: Any, **kwargs: Any) -> Generator[Loaded, None, None]:
+            with closing(super().epoch(*args, **kwargs)) as loading:
+                for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
+                    batches.append(loaded.batch)
+                    yield loaded
+            raise _Enough  # before the loop saves and validates
+
+    loaders = TimedLoader(data.cuts("train"), collate, data, cropping), ValidLoader(data.cuts("valid"), collate, data)
+    with suppress(_Enough):
+        train(task, *loaders, config, World(device=setup.device))
+    return batches
+
+
+class _Enough(Exception):
+    pass

@@ -1,0 +1,67 @@
+"""BigVGAN v2 in fp32, against the bigvgan package without its optional CUDA kernel."""
+
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from io import StringIO
+from typing import Any, NamedTuple
+
+import torch
+from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from torch import Tensor, nn
+
+from tts_core.audio.mel import MELS
+from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
+from tts_core.checkpoint.vocoders import ready_vocoder
+from tts_core.errors import require
+from tts_core.models.bigvgan import BigVGANArchitecture
+
+MEL = MELS["bigvgan"]
+
+
+class Sizes(NamedTuple):
+    arch: BigVGANArchitecture
+    durations_s: tuple[float, float]
+    repeats: Repeats
+
+
+SIZES = {
+    "cuda": Sizes(BigVGANArchitecture(), (8, 12), Repeats(5, 50)),
+    "cpu": Sizes(BigVGANArchitecture(upsample_initial_channel=512), (1.6, 2.4), Repeats(1, 6)),
+}
+
+
+def compare(setup: Setup) -> Comparison:
+    sizes = SIZES[setup.device.type]
+    bigvgan = require("bigvgan", "bigvgan")
+    return Comparison("s of speech/s", _ours(setup, sizes), _peer(setup, sizes, bigvgan))
+
+
+def _ours(setup: Setup, sizes: Sizes) -> Figures:
+    stored = StoredVocoder(VocoderSpec(sizes.arch, MEL), randomized(sizes.arch.build(MEL)).state_dict(), "random")
+    stopwatch, vocoder = Stopwatch(setup, sizes.repeats), ready_vocoder(stored).to(setup.device)
+    if setup.compile:
+        vocoder.compile_for_inference(setup.device, min_calls=0)
+    return _vocode(vocoder, setup, sizes, stopwatch)
+
+
+def _peer(setup: Setup, sizes: Sizes, bigvgan: Any) -> Figures:
+    stopwatch = Stopwatch(setup, sizes.repeats)
+    with redirect_stdout(StringIO()):  # it prints
+        generator = randomized(bigvgan.BigVGAN(bigvgan.env.AttrDict(asdict(sizes.arch), num_mels=MEL.num_mels)))
+        generator.remove_weight_norm()
+    return _vocode(generator.eval().to(setup.device), setup, sizes, stopwatch)
+
+
+@torch.no_grad()
+def _vocode(vocoder: nn.Module, setup: Setup, sizes: Sizes, stopwatch: Stopwatch) -> Figures:
+    for mel in stopwatch.over(_mels(sizes), lambda mel: mel.shape[-1] * MEL.frame_shift_s):
+        vocoder(mel.to(setup.device)).cpu()
+    return stopwatch.figures
+
+
+def _mels(sizes: Sizes) -> Iterator[Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    while True:
+        duration_s = float(torch.empty(()).uniform_(*sizes.durations_s, generator=generator))
+        yield torch.randn(1, MEL.num_mels, round(duration_s / MEL.frame_shift_s), generator=generator)
