@@ -1,6 +1,7 @@
 """Real Slurm daemons on loopback, with a key, ports and files of their own."""
 
 import os
+import pwd
 import random
 import shutil
 import socket
@@ -20,7 +21,8 @@ ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={ports[0]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-SlurmUser=root
+SlurmUser={user}
+SlurmdUser={user}
 AuthInfo=socket={folder}/munge.socket,cred_expire=10
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
@@ -52,9 +54,9 @@ PartitionName=urgent Nodes=ALL PriorityTier=2 PreemptMode=OFF
 
 def obstacle():
     """Why the daemons cannot run here, if they cannot."""
-    if not all(shutil.which(name, path=PATH) for name in ("munged", "slurmctld", "slurmd", "sbatch")):
-        return "Slurm is not installed: apt-get install slurmctld slurmd slurm-client munge"
-    return None if os.geteuid() == 0 else "slurmd has to run as root"
+    programs = ("munged", "slurmctld", "slurmd", "sbatch", "setpriv")
+    missing = ", ".join(name for name in programs if not shutil.which(name, path=PATH))
+    return missing and f"{missing} not found: apt-get install slurmctld slurmd slurm-client munge"
 
 
 def wait_for(condition, what):
@@ -125,9 +127,9 @@ def running_cluster():
         folder.chmod(0o755)
         (folder / "key").touch(0o600)
         (folder / "key").write_bytes(os.urandom(128))
-        host = socket.gethostname().split(".")[0]
+        host, user = socket.gethostname().split(".")[0], pwd.getpwuid(os.getuid()).pw_name
         first_job = random.SystemRandom().randrange(1, 10000)  # the ranks' port follows from the job's number
-        config = CONFIG.format(folder=folder, host=host, ports=free_ports(3), first_job=first_job)
+        config = CONFIG.format(folder=folder, host=host, user=user, ports=free_ports(3), first_job=first_job)
         (folder / "slurm.conf").write_text(config)
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
         cluster, log = Cluster(folder / "slurm.conf"), stack.enter_context((folder / "log").open("w"))

@@ -12,7 +12,7 @@ NOTE = """
 note() {
   echo "$1 ${SLURM_JOB_PARTITION:-} gpus=${SLURM_GPUS_ON_NODE:-0} tasks=${SLURM_NTASKS:-1} ${TTS_CORE_SHARD:-}" \\
     >>"$notes"
-  while [[ -e hold-$1 || -e hold-$1-${SLURM_ARRAY_TASK_ID:-} ]]; do sleep 0.1; done
+  while [[ -e hold-$1 || -e hold-$1-${SLURM_ARRAY_TASK_ID:-} ]]; do sleep 0.1; ((SECONDS < 900)); done
 }
 """
 PREPARE = """
@@ -67,6 +67,7 @@ def train(mode="finish", *args):
     if mode == "save":  # else it is starting up, or synthesizing
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
             signal.signal(number, lambda got, _: signals.append(got))
+    signal.alarm(900)  # in case the tests are killed
     note("running")
     while not signals:
         time.sleep(0.1)

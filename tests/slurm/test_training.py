@@ -1,6 +1,7 @@
 """The real training loop, on two ranks that Slurm or two torchrun agents start."""
 
 import re
+import socket
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from tests.slurm import stand_in
 from tests.slurm.cluster import TIMEOUT_S, clean_environment, free_ports, wait_for
 from tests.train import toy
 from tts_core.checkpoint.store import newest_checkpoint
+from tts_core.distributed import LaunchConfig, launch
 
 ARGS = ("--device", "cpu", "--gan", "True", "--log-interval", "1", "--save-every-n-epochs", "1000")
 RUN = ("run.sh", "--stage", 2, "--stop-stage", 3, "--", "--exp-dir", "exp", *ARGS)
@@ -60,6 +62,16 @@ def test_two_torchrun_agents_are_two_nodes(unbroken):
     assert newest_checkpoint(unbroken)[1]["batch_idx_train"] == 100
     for rank in (0, 1):
         assert "2 x cpu" in (unbroken / f"log/train-rank-{rank}.log").read_text()
+
+
+def test_a_port_in_use_is_explained(monkeypatch, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        for name, value in {"RANK": 0, "WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}.items():
+            monkeypatch.setenv(name, str(value))
+        with pytest.raises(SystemExit, match="1"):
+            launch(toy.main, toy.Flags(), LaunchConfig(device="cpu"))
+    assert f"cannot meet at 127.0.0.1:{port}" in capsys.readouterr().err
 
 
 def test_a_requeued_job_on_two_nodes_ends_with_the_weights_of_an_unbroken_run(cluster, unbroken, tmp_path):
