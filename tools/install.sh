@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 once() {
   local stamp=.venv/installed-$1 wanted
   shift
-  wanted=$(cat pyproject.toml requirements.txt tools/install.sh | cksum)
+  wanted=$(cat pyproject.toml requirements.txt tools/install.sh tools/benchmarks/peers.txt | cksum)
   if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
     "$@"
     echo "$wanted" >"$stamp"
@@ -24,8 +24,5 @@ once recipes .venv/bin/pip install -r requirements.txt
 
 if [[ ${1:-} == --dev ]]; then
   once dev .venv/bin/pip install -e '.[dev]'
-  # The upstream packages that tests compare with. They stay apart, since their pins conflict with ours.
-  once peers .venv/bin/pip install --no-deps --upgrade --target .venv/peers \
-    f5-tts==1.1.22 speechtokenizer==1.0.1 vocos==0.1.0 \
-    x-transformers==2.35.4 torchdiffeq einx loguru frozendict assoc-scan torch-einops-utils
+  once peers .venv/bin/pip install --no-deps --upgrade --target .venv/peers -r tools/benchmarks/peers.txt
 fi

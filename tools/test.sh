@@ -9,6 +9,7 @@ export PATH=$PWD/.venv/bin:$PATH
 ruff check .
 ruff format --check .
 mypy tts_core
+mypy --no-error-summary tools/benchmarks/*.py
 for recipe in egs/*/TTS/*/train.py; do # one at a time, since their modules have the same names
   find "$(dirname "$recipe")" -maxdepth 2 -name '*.py' -exec mypy --no-error-summary {} +
 done
