@@ -182,6 +182,7 @@ def test_another_architecture_or_optimizer_is_refused(tmp_path):
 def test_other_batch_settings_restart_the_epoch(tmp_path, caplog):
     toy.run(tmp_path, "--max-steps 2")
     toy.run(tmp_path, "--max-steps 3 --max-cuts 3")
+    assert "Flags that differ: --max-steps 3 (was 2), --max-cuts 3 (was 4)\n" in caplog.text
     assert "the batch settings changed: epoch 1 starts over" in caplog.text
     assert last(tmp_path)["batches_done"] == 1
 

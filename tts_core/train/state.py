@@ -146,7 +146,8 @@ class RunState:
             self.progress.best_valid_loss = best["best_valid_loss"]
             self.progress.best_valid_epoch = best["best_valid_epoch"]
         log.info("Resuming from %s, after update %d", path, self.progress.batch_idx_train)
-        if news := [name for name, value in self._flags.items() if checkpoint.get(name, value) != value]:
+        old_flags = {**checkpoint, "optimizer": checkpoint["optimizer_name"]}  # that key holds its state
+        if news := [name for name, value in self._flags.items() if old_flags.get(name, value) != value]:
             flags = (f"--{name.replace('_', '-')} {self._flags[name]} (was {checkpoint[name]})" for name in news)
             log.info("Flags that differ: %s", ", ".join(flags))
 
