@@ -213,6 +213,15 @@ def test_going_back_sets_the_later_checkpoints_aside(tmp_path, flag, redone):
     assert "checkpoint-14.pt" in names(tmp_path / "set-aside-1")
 
 
+def test_a_requeued_job_goes_back_only_once(tmp_path, monkeypatch):
+    args = "--max-steps 14 --num-buckets 1 --oom-check False"
+    toy.run(tmp_path, args)
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    with pytest.raises(SystemExit):
+        toy.run(tmp_path, f"{args} --start-epoch 2 --signal-at 9")
+    assert len(toy.run(tmp_path, f"{args} --start-epoch 2").seen) == 4
+
+
 def test_running_out_of_memory_shows_before_the_first_update(tmp_path, monkeypatch):
     class OneLongCut(toy.TrainLoader):
         def __init__(self, cuts, *rest):

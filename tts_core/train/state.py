@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
@@ -113,6 +114,9 @@ class RunState:
 
     def _find(self) -> tuple[Path, store.Checkpoint] | None:
         config = self._config
+        newest = store.newest_checkpoint(config.exp_dir) if os.environ.get("SLURM_RESTART_COUNT") else None
+        if newest and all(newest[1].get(flag) == getattr(config, flag) for flag in ("start_epoch", "start_batch")):
+            return newest  # a requeued job, which has gone back already
         if config.start_batch > 0:
             path = store.saved_path(config.exp_dir, "checkpoint", config.start_batch)
         elif config.start_epoch > 1:
