@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from tests import tiny_lm
 from tts_core.errors import UserError
-from tts_core.models.speech_lm.chat import Chat, join_texts
+from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.decoder import Decoder
 from tts_core.models.speech_lm.sampling import LmSampling, choose
+from tts_core.text.joining import join_texts
 
 NUM_CODES = 20
 TOKENIZER = tiny_lm.speech_tokenizer(NUM_CODES)
@@ -108,6 +109,8 @@ def test_tokens_depend_on_the_generator_alone():
     assert together[::-1] == generate(decoder, [3, 2, 1, 0])
     assert len({len(tokens) for tokens, _ in together}) > 2, "rows should leave the batch at different steps"
     assert torch.equal(torch.get_rng_state(), state)
+    decoder._check_period = 8  # as on a GPU
+    assert together == generate(decoder, range(4))
 
 
 def test_text_tokens_are_never_drawn_however_likely():
@@ -120,6 +123,7 @@ def test_text_tokens_are_never_drawn_however_likely():
 
 def test_a_row_stops_at_the_end_of_the_context_while_the_others_go_on():
     decoder = decoder_of("gpt2", end_bias=-100)
+    decoder._check_period = 8
     made = generate(decoder, [0, 1], top_k=1, max_new_tokens=90)
     assert [(len(tokens), ended) for tokens, ended in made] == [(100 - len(PROMPTS[n]), False) for n in (0, 1)]
     with pytest.raises(UserError, match="100 of the LM's 100 tokens"):

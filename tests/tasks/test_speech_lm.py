@@ -120,6 +120,12 @@ def test_pairs_join_cuts_of_one_speaker_as_a_prompt_and_its_target(manifests):
         replace(collate, context_length=12)(cuts)
 
 
+def test_a_run_does_not_resume_with_other_heads(manifests, tmp_path):
+    tiny_lm.train(manifests, tmp_path, "--max-steps", 1)
+    with pytest.raises(UserError, match="num_attention_heads is 4, was 2"):
+        tiny_lm.train(manifests, tmp_path, "--nhead", 4)
+
+
 def test_an_lm_from_scratch_needs_a_sentencepiece_vocabulary(manifests, tmp_path):
     command("vocabulary", manifests / "cuts_train.jsonl.gz", "--output-dir", tmp_path)
     with pytest.raises(UserError, match="--frontend sentencepiece"):

@@ -18,6 +18,8 @@ from tts_core.hub import find_folder
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+# A speech LM's architecture is in transformers' keys, of which the number of heads leaves no trace in its shapes.
+_MEANING_KEYS = ("kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens", "num_attention_heads")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Blueprint:
     def differences(self, other: "Blueprint") -> list[str]:
         """Why the weights of `other` would not mean the same here."""
         found = []
-        for key in ("kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens"):
+        for key in _MEANING_KEYS:
             ours, theirs = self.config.get(key), other.config.get(key)
             if isinstance(ours, dict) and isinstance(theirs, dict):
                 found += [f"{key} {k} is {v}, was {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]

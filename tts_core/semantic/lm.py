@@ -27,15 +27,15 @@ def read_speech_lm(name: str | Path, tokens: TokenSpec, tokenizer_dir: str | Pat
     # icefall's command names the base model's tokenizer. Its training appended the speech tokens and one placeholder.
     if tokenizer.token_to_id(speech_token(0)) is None and 0 <= num_rows - id_count(tokenizer) - tokens.vocab_size <= 1:
         add_speech_tokens(tokenizer, tokens)
-    chat, words = Chat(tokenizer), f"the tokenizer of {tokenizer_dir or name}"
-    if not chat.speech_ids or chat.end_id is None:
+    words = f"the tokenizer of {tokenizer_dir or name}"
+    if tokenizer.token_to_id(speech_token(0)) is None:
         raise UserError(
-            f"{name} is no speech LM of {tokens.vocab_size} tokens: {words} lacks {speech_token(0)} or {END}. "
+            f"{name} is no speech LM of {tokens.vocab_size} tokens: {words} lacks {speech_token(0)}. "
             "Train it with train_lm.py, or give the --tokenizer-dir that it was trained with"
         )
     if id_count(tokenizer) > num_rows:
         raise UserError(f"{words} has {id_count(tokenizer)} ids, and the LM only {num_rows}: check --tokenizer-dir")
-    return Bundle(spec_of(network, chat, tokens, name).blueprint(), network.state_dict(), str(name))
+    return Bundle(spec_of(network, Chat(tokenizer), tokens, name).blueprint(), network.state_dict(), str(name))
 
 
 def read_causal_lm(
@@ -44,7 +44,7 @@ def read_causal_lm(
     """By folder or hub name. One that records other semantic tokens than `tokens` is refused."""
     require("transformers", "llm")
     folder = model_folder(name)
-    network = _whole(*load_part("AutoModelForCausalLM", folder, dtype=dtype, output_loading_info=True), name)
+    network = _whole(load_part("AutoModelForCausalLM", folder, dtype=dtype, output_loading_info=True), name)
     if recorded := getattr(network.config, "semantic_tokens", None):
         tokens.check_same(TokenSpec(**recorded), str(name))
     if tokenizer_dir:
@@ -89,11 +89,12 @@ def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:
             )
     except Exception as error:  # transformers' errors share no base class
         raise UserError(f"transformers cannot build {bundle.source}: {first_line(error)}") from error
-    return _whole(*loaded, bundle.source)
+    return _whole(loaded, bundle.source)
 
 
-def _whole(network: Any, report: dict[str, Any], source: str | Path) -> Any:
+def _whole(loaded: tuple[Any, dict[str, Any]], source: str | Path) -> Any:
     """transformers fills missing weights with random numbers, and passes over those that it has no place for."""
+    network, report = loaded
     for key, problem in (("missing_keys", "is missing"), ("unexpected_keys", "is not part of the model")):
         if report[key]:
             raise UserError(f"{source} does not fit its config as a causal LM: {min(report[key])} {problem}")

@@ -1,9 +1,9 @@
 """Text to semantic tokens by a speech LM, and those to audio by F5, as a synthesizer of the inference loop."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import torch
 from torch import Generator
@@ -13,12 +13,12 @@ from tts_core.checkpoint.speech_lm import LmSpec
 from tts_core.devices import pick_dtype
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
-from tts_core.models.speech_lm.chat import join_texts
 from tts_core.models.speech_lm.decoder import Decoder, Generated
 from tts_core.semantic.lm import load_network
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
 from tts_core.text.chunking import chunk_text
+from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import check_speakable, normalize
 
 MIN_SPEECH_S = 0.1
@@ -52,7 +52,7 @@ class LlmF5Synthesizer:
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """A request with a source recording needs no LM."""
-        results = {}
+        results: dict[int, Result] = {}
         for converts, make in ((True, self._flow), (False, self._speak)):
             if share := [n for n, each in enumerate(requests) if (each.source_audio is not None) == converts]:
                 made = make([requests[n] for n in share], [generators[n] for n in share])
@@ -68,12 +68,9 @@ class LlmF5Synthesizer:
         prompts = [self._flow.prompt(request) for request in requests]
         chats = [self._chats(request, prompt) for request, prompt in zip(requests, prompts, strict=True)]
         generated = self._generate(chats, generators)
-        if any(
-            len(each.tokens) < MIN_SPEECH_S * self.lm.tokens.rate_hz and each.ended for own in generated for each in own
-        ):
-            raise UserError(
-                "the LM ended at once, with no speech: try another --seed or prompt, or train it for longer"
-            )
+        fewest = MIN_SPEECH_S * self.lm.tokens.rate_hz
+        if any(each.ended and len(each.tokens) < fewest for own in generated for each in own):
+            raise UserError("the LM ended at once, with no speech: try another --seed, or another prompt")
         tokens = [torch.cat([each.tokens for each in own]) for own in generated]
         return [
             result if all(each.ended for each in own) else replace(result, status="truncated")
@@ -99,14 +96,9 @@ class LlmF5Synthesizer:
         """For each chunk of each request."""
         sampling = self.config.lm
         sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
-        rows = [(ids, generator) for own, generator in zip(chats, generators, strict=True) for ids in own]
-        size = max(len(chats), _MIN_CHUNKS_AT_ONCE)
-        batches = (rows[first : first + size] for first in range(0, len(rows), size))
-        generated = (
-            each
-            for batch in batches
-            for each in self.decoder.generate(
-                [ids for ids, _ in batch], [generator for _, generator in batch], sampling
-            )
-        )
-        return [list(islice(generated, len(own))) for own in chats]
+        rows = [ids for own in chats for ids in own]
+        sources = [generator for own, generator in zip(chats, generators, strict=True) for _ in own]
+        size, generated = max(len(chats), _MIN_CHUNKS_AT_ONCE), deque[Generated]()
+        for first in range(0, len(rows), size):
+            generated += self.decoder.generate(rows[first : first + size], sources[first : first + size], sampling)
+        return [[generated.popleft() for _ in own] for own in chats]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tts_core.errors import UserError
-from tts_core.text.words import UNSPACED
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -22,14 +21,11 @@ def speech_token(code: int) -> str:
     return f"<|s_{code}|>"
 
 
-def join_texts(first: str, second: str) -> str:
-    """With a space, except next to Chinese or Japanese."""
-    return first + ("" if not first or UNSPACED.search(first[-1] + second[:1]) else " ") + second
-
-
 class Chat:
     def __init__(self, tokenizer: "Tokenizer") -> None:
-        self.tokenizer, self.end_id = tokenizer, tokenizer.token_to_id(END)
+        if (end_id := tokenizer.token_to_id(END)) is None:
+            raise UserError(f"the LM's tokenizer lacks {END}, so it is no speech LM's: train it with train_lm.py")
+        self.tokenizer, self.end_id = tokenizer, end_id
         self.speech_ids: list[int] = []
         """The LM's id of each semantic token."""
         while (found := tokenizer.token_to_id(speech_token(len(self.speech_ids)))) is not None:

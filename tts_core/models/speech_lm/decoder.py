@@ -79,6 +79,7 @@ class Decoder:
         self._end = len(chat.speech_ids)
         network.set_output_embeddings(_rows_of(network.get_output_embeddings(), self._ids))
         self._step, self._steps_to_compiling, self._compiled = _Step(network), compile_after, False
+        self._check_period = 1 if self._device.type == "cpu" else _GPU_STEPS_BETWEEN_CHECKS
         self._static: Any = None
         self._static_shape = (0, 0)
 
@@ -95,7 +96,6 @@ class Decoder:
         ids, rows, cache = self._start(prompts, draws)
         choices = torch.full((len(ids), max(limits)), self._end, device=self._device)
         positions, width = (rows.mask[:, : ids.shape[1]].cumsum(dim=1) - 1).clamp(min=0), ids.shape[1]
-        period = 1 if self._device.type == "cpu" else _GPU_STEPS_BETWEEN_CHECKS
         for step in range(max(limits)):
             mask = rows.mask if self._compiled else rows.mask[:, : width + step]
             run = self._step if step else self._step.forward  # the prompts' pass is never compiled
@@ -106,7 +106,7 @@ class Decoder:
             rows.done |= (choice == self._end) | ~sound | (rows.limit <= step + 1)
             # A finished row runs on for a while, and must stay within a table of positions.
             ids, positions = self._ids[choice][:, None], (positions[:, -1:] + 1).minimum(rows.last_position[:, None])
-            if (step + 1) % period == 0:
+            if (step + 1) % self._check_period == 0:
                 going = (~rows.done).nonzero()[:, 0]
                 if not len(going):
                     break

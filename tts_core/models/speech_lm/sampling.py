@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from tts_core.config import check_at_least
 from tts_core.errors import UserError
 
 MAX_NEW_TOKENS = 16384
@@ -25,8 +24,11 @@ class LmSampling:
     """For each chunk of the text. Speech that has not ended by then is kept, with the status truncated."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 0, "top_k")
-        check_at_least(self, 0.01, "temperature", "repetition_penalty")
+        if self.top_k < 0:
+            raise UserError(f"--top-k must be 0 or more, not {self.top_k}")
+        for flag, value in (("--temperature", self.temperature), ("--repetition-penalty", self.repetition_penalty)):
+            if value is not None and not 0.01 <= value <= 100:
+                raise UserError(f"{flag} must be from 0.01 to 100, not {value}")
         if not 0 < self.top_p <= 1:
             raise UserError(f"--top-p must be above 0 and up to 1, not {self.top_p}")
         if not 1 <= self.max_new_tokens <= MAX_NEW_TOKENS:

@@ -16,8 +16,8 @@ from tts_core.checkpoint.speech_lm import LmSpec
 from tts_core.data.manifests import transcript
 from tts_core.data.semantic import cut_tokens
 from tts_core.errors import UserError
-from tts_core.models.speech_lm.chat import join_texts
 from tts_core.seeds import derive_seed
+from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import normalize
 
 

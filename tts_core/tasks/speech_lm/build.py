@@ -14,7 +14,7 @@ from tts_core.data.manifests import transcript
 from tts_core.data.semantic import tokenizer_of
 from tts_core.errors import UserError, require
 from tts_core.evaluate.pretrained import quiet
-from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat
+from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat, speech_token
 from tts_core.semantic.lm import add_speech_tokens, id_count, read_causal_lm, spec_of
 from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
 from tts_core.text.tokenizer import Tokenizer as TextTokenizer
@@ -46,9 +46,9 @@ def build_lm(flags: LmFlags) -> tuple[Any, LmSpec]:
 
 def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
     network, tokenizer = read_causal_lm(name, tokens, torch.float32, config.tokenizer_dir)
-    if not Chat(tokenizer).speech_ids:
+    if tokenizer.token_to_id(first := speech_token(0)) is None:
         add_speech_tokens(tokenizer, tokens)
-        log.info("%s gains %d speech tokens, from id %d", name, tokens.vocab_size, Chat(tokenizer).speech_ids[0])
+        log.info("%s gains %d speech tokens, from id %d", name, tokens.vocab_size, tokenizer.token_to_id(first))
     if id_count(tokenizer) > network.get_input_embeddings().num_embeddings:
         with quiet():
             network.resize_token_embeddings(id_count(tokenizer))  # the new rows start at the mean of the old
