@@ -19,7 +19,7 @@ class F5Task(Task[SpeechBatch]):
     def __init__(self, flags: F5Flags, world: World) -> None:
         with world.together():
             self._model, spec, self.continuation = build_model(flags)
-            speaks = world.is_main and flags.train.sample_interval > 0
+            speaks = world.is_main and flags.train.sample_interval != 0
             self._preview = Preview(self._model, spec, flags, world.device) if speaks else None
         dit, aligned = self._model.transformer, spec.arch.conditioning == "aligned"
         self.roles = {MODEL: Role(self._model, flags.optim, dit.blocks(), dit.hidden_matrices())}
