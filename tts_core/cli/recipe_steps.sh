@@ -104,3 +104,18 @@ compute_teacher_features() {
     tts-core teacher-features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/teacher" \
     --teacher "$1" --layer "$2" "${@:4}" --feature-lists ${lists[@]+"${lists[@]}"}
 }
+
+# fbank/ and semantic_tokenizer/ to tokens/
+compute_semantic_tokens() {
+  tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
+    --makes "$data_dir"/tokens/cuts_{train,valid,test}.jsonl.gz -- \
+    tts-core semantic-tokens --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/tokens" \
+    --tokenizer "$data_dir/semantic_tokenizer" "$@"
+}
+
+# The flow model and the speech LM of an llm_f5 recipe, and the two joined as $exp_dir/export.
+export_llm_f5() {
+  tts-core export --exp-dir "$exp_dir/flow"
+  tts-core export --exp-dir "$exp_dir/lm"
+  tts-core export --llm "$exp_dir/lm/export" --flow "$exp_dir/flow/export" --output-dir "$exp_dir/export"
+}
