@@ -142,6 +142,13 @@ def test_stopping_is_drawn_unless_there_is_a_threshold():
     assert (lengths(0.19).unique().tolist(), lengths(0.21).unique().tolist()) == ([1], [30])
 
 
+def test_a_small_chance_of_stopping_counts_only_near_the_end_of_the_text():
+    spoken = tiny_tacotron(stop=-1.386, stay=-50).generate(text_of(*[12] * 50), [99] * 50, seeded(*range(50)))
+    assert (
+        min(len(each.mel) for each in spoken) == 2 * 8 + 1
+    )  # at a token a step, the ninth step reaches the last three
+
+
 @pytest.mark.parametrize(
     ("stop", "stay", "ending", "num_frames"),
     [(AT_ONCE, 0, "stop token", 1), (NEVER, -50, "attention", 2 * 5 + GRACE_FRAMES), (NEVER, 50, "limit", 77)],

@@ -13,10 +13,12 @@ from tests.checkpoint.published_vocoders import save_vocos
 from tests.models.tiny import assert_within
 from tests.tiny_tacotron import tiny_bundle
 from tts_core.checkpoint.bundle import write_bundle
+from tts_core.compiling import is_compiled
 from tts_core.data.manifests import write_cuts
 from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request
+from tts_core.synthesizers import tacotron
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.tacotron import TacotronSynthesizer
 from tts_core.text.tokenizer import TextConfig
@@ -129,6 +131,15 @@ def test_what_it_cannot_do_is_refused(bundle, tmp_path, capsys, flags, message):
     output = tmp_path / "out.wav"
     assert message in refusal(capsys, "synthesize", "--model", bundle, "--text", "abc", "--output", output, *flags)
     assert not output.exists()
+
+
+def test_compiling_waits_until_the_job_is_long(monkeypatch):
+    monkeypatch.setattr(tacotron, "_STEPS_BEFORE_COMPILING", 20)
+    expected, synthesizer = speak(load(), "abc"), load(compile=True)
+    with torch.compiler.set_stance(force_backend="aot_eager"):
+        for compiled in (False, True):  # each takes 16 steps
+            assert_within(speak(synthesizer, "abc").arrays["mel"], expected.arrays["mel"], 1e-5)
+            assert is_compiled(synthesizer.model.decoder) == compiled
 
 
 def test_from_python(bundle):

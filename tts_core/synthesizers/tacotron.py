@@ -17,7 +17,7 @@ from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.compiling import compile_blocks
 from tts_core.devices import autocast, pick_dtype
 from tts_core.errors import UserError
-from tts_core.infer.request import Request, Result
+from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import Speech, Tacotron, Text
 from tts_core.models.vocoder import Vocoder
 from tts_core.seeds import derive_seed
@@ -132,7 +132,7 @@ class TacotronSynthesizer:
             reference = load_recording(request.reference_audio, config.sample_rate)
             companions["floor"] = self._vocode(log_mel(reference, config))
         mel = torch.cat([piece.mel for piece in pieces]).cpu()  # each piece starts and ends in its own silence
-        status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"
+        status: Status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"
         return Result(self._vocode(mel), config.sample_rate, status, companions=companions, arrays={"mel": mel})
 
     def _vocode(self, mel: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Tacotron's recurrence. No step reads a tensor on the host or draws a random number, so each compiles as one graph."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -90,7 +91,7 @@ class Decoder(nn.Module):
         self.prenet = Prenet(arch.num_mels, arch.prenet_dim)
         self.attention = Attention(arch)
         self.input = nn.Linear(arch.attention_rnn_dim + arch.memory_dim, arch.decoder_dim)
-        self.lstms = nn.ModuleList(ZoneoutLstm(arch.decoder_dim) for _ in range(2))
+        self.lstms = cast(Sequence[ZoneoutLstm], nn.ModuleList(ZoneoutLstm(arch.decoder_dim) for _ in range(2)))
         self.head = nn.Linear(arch.decoder_dim, arch.max_reduction * (arch.num_mels + 1))
 
     def start(self, memory: Memory) -> State:

@@ -19,6 +19,7 @@ TAIL_FRAMES = 8
 """Teacher forcing goes on this far beyond each item, on copies of its last frame, so that stopping has examples."""
 GRACE_FRAMES = 40
 """How long the speech may go on once attention has left the text."""
+_LAST_TOKENS = 3
 _GONE = 0.01
 _STEPS_BETWEEN_CHECKS = 16
 
@@ -106,16 +107,16 @@ class Tacotron(nn.Module):
         weights: list[Tensor] = []
         while (done := len(outputs) * reduction) < int(limits.minimum(stop_at).minimum(gone_at).max()):
             drawn = noise.for_steps(_STEPS_BETWEEN_CHECKS)
-            for each in zip(*drawn, strict=True):
-                output, state = self.decoder(frame, StepNoise(*each), state, memory)
+            for step in map(StepNoise._make, zip(*drawn, strict=True)):
+                output, state = self.decoder(frame, step, state, memory)
                 frame = output[:, reduction - 1, :-1].contiguous()
                 outputs.append(output[:, :reduction])
                 weights.append(state.attention.weights[:, None].expand(-1, reduction, -1))
-            stop = torch.cat(outputs[-_STEPS_BETWEEN_CHECKS:], dim=1)[..., -1].sigmoid()
+            new_outputs, new_weights = (torch.cat(each[-_STEPS_BETWEEN_CHECKS:], dim=1) for each in (outputs, weights))
             draws = drawn.stop[..., :reduction].transpose(0, 1).flatten(1)
-            left = torch.cat(weights[-_STEPS_BETWEEN_CHECKS:], dim=1).sum(dim=-1)
-            stop_at = _earlier(stop_at, stop > (draws if stop_threshold is None else stop_threshold), done + 1)
-            gone_at = _earlier(gone_at, left < _GONE, done + GRACE_FRAMES)
+            bar = _guarded(draws, new_weights, text.num_tokens) if stop_threshold is None else stop_threshold
+            stop_at = _earlier(stop_at, new_outputs[..., -1].sigmoid() > bar, done + 1)
+            gone_at = _earlier(gone_at, new_weights.sum(dim=-1) < _GONE, done + GRACE_FRAMES)
 
         lengths, causes = torch.stack([stop_at, gone_at, limits]).min(dim=0)
         mels, attention = self._refined(torch.cat(outputs, dim=1)[..., :-1], lengths), torch.cat(weights, dim=1)
@@ -143,6 +144,12 @@ class Tacotron(nn.Module):
 
     def _restored(self, mel: Tensor) -> Tensor:
         return mel * self.mel_std + self.mel_mean
+
+
+def _guarded(draws: Tensor, weights: Tensor, num_tokens: Tensor) -> Tensor:
+    """No `draws` [batch, frames] below a half until attention is near the end: small chances add up over a text."""
+    early = (weights * length_mask(num_tokens - _LAST_TOKENS, weights.shape[2])[:, None]).sum(dim=-1) > 0.5
+    return torch.where(early, draws.clamp(min=0.5), draws)
 
 
 def _earlier(known: Tensor, events: Tensor, offset: int) -> Tensor:

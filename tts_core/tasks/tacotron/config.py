@@ -18,7 +18,7 @@ MAX_REDUCTION = 16
 @dataclass(frozen=True)
 class ModelConfig:
     size: Literal["tiny", "base"] = "base"
-    """1M parameters, and the 13M of TacotronS."""
+    """0.6M parameters, and the 13M of TacotronS."""
     tokens: Path | None = None
     """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is above --manifest-dir."""
     mel: MelName | None = None

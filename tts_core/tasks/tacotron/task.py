@@ -24,7 +24,7 @@ class TacotronTask(Task[TacotronBatch]):
         self._config, decoder = flags.model, self._model.decoder
         # Under teacher forcing, these three are all that is left of the decoder's step.
         blocks = [decoder.attention, *decoder.lstms]
-        matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
+        matrices = [weight for weight in decoder.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._model, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
         self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats)
