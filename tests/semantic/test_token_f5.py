@@ -42,7 +42,7 @@ def runs(data, tmp_path_factory):
     """Barely trained and exported, by their conditioning."""
     folders = {kind: tmp_path_factory.mktemp(kind) for kind in ("padded", "aligned")}
     for kind, folder in folders.items():
-        options = ("--conditioning", kind, "--crop-duration", 0.5, "--sample-interval", 4)
+        options = ("--conditioning", kind, "--crop-duration", 0.5, "--sample-interval", None)
         tiny_tokens.train_flow(data / "tokens", folder, *options)
         tones.command("export", "--exp-dir", folder)
     return folders
@@ -118,6 +118,9 @@ def test_batches_put_each_token_on_its_frames_also_in_crops(data):
     assert len(parts) > 2
     for crop, part in zip(crops, parts, strict=True):
         assert part.tolist() == whole[first_frame(crop) :][:20].tolist()
+    cut.supervisions[0].custom["speech_tokens"] += " 1" * 20
+    with pytest.raises(UserError, match="of other audio"):
+        aligned(crops[:1])
 
 
 def test_icefalls_checkpoint_speaks_a_long_target_from_its_first_frame(icefall, wav):
@@ -210,8 +213,8 @@ def test_a_long_prompt_is_heard_from_its_end_and_a_long_source_in_passes(runs, w
     )
     first, *later = (plan.ids[300:] for plan in script.plans)
     assert torch.cat([first, *(ids[4:] for ids in later)]).tolist() == tokens.tolist()
-    result = speak(load(runs["aligned"] / "export", default_prompt=False), tokens)
-    assert result.duration_s == pytest.approx(40, abs=0.04) and len(result.arrays["mel"]) == pytest.approx(3750, abs=2)
+    result = speak(load(runs["aligned"] / "export", default_prompt=False), tokens[:600])
+    assert result.duration_s == pytest.approx(24, abs=0.04) and len(result.arrays["mel"]) == pytest.approx(2250, abs=2)
 
 
 def test_speed_and_duration_stretch_the_speech(runs):

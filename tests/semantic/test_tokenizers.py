@@ -138,6 +138,15 @@ def test_kmeans_tokens_are_the_nearest_centroids_and_need_only_the_bundle(data, 
     assert len(ours(speech(61))) == pytest.approx(25 * 61, abs=1)
 
 
+def test_fitting_again_gives_the_same_tokenizer(tmp_path):
+    model = tiny_tokens.save_hubert(tmp_path)
+    del model.masked_spec_embed  # as in wav2vec2-base-960h
+    model.save_pretrained(tmp_path)
+    config = KMeansConfig(str(tmp_path), "1", num_codes=4)
+    first, second = (fit_kmeans(SpeechEncoder.pretrained(config.encoder, 1), [speech(2)], config) for _ in range(2))
+    assert tokens_of(first) == tokens_of(second)
+
+
 def test_whispers_encoder_can_be_clustered(tmp_path):
     sizes = {f"{side}_{n}": 2 for side in ("encoder", "decoder") for n in ("layers", "attention_heads", "ffn_dim")}
     transformers.WhisperModel(transformers.WhisperConfig(d_model=8, **sizes)).save_pretrained(tmp_path / "whisper")

@@ -10,7 +10,7 @@ from lhotse.utils import fastcopy
 
 from tts_core.seeds import derive_seed
 
-_FIRST_FRAME = "crop_first_frame"
+_FIRST_FRAME, _WHOLE_DURATION = "crop_first_frame", "crop_whole_duration"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Cropping:
                 # Draws beyond the ends are moved inside. Otherwise the first and last frames would hardly be seen.
                 overhang = self.num_frames // 2
                 first = min(max(rng.randint(-overhang, slack + overhang), 0), slack)
-                custom = {**(cut.custom or {}), _FIRST_FRAME: first}
+                custom = {**(cut.custom or {}), _FIRST_FRAME: first, _WHOLE_DURATION: cut.duration}
                 yield fastcopy(
                     cut, start=cut.start + first * self.frame_shift_s, duration=self.duration_s, custom=custom
                 )
@@ -48,5 +48,6 @@ def first_frame(cut: Cut) -> int:
     return (cut.custom or {}).get(_FIRST_FRAME, 0)
 
 
-def is_crop(cut: Cut) -> bool:
-    return _FIRST_FRAME in (cut.custom or {})
+def whole_duration(cut: Cut) -> float:
+    """Of the cut that this may be a crop of."""
+    return (cut.custom or {}).get(_WHOLE_DURATION, cut.duration)

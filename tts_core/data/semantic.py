@@ -9,7 +9,7 @@ from lhotse.utils import fastcopy
 from torch import Tensor
 
 from tts_core.audio.semantic import COSYVOICE2, TokenSpec
-from tts_core.data.crops import is_crop
+from tts_core.data.crops import whole_duration
 from tts_core.errors import UserError
 
 _TOKENS = "speech_tokens"
@@ -52,7 +52,7 @@ def cut_tokens(cut: Cut, spec: TokenSpec) -> Tensor:
         tokens = [int(word) for word in words]
     except (ValueError, TypeError) as error:
         raise UserError(f"the {_TOKENS} of cut {cut.id} are not whole numbers with spaces between them") from error
-    spec.check(tokens, None if is_crop(cut) else cut.duration, f"cut {cut.id}")
+    spec.check(tokens, whole_duration(cut), f"cut {cut.id}")
     return torch.tensor(tokens)
 
 

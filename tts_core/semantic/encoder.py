@@ -39,7 +39,10 @@ class SpeechEncoder(nn.Module):
             config.num_hidden_layers = min(config.num_hidden_layers, layer + 1)
         if hasattr(config, "decoder_layers"):
             config.decoder_layers = 0
-        return cls(load_model("AutoModel", folder, "cpu", config=config), extractor, layer)
+        model = load_model("AutoModel", folder, "cpu", config=config)
+        if hasattr(model, "masked_spec_embed"):  # unused, and random where the file lacks it: two fits would differ
+            nn.init.zeros_(model.masked_spec_embed)
+        return cls(model, extractor, layer)
 
     @classmethod
     def from_files(cls, files: dict[str, bytes], layer: int | None, source: str) -> "SpeechEncoder":

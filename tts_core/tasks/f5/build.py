@@ -52,17 +52,15 @@ def build_model(flags: F5Flags) -> Start:
     torch.manual_seed(flags.train.seed)
     name = flags.model.pretrained_model_path
     old = read_pretrained(name, flags.model.hints, flags.model.continue_training) if name else None
-    model, spec = (
-        _of_tokens(flags, cuts, old) if flags.model.use_cosyvoice_semantic_token else _of_text(flags, cuts, old)
-    )
+    build = _of_tokens if flags.model.use_cosyvoice_semantic_token else _of_text
+    model, spec = build(flags, cuts, old)
     if old:
         arch = model.arch
         log.info("%s keeps its architecture: %s, %d blocks of width %d", name, arch.conditioning, arch.depth, arch.dim)
     model.transformer.checkpoint_activations = flags.model.checkpoint_activations
     vocoder = name_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
-    spec = _with_voice(
-        replace(spec, vocoder=vocoder), [cut for cut in cuts if cut.has_recording], flags.model.store_prompt
-    )
+    recorded = [cut for cut in cuts if cut.has_recording]
+    spec = _with_voice(replace(spec, vocoder=vocoder), recorded, flags.model.store_prompt)
     return Start(model, spec, old.continuation if old else None)
 
 
@@ -78,8 +76,6 @@ def _of_text(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> tup
 
 def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> tuple[F5, TokenF5Spec]:
     tokens, source = tokenizer_of(cuts[0])
-    for cut in cuts:  # a crop's tokens cannot be counted later
-        cut_tokens(cut, tokens)
     if old:
         name = str(flags.model.pretrained_model_path)
         if not isinstance(old.spec, TokenF5Spec):
@@ -176,7 +172,6 @@ def _with_voice(spec: F5Spec | TokenF5Spec, cuts: Sequence[Cut], store_prompt: b
     if isinstance(spec, TokenF5Spec):  # untrimmed, as its tokens are
         wav, tokens = wav_bytes(cut_audio(cuts[0], rate), rate), cut_tokens(cuts[0], spec.tokens)
         return replace(spec, default_prompt=StoredPrompt(wav, any_transcript(cuts[0]), tuple(tokens.tolist())))
-    usable = cuts[0].duration <= longest or spec.aligner  # an aligned model cuts a long one
-    return replace(
-        spec, default_prompt=StoredPrompt(wav_bytes(audios[0], rate), transcript(cuts[0])) if usable else None
-    )
+    if cuts[0].duration > longest and not spec.aligner:  # an aligned model cuts a long one
+        return spec
+    return replace(spec, default_prompt=StoredPrompt(wav_bytes(audios[0], rate), transcript(cuts[0])))
