@@ -130,7 +130,7 @@ def test_a_folder_of_something_else(tmp_path):
 def hub(tmp_path, monkeypatch):
     """Serves the folders under `hub`, and only the files that are asked for."""
 
-    def download(name, allow_patterns):
+    def download(name, allow_patterns, **_):
         (cache := tmp_path / "cache" / name).mkdir(parents=True, exist_ok=True)
         for path in (tmp_path / "hub" / name).iterdir():
             if any(fnmatch(path.name, pattern) for pattern in allow_patterns):

@@ -94,7 +94,7 @@ def _line(row: dict[str, Any]) -> str:
     def cell(form: str, *keys: str) -> str:
         return " / ".join(format(row[key], form) for key in keys if row[key] is not None)
 
-    speeds = [cell(",.0f" if row[side] >= 100 else "#.3g", side) for side in ("ours", "peer")]
+    speeds = [cell(",.0f" if row[side] >= 99.9 else "#.3g", side) for side in ("ours", "peer")]
     memory, warm_up = cell(".2f", "ours_peak_gib", "peer_peak_gib"), cell(".1f", "ours_warm_up_s", "peer_warm_up_s")
     cells = [row["name"], row["unit"], *speeds, cell(".2f", "ratio"), memory, warm_up, cell(".1%", "data_wait")]
     return f"| {' | '.join(cells)} |"
