@@ -57,6 +57,12 @@ def test_jsonl(read, tmp_path):
     ]
 
 
+def test_a_conversion_needs_no_text_and_its_prompt_may_bring_tokens(read, tmp_path):
+    row = {"id": "c", "source_audio": "s.wav", "prompt_audio": "a.wav", "prompt_tokens": [0, 7]}
+    expected = Request("c", "", tmp_path / "a.wav", source_audio=tmp_path / "s.wav", prompt_tokens=(0, 7))
+    assert read("a.jsonl", json.dumps(row)) == [expected]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
@@ -70,6 +76,9 @@ def test_jsonl(read, tmp_path):
         ('{"id": 1, "text": "a", "TEXT": "b"}', "differ only in case"),
         ('{"id": 1, "text": "\\ud800"}', "surrogates"),
         ('{"text": "a"}', "id is missing"),
+        ('{"id": 1, "source_audio": " "}', "text is missing"),
+        ('{"id": 1, "text": "a", "prompt_tokens": "1 2"}', "prompt_tokens must be a list of whole numbers"),
+        ('{"id": 1, "text": "a", "prompt_tokens": [1, 2.5]}', "prompt_tokens must be a list of whole numbers"),
         ('{"id": 1, "text": "a"', "one JSON object a line"),
         ("[1]", "one JSON object a line"),
     ],

@@ -125,6 +125,9 @@ def test_the_joined_bundle_speaks_with_or_without_a_prompt(folder, tmp_path):
     for each in results:
         assert abs(len(each.arrays["mel"]) - 3.75 * len(each.arrays["tokens"])) < 1
 
+    soundfile.write(tmp_path / "long.wav", sound(21), 24000)
+    long = {"prompt_audio": tmp_path / "long.wav", "prompt_text": PROMPT_TEXT, "prompt_tokens": [1] * 525}
+    assert torch.equal(voice.synthesize("jkl", **quick, **long).arrays["tokens"], results[1].arrays["tokens"])
     untranscribed = voice.synthesize("jkl", **quick, prompt_audio=folder / "me.wav")
     assert torch.equal(untranscribed.arrays["tokens"], results[1].arrays["tokens"])
     assert not torch.equal(untranscribed.arrays["mel"], results[1].arrays["mel"])
@@ -161,6 +164,13 @@ def test_a_source_recording_is_converted_beside_texts_without_the_lm(folder):
     assert torch.equal(first.arrays["tokens"], synthesize_batch(synthesizer, requests[:1], 0)[0].arrays["tokens"])
     alone = tts_core.load(folder / "flow").convert(folder / "me.wav", num_steps=2)
     assert len(converted.arrays["tokens"]) == 30 and torch.equal(converted.audio, alone.audio)
+
+
+def test_a_source_recording_is_never_overwritten(folder, capsys):
+    before, source = (folder / "me.wav").read_bytes(), folder / "me.wav"
+    with pytest.raises(SystemExit):
+        command("synthesize", "--model", folder / "export", "--source-audio", source, "--output", source)
+    assert "would overwrite the source" in capsys.readouterr().err and source.read_bytes() == before
 
 
 def test_an_lm_that_stops_at_once_or_never_gives_that_request_a_status(folder, tmp_path):

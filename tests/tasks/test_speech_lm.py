@@ -19,6 +19,7 @@ from tts_core.errors import UserError
 from tts_core.models.speech_lm.decoder import Decoder
 from tts_core.models.speech_lm.sampling import LmSampling
 from tts_core.semantic.lm import load_network, read_speech_lm
+from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
 
 WORDS = {"red": [11, 12, 13], "green": [6560, 0, 21], "blue": [31, 32, 33]}
 FEW = replace(COSYVOICE2, name="few", vocab_size=20)
@@ -56,7 +57,8 @@ def greedy(bundle, text):
 
 
 def test_an_lm_from_scratch_learns_and_says_the_same_in_plain_transformers(manifests, tmp_path):
-    tiny_lm.train(manifests, tmp_path, "--max-steps", 150, "--optimizer", "muon", "--base-lr", 0.02)
+    aids = ("--guidance-weight", 1, "--spliced-share", 0.5)
+    tiny_lm.train(manifests, tmp_path, "--max-steps", 120, "--optimizer", "muon", "--base-lr", 0.02, *aids)
     command("export", "--exp-dir", tmp_path)
     export, tokens = tmp_path / "export", [*WORDS["blue"], *WORDS["green"], *WORDS["red"]]
     assert greedy(read_bundle(export), "blue green red") == (tokens, True)
@@ -116,8 +118,41 @@ def test_pairs_join_cuts_of_one_speaker_as_a_prompt_and_its_target(manifests):
     batch, chat = collate([*cuts, make_cut("x", ["red"]), make_cut("y", ["red"])]), collate.spec.chat
     assert batch.ids[0].tolist() == [*chat.ids("red blue", WORDS["red"] + WORDS["blue"]), chat.end_id]
     assert len(batch.ids) == 4
-    with pytest.raises(UserError, match=r"cut red with cut blue takes .* --filter-max-duration"):
+    with pytest.raises(UserError, match=r"cut red takes .* --filter-max-duration"):
         replace(collate, context_length=12)(cuts)
+
+
+def test_words_are_timed_by_counting_and_spliced_with_their_own_tokens():
+    rng, sounds = random.Random(0), {"a": [0, 1, 2], "b": [3, 4, 5], "c": [6, 1, 7]}
+    truth = [
+        [(word, [s for s in sounds[word] for _ in range(rng.randint(1, 3))]) for word in rng.choices("abc", k=count)]
+        for count in [1, 2, 3, 4] * 10
+    ]
+    wholes = [Piece(" ".join(w for w, _ in own), torch.tensor([t for _, ts in own for t in ts])) for own in truth]
+
+    def plain(utterances):
+        return [[(piece.text, piece.tokens.tolist()) for piece in own] for own in utterances]
+
+    timed = WordTimer(wholes, 8)(wholes)
+    assert plain(timed) == truth
+    dealt = plain(spliced(timed, rng))
+    assert dealt != truth and list(map(len, dealt)) == list(map(len, truth))
+    for part in (slice(None), slice(1), slice(-1, None)):
+        assert sorted(each for own in dealt for each in own[part]) == sorted(
+            each for own in truth for each in own[part]
+        )
+    with pytest.raises(UserError, match="too many to time by counting"):
+        WordTimer(wholes[:3], 8)
+
+
+def test_guidance_points_at_the_word_being_spoken_and_at_the_next(manifests, base):
+    for model in ("None", base):  # a word is one id of the first, and several of the second
+        task = tiny_lm.task(manifests, "--guidance-weight", 1, "--llm-model-name-or-path", model)
+        batch, decode = task.collate([make_cut("a", ["red", "blue"])]), task.collate.spec.chat.tokenizer.decode
+        now, then = (
+            [decode([each], False).strip()[:1] for each in batch.ids[0, keys].tolist()] for keys in batch.guides.T
+        )
+        assert ("".join(now[1:]), "".join(then)) == ("rrrbbb", "rbbb<<<")
 
 
 def test_a_run_does_not_resume_with_other_heads(manifests, tmp_path):

@@ -2,9 +2,10 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,8 @@ from tts_core.data.manifests import transcript
 from tts_core.data.semantic import cut_tokens
 from tts_core.errors import UserError
 from tts_core.seeds import derive_seed
+from tts_core.tasks.speech_lm.config import LmConfig
+from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
 from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import normalize
 
@@ -28,43 +31,62 @@ class ChatBatch(NamedTuple):
     """[targets]: indices into the flattened `ids` of those that a speech token or the end follows."""
     targets: Tensor
     """[targets]"""
+    guides: Tensor | None
+    """[targets, 2]: at each place, where in its row the word being spoken is written, and where the next is."""
+
+
+def utterance_of(cut: Cut, spec: LmSpec) -> Piece:
+    piece = Piece(normalize(transcript(cut), spec.text), cut_tokens(cut, spec.tokens))
+    try:
+        spec.chat.check(piece.text)
+    except UserError as error:
+        raise UserError(f"cut {cut.id}: {error}") from error
+    if not 0 < (count := len(piece.text.split())) <= len(piece.tokens):
+        raise UserError(f"cut {cut.id} has {count} words for {len(piece.tokens)} tokens: check its transcript")
+    return piece
 
 
 @dataclass(frozen=True)
 class ChatCollator:
     spec: LmSpec
+    config: LmConfig
     context_length: float
-    paired_share: float = 0.0
+    timer: WordTimer | None = None
 
     def __call__(self, cuts: Sequence[Cut]) -> ChatBatch:
-        # Whole batches are paired or not, so that their rows stay alike in length.
-        paired = random.Random(derive_seed(*(cut.id for cut in cuts))).random() < self.paired_share
-        chats = [self._chat(group) for group in (_pairs(cuts) if paired else [[cut] for cut in cuts])]
-        ids = pad_sequence([each for each, _ in chats], batch_first=True, padding_value=self.spec.chat.end_id)
-        in_speech_turn = pad_sequence([each for _, each in chats], batch_first=True).flatten()
-        targets = in_speech_turn.nonzero()[:, 0]
-        return ChatBatch(ids, targets - 1, ids.flatten()[targets])
-
-    def _chat(self, cuts: Sequence[Cut]) -> tuple[Tensor, Tensor]:
-        """The ids, and which of them are targets."""
-        chat, name = self.spec.chat, " with ".join(f"cut {cut.id}" for cut in cuts)
-        text = reduce(join_texts, (normalize(transcript(cut), self.spec.text) for cut in cuts))
-        tokens = torch.cat([cut_tokens(cut, self.spec.tokens) for cut in cuts]).tolist()
-        try:
-            ids = [*chat.ids(text, tokens), chat.end_id]
-        except UserError as error:
-            raise UserError(f"{name}: {error}") from error
-        if len(ids) > self.context_length:
+        rows = list(self._rows(cuts))
+        tokens = [torch.cat([piece.tokens for piece in row]).tolist() for row in rows]
+        texts, chat = [reduce(join_texts, (piece.text for piece in row)) for row in rows], self.spec.chat
+        chats = [torch.tensor([*chat.ids(text, own), chat.end_id]) for text, own in zip(texts, tokens, strict=True)]
+        ids = pad_sequence(chats, batch_first=True, padding_value=chat.end_id)
+        if ids.shape[1] > self.context_length:
             raise UserError(
-                f"{name} takes {len(ids)} tokens, and the LM holds {self.context_length}: lower --filter-max-duration"
+                f"the batch of cut {max(cuts, key=lambda cut: cut.duration).id} takes {ids.shape[1]} tokens, and the "
+                f"LM holds {self.context_length}: lower --filter-max-duration"
             )
-        return torch.tensor(ids), torch.arange(len(ids)) >= len(ids) - len(tokens) - 1
+        ends = [number * ids.shape[1] + len(each) for number, each in enumerate(chats)]
+        targets = torch.cat([torch.arange(end - len(own) - 1, end) for end, own in zip(ends, tokens, strict=True)])
+        guides = torch.cat(list(map(self._guides, rows, chats))) if self.config.guidance_weight else None
+        return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
+    def _rows(self, cuts: Sequence[Cut]) -> Iterator[list[Piece]]:
+        """In words if there is a timer, and otherwise in whole utterances."""
+        # Whole batches are paired or not, so that their rows stay alike in length.
+        rng = random.Random(derive_seed(*(cut.id for cut in cuts)))
+        size, splices = 1 + (rng.random() < self.config.paired_share), rng.random() < self.config.spliced_share
+        wholes = [utterance_of(cut, self.spec) for cut in cuts]
+        utterances, speakers = self.timer(wholes) if self.timer else [[each] for each in wholes], defaultdict(list)
+        for number, cut in enumerate(cuts):
+            speakers[cut.supervisions[0].speaker or number].append(utterances[number])  # with no speaker, it is alone
+        for own in speakers.values():
+            own = spliced(own, rng) if splices else own
+            for first in range(0, len(own), size):
+                yield [piece for utterance in own[first : first + size] for piece in utterance]
 
-def _pairs(cuts: Sequence[Cut]) -> list[list[Cut]]:
-    """Cuts with no speaker, or with no partner, stay alone."""
-    speakers = defaultdict(list)
-    for number, cut in enumerate(cuts):
-        speaker = cut.supervisions[0].speaker if cut.supervisions else None
-        speakers[speaker or number].append(cut)
-    return [own[first : first + 2] for own in speakers.values() for first in range(0, len(own), 2)]
+    def _guides(self, words: list[Piece], ids: Tensor) -> Tensor:
+        chat = self.spec.chat
+        sizes = [len(chat.tokenizer.encode(f" {word.text}", add_special_tokens=False)) for word in words]
+        before_text = ids.tolist().index(chat.end_id) - sum(sizes) - 1
+        starts = torch.tensor(list(accumulate([1, *sizes], initial=before_text)))
+        durations = torch.tensor([1, *(len(word.tokens) for word in words)])
+        return starts.unfold(0, 2, 1).repeat_interleave(durations, dim=0)

@@ -1,15 +1,18 @@
 """The LM that a run starts from: a pretrained one extended by the speech tokens, or a new small one."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import torch
+from lhotse.cut import Cut
 
 from tts_core.audio.semantic import TokenSpec
 from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.checkpoint.weights import store_tied_once
+from tts_core.data.loader import DataConfig
 from tts_core.data.manifests import transcript
 from tts_core.data.semantic import tokenizer_of
 from tts_core.errors import UserError, require
@@ -29,10 +32,14 @@ _CUTS_TO_MEASURE = 1000
 log = logging.getLogger(__name__)
 
 
-def build_lm(flags: LmFlags) -> tuple[Any, LmSpec]:
-    cuts = list(islice(filter(flags.data.keeps, flags.data.cuts("train")), _CUTS_TO_MEASURE))
+def first_cuts(data: DataConfig) -> list[Cut]:
+    cuts = list(islice(filter(data.keeps, data.cuts("train")), _CUTS_TO_MEASURE))
     if not cuts:
         raise UserError("an epoch would be empty: no cut lies within --filter-min-duration and --filter-max-duration")
+    return cuts
+
+
+def build_lm(flags: LmFlags, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
     tokens, _ = tokenizer_of(cuts[0])
     torch.manual_seed(flags.train.seed)
     name = flags.model.llm_model_name_or_path

@@ -28,15 +28,22 @@ class LmConfig:
     paired_share: float = 0.0
     """In this share of the batches, cuts of one speaker are joined in pairs, as a prompt and its target are. A corpus
     of single short sentences needs it, or the LM stops where the prompt ends."""
+    guidance_weight: float = 0.0
+    """For a small corpus of few different words: of a loss that teaches two attention heads to follow the words."""
+    spliced_share: float = 0.0
+    """For the same: in this share of the batches, a speaker's words are dealt anew, so no cut is learnt by heart."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
+        check_at_least(self, 1, "decoder_dim", "nhead")
+        check_at_least(self, 2, "num_decoder_layers")
+        check_at_least(self, 0, "guidance_weight")
         if self.decoder_dim % (2 * self.nhead):
             raise UserError(f"--decoder-dim must be a multiple of twice --nhead, not {self.decoder_dim}")
-        if not 0 <= self.paired_share <= 1:
-            raise UserError(f"--paired-share must be from 0 to 1, not {self.paired_share}")
+        for flag, share in (("--paired-share", self.paired_share), ("--spliced-share", self.spliced_share)):
+            if not 0 <= share <= 1:
+                raise UserError(f"{flag} must be from 0 to 1, not {share}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,28 +1,36 @@
 """The speech LM as a task of the training loop."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.distributed import World
 from tts_core.models.speech_lm.decoder import context_length
-from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator
-from tts_core.tasks.speech_lm.build import build_lm
+from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
+from tts_core.tasks.speech_lm.build import build_lm, first_cuts
 from tts_core.tasks.speech_lm.config import LmFlags
+from tts_core.tasks.speech_lm.words import WordTimer
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Task
 
 
 class LmTask(Task[ChatBatch]):
     def __init__(self, flags: LmFlags, world: World) -> None:
         with world.together():
-            self._network, spec = build_lm(flags)
+            self._network, spec = build_lm(flags, cuts := first_cuts(flags.data))
+            timer = None
+            if flags.model.guidance_weight or flags.model.spliced_share:
+                timer = WordTimer([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)
+        self._guidance_weight = flags.model.guidance_weight
+        if self._guidance_weight:
+            self._network.set_attn_implementation("eager")  # the others do not give their weights
         stacks = [each for each in self._network.modules() if isinstance(each, nn.ModuleList)]
         blocks = list(stacks[0]) if stacks else []
         matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._network, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
-        self.collate = ChatCollator(spec, context_length(self._network), flags.model.paired_share)
+        self.collate = ChatCollator(spec, flags.model, context_length(self._network), timer)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: ChatBatch, step: int) -> Iterator[Loss]:
         total, metrics = self._measure(nets[MODEL], batch)
@@ -32,14 +40,30 @@ class LmTask(Task[ChatBatch]):
         return self._measure(self._network, batch)[1]
 
     def _measure(self, net: nn.Module, batch: ChatBatch) -> tuple[Tensor, Metrics]:
-        """The cross-entropy summed over the speech turns."""
+        """What to minimise, summed over the speech turns. The metric `loss` is their cross-entropy alone."""
 
         def speech_turns_only(_head: nn.Module, inputs: tuple[Tensor]) -> Tensor:
             return inputs[0].flatten(end_dim=1)[None, batch.places]
 
         # A hook, since models differ in what they do to the head's input and output.
         with self._network.get_output_embeddings().register_forward_pre_hook(speech_turns_only):
-            logits = net(input_ids=batch.ids, use_cache=False).logits[0]
+            output = net(input_ids=batch.ids, use_cache=False, output_attentions=batch.guides is not None)
+        logits = output.logits[0]
         total, count = F.cross_entropy(logits.float(), batch.targets, reduction="sum"), len(batch.targets)
         correct = (logits.argmax(dim=1) == batch.targets).sum()
-        return total, {"loss": Metric(total, count), "accuracy": Metric(correct, count)}
+        metrics = {"loss": Metric(total, count), "accuracy": Metric(correct, count)}
+        if batch.guides is None:
+            return total, metrics
+        guidance = _guidance(output.attentions, batch.places, batch.guides)
+        return total + self._guidance_weight * guidance, {**metrics, "guidance": Metric(guidance, count)}
+
+
+def _guidance(attentions: Sequence[Tensor], places: Tensor, guides: Tensor) -> Tensor:
+    """A head of the last layer but one should look at the word being spoken, and one of the last at the next word.
+
+    `attentions` are each layer's weights, [batch, heads, ids, ids].
+    """
+    weights = [
+        each[:, 0].flatten(end_dim=1)[places, keys] for each, keys in zip(attentions[-2:], guides.T, strict=True)
+    ]
+    return -(torch.cat(weights).float() + 1e-9).log().sum()

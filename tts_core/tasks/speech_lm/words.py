@@ -1,0 +1,74 @@
+"""Which tokens say which word, in a corpus with so few different words that counting can tell."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from tts_core.errors import UserError
+from tts_core.models.monotonic import best_durations
+
+_ROUNDS = 3
+_PARTS = 3  # of a word, counted apart: or nothing would tell where one of two like words ends
+_PRIOR_COUNT = 0.1
+_MIN_OCCURRENCES = 10  # of the average word
+
+
+class Piece(NamedTuple):
+    text: str
+    tokens: Tensor
+
+
+class WordTimer:
+    """Counts each word's tokens, aligns by those counts, and counts again. It starts from words of equal length."""
+
+    def __init__(self, utterances: Sequence[Piece], num_codes: int) -> None:
+        words = [word for each in utterances for word in each.text.split()]
+        self._rows = {word: row for row, word in enumerate(dict.fromkeys(words), start=1)}  # row 0 is any other word
+        if len(words) < _MIN_OCCURRENCES * len(self._rows):
+            raise UserError(
+                f"the first {len(utterances)} cuts have {len(self._rows)} different words in {len(words)}, too many "
+                "to time by counting: set --spliced-share and --guidance-weight to 0"
+            )
+        parts = [each.tokens.tensor_split(len(self._states(each))) for each in utterances]
+        for _ in range(_ROUNDS):
+            counts = torch.full((_PARTS * (1 + len(self._rows)), num_codes), _PRIOR_COUNT)
+            for each, own in zip(utterances, parts, strict=True):
+                for state, tokens in zip(self._states(each), own, strict=True):
+                    counts[state] += tokens.bincount(minlength=num_codes)
+            self._scores = (counts / counts.sum(dim=1, keepdim=True)).log()
+            parts = self._parts(utterances)
+
+    def __call__(self, utterances: Sequence[Piece]) -> list[list[Piece]]:
+        """Each as its words."""
+        return [
+            [Piece(word, torch.cat(own[_PARTS * n : _PARTS * (n + 1)])) for n, word in enumerate(each.text.split())]
+            for each, own in zip(utterances, self._parts(utterances), strict=True)
+        ]
+
+    def _states(self, utterance: Piece) -> list[int]:
+        return [_PARTS * self._rows.get(word, 0) + part for word in utterance.text.split() for part in range(_PARTS)]
+
+    def _parts(self, utterances: Sequence[Piece]) -> list[tuple[Tensor, ...]]:
+        """The tokens of each part of each word."""
+        scores = [self._scores[self._states(each)][:, each.tokens] for each in utterances]
+        num_states, num_tokens = torch.tensor([each.shape for each in scores]).T
+        wide = [F.pad(each, (0, int(num_tokens.max()) - each.shape[1])) for each in scores]
+        durations = best_durations(pad_sequence(wide, batch_first=True).mT, num_tokens, num_states)
+        return [each.tokens.split(durations[n, : num_states[n]].tolist()) for n, each in enumerate(utterances)]
+
+
+def spliced(utterances: Sequence[list[Piece]], rng: random.Random) -> list[list[Piece]]:
+    """The same words, dealt anew. First and last words stay so, since they hold the silence and the closing pitch."""
+    pools = defaultdict(list)
+    for own in utterances:
+        for number, piece in enumerate(own, start=1):
+            pools[number == 1, number == len(own)].append(piece)
+    for pool in pools.values():
+        rng.shuffle(pool)
+    return [[pools[n == 1, n == len(own)].pop() for n in range(1, len(own) + 1)] for own in utterances]
