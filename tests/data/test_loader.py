@@ -1,3 +1,4 @@
+import multiprocessing
 from collections import Counter
 
 import pytest
@@ -86,6 +87,21 @@ def test_skipped_batches_are_not_read():
     read.clear()
     assert epoch_ids(loader, skip=3) == whole[3:]
     assert [cut.id for cut in read] == [cut_id for batch in whole[3:] for cut_id in batch]
+
+
+def test_a_cut_that_the_sampler_refuses_leaves_no_worker_behind():
+    """One would keep the process from ever exiting, since workers ignore SIGTERM."""
+    cuts = cuts_of([1] * 20)
+    loader, before = TrainLoader(cuts, len, DataConfig(num_workers=1)), set(multiprocessing.active_children())
+
+    def refusing():
+        raise UserError("a bad cut")
+        yield
+
+    loader.cuts = refusing()
+    with pytest.raises(UserError) as refusal:  # which holds on to the frames, as an exiting process does
+        epoch_ids(loader)
+    assert str(refusal.value) == "a bad cut" and set(multiprocessing.active_children()) <= before
 
 
 def test_three_clips_train_with_thirty_buckets():

@@ -138,10 +138,12 @@ class Job:
     def start(self, size=1):
         """With no launcher above the ranks, so that nothing but their own code can end them."""
         port = free_port()
-        processes = [PROCESSES.Process(target=_rank, args=(self, rank, size, port)) for rank in range(size)]
-        for process in processes:
-            process.start()
-        return processes
+        return [self.start_rank(rank, size, port) for rank in range(size)]
+
+    def start_rank(self, rank, size, port):
+        process = PROCESSES.Process(target=_rank, args=(self, rank, size, port))
+        process.start()
+        return process
 
     def run(self, size=1):
         return finish(self.start(size))

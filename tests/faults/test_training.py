@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tests import tiny_codec
-from tests.faults.jobs import Fault, Job, finish, wait_until
+from tests.faults.jobs import Fault, Job, finish, free_port, wait_until
 from tts_core.checkpoint.store import BEST, newest_checkpoint
 from tts_core.data.manifests import read_cuts, write_cuts
 
@@ -103,6 +103,20 @@ def test_running_out_of_memory_on_one_rank_stops_both(job):
     assert_short_error(job, 1, "out of memory on a batch of " + ("train-" if job.gan else "u"), "--max-duration")
     assert_short_error(job, 0, "another rank")
     assert last(job)["batch_idx_train"] == 2
+
+
+def test_running_out_of_memory_on_one_rank_in_the_first_trial_stops_both(job):
+    """The codec's other rank is then waiting inside its quantizer."""
+    assert job.but("--oom-check True", Fault("out of memory")).run(2) == [1, 1]
+    assert_short_error(job, 1, "out of memory on a batch of ")
+    assert_short_error(job, 0, "another rank")
+
+
+def test_ranks_that_see_different_checkpoints_are_refused(job):
+    assert job.but("--max-steps 2").run() == [0]
+    port, elsewhere = free_port(), job.but(exp_dir=job.exp_dir.with_name("local-disk"))
+    assert finish([job.start_rank(0, 2, port), elsewhere.start_rank(1, 2, port)]) == [1, 1]
+    assert_short_error(job, 0, "rank 1 would start after update 0, and rank 0 after update 2", "--exp-dir")
 
 
 def test_a_file_that_one_rank_cannot_read_stops_both_after_a_save(job, tmp_path):

@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -234,6 +235,23 @@ def test_running_out_of_memory_shows_before_the_first_update(tmp_path, monkeypat
     monkeypatch.setattr(toy.Toy, "losses", greedy)
     with pytest.raises(UserError, match="out of memory on a batch of cut-17: lower --max-duration"):
         toy.run(tmp_path, loader=OneLongCut)
+
+
+def test_a_validation_that_fails_costs_no_updates(tmp_path, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "evaluate", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(UserError, match="out of memory on a batch of validation cuts"):
+        toy.run(tmp_path, "--valid-interval 3 --save-every-n 3")
+    assert names(tmp_path) == ["checkpoint-3.pt"]
+
+
+def test_a_run_killed_in_its_last_validation_makes_up_for_it(tmp_path, monkeypatch):
+    args = "--valid-interval 5 --random False"
+    toy.run(tmp_path, f"{args} --max-steps 5")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(toy.Toy, "evaluate", lambda *_: sys.exit(1))
+        toy.run(tmp_path, f"{args} --max-steps 9")
+    toy.run(tmp_path, f"{args} --max-steps 9")
+    assert load_checkpoint(tmp_path / "best-valid-loss.pt")["batch_idx_train"] == 9
 
 
 def test_compiled_blocks_give_the_same_checkpoint(tmp_path):

@@ -240,11 +240,19 @@ class _Collating(Dataset):
 def _load(
     batches: Iterator[_Sampled], collate: Collate[Any], config: DataConfig, world: World
 ) -> Generator[Loaded, None, None]:
+    failures: list[Exception] = []
+
+    def sampler() -> Iterator[_Sampled]:
+        try:
+            yield from batches
+        except Exception as error:  # raised while the loader starts, it would leave workers that nothing ends
+            failures.append(error)
+
     with warnings.catch_warnings(action="ignore"):  # about more workers than cores, at every epoch
         loader = iter(
             DataLoader(
                 _Collating(collate),
-                sampler=batches,
+                sampler=sampler(),
                 batch_size=None,
                 collate_fn=_as_it_is,
                 num_workers=config.num_workers,
@@ -259,6 +267,8 @@ def _load(
             if isinstance(loaded, UserError):
                 raise loaded
             yield loaded
+        if failures:
+            raise failures[0]
     finally:
         if hasattr(loader, "_shutdown_workers"):  # they ignore the SIGTERM that would end them at exit
             loader._shutdown_workers()

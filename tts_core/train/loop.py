@@ -80,16 +80,14 @@ class _Run(Generic[Batch]):
         if limit := self._limit_reached():
             log.info("Nothing to train: the run has reached %s. Raise it, or use another --exp-dir", limit)
             self.state.save_new_blueprint()
-            if self.world.any(not (self.config.exp_dir / BEST).exists()):  # it was killed after its last save
-                self.validated_at = -1
-                self._validate()
+            self.validated_at = -1  # it may have been killed between its last save and its last validation
+            self._validate()
             return
         self._introduce()
         if self.config.compile:
             self.stepper.compile(self._updates_left())
-        with self.world.together():
-            if self.config.oom_check:  # as the last update, since a task may start with lighter ones
-                self.stepper.try_batch(self.train_data.worst_batch(), (self.total_steps or self.step + 1) - 1)
+        if self.config.oom_check:
+            self._try_worst_batch()
         self.started = time.monotonic() - self.progress.elapsed_s
         hidden = None if self.world.is_main else True  # None hides it where the output is not a terminal
         with _noting_signals() as self.signals:
@@ -106,6 +104,13 @@ class _Run(Generic[Batch]):
                 raise SystemExit(INTERRUPTED)
         limit = self._limit_reached() or "--max-minutes"  # which another rank's clock may have reached first
         log.info("Finished: %d updates in %.1f minutes, at %s", self.step, self.progress.elapsed_s / 60, limit)
+
+    def _try_worst_batch(self) -> None:
+        """As the last update, since a task may start with lighter ones."""
+        with self.world.together():
+            batch = self.train_data.worst_batch()
+        # Not together: a rank that fails would wait for those that wait for it inside the model.
+        self.stepper.try_batch(batch, (self.total_steps or self.step + 1) - 1)
 
     def _train_epoch(self) -> bool:
         """Whether to go on with another."""
@@ -133,14 +138,19 @@ class _Run(Generic[Batch]):
     def _next_group(self, batches: Iterator[Loaded]) -> list[Loaded]:
         """The batches of one update. All ranks run out of them together."""
         started = time.monotonic()
-        try:
-            with self.world.together():
-                group = list(islice(batches, self.config.accumulate_grad_steps))
-                self.waited_s += time.monotonic() - started
-        except UserError:
-            self._save()  # the model is sound, so a bad file need not cost the updates since the last save
-            raise
+        with self._saving_on_failure(), self.world.together():
+            group = list(islice(batches, self.config.accumulate_grad_steps))
+            self.waited_s += time.monotonic() - started
         return group
+
+    @contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """Around work that fails on all ranks or none, and leaves the model sound: it need not cost any updates."""
+        try:
+            yield
+        except UserError:
+            self._save()
+            raise
 
     def _do_what_is_due(self) -> None:
         for interval, action in (
@@ -221,7 +231,8 @@ class _Run(Generic[Batch]):
         if self.validated_at == self.step:
             return
         self.validated_at = self.step
-        progress, values = self.progress, self.stepper.validate(self.valid_data)
+        with self._saving_on_failure():
+            progress, values = self.progress, self.stepper.validate(self.valid_data)
         self._report("valid", values, logging.INFO)
         if values["loss"] < progress.best_valid_loss:
             progress.best_valid_loss, progress.best_valid_epoch = values["loss"], progress.epochs_done + 1
@@ -230,7 +241,7 @@ class _Run(Generic[Batch]):
     def _sample(self) -> None:
         if self.config.sample_interval != 0 and self.sampled_at != self.step:
             self.sampled_at = self.step
-            with self.world.together():
+            with self._saving_on_failure(), self.world.together():
                 if self.monitor:
                     self.monitor.samples(self.stepper.samples(self.valid_data), self.step)
 

@@ -61,6 +61,7 @@ class RunState:
             elif task.continuation:
                 learners[MODEL].adopt(task.continuation)
                 self.progress.batch_idx_train = self.first_update
+        self._check_ranks_agree()
         self._outdated = found[0] if found and found[1]["blueprint"] != asdict(task.blueprint) else None
         kept = (self._average_period, config.ema_decay) if world.is_main else (0, 0.0)
         self.averages = Averages(learners[MODEL].module, *kept)
@@ -163,6 +164,16 @@ class RunState:
         ]:
             log.warning("the %s changed: epoch %d starts over", " and ".join(changed), self.progress.epochs_done + 1)
             self.progress.blocks_done = self.progress.batches_done = 0
+
+    def _check_ranks_agree(self) -> None:
+        """Each has read the folder by itself. At different updates, they would save and stop at different times."""
+        updates = self._world.gather(self.progress.batch_idx_train)
+        for rank, update in enumerate(updates):
+            if update != updates[0]:
+                raise UserError(
+                    f"rank {rank} would start after update {update}, and rank 0 after update {updates[0]}: "
+                    "--exp-dir must be on a file system that all nodes share"
+                )
 
     def _set_aside_after(self, resumed: store.Checkpoint) -> None:
         """Checkpoints beyond the one resumed belong to an abandoned course. They must not be overwritten or resumed."""

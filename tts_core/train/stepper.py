@@ -74,7 +74,7 @@ class Stepper(Generic[Batch]):
     def validate(self, data: ValidLoader[Batch]) -> dict[str, float]:
         """The same draws every time, whatever the world size, so that results can be compared."""
         meter = Meter()
-        with self._world.together(), self._evaluating():
+        with self._world.together(), self._evaluating(), _naming_cuts(["validation cuts"]):
             for number, batch in data.batches(self._world):
                 torch.manual_seed(derive_seed(self._seed, "valid", number))
                 with autocast(self._world.device, self.dtype):  # not around the loading, which resamples
