@@ -182,7 +182,8 @@ def _noticing_lost_ranks(rank: int) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if "gloo/transport" not in str(error):  # gloo's errors have no class of their own
+        # The first is from rank 0's store. gloo's errors have no class of their own.
+        if not isinstance(error, dist.DistNetworkError) and "gloo/transport" not in str(error):
             raise
         raise UserError(
             f"rank {rank} stops, since another rank has failed or was killed. If that one gave no cause, suspect its "

@@ -1,9 +1,11 @@
 """Preparation and inference, killed midway."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from functools import partial
 
@@ -69,6 +71,11 @@ def test_a_killed_extraction_redoes_only_the_unfinished_shards(folder):
     assert len(list(folder.glob("out.*/"))) == 1
 
 
+def test_shards_that_were_moved_are_made_again_since_they_name_their_archives(folder, tmp_path_factory):
+    extract(folder)
+    assert extract(shutil.copytree(folder, tmp_path_factory.mktemp("moved") / "data")) == "01234"
+
+
 def test_the_tasks_of_an_array_do_their_own_shards_and_leave_the_merge(folder, monkeypatch):
     monkeypatch.setenv("TTS_CORE_SHARD", "1/2")
     assert extract(folder) == "13"
@@ -109,6 +116,7 @@ class Noise:
         print(*(f"made {request.id};" for request in requests), flush=True)
         if self.fatal_id in [request.id for request in requests]:
             os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(0.1 if self.fatal_id else 0)  # so that this rank is still at work when the other dies
         return [Result(torch.rand(100, generator=generator), 1000) for generator in generators]
 
 
@@ -139,3 +147,16 @@ def test_killed_inference_is_finished_by_a_rerun_on_any_ranks(tmp_path):
     for name in IDS[:12]:
         assert torch.equal(*(read_audio(tmp_path / run / f"{name}.wav", 1000) for run in ("broken", "whole")))
     assert (tmp_path / "broken/results.jsonl").read_text() == (tmp_path / "whole/results.jsonl").read_text()
+
+
+def test_a_killed_rerun_leaves_no_results_of_the_run_before(tmp_path):
+    assert speak_on_ranks(tmp_path / "out", 1) == [0]
+    shutil.rmtree(tmp_path / "out/.journal")  # as with another model, no output counts as done
+    assert speak_on_ranks(tmp_path / "out", 1, "cut-5") == [-signal.SIGKILL]
+    assert not (tmp_path / "out/results.jsonl").exists()
+
+
+def test_inference_says_so_when_rank_0_dies(tmp_path):
+    assert speak_on_ranks(tmp_path / "out", 2, "cut-0") == [-signal.SIGKILL, 1]
+    output = (tmp_path / "1.out").read_text()
+    assert "error: rank 1 stops, since another rank" in output and "Traceback" not in output

@@ -57,7 +57,8 @@ def extract_in_shards(
     if source.resolve() == target:
         raise UserError(f"the output would overwrite {source}: use another --output-dir")
     stem = target.name.split(".")[0]
-    key = hashlib.sha256(f"{file_digest(source)} {settings}".encode()).hexdigest()[:_KEY_LENGTH]
+    # With the target, since cuts name their archives by absolute paths.
+    key = hashlib.sha256(repr([file_digest(source), settings, str(target)]).encode()).hexdigest()[:_KEY_LENGTH]
     num_cuts = manifest.count()
     shards = _Shards(manifest, target.with_name(f"{stem}.{key}"), max(_MIN_SHARD_CUTS, num_cuts // _MAX_SHARDS + 1))
     numbers, task = range(math.ceil(num_cuts / shards.size)), array_task()

@@ -53,7 +53,10 @@ def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferCo
 
 def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
     mine = sorted(requests, key=synthesizer.cost, reverse=True)[world.rank :: world.size]
+    results = config.output_dir / "results.jsonl"
     with world.together():
+        if world.is_main:  # or a killed run's outputs would be scored as those of the run before
+            results.unlink(missing_ok=True)
         journal = Journal(
             config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.seed} {config.save_arrays}"
         )
@@ -78,7 +81,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
     with world.together():
         if world.is_main:
             lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in report.rows)
-            write_text(config.output_dir / "results.jsonl", "".join(lines))
+            write_text(results, "".join(lines))
     return report
 
 
