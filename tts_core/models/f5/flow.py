@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.compiling import MIN_CALLS, bucket, compile_blocks, is_compiled
+from tts_core.compiling import bucket, compile_blocks, is_compiled
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.dit import DiT
 from tts_core.models.f5.ode import SamplingConfig, integrate
@@ -20,6 +20,8 @@ DROP_PROMPT_AND_TEXT = 0.2
 # and keep solvers that evaluate there finite.
 _TIME_LEFT_FLOOR_TRAINING = 0.1
 _TIME_LEFT_FLOOR_SAMPLING = 0.02
+# An evaluation takes a GPU some hundredths of a second, and compiling all the blocks as one graph takes minutes.
+_EVALUATIONS_TO_REPAY_COMPILING = 4000
 
 
 class F5(nn.Module):
@@ -96,7 +98,9 @@ class F5(nn.Module):
         for x in integrate(velocity, noise, config.times(), config.solver):
             yield torch.where(known, prompt, x * self.mel_std + self.mel_mean)[:, :longest]
 
-    def compile_for_sampling(self, device: torch.device, dtype: torch.dtype, min_calls: int = MIN_CALLS) -> None:
+    def compile_for_sampling(
+        self, device: torch.device, dtype: torch.dtype, min_calls: int = _EVALUATIONS_TO_REPAY_COMPILING
+    ) -> None:
         """Make the whole backbone one graph, once it has been evaluated `min_calls` times.
 
         The products' weights become `dtype`, which autocast would make them anew in each replay: so sample under
