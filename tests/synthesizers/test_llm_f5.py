@@ -22,6 +22,7 @@ from tests.models.tiny import tiny_f5
 from tests.tones import command
 from tts_core.audio.io import wav_bytes
 from tts_core.audio.mel import MELS
+from tts_core.audio.semantic import COSYVOICE2
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.checkpoint.f5 import StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.semantic import tokens_of
@@ -282,6 +283,14 @@ def test_a_half_downloaded_split_is_refused(tmp_path):
         read_split(str(tmp_path), "test_zh", tmp_path / "prompts", 2, 1)
 
 
+def test_an_official_tokenizers_name_replaces_a_path_that_is_gone(icefall, tmp_path):
+    model = tiny_f5(vocab_size=6561, depth=1, variant="v0")
+    spec = TokenF5Spec(model.arch, MELS["bigvgan"], COSYVOICE2, "/moved/semantic_tokenizer")
+    write_bundle(tmp_path, Bundle(spec.blueprint(), model.state_dict()))
+    flags = flags_of(*icefall, "--flow-matching-model-path", tmp_path, "--s3-tokenizer-name", COSYVOICE2.name)
+    assert flags.synthesizer(torch.device("cpu")).flow.spec.tokenizer == COSYVOICE2.name
+
+
 def test_parts_that_do_not_belong_together_are_refused(folder, icefall, tmp_path):
     def load(*args):
         return flags_of(*args).synthesizer(torch.device("cpu"))
@@ -303,6 +312,9 @@ def test_parts_that_do_not_belong_together_are_refused(folder, icefall, tmp_path
     write_bundle(tmp_path / "flow", flow)
     with pytest.raises(UserError, match="weights another"):
         load("--llm-model-name-or-path", folder / "export/llm", "--flow-matching-model-path", tmp_path / "flow")
+    for outer, inner in ((folder, "export"), (folder / "export", "export/llm")):
+        with pytest.raises(UserError, match=f"use {folder / inner}$"):
+            load("--model", folder / "export", "--llm-model-name-or-path", outer)
     with pytest.raises(UserError, match="a speech LM alone"):
         tts_core.load(folder / "export/llm")
 

@@ -11,7 +11,7 @@ from lhotse import MonoCut, SupervisionSegment
 from tests import tiny_lm
 from tests.tones import command
 from tts_core.audio.semantic import COSYVOICE2
-from tts_core.checkpoint.bundle import read_bundle
+from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.speech_lm import LmSpec
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.data.manifests import write_cuts
@@ -143,6 +143,8 @@ def test_words_are_timed_by_counting_and_spliced_with_their_own_tokens():
         )
     with pytest.raises(UserError, match="too many to time by counting"):
         WordTimer(wholes[:3], 8)
+    with pytest.raises(UserError, match="'a b' has 5 tokens, and timing needs 3 a word"):
+        WordTimer(wholes, 8)([Piece("a b", torch.tensor([0, 1, 3, 4, 5]))])
 
 
 def test_guidance_points_at_the_word_being_spoken_and_at_the_next(manifests, base):
@@ -153,6 +155,21 @@ def test_guidance_points_at_the_word_being_spoken_and_at_the_next(manifests, bas
             [decode([each], False).strip()[:1] for each in batch.ids[0, keys].tolist()] for keys in batch.guides.T
         )
         assert ("".join(now[1:]), "".join(then)) == ("rrrbbb", "rbbb<<<")
+
+
+def test_a_pretrained_lm_spells_numbers_out_and_its_bundle_says_so(manifests, base):
+    task = tiny_lm.task(manifests, "--llm-model-name-or-path", base, "--spell-out", "zh")
+    [ids] = task.collate([make_cut("a", ["3天"])]).ids
+    assert "speech: 三天<" in task.collate.spec.chat.tokenizer.decode(ids.tolist(), False)
+    assert LmSpec.of(Bundle(task.blueprint, {})).text.spell_out == "zh"
+
+
+def test_an_lm_that_could_not_speak_is_refused_before_training(manifests, tmp_path):
+    tiny_lm.base_tokenizer().save_pretrained(tmp_path)
+    config = transformers.RwkvConfig(vocab_size=300, hidden_size=8, num_hidden_layers=2)
+    transformers.RwkvForCausalLM(config).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="RwkvForCausalLM takes no cache"):
+        tiny_lm.task(manifests, "--llm-model-name-or-path", tmp_path)
 
 
 def test_a_run_does_not_resume_with_other_heads(manifests, tmp_path):

@@ -3,22 +3,22 @@
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import nested_bundle, nested_files, reading
 
-_LM_FOLDER = "llm"
+LM_FOLDER = "llm"
 
 
 def join(lm: Bundle, flow: Bundle) -> Bundle:
     """The flow model's bundle under another kind, with the LM's in a subfolder that plain transformers can load."""
-    files = {**flow.blueprint.files, **nested_files(_LM_FOLDER, lm)}
+    files = {**flow.blueprint.files, **nested_files(LM_FOLDER, lm)}
     blueprint = Blueprint({**flow.blueprint.config, "kind": "llm_f5"}, files)
     return Bundle(blueprint, flow.weights, f"{lm.source} with {flow.source}")
 
 
 def lm_of(bundle: Bundle) -> Bundle:
     with reading(bundle, "llm_f5"):
-        return nested_bundle(bundle, _LM_FOLDER)
+        return nested_bundle(bundle, LM_FOLDER)
 
 
 def flow_of(bundle: Bundle) -> Bundle:
     with reading(bundle, "llm_f5"):
-        files = {name: each for name, each in bundle.blueprint.files.items() if not name.startswith(f"{_LM_FOLDER}/")}
+        files = {name: each for name, each in bundle.blueprint.files.items() if not name.startswith(f"{LM_FOLDER}/")}
         return Bundle(Blueprint({**bundle.blueprint.config, "kind": "token_f5"}, files), bundle.weights, bundle.source)

@@ -71,6 +71,8 @@ class LlmF5Flags(Flags):
         self._check_sizes(spec.arch, flow.source)
         if self.s3_tokenizer_name in S3_TOKENS:  # the flow model fetches it, if a prompt comes without tokens
             spec.tokens.check_same(S3_TOKENS[self.s3_tokenizer_name], "--s3-tokenizer-name")
+            if isinstance(spec.tokenizer, str):  # perhaps a path on the machine that trained it
+                flow = replace(flow, blueprint=replace(spec, tokenizer=self.s3_tokenizer_name).blueprint())
         elif self.s3_tokenizer_name:
             flow = replace(flow, blueprint=spec.with_tokenizer(read_tokenizer(self.s3_tokenizer_name)).blueprint())
         name = self.llm_model_name_or_path

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from tts_core.audio.semantic import TokenSpec
-from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.bundle import CONFIG, Bundle
+from tts_core.checkpoint.llm_f5 import LM_FOLDER
 from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.errors import UserError, first_line, require
 from tts_core.evaluate.pretrained import load_part, model_folder, quiet
 from tts_core.hub import find_folder
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
+from tts_core.models.speech_lm.decoder import cache_argument
 from tts_core.text.tokenizer import TextConfig
 
 if TYPE_CHECKING:
@@ -43,8 +45,12 @@ def read_causal_lm(
 ) -> tuple[Any, "Tokenizer"]:
     """By folder or hub name. One that records other semantic tokens than `tokens` is refused."""
     require("transformers", "llm")
+    for inner in (Path(name, "export"), Path(name, LM_FOLDER)):  # of a run, and of a joined bundle
+        if (inner / CONFIG).is_file() and not Path(name, "tokenizer_config.json").is_file():
+            raise UserError(f"{name} is not an LM's own folder: use {inner}")
     folder = model_folder(name)
     network = _whole(load_part("AutoModelForCausalLM", folder, dtype=dtype, output_loading_info=True), name)
+    cache_argument(network)  # to refuse it before it is trained
     if recorded := getattr(network.config, "semantic_tokens", None):
         tokens.check_same(TokenSpec(**recorded), str(name))
     if tokenizer_dir:

@@ -30,6 +30,14 @@ def context_length(network: Any) -> float:
     return getattr(network.config, "max_position_embeddings", None) or math.inf
 
 
+def cache_argument(network: Any) -> str:
+    """transformers is renaming it. A network with neither name would ignore the cache, and forget each token."""
+    for name in ("cache", "past_key_values"):
+        if name in inspect.signature(network.forward).parameters:
+            return name
+    raise UserError(f"{type(network).__name__} takes no cache of transformers, which speaking needs: use another LM")
+
+
 @dataclass
 class _Rows:
     """The requests that are still in the batch. A choice is a semantic token, or one past them for the end."""
@@ -53,9 +61,7 @@ class _Rows:
 class _Step(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
-        self.network = network
-        # transformers is renaming this argument.
-        self._cache_name = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
+        self.network, self._cache_name = network, cache_argument(network)
 
     def forward(
         self, ids: Tensor, positions: Tensor, mask: Tensor, cache: Any, seen: Tensor, draws: Tensor, config: LmSampling

@@ -44,6 +44,8 @@ def build_lm(flags: LmFlags, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
     torch.manual_seed(flags.train.seed)
     name = flags.model.llm_model_name_or_path
     network, spec = _extended(name, flags.model, tokens) if name else _new(flags, tokens)
+    if flags.model.spell_out:
+        spec = replace(spec, text=replace(spec.text, spell_out=flags.model.spell_out))
     if flags.model.checkpoint_activations:
         with quiet():  # its successor is not in every release that we allow
             network.gradient_checkpointing_enable({"use_reentrant": False})

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from tts_core.config import check_at_least
 from tts_core.data.loader import DataConfig
@@ -17,6 +18,9 @@ class LmConfig:
     """Any causal LM of transformers, by folder or hub name. None trains a small one from scratch."""
     tokenizer_dir: str | None = None
     """Its tokenizer, if that is not in its folder."""
+    spell_out: Literal["none", "en", "zh", "auto"] | None = None
+    """Write numbers, dates and abbreviations as words, in training and in speaking. By default, as the vocabulary or
+    the speech LM that the run starts from does."""
     tokens: Path | None = None
     """From scratch: a SentencePiece vocabulary. By default, DATA_DIR/lang/tokens.txt, above --manifest-dir."""
     decoder_dim: int = 512

@@ -56,6 +56,12 @@ class WordTimer:
 
     def _parts(self, utterances: Sequence[Piece]) -> list[tuple[Tensor, ...]]:
         """The tokens of each part of each word."""
+        for each in utterances:
+            if len(each.tokens) < len(self._states(each)):  # no path would visit every part
+                raise UserError(
+                    f"{each.text[:60]!r} has {len(each.tokens)} tokens, and timing needs {_PARTS} a word: "
+                    "check that transcript, or set --spliced-share and --guidance-weight to 0"
+                )
         scores = [self._scores[self._states(each)][:, each.tokens] for each in utterances]
         num_states, num_tokens = torch.tensor([each.shape for each in scores]).T
         wide = [F.pad(each, (0, int(num_tokens.max()) - each.shape[1])) for each in scores]
