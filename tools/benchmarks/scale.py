@@ -79,6 +79,7 @@ def _unchanged(_device: torch.device) -> Extract:
 def load(folder: Path, _count: int) -> Figures:
     """As a run with --num-epochs starts, and then as it resumes near the end of its first epoch."""
     collated: list[Sequence[Cut]] = []
+    imports_mb = peak_memory_mb()
     config, started = DataConfig(folder, num_workers=0), time.monotonic()
     loader = TrainLoader(config.cuts("train"), collated.append, config)
     loader.batches_per_epoch(World(), 0)
@@ -92,7 +93,7 @@ def load(folder: Path, _count: int) -> Figures:
         "first batch, s": first_s,
         "first batch on resuming just before the end of an epoch, s": ready_s + time.monotonic() - started,
         "skipped batches that were read": len(collated) - 2,
-        "the loader's peak memory, MB": peak_memory_mb(),
+        "the loader's peak memory beyond the imports, MB": peak_memory_mb() - imports_mb,
     }
 
 
