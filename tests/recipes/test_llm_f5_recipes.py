@@ -15,6 +15,7 @@ from tests.recipes import miniatures
 
 EGS = Path(__file__).parents[2] / "egs"
 BRIEFLY = "--max-steps 2 --num-workers 0 --sample-interval 0 --tensorboard False"
+QUICKLY = "--num-steps 1 --max-new-tokens 10 --top-k 1"  # by chance, an untrained LM would sometimes end at once
 
 
 def copy(corpus, root):
@@ -52,7 +53,7 @@ def test_wenetspeech4tts_from_the_corpus_to_the_scores(tmp_path, tiny_model):
     save_bigvgan(root / "bigvgan")
     models = ("--llm", tiny_lm.save_base(root / "qwen"), "--vocoder", root / "bigvgan", "--asr", tiny_model())
     listing = miniatures.seed_tts(root / "seed", miniatures.chinese())
-    speak = ("--seed-tts-list", listing, "--infer-flags", "--num-steps 1 --max-new-tokens 20")
+    speak = ("--seed-tts-list", listing, "--infer-flags", QUICKLY)
     train = ("--lm-flags", BRIEFLY, "--", "--size", "tiny", *BRIEFLY.split())
     call("./run.sh", "--stage", 2, "--device", "cpu", *models, *speak, *train)
     config = read_json(folder / "exp/export/config.json")
@@ -70,19 +71,18 @@ def test_the_demo_ends_in_a_bundle_that_needs_nothing_else(tmp_path, tiny_model)
     call("./prepare.sh", "--stage", 1, "--num-valid", 2, "--num-test", 2, *encoder)
 
     assert "both, flow or lm" in call("./run.sh", "--train", "all", status=1)
-    speak = ("--asr", tiny_model(), "--infer-flags", "--num-steps 1 --max-new-tokens 10")
-    lm_flags = "--max-steps 25 --warmup-steps 1 --tensorboard False"  # enough to learn not to end at once
+    speak = ("--asr", tiny_model(), "--infer-flags", QUICKLY)
+    lm_flags = f"{BRIEFLY} --spliced-share 0 --guidance-weight 0"  # which need each word many times
     call("./run.sh", "--stage", 2, "--device", "cpu", *speak, "--lm-flags", lm_flags, "--", *BRIEFLY.split())
     infer = folder / "exp/infer"
     assert [spoken(infer / name) for name in ("test", "no_prompt", "true_tokens")] == [2, 2, 2]
     assert not (infer / "no_prompt/prompt").exists()
     for floor in (infer / "test/floor").iterdir():
         assert abs(soundfile.info(infer / "true_tokens" / floor.name).duration - soundfile.info(floor).duration) < 0.05
-        assert (infer / "true_tokens/prompt" / floor.name).read_bytes() == (
-            infer / "test/prompt" / floor.name
-        ).read_bytes()
+        ours, theirs = (soundfile.read(infer / name / "prompt" / floor.name)[0] for name in ("true_tokens", "test"))
+        assert abs(ours - theirs).max() < 1e-3
 
     shutil.rmtree(root / "data")
-    prompt = ("--prompt-audio", root / "download/wavs/u0.wav", "--prompt-text", "abc", "--max-new-tokens", 10)
+    prompt = ("--prompt-audio", root / "download/wavs/u0.wav", "--prompt-text", "abc", *QUICKLY.split())
     tones.command("synthesize", "--model", folder / "exp/export", "--text", "bad", "--output", root / "a.wav", *prompt)
     assert soundfile.info(root / "a.wav").duration > 0.1

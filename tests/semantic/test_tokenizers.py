@@ -101,6 +101,8 @@ def test_files_that_are_no_tokenizer_or_hide_their_rate_are_refused(tmp_path, ca
         ([tmp_path / "page.onnx"], "is not the .onnx file of S3Tokenizer"),
     ):
         assert cure in refusal(capsys, "import-model", *args, "--output-dir", tmp_path / "out")
+    with pytest.raises(UserError, match=f"none of the names .*{V2}"):
+        tokenizer("speech_tokenizer_v2")
     write_bundle(tmp_path / "f5", tiny_bundle())
     with pytest.raises(UserError, match="kind f5, which is no semantic tokenizer"):
         tokenizer(tmp_path / "f5")

@@ -33,6 +33,8 @@ def tokens_of(tokenizer: Bundle) -> TokenSpec:
 
 def read_tokenizer(name: str) -> Bundle:
     """From a bundle, or from an S3Tokenizer's official name or file."""
+    if name not in S3_TOKENS and "/" not in name and not Path(name).exists():
+        raise UserError(f"{name} is no file or folder, and none of the names {', '.join(S3_TOKENS)}")
     return read_s3(name) if is_s3(name) else read_bundle(name)
 
 

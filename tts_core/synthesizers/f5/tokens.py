@@ -62,7 +62,9 @@ class TokenScriptwriter:
 
             if has_tokens(recording) and tokenizer_of(recording)[0].is_same(self._spec.tokens):
                 return cut_tokens(recording, self._spec.tokens)
-        return self._tokenizer(load_recording(recording, self._tokenizer.sample_rate, MAX_SOURCE_S))
+        if isinstance(tokenizer := self._tokenizer, UserError):
+            raise tokenizer
+        return tokenizer(load_recording(recording, tokenizer.sample_rate, MAX_SOURCE_S))
 
     def prompt(self, request: Request, config: SpeakConfig) -> TokenPrompt | None:
         source, stored = request.prompt_audio, self._spec.default_prompt
@@ -95,14 +97,16 @@ class TokenScriptwriter:
         return Script(prompt, plans, round(overlap * self._spec.frames_per_token * stretch), stretch)
 
     @cached_property
-    def _tokenizer(self) -> SemanticTokenizer:
-        """Only once a recording needs it."""
-        tokenizer = self._spec.tokenizer
-        if isinstance(tokenizer, str):
-            tokenizer = read_tokenizer(tokenizer)
-        loaded = load_tokenizer(tokenizer, self._device)
-        self._spec.tokens.check_same(loaded.spec, tokenizer.source)
-        return loaded
+    def _tokenizer(self) -> SemanticTokenizer | UserError:
+        """Only once a recording needs it. A failure is kept too, or every request would try the download again."""
+        known = self._spec.tokenizer
+        try:
+            bundle = read_tokenizer(known) if isinstance(known, str) else known
+            tokenizer = load_tokenizer(bundle, self._device)
+            self._spec.tokens.check_same(tokenizer.spec, bundle.source)
+        except UserError as error:
+            return error
+        return tokenizer
 
     def _default(self, stored: StoredPrompt) -> TokenPrompt:
         name = "the bundle's prompt"
