@@ -41,12 +41,8 @@ def build_model(flags: TacotronFlags) -> tuple[Tacotron, TacotronSpec]:
     longest = max(len(transcript(cut).encode()) for cut in cuts)
 
     torch.manual_seed(flags.train.seed)
-    sizes = SIZES[config.size]
-    model = Tacotron(
-        TacotronArchitecture(
-            len(tokenizer.vocabulary), mel.num_mels, len(speakers) + 1, config.reduction_factor, **sizes
-        )
-    )
+    counts = len(tokenizer.vocabulary), mel.num_mels, len(speakers) + 1, config.reduction_factor
+    model = Tacotron(TacotronArchitecture(*counts, **SIZES[config.size]))
     frames = torch.cat([cut_mel(cut, mel, flags.data.on_the_fly_feats) for cut in cuts[:_CUTS_TO_MEASURE]])
     model.mel_mean.copy_(frames.mean(dim=0))
     model.mel_std.copy_((frames - model.mel_mean).std())

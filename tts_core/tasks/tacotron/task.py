@@ -44,9 +44,8 @@ class TacotronTask(Task[TacotronBatch]):
         """Of the batch's longest cut."""
         row = int(batch.num_frames.argmax())
         num_tokens, mel = int(batch.text.num_tokens[row]), batch.mel[row]
-        text = Text(
-            batch.text.ids[row, None, :num_tokens], batch.text.num_tokens[row, None], batch.text.voices[row, None]
-        )
+        ids, *rest = (each[row, None] for each in batch.text)
+        text = Text(ids[:, :num_tokens], *rest)
         forced = self._model(text, mel[None], batch.num_frames[row, None], int(self._model.reduction))
         [free] = self._model.generate(text, [2 * len(mel)], [torch.Generator().manual_seed(0)])
         limits = (float(mel.min()), float(mel.max()))
@@ -69,8 +68,5 @@ class TacotronTask(Task[TacotronBatch]):
             terms["off_diagonal"] = (config.guided_attention_weight, off_diagonal(predicted.attention, *lengths))
         loss = torch.stack([torch.as_tensor(share * total / weight) for share, (total, weight) in terms.values()]).sum()
         frames, metrics = batch.num_frames.sum(), {name: metric for name, (_, metric) in terms.items()}
-        return loss, {
-            "loss": Metric(loss * frames, frames),
-            **metrics,
-            "coverage": coverage(predicted.attention, *lengths),
-        }
+        metrics["coverage"] = coverage(predicted.attention, *lengths)
+        return loss, {"loss": Metric(loss * frames, frames), **metrics}

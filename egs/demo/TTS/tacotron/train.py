@@ -17,7 +17,7 @@ DEFAULTS = TacotronFlags(
         vocoder="griffin-lim",
         reduction_factor=4,
         final_reduction_factor=2,
-        reduction_steps=2400,
+        reduction_steps=2400,  # so the drop comes only in a longer run
         stop_weight=0.3,
         guided_attention_weight=1.0,
     ),
@@ -26,7 +26,7 @@ DEFAULTS = TacotronFlags(
         "muon", base_lr=5e-3, warmup_steps=30, decay="none", halve_every=750, betas=(0.9, 0.98), weight_decay=0
     ),
     train=TrainConfig(
-        max_steps=3000,
+        max_steps=2400,
         save_every_n=100,
         keep_last_k=6,
         keep_last_epochs=2,
