@@ -1,35 +1,23 @@
 """Copies of the llm_f5 recipes, on miniature corpora and with tiny random models in their real layouts."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
+from functools import partial
 
 import soundfile
 
 from tests import tiny_lm, tiny_tokens, tones
 from tests.checkpoint.published_vocoders import save_bigvgan
-from tests.recipes import miniatures
+from tests.recipes import miniatures, shell
 
-EGS = Path(__file__).parents[2] / "egs"
 BRIEFLY = "--max-steps 2 --num-workers 0 --sample-interval 0 --tensorboard False"
 QUICKLY = "--num-steps 1 --max-new-tokens 10 --top-k 1"  # by chance, an untrained LM would sometimes end at once
 
 
 def copy(corpus, root):
     """The recipe's folder, and a function that runs a command in it."""
-    folder = shutil.copytree(EGS / corpus / "TTS/llm_f5", root / "llm_f5", ignore=shutil.ignore_patterns("exp*"))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-
-    def call(*command, status=0):
-        done = subprocess.run(list(map(str, command)), cwd=folder, env=env, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return folder, call
+    folder = shell.copy_of(f"{corpus}/llm_f5", root / "llm_f5")
+    return folder, partial(shell.call, folder)
 
 
 def read_json(path):
@@ -53,7 +41,8 @@ def test_wenetspeech4tts_from_the_corpus_to_the_scores(tmp_path, tiny_model):
     save_bigvgan(root / "bigvgan")
     models = ("--llm", tiny_lm.save_base(root / "qwen"), "--vocoder", root / "bigvgan", "--asr", tiny_model())
     listing = miniatures.seed_tts(root / "seed", miniatures.chinese())
-    speak = ("--seed-tts-list", listing, "--infer-flags", QUICKLY)
+    evenly = "--top-k 0 --temperature 100"  # so that the end is one choice in 6,562
+    speak = ("--seed-tts-list", listing, "--infer-flags", f"{QUICKLY} {evenly}")
     train = ("--lm-flags", BRIEFLY, "--", "--size", "tiny", *BRIEFLY.split())
     call("./run.sh", "--stage", 2, "--device", "cpu", *models, *speak, *train)
     config = read_json(folder / "exp/export/config.json")

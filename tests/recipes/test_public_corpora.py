@@ -1,10 +1,8 @@
 """The recipes of the public corpora, on miniature trees. Nothing is downloaded."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import huggingface_hub
@@ -13,11 +11,10 @@ import torch
 from lhotse.recipes import libritts as lhotse_libritts
 from lhotse.recipes import ljspeech as lhotse_ljspeech
 
-from tests.recipes import miniatures
+from tests.recipes import miniatures, shell
 from tts_core.cli.main import main
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript
 
-EGS = Path(__file__).parents[2] / "egs"
 VOCOS = "charactr/vocos-mel-24khz"
 SIZES = ("--num-valid", 2, "--num-test", 2)
 
@@ -50,15 +47,9 @@ class Recipe:
     def __init__(self, corpus, tmp_path):
         self.root = tmp_path / "my recipes"
         self.folder, self.data, self.exp = self.root / "f5_tts", self.root / "data", self.root / "f5_tts" / "exp"
-        shutil.copytree(EGS / corpus / "TTS" / "f5_tts", self.folder, ignore=shutil.ignore_patterns("exp*"))
+        shell.copy_of(f"{corpus}/f5_tts", self.folder)
+        self.call = partial(shell.call, self.folder)
         self.corpus = getattr(miniatures, corpus)(self.root / "download")
-
-    def call(self, *command, status=0):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = os.environ | {"PATH": path, "OMP_NUM_THREADS": "1"}
-        done = subprocess.run(list(map(str, command)), cwd=self.folder, env=env, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
 
     def run(self, *options):
         quick = ("--device", "cpu", "--vocoder", "griffin-lim", "--num-steps", 2)
@@ -84,7 +75,7 @@ def test_libritts_recipe(tmp_path, tiny_model):
     assert recipe.call(*prepare).count("is up to date") == 3
     splits = disjoint_splits(recipe.data / "fbank")
     assert [len(part) for part in splits.values()] == [12, 2, 4]
-    assert len({cut.features.storage_path for cut in splits["train"]}) == 2
+    assert len({cut.features.storage_path for cut in splits["train"]}) == 1  # one archive a shard, not one a cut
 
     listing, test_clean = miniatures.librispeech_pc(recipe.root / "test lists")
     assert "--librispeech-dir" in recipe.call("./run.sh", "--stage", 2, "--librispeech-pc-list", listing, status=1)

@@ -1,31 +1,20 @@
 """The demo, festvox_ru and custom recipes, from copies of their folders, with the real shell scripts."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import soundfile
 
 from tests import tones
+from tests.recipes import shell
+from tests.recipes.shell import EGS, call
 
-EGS = Path(__file__).parents[2] / "egs"
-ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
 BRIEFLY = ("--max-steps", 2, "--sample-interval", 0, "--tensorboard", False)
 
 
 def copy_of(corpus, tmp_path):
-    folder = tmp_path / "my recipes" / "f5"
-    return shutil.copytree(EGS / corpus / "TTS/f5_tts", folder, ignore=shutil.ignore_patterns("exp*"))
-
-
-def call(folder, *command, status=0):
-    done = subprocess.run(list(map(str, command)), cwd=folder, env=ENV, capture_output=True, text=True)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
+    return shell.copy_of(f"{corpus}/f5_tts", tmp_path / "my recipes" / "f5")
 
 
 def scored(folder):
@@ -37,9 +26,9 @@ def scored(folder):
 def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_model):
     folder = copy_of("demo", tmp_path)
     prepare = ("./prepare.sh", "--num-utterances", 14, "--num-valid", 2, "--num_test=4", "--aligner-steps", 3)
-    call(folder, *prepare)
+    call(folder, *prepare, cold=True)
     assert call(folder, *prepare).count("is up to date") == 6
-    output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY)
+    output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY, cold=True)
     assert "too short for an averaging window" in output and "have their prompt's voice" in output
     assert scored(folder) == 4
     *_, report, _, suggestion = output.split("To listen")[1].splitlines()[:4]
@@ -72,7 +61,7 @@ def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
     output = call(folder, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3)
     assert "10 edges of pauses: median error" in output
     assert "+" not in (folder.parent / "data/lang/tokens.txt").read_text("utf-8")
-    output = call(folder, sys.executable, "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)
+    output = call(folder, "python", "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)
     assert "Finished: 2 updates" in output
 
 

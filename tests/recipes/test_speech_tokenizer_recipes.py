@@ -1,22 +1,17 @@
 """Copies of the SpeechTokenizer recipes, on miniature corpora and with a random teacher."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests import tones
-from tests.recipes import miniatures
+from tests.recipes import miniatures, shell
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.data.manifests import manifest_path, read_cuts
 from tts_core.data.teacher import teacher_array
 
-EGS = Path(__file__).parents[2] / "egs"
 TINY = "--n-filters 2 --dimension 8 --codebook-size 4 --discriminator-channels 1 --crop-duration 0.2 --max-cuts 2"
 SHORT = "--max-steps 2 --mel-only-steps 1 --num-workers 0 --sample-interval 0 --tensorboard False --oom-check False"
 
@@ -28,11 +23,7 @@ def root(tmp_path):
 
 def copy(corpus, root):
     """A function that runs a command in a copy of the recipe."""
-    folder = root / "speech_tokenizer"
-    shutil.copytree(EGS / corpus / "TTS" / folder.name, folder, ignore=shutil.ignore_patterns("exp*"))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-    return lambda *command: subprocess.run(list(map(str, command)), cwd=folder, env=env, check=True)
+    return partial(shell.call, shell.copy_of(f"{corpus}/speech_tokenizer", root / "speech_tokenizer"))
 
 
 def test_libritts_from_the_corpus_to_the_scores(root, tiny_model):

@@ -1,29 +1,18 @@
 """Copies of the Tacotron recipes, on miniature corpora."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import tts_core
 from tests import tones
-from tests.recipes import miniatures
+from tests.recipes import miniatures, shell
+from tests.recipes.shell import call
 from tts_core.checkpoint.store import newest_checkpoint
 
-EGS = Path(__file__).parents[2] / "egs"
 SHORT = ("--max-steps", 2, "--max-cuts", 2, "--num-workers", 0, "--sample-interval", 0, "--tensorboard", False)
 
 
 def copy(corpus, name, root):
-    return shutil.copytree(EGS / corpus / "TTS" / name, root / name, ignore=shutil.ignore_patterns("exp*"))
-
-
-def call(folder, *command):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-    subprocess.run(list(map(str, command)), cwd=folder, env=env, check=True)
+    return shell.copy_of(f"{corpus}/{name}", root / name)
 
 
 def run(folder, asr, *options):

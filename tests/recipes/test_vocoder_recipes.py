@@ -1,19 +1,14 @@
 """Copies of the vocoder recipes, on miniature corpora."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+from functools import partial
 
 import pytest
 
 from tests import tones
-from tests.recipes import miniatures
+from tests.recipes import miniatures, shell
 from tts_core.checkpoint.store import newest_checkpoint
 
-EGS = Path(__file__).parents[2] / "egs"
 TINY = ("--generator", "vocos-tiny", "--discriminator-channels", 1, "--crop-samples", 2048, "--max-cuts", 2)
 SHORT = ("--max-steps", 2, "--mel-only-steps", 1, "--num-workers", 0, "--sample-interval", 0, "--tensorboard", False)
 
@@ -21,12 +16,8 @@ SHORT = ("--max-steps", 2, "--mel-only-steps", 1, "--num-workers", 0, "--sample-
 @pytest.mark.parametrize("corpus", ["demo", "libritts"])
 def test_from_the_corpus_to_the_scores(corpus, tmp_path, tiny_model):
     root = tmp_path / "my recipes"
-    folder = shutil.copytree(EGS / corpus / "TTS/vocoder", root / "vocoder", ignore=shutil.ignore_patterns("exp*"))
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "HF_HUB_OFFLINE": "1"}
-
-    def call(*command):
-        subprocess.run(list(map(str, command)), cwd=folder, env=env | {"OMP_NUM_THREADS": "1"}, check=True)
-
+    folder = shell.copy_of(f"{corpus}/vocoder", root / "vocoder")
+    call = partial(shell.call, folder)
     if corpus == "demo":  # tones stand in for Piper's speech
         tones.command("import-corpus", tones.write_corpus(root / "download", 8), "--output-dir", root / "data/corpus")
     else:
