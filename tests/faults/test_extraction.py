@@ -104,6 +104,14 @@ def test_a_step_that_was_killed_is_not_taken_as_done(tmp_path):
     assert made.read_text() == "xx"
 
 
+def test_a_step_is_redone_once_its_folder_has_moved(tmp_path, monkeypatch):
+    (tmp_path / "old").mkdir()
+    for name in ("old", "new"):
+        monkeypatch.chdir((tmp_path / "old").rename(tmp_path / name))
+        main(["once", "--makes", "made", "--", "bash", "-c", "pwd -P > made"])
+        assert (tmp_path / name / "made").read_text().strip() == str(tmp_path / name)
+
+
 @dataclass
 class Noise:
     fatal_id: str | None

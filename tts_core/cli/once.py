@@ -28,7 +28,8 @@ def run(flags: Flags) -> None:
     stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
     inputs = [file_digest(path) for path in _files(flags.needs)]
     words = tuple(word for before, word in pairwise(("", *flags.command)) if before not in _NO_EFFECT)
-    key = hashlib.sha256(repr([words, inputs]).encode()).hexdigest()
+    # With the place, since manifests hold absolute paths, and so are wrong once their folder has moved.
+    key = hashlib.sha256(repr([words, inputs, str(stamp.resolve())]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
         print(f"{flags.makes[0]} is up to date")
         return
