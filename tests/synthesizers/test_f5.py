@@ -179,6 +179,11 @@ def test_a_silent_prompt_or_a_wrong_transcript_is_refused(script, prompt):
         script("aligned", "bad", **prompt("abc " * 100, audio=tones.speak("abc def")))
 
 
+def test_a_speaker_is_refused_rather_than_ignored(tone_bundles):
+    with pytest.raises(UserError, match="no named speakers"):
+        tts_core.load(tone_bundles["aligned"]).synthesize("bad", speaker="john")
+
+
 def test_nan_gives_a_failed_status_and_no_file(tone_bundles, tmp_path, capsys):
     bundle = shutil.copytree(tone_bundles["padded"], tmp_path / "bundle")
     weights = safetensors.torch.load((bundle / "model.safetensors").read_bytes())

@@ -45,8 +45,8 @@ class Vocabulary:
         tokens = list(tokens)
         if unknown := [token for token in dict.fromkeys(tokens) if token not in self]:
             raise UserError(
-                f"not in the vocabulary: {describe(unknown)}. Reword the text, or fine-tune with a vocabulary"
-                " extended by tts-core vocabulary --pretrained-model-path"
+                f"not in the vocabulary: {describe(unknown)}. Reword the text, or train on a corpus that has them"
+                " (an F5 model gains them by fine-tuning)"
             )
         return [self._ids[token] for token in tokens]
 

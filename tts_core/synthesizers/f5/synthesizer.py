@@ -17,6 +17,7 @@ from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.checkpoint.weights import load_weights
 from tts_core.devices import autocast, pick_dtype
+from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import Text
@@ -45,6 +46,10 @@ class F5Synthesizer:
     config: SpeakConfig
     device: torch.device
     model_digest: str = ""
+
+    def __post_init__(self) -> None:
+        if self.config.speaker is not None:
+            raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
 
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "F5Synthesizer":
