@@ -15,7 +15,7 @@ from tests import tiny_codec
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan
 from tests.models.tiny import assert_within, tiny_f5
 from tts_core import compiling
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.compiling import MIN_CALLS, bucket, compile_blocks, is_compiled
 from tts_core.models.discriminators import MIN_SAMPLES, Discriminators

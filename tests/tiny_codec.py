@@ -12,16 +12,15 @@ from lhotse import Recording
 
 from tts_core.cli.main import main as tts_core
 from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+from tts_core.data.config import DataConfig
 from tts_core.data.manifests import manifest_path, write_cuts
 from tts_core.distributed import World
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
-from tts_core.tasks.adversarial import AdversarialConfig
 from tts_core.tasks.codec.config import CodecConfig, CodecFlags
 from tts_core.tasks.codec.task import CodecTask
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.tasks.config import AdversarialConfig
+from tts_core.tasks.run import train_task
+from tts_core.train.config import OptimConfig, TrainConfig
 
 ARCH = CodecArchitecture(n_filters=2, dimension=8, semantic_dimension=6, lstm_layers=1, n_q=3, codebook_size=4)
 HOP, WIDTH = 320, 6
@@ -102,8 +101,7 @@ class Mortal(CodecTask):
 
 def main(flags, world=World()):  # noqa: B008 (immutable)
     task = Mortal(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    train(task, train_data, ValidLoader(flags.data.cuts("valid"), task.collate, flags.data), flags.train, world, flags)
+    train_task(task, flags, world)
     return task
 
 

@@ -54,10 +54,9 @@ def save_icefall(folder, num_codes):
 
 def _flags(manifest_dir, *args):
     from tts_core.config import parse_flags
-    from tts_core.data.loader import DataConfig
+    from tts_core.data.config import DataConfig
     from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
-    from tts_core.train.config import TrainConfig
-    from tts_core.train.optim import OptimConfig
+    from tts_core.train.config import OptimConfig, TrainConfig
 
     defaults = LmFlags(
         model=LmConfig(None, decoder_dim=32, nhead=2, num_decoder_layers=2),
@@ -77,13 +76,9 @@ def task(manifest_dir, *args):
 
 def train(manifest_dir, exp_dir, *args):
     """As a recipe's train_lm.py."""
-    from tts_core.data.loader import TrainLoader, ValidLoader
     from tts_core.distributed import World
-    from tts_core.train.loop import train
+    from tts_core.tasks.run import train_task
 
     flags, made = _flags(manifest_dir, "--exp-dir", exp_dir, *args), task(manifest_dir, *args)
-    train_data = TrainLoader(flags.data.cuts("train"), made.collate, flags.data)
-    train(
-        made, train_data, ValidLoader(flags.data.cuts("valid"), made.collate, flags.data), flags.train, World(), flags
-    )
+    train_task(made, flags, World())
     return made

@@ -5,21 +5,20 @@ from pathlib import Path
 
 import torch
 
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.tacotron import TacotronSpec
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import LaunchConfig, World, launch
+from tts_core.config import LaunchConfig, parse_flags
+from tts_core.data.config import DataConfig
+from tts_core.distributed import World, launch
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
-from tts_core.tasks.tacotron.config import ModelConfig, TacotronFlags
+from tts_core.tasks.run import train_task
+from tts_core.tasks.tacotron.config import TacotronConfig, TacotronFlags
 from tts_core.tasks.tacotron.task import TacotronTask
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.train.config import OptimConfig, TrainConfig
 
 TOKENS = tuple(" .abcdefghijklmnopqrstuvwxyz")
 SIZES = {"embedding_dim": 8, "prenet_dim": 8, "bank_size": 4, "attention_rnn_dim": 12, "attention_dim": 6}
@@ -49,7 +48,7 @@ def tiny_bundle(text=None, mel="vocos", **settings):
 
 def tacotron_flags(manifest_dir, exp_dir, *args):
     defaults = TacotronFlags(
-        model=ModelConfig("tiny", vocoder="griffin-lim", reduction_factor=6, final_reduction_factor=4),
+        model=TacotronConfig("tiny", vocoder="griffin-lim", reduction_factor=6, final_reduction_factor=4),
         data=DataConfig(Path(manifest_dir), max_duration=None, max_cuts=3, num_workers=0),
         optim=OptimConfig(base_lr=3e-3, decay="none"),
         train=TrainConfig(Path(exp_dir), max_steps=2, sample_interval=0, tensorboard=False, oom_check=False),
@@ -60,9 +59,7 @@ def tacotron_flags(manifest_dir, exp_dir, *args):
 def train_tacotron(flags, world=None):
     world = world or World()
     task = TacotronTask(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
+    train_task(task, flags, world)
     return task
 
 

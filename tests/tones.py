@@ -57,25 +57,21 @@ def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char"):
 def train_f5(manifest_dir, exp_dir, *args):
     """As a recipe's train.py, with a very small model."""
     from tts_core.config import parse_flags
-    from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+    from tts_core.data.config import DataConfig
     from tts_core.distributed import World
-    from tts_core.tasks.f5.config import F5Flags, ModelConfig
+    from tts_core.tasks.f5.config import F5Config, F5Flags
     from tts_core.tasks.f5.task import F5Task
-    from tts_core.train.config import TrainConfig
-    from tts_core.train.loop import train
-    from tts_core.train.optim import OptimConfig
+    from tts_core.tasks.run import train_task
+    from tts_core.train.config import OptimConfig, TrainConfig
 
     conditioning = "aligned" if manifest_dir.name == "aligned" else "padded"
     defaults = F5Flags(
-        model=ModelConfig("tiny", conditioning, decoder_dim=32, nhead=2, num_decoder_layers=1),
+        model=F5Config("tiny", conditioning, decoder_dim=32, nhead=2, num_decoder_layers=1),
         data=DataConfig(manifest_dir, max_duration=5, num_workers=0),
         optim=OptimConfig(base_lr=3e-3),
         train=TrainConfig(exp_dir, max_steps=4, sample_interval=0, tensorboard=False),
     )
     flags = parse_flags(F5Flags, defaults, ["--device", "cpu", *map(str, args)])
     task = F5Task(flags, World())
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    train(
-        task, train_data, ValidLoader(flags.data.cuts("valid"), task.collate, flags.data), flags.train, World(), flags
-    )
+    train_task(task, flags, World())
     return task

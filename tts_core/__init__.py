@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING
 from tts_core.errors import UserError
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
+    from tts_core.audio.config import MelName
+    from tts_core.models.vocoder import Vocoder
     from tts_core.synthesizers.codec import Codec
     from tts_core.synthesizers.voice import Voice
 
-__all__ = ["UserError", "load", "load_codec"]
+__all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 
 
 def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto") -> "Voice":
@@ -29,3 +33,21 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
     from tts_core.synthesizers.codec import Codec
 
     return Codec(read_bundle(bundle), pick_device(device))
+
+
+def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
+    """`griffin-lim`, a folder or a hub name, as a module on the CPU. One made for another mel is refused."""
+    from tts_core.audio.config import mel_named
+    from tts_core.checkpoint import vocoders
+
+    return vocoders.load_vocoder(str(name), mel_named(mel))
+
+
+def log_mel(audio: str | Path, *, mel: "MelName" = "vocos") -> "Tensor":
+    """The log-mel spectrogram of a recording, [mels, frames], as vocoders take it."""
+    from tts_core.audio.config import mel_named
+    from tts_core.audio.io import read_audio
+    from tts_core.audio.mel import log_mel
+
+    config = mel_named(mel)
+    return log_mel(read_audio(Path(audio), config.sample_rate), config).T

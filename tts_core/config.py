@@ -1,15 +1,18 @@
-"""Command-line flags from dataclasses."""
+"""Command-line flags from dataclasses. No module of flags imports torch, so that --help is quick."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import tyro
 
 from tts_core.errors import UserError, short_errors
 
 Flags = TypeVar("Flags")
+Device = Annotated[str, tyro.conf.arg(help="auto, cpu, cuda or cuda:N.")]
+Dtype = Literal["auto", "float32", "bfloat16", "float16", "bf16", "fp16"]
 
 
 def _parse_boolean(words: list[str]) -> bool:
@@ -29,9 +32,20 @@ _BOOLEAN = tyro.constructors.PrimitiveConstructorSpec(
 
 
 def parse_flags(
-    kind: type[Flags], defaults: Flags | None = None, args: Sequence[str] | None = None, prog: str | None = None
+    kind: type[Flags],
+    defaults: Flags | None = None,
+    args: Sequence[str] | None = None,
+    prog: str | None = None,
+    *,
+    adapt: Callable[[Flags], Flags] | None = None,
 ) -> Flags:
-    """Nested dataclasses become flat flags, spelled with - or _, and booleans take a value, as in icefall."""
+    """Nested dataclasses become flat flags, spelled with - or _, and booleans take a value, as in icefall.
+
+    Where some flags decide the defaults of others, `adapt` gives those defaults from a first reading.
+    """
+    if adapt:
+        with short_errors():
+            defaults = adapt(parse_flags(kind, defaults, args, prog))
     registry = tyro.constructors.ConstructorRegistry()
     registry.primitive_rule(lambda info: _BOOLEAN if info.type is bool else None)
     with short_errors(), registry:
@@ -62,3 +76,21 @@ def check_at_least(config: Any, minimum: float, *names: str) -> None:
         value = getattr(config, name)
         if value is not None and not minimum <= value < float("inf"):
             raise UserError(f"--{name.replace('_', '-')} must be at least {minimum:g} and finite, not {value}")
+
+
+@dataclass(frozen=True)
+class LaunchConfig:
+    world_size: int = 1
+    """Processes to start on this machine. Under torchrun or srun, the launcher decides."""
+    master_port: int = 0
+    """Port on which the processes meet. 0 picks one."""
+    device: Device = "auto"
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "world_size")
+
+    @property
+    def on_gpu(self) -> bool:
+        from tts_core.devices import wants_gpu
+
+        return wants_gpu(self.device)

@@ -1,13 +1,11 @@
 """Where to compute, and at what precision."""
 
 import os
-from typing import Literal
 
 import torch
 
+from tts_core.config import Dtype
 from tts_core.errors import UserError
-
-Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 
 
 def wants_gpu(name: str) -> bool:
@@ -31,7 +29,7 @@ def pick_device(name: str, local_rank: int = 0) -> torch.device:
 def pick_dtype(name: Dtype, device: torch.device) -> torch.dtype:
     """auto is float32 on a CPU; on a GPU it is bfloat16, or float16 where the GPU has no bfloat16."""
     if name != "auto":
-        return getattr(torch, name)
+        return getattr(torch, {"bf16": "bfloat16", "fp16": "float16"}.get(name, name))  # icefall's spellings
     if device.type == "cpu":
         return torch.float32
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

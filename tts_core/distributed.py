@@ -15,7 +15,7 @@ import torch
 import torch.distributed as dist
 import torch.multiprocessing as mp
 
-from tts_core.config import check_at_least
+from tts_core.config import LaunchConfig
 from tts_core.devices import pick_device
 from tts_core.errors import UserError, first_line, short_errors
 from tts_core.logs import log_to_console
@@ -28,19 +28,6 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 _HOST_TIMEOUT = timedelta(hours=24)
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class LaunchConfig:
-    world_size: int = 1
-    """Processes to start on this machine. Under torchrun or srun, the launcher decides."""
-    master_port: int = 0
-    """Port on which the processes meet. 0 picks one."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
-
-    def __post_init__(self) -> None:
-        check_at_least(self, 1, "world_size")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Mistakes that the user can mend, and how they are shown."""
 
 import importlib
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,4 +34,6 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UserError(f"{error.name} is not installed: run pip install -e '.[{extra}]' in the checkout") from error
+        # With this Python, pip finds tts-core installed, and fetches only what the extra adds.
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"tts-core[{extra}]"])
+        raise UserError(f"{error.name} is not installed: run {command}") from error

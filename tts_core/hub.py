@@ -37,6 +37,11 @@ def find_file(name: str | Path) -> Path:
         return Path(hf_hub_download(match[1], match[2]))
 
 
+def names_a_folder(path: Path) -> bool:
+    """On the hub, owner/name is a repository, and anything longer is a file in one."""
+    return path.is_dir() or (not path.exists() and len(path.parts) == 2 and path.suffix not in (".pt", ".safetensors"))
+
+
 def _looks_local(name: str | Path) -> bool:
     """A mistyped `exp/exprot` should not be sent to the hub."""
     return Path(Path(name).parts[0]).exists()

@@ -5,7 +5,8 @@ from scipy.signal import ShortTimeFFT, get_window
 from transformers.audio_utils import mel_filter_bank
 
 from tests.peers import f5_tts
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.config import MELS
+from tts_core.audio.mel import log_mel
 
 
 def noise(*shape):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.models.tiny import architecture, tiny_f5, upstream_f5
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.f5 import F5Spec
 from tts_core.cli.main import main

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
-from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.config import Hints
+from tts_core.checkpoint.pretrained import read_pretrained
 from tts_core.checkpoint.store import load_checkpoint, save_checkpoint
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.checkpoint.parts import TOKENS, assert_same, open_bundle, tiny_bundle
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt
 from tts_core.errors import UserError

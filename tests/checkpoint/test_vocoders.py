@@ -11,10 +11,11 @@ from tests import tones
 from tests.checkpoint.parts import GOLDEN, command, open_bundle, refusal, tiny_bundle
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan, save_vocos
 from tests.models.tiny import assert_within
+from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.mel import log_mel
 from tts_core.checkpoint.bundle import Bundle, write_bundle
-from tts_core.checkpoint.vocoders import VOCOS_24KHZ, load_vocoder, name_to_record, read_vocoder
+from tts_core.checkpoint.vocoders import VOCOS_24KHZ, load_vocoder, read_vocoder, vocoder_to_record
 from tts_core.errors import UserError
 from tts_core.models import vocoder as chunking
 
@@ -169,10 +170,10 @@ def test_an_imported_f5_speaks_through_the_published_vocos(hub, tmp_path):
 def test_a_folder_is_checked_before_a_bundle_records_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_vocos(tmp_path / "vocoder")
-    assert name_to_record("vocoder", MELS["vocos"]) == str(tmp_path / "vocoder")
-    assert name_to_record(VOCOS_24KHZ, MELS["vocos"]) == VOCOS_24KHZ
+    assert vocoder_to_record("vocoder", MELS["vocos"]) == str(tmp_path / "vocoder")
+    assert vocoder_to_record(VOCOS_24KHZ, MELS["vocos"]) == VOCOS_24KHZ
     with pytest.raises(UserError, match="would give noise"):
-        name_to_record("vocoder", MELS["bigvgan"])
+        vocoder_to_record("vocoder", MELS["bigvgan"])
 
 
 def test_import_checks_its_vocoder_and_records_where_it_is(tmp_path, monkeypatch, capsys):

@@ -5,8 +5,9 @@ import torch
 from lhotse import CutSet, validate
 
 from tests import tones
+from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.mel import log_mel
 from tts_core.data import shards
 from tts_core.data.features import cut_mel, store_features
 from tts_core.data.manifests import read_cuts

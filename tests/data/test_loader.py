@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lhotse import MonoCut, SupervisionSegment
 
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
+from tts_core.data.config import DataConfig
 from tts_core.data.crops import Cropping, first_frame
-from tts_core.data.loader import DataConfig, Position, TrainLoader, ValidLoader
+from tts_core.data.loader import Position, TrainLoader, ValidLoader
 from tts_core.data.manifests import read_cuts, write_cuts
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.data.splits import split_cuts

@@ -14,12 +14,12 @@ import torch
 
 from tests import tiny_codec
 from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
+from tts_core.data.config import DataConfig
 from tts_core.distributed import launch
 from tts_core.tasks.codec.task import CodecTask
-from tts_core.tasks.f5.config import F5Flags, ModelConfig
+from tts_core.tasks.f5.config import F5Config, F5Flags
 from tts_core.tasks.f5.task import F5Task
-from tts_core.train.loop import train
+from tts_core.tasks.run import train_task
 
 # Forked from a process that has done the imports, a job starts in a moment rather than in seconds.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -27,7 +27,7 @@ PROCESSES.set_forkserver_preload([__name__, "torch._dynamo"])
 TIMEOUT_S = 180
 
 F5_DEFAULTS = F5Flags(
-    model=ModelConfig("tiny", "padded", decoder_dim=32, nhead=2, num_decoder_layers=1),
+    model=F5Config("tiny", "padded", decoder_dim=32, nhead=2, num_decoder_layers=1),
     data=DataConfig(max_duration=None, max_cuts=2, num_workers=0),
     train=tiny_codec.DEFAULTS.train,
 )
@@ -72,8 +72,7 @@ def _train(job, world):
         return sound(nets, batch, step)
 
     task.losses = losses
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    train(task, train_data, ValidLoader(flags.data.cuts("valid"), task.collate, flags.data), flags.train, world, flags)
+    train_task(task, flags, world)
 
 
 def redirect(output):

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.config import MELS
+from tts_core.audio.mel import log_mel
 from tts_core.models.griffin_lim import GriffinLim
 
 

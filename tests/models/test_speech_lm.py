@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from tests import tiny_lm
 from tts_core.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
+from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder
-from tts_core.models.speech_lm.sampling import LmSampling, choose
+from tts_core.models.speech_lm.sampling import choose
 from tts_core.text.joining import join_texts
 
 NUM_CODES = 20

@@ -10,6 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tts_core.cli.main import main
+
 EGS = Path(__file__).parents[2] / "egs"
 _BIN = Path(sys.executable).parent
 _OFFLINE = {"HF_HUB_OFFLINE": "1"}
@@ -17,8 +19,8 @@ _OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 def copy_of(recipe, folder):
     """`recipe` is CORPUS/MODEL."""
-    source = EGS / recipe.replace("/", "/TTS/")
-    return shutil.copytree(source, folder, ignore=shutil.ignore_patterns("exp*"))
+    main(["new", recipe, str(folder)])
+    return folder
 
 
 def call(folder, *command, status=0, cold=False):

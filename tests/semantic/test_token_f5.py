@@ -13,11 +13,12 @@ import tts_core
 from tests import tiny_tokens, tones
 from tests.checkpoint.parts import refusal, tiny_bundle
 from tests.models.tiny import assert_within
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.audio.semantic import COSYVOICE2
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
+from tts_core.checkpoint.config import Hints
 from tts_core.checkpoint.f5 import TokenF5Spec
-from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.pretrained import read_pretrained
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.checkpoint.vocoders import BIGVGAN_V2
 from tts_core.data.crops import Cropping, first_frame

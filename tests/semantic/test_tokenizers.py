@@ -23,8 +23,9 @@ from tts_core.data.manifests import manifest_path, read_cuts
 from tts_core.data.semantic import cut_tokens, tokenizer_of, with_tokens
 from tts_core.errors import UserError
 from tts_core.files import file_digest
+from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder
-from tts_core.semantic.kmeans import KMeansConfig, fit_kmeans
+from tts_core.semantic.kmeans import fit_kmeans
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
 
 CPU = torch.device("cpu")

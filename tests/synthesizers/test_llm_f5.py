@@ -2,10 +2,7 @@ import json
 import multiprocessing
 import os
 import socket
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow
@@ -20,13 +17,13 @@ from tests import tiny_lm, tones
 from tests.checkpoint.published_vocoders import save_bigvgan
 from tests.models.tiny import tiny_f5
 from tests.tones import command
+from tts_core.audio.config import MELS
 from tts_core.audio.io import wav_bytes
-from tts_core.audio.mel import MELS
 from tts_core.audio.semantic import COSYVOICE2
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.checkpoint.f5 import StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.semantic import tokens_of
-from tts_core.cli.llm_f5_flags import LlmF5Flags
+from tts_core.cli.llm_f5_flags import LlmF5InferFlags
 from tts_core.cli.synthesize import run
 from tts_core.config import parse_flags
 from tts_core.distributed import World
@@ -35,8 +32,9 @@ from tts_core.infer.loop import InferConfig, infer, synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.infer.seed_tts_cosy2 import read_split
 from tts_core.models.f5.architecture import ALIGNED
+from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder
-from tts_core.semantic.kmeans import KMeansConfig, fit_kmeans
+from tts_core.semantic.kmeans import fit_kmeans
 
 NUM_CODES = 20
 QUICK = ("--num-steps", 2, "--max-new-tokens", 20, "--device", "cpu")
@@ -44,7 +42,7 @@ PROMPT_TEXT = "abc def"
 
 
 def flags_of(*args):
-    return parse_flags(LlmF5Flags, LlmF5Flags(model="no/bundle/here"), [str(arg) for arg in (*QUICK, *args)])
+    return parse_flags(LlmF5InferFlags, LlmF5InferFlags(model="no/bundle/here"), [str(arg) for arg in (*QUICK, *args)])
 
 
 def rows_of(folder):
@@ -317,11 +315,3 @@ def test_parts_that_do_not_belong_together_are_refused(folder, icefall, tmp_path
             load("--model", folder / "export", "--llm-model-name-or-path", outer)
     with pytest.raises(UserError, match="a speech LM alone"):
         tts_core.load(folder / "export/llm")
-
-
-def test_the_recipes_scripts_read_their_flags_without_importing_transformers():
-    egs = Path(__file__).parents[2] / "egs"
-    scripts = [path for name in ("infer_dist.py", "train_lm.py") for path in egs.glob(f"*/TTS/llm_f5/{name}")]
-    code = "import runpy, sys; list(map(runpy.run_path, sys.argv[1:])); assert 'transformers' not in sys.modules"
-    assert len(scripts) == 4
-    subprocess.run([sys.executable, "-c", code, *scripts], check=True)

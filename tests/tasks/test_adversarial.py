@@ -5,9 +5,10 @@ from tests import peers
 from tests.models.tiny import assert_within
 from tts_core.checkpoint.weights import load_weights
 from tts_core.models.discriminators import MIN_SAMPLES, Discriminators
-from tts_core.tasks.adversarial import DISCRIMINATOR, AdversarialConfig, Adversary, Objective
+from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
+from tts_core.tasks.config import AdversarialConfig
 from tts_core.tasks.vocoder.build import VOCOS_OBJECTIVE
-from tts_core.train.optim import OptimConfig
+from tts_core.train.config import OptimConfig
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm")
 

@@ -16,8 +16,8 @@ from tts_core.checkpoint.speech_lm import LmSpec
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.data.manifests import write_cuts
 from tts_core.errors import UserError
+from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder
-from tts_core.models.speech_lm.sampling import LmSampling
 from tts_core.semantic.lm import load_network, read_speech_lm
 from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
 

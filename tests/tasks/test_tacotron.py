@@ -13,7 +13,7 @@ from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
 from tests.models.tiny import assert_within
 from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
 from tests.tiny_tacotron import tacotron_flags, train_tacotron
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
 from tts_core.checkpoint.store import BEST, load_checkpoint
 from tts_core.checkpoint.tacotron import load_tacotron
@@ -210,7 +210,7 @@ def test_a_vocoder_learns_from_the_teacher_forced_mels_to_the_true_audio(forced,
     task, inputs = VocoderTask(vocoder_flags(forced, tmp_path), World()), []
     generator, whole = task.roles["model"].module, cuts_of(forced)[0]
     generator.register_forward_pre_hook(lambda _, given: inputs.extend(given))
-    crops = list(task.collate.cropping.crops([whole], seed=0, epoch=1))
+    crops = list(task.cropping.crops([whole], seed=0, epoch=1))
     next(task.losses({"model": generator}, task.collate(crops), 0))
     expected = [cut_mel(whole, VOCOS)[first_frame(crop) :][:8].T for crop in crops]
     assert len(crops) > 5 and inputs.pop().equal(torch.stack(expected))

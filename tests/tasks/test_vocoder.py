@@ -16,8 +16,8 @@ from tests.checkpoint.published_vocoders import save_bigvgan, save_vocos
 from tests.models.tiny import assert_within
 from tests.tasks import tiny_vocoder
 from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
+from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
-from tts_core.audio.mel import MELS
 from tts_core.checkpoint.bundle import write_bundle
 from tts_core.checkpoint.store import BEST, load_checkpoint
 from tts_core.checkpoint.vocoders import load_vocoder, read_vocoder

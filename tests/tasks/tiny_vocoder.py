@@ -4,22 +4,21 @@ import sys
 import time
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import LaunchConfig, World, launch
-from tts_core.tasks.adversarial import AdversarialConfig
-from tts_core.tasks.vocoder.config import ModelConfig, VocoderFlags
+from tts_core.config import LaunchConfig, parse_flags
+from tts_core.data.config import DataConfig
+from tts_core.distributed import World, launch
+from tts_core.tasks.config import AdversarialConfig
+from tts_core.tasks.run import train_task
+from tts_core.tasks.vocoder.config import VocoderConfig, VocoderFlags
 from tts_core.tasks.vocoder.task import VocoderTask
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.train.config import OptimConfig, TrainConfig
 
 STALLED = "stalled"
 
 
 def vocoder_flags(manifest_dir, exp_dir, *args):
     defaults = VocoderFlags(
-        model=ModelConfig("vocos-tiny", crop_samples=2048),
+        model=VocoderConfig("vocos-tiny", crop_samples=2048),
         adversarial=AdversarialConfig(mel_only_steps=1, discriminator_channels=1),
         data=DataConfig(Path(manifest_dir), max_duration=None, max_cuts=2, num_workers=0, filter_min_duration=0),
         optim=OptimConfig(base_lr=1e-3, decay="cosine"),
@@ -31,9 +30,7 @@ def vocoder_flags(manifest_dir, exp_dir, *args):
 def train_vocoder(flags, world=None, kind=VocoderTask):
     world = world or World()
     task = kind(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.collate.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
+    train_task(task, flags, world)
     return task
 
 

@@ -6,7 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tts_core.train.optim import OptimConfig
+from tts_core.train.config import OptimConfig
+from tts_core.train.optim import build_optimizer
 
 
 @settings(derandomize=True, deadline=None)
@@ -50,7 +51,7 @@ def test_muon_follows_torchs_on_the_matrices_and_adamw_on_the_rest():
     start = torch.nn.Sequential(torch.nn.Linear(16, 24), torch.nn.Linear(24, 16))
     ours, theirs = copy.deepcopy(start), copy.deepcopy(start)
     optimizers = [
-        OptimConfig("muon", base_lr=0.01).build(ours, [layer.weight for layer in ours]),
+        build_optimizer(OptimConfig("muon", base_lr=0.01), ours, [layer.weight for layer in ours]),
         torch.optim.Muon([layer.weight for layer in theirs], 0.01, 0.01, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW([layer.bias for layer in theirs], 0.01),
     ]

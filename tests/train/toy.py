@@ -10,13 +10,13 @@ from lhotse import MonoCut
 from torch import nn
 
 from tts_core.checkpoint.bundle import Blueprint
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import LaunchConfig, World, launch
+from tts_core.config import LaunchConfig, parse_flags
+from tts_core.data.config import DataConfig
+from tts_core.data.loader import TrainLoader, ValidLoader
+from tts_core.distributed import World, launch
 from tts_core.errors import UserError
-from tts_core.train.config import TrainConfig
+from tts_core.train.config import OptimConfig, TrainConfig
 from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
 from tts_core.train.task import Loss, Metric, Role, Task
 
 

@@ -9,13 +9,14 @@ from peers import peer_module
 from torch import nn
 from training import MEL, only_updates, run_loop, write_speech
 
-from tts_core.data.loader import DataConfig
+from tts_core.config import Dtype
+from tts_core.data.config import DataConfig
 from tts_core.data.speech_batch import SpeechBatch
-from tts_core.devices import Dtype, autocast, pick_dtype
+from tts_core.devices import autocast, pick_dtype
 from tts_core.distributed import World
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.layers import length_mask
-from tts_core.tasks.f5.config import F5Flags, ModelConfig, Size
+from tts_core.tasks.f5.config import F5Config, F5Flags, Size
 from tts_core.tasks.f5.task import F5Task
 from tts_core.train.task import MODEL
 
@@ -60,13 +61,13 @@ def peer_f5(arch: F5Architecture) -> nn.Module:
 def _ours(setup: Setup, sizes: Sizes, size: Size) -> tuple[Figures, F5Architecture, list[SpeechBatch]]:
     cuts = write_speech(setup.folder, *sizes.durations_s, sizes.num_cuts)
     flags = F5Flags(
-        model=ModelConfig(size, num_decoder_layers=sizes.depth),
+        model=F5Config(size, num_decoder_layers=sizes.depth),
         data=DataConfig(cuts, max_duration=sizes.batch_frames * MEL.frame_shift_s, num_workers=sizes.num_workers),
         train=only_updates(setup.folder / "exp", sizes.dtype, setup.compile),
     )
     stopwatch, task = Stopwatch(setup, sizes.repeats), F5Task(flags, World(device=setup.device))
     randomized(task.roles[MODEL].module)
-    batches = run_loop(task, task.collate, flags.data, flags.train, setup, stopwatch, _real_frames)
+    batches = run_loop(task, flags.data, flags.train, setup, stopwatch, _real_frames)
     return stopwatch.figures, F5Architecture(**task.blueprint.config["architecture"]), batches
 
 

@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.errors import require
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
+from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder
-from tts_core.models.speech_lm.sampling import LmSampling
 
 QWEN = {"hidden_size": 896, "intermediate_size": 4864, "num_attention_heads": 14, "num_key_value_heads": 2}
 

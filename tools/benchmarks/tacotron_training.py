@@ -6,7 +6,7 @@ from typing import NamedTuple
 from measure import Comparison, Figures, Repeats, Setup, Stopwatch
 from training import only_updates, run_loop, write_speech
 
-from tts_core.data.loader import DataConfig
+from tts_core.data.config import DataConfig
 from tts_core.distributed import World
 from tts_core.tasks.tacotron.batch import TacotronBatch
 from tts_core.tasks.tacotron.config import TacotronFlags
@@ -35,7 +35,7 @@ def compare(setup: Setup) -> Comparison:
 def _train(setup: Setup, sizes: Sizes, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:
     flags = TacotronFlags(data=data, train=only_updates(exp_dir, "float32", compile))
     stopwatch, task = Stopwatch(setup, sizes.repeats), TacotronTask(flags, World(device=setup.device))
-    run_loop(task, task.collate, data, flags.train, setup, stopwatch, _real_frames)
+    run_loop(task, data, flags.train, setup, stopwatch, _real_frames)
     return stopwatch.figures
 
 

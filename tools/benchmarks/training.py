@@ -13,13 +13,13 @@ from lhotse.cut import Cut
 from lhotse.utils import fastcopy
 from measure import Setup, Stopwatch
 
+from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
-from tts_core.audio.mel import MELS
-from tts_core.data.crops import Cropping
+from tts_core.config import Dtype
+from tts_core.data.config import DataConfig
 from tts_core.data.features import cut_mel, with_mels
-from tts_core.data.loader import Collate, DataConfig, Loaded, TrainLoader, ValidLoader
+from tts_core.data.loader import Loaded, TrainLoader, ValidLoader
 from tts_core.data.manifests import manifest_path, write_cuts
-from tts_core.devices import Dtype
 from tts_core.distributed import World
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
@@ -72,13 +72,11 @@ def only_updates(exp_dir: Path, dtype: Dtype, compile: bool) -> TrainConfig:
 
 def run_loop(
     task: Task[Any],
-    collate: Collate[Any],
     data: DataConfig,
     config: TrainConfig,
     setup: Setup,
     stopwatch: Stopwatch,
     amount: Callable[[Any], float],
-    cropping: Cropping | None = None,
 ) -> list[Any]:
     """Train until the stopwatch has its figures. Gives the batches, for the peer."""
     batches = []
@@ -91,7 +89,10 @@ def run_loop(
                     yield loaded
             raise _Enough  # before the loop saves and validates
 
-    loaders = TimedLoader(data.cuts("train"), collate, data, cropping), ValidLoader(data.cuts("valid"), collate, data)
+    loaders = (
+        TimedLoader(data.cuts("train"), task.collate, data, task.cropping),
+        ValidLoader(data.cuts("valid"), task.collate, data),
+    )
     with suppress(_Enough):
         train(task, *loaders, config, World(device=setup.device))
     return batches

@@ -10,7 +10,7 @@ import torch
 from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
 from tts_core.checkpoint.vocoders import ready_vocoder
 from tts_core.errors import require

@@ -1,48 +1,15 @@
 """Log-mel spectrograms in the conventions that vocoders were trained on."""
 
-from dataclasses import dataclass
 from functools import cache
-from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torchaudio.functional import melscale_fbanks
 
-MelName = Literal["vocos", "bigvgan", "tacotron"]
+from tts_core.audio.config import MelConfig
+
 MAGNITUDE_FLOOR = 1e-5
-
-
-@dataclass(frozen=True)
-class MelConfig:
-    name: str
-    sample_rate: int = 24000
-    n_fft: int = 1024
-    hop_length: int = 256
-    num_mels: int = 100
-    slaney: bool = False
-    """Slaney's scale and area norm, rather than HTK's scale with no norm."""
-    centered: bool = True
-    """Frame i is centred on sample i * hop, giving n // hop + 1 frames; otherwise on (i + 0.5) * hop, n // hop."""
-    power_floor: float = 0.0
-    win_length: int | None = None
-    """By default, n_fft."""
-    pad_value: float | None = None
-    """What lies beyond the audio's ends. By default, its reflection."""
-
-    @property
-    def frame_shift_s(self) -> float:
-        return self.hop_length / self.sample_rate
-
-
-# The first two have the same shape and differ by 3 to 6 nats, so a mix-up never raises by itself: compare the configs.
-MELS: dict[str, MelConfig] = {
-    "vocos": MelConfig("vocos"),
-    "bigvgan": MelConfig("bigvgan", slaney=True, centered=False, power_floor=1e-9),
-    "tacotron": MelConfig(
-        "tacotron", n_fft=2048, hop_length=300, num_mels=80, slaney=True, power_floor=1e-9, win_length=1200, pad_value=0
-    ),
-}
 
 
 @cache

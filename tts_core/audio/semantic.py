@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.config import MelConfig
 from tts_core.errors import UserError
 
 _SLACK_S = 0.15  # encoders differ by a few frames in how they treat the ends

@@ -70,8 +70,13 @@ class Bundle:
             digest.update(name.encode())
             digest.update(content)
         for _, weight in sorted(self.weights.items()):
-            digest.update(weight.float().contiguous().numpy().data)
+            digest.update(weight.cpu().float().contiguous().numpy().data)
         return digest.hexdigest()
+
+
+def weights_digest(weights: Weights) -> str:
+    """Cuts and bundles record that of their semantic tokenizer, so it may never change."""
+    return Bundle(Blueprint({}, {}), weights).digest()
 
 
 def check_version(version: object, known: int, source: str | Path) -> None:

@@ -2,11 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Literal
 
 from tts_core.audio.semantic import S3_TOKENS
 from tts_core.checkpoint.average import averaged_model, num_samples, write_average
 from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.config import Choice
 from tts_core.checkpoint.f5 import TOKEN_F5, TokenF5Spec
 from tts_core.checkpoint.semantic import read_tokenizer
 from tts_core.checkpoint.store import (
@@ -20,7 +20,6 @@ from tts_core.checkpoint.store import (
 )
 from tts_core.errors import UserError
 
-Choice = Literal["average", "ema", "last"]
 # An average lags behind weights that are still improving quickly, so a window may not start earlier than this.
 EARLIEST_UPDATE = 1000
 EARLIEST_SHARE = 0.8

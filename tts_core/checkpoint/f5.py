@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.config import MelConfig
 from tts_core.audio.semantic import TokenSpec
 from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
 from tts_core.checkpoint.semantic import tokens_of
@@ -15,7 +15,9 @@ from tts_core.models.f5.architecture import F5Architecture
 from tts_core.text.tokenizer import Tokenizer
 
 TOKEN_F5 = "token_f5"
-_ALIGNER_FOLDER, _TOKENIZER_FOLDER = "aligner", "semantic_tokenizer"
+ALIGNER_FOLDER = "aligner"
+"""In a bundle, and beside aligned manifests."""
+_TOKENIZER_FOLDER = "semantic_tokenizer"
 _PROMPT_FILE = "prompt.wav"
 
 
@@ -42,14 +44,14 @@ class F5Spec:
     def blueprint(self) -> Blueprint:
         blueprint = _completed(text_blueprint("f5", self.arch, self.mel, self.tokenizer), self)
         if self.aligner:
-            blueprint.files.update(nested_files(_ALIGNER_FOLDER, self.aligner))
+            blueprint.files.update(nested_files(ALIGNER_FOLDER, self.aligner))
         return blueprint
 
     @classmethod
     def of(cls, bundle: Bundle) -> "F5Spec":
         with reading(bundle, "f5"):
             shared = _shared_fields(bundle)
-            aligner = nested_bundle(bundle, _ALIGNER_FOLDER) if shared["arch"].conditioning == "aligned" else None
+            aligner = nested_bundle(bundle, ALIGNER_FOLDER) if shared["arch"].conditioning == "aligned" else None
             return cls(**shared, tokenizer=stored_tokenizer(bundle, shared["arch"].vocab_size), aligner=aligner)
 
 

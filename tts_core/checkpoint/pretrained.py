@@ -9,22 +9,21 @@ import torch
 from safetensors import SafetensorError
 
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, Bundle, read_bundle
+from tts_core.checkpoint.config import Hints
 from tts_core.checkpoint.continuation import Continuation
 from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec, either_spec
 from tts_core.checkpoint.foreign.adamw import START_AFRESH, named_moments
-from tts_core.checkpoint.foreign.hints import Hints, check_hints, complete_spec
+from tts_core.checkpoint.foreign.hints import check_hints, complete_spec
 from tts_core.checkpoint.foreign.layouts import Foreign, recognize
 from tts_core.checkpoint.foreign.shapes import architecture_of
 from tts_core.checkpoint.store import Checkpoint, blueprint_of, load_checkpoint
 from tts_core.checkpoint.weights import Weights, check_weights
 from tts_core.errors import UserError, first_line
-from tts_core.hub import find_file
+from tts_core.hub import find_file, names_a_folder
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.blocks import Rotary
 from tts_core.models.f5.flow import F5
 from tts_core.text.tokenizer import TOKENS_FILE
-
-__all__ = ["Hints", "Pretrained", "read_pretrained"]
 
 _INV_FREQ = "transformer.rotary_embed.inv_freq"
 
@@ -46,8 +45,7 @@ def read_pretrained(name: str, hints: Hints, continue_training: bool = False) ->
     path = Path(name)
     if path.name == WEIGHTS and all(path.with_name(each).is_file() for each in (CONFIG, TOKENS_FILE)):
         path = path.parent
-    # On the hub, owner/name is a repository, and anything longer is a file in one.
-    if path.is_dir() or (not path.exists() and len(path.parts) == 2 and path.suffix not in (".pt", ".safetensors")):
+    if names_a_folder(path):
         if continue_training:
             raise UserError(f"{name} is no checkpoint file, so it holds no AdamW state: {START_AFRESH}")
         return _from_ours(read_bundle(path), hints)

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from tts_core.audio.semantic import COSYVOICE2, S3_TOKENS, TokenSpec
-from tts_core.checkpoint.bundle import Blueprint, Bundle, read_bundle
+from tts_core.checkpoint.bundle import Blueprint, Bundle, read_bundle, weights_digest
 from tts_core.checkpoint.spec import reading
 from tts_core.checkpoint.speech_tokenizer import KIND as CODEC
 from tts_core.checkpoint.speech_tokenizer import codec_architecture
@@ -23,7 +23,7 @@ def tokens_of(tokenizer: Bundle) -> TokenSpec:
     config = tokenizer.blueprint.config
     if (kind := config.get("kind")) not in (KMEANS, S3, CODEC):
         raise UserError(f"{tokenizer.source} holds a model of kind {kind}, which is no semantic tokenizer")
-    digest = Bundle(Blueprint({}, {}), tokenizer.weights).digest()[:12]
+    digest = weights_digest(tokenizer.weights)[:12]
     if kind == CODEC:
         arch = codec_architecture(tokenizer)
         return TokenSpec("SpeechTokenizer", arch.codebook_size, arch.sample_rate / arch.hop_length, digest)
@@ -38,7 +38,7 @@ def read_tokenizer(name: str) -> Bundle:
     return read_s3(name) if is_s3(name) else read_bundle(name)
 
 
-def name_to_record(name: str) -> str:
+def tokenizer_to_record(name: str) -> str:
     """What finds the same tokenizer from any folder."""
     return str(Path(name).resolve()) if Path(name).exists() else name
 

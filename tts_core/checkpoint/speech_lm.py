@@ -10,7 +10,7 @@ from tts_core.checkpoint.spec import reading
 from tts_core.errors import UserError, first_line, require
 from tts_core.files import to_json
 from tts_core.models.speech_lm.chat import END, TEMPLATE, Chat
-from tts_core.models.speech_lm.sampling import LmSampling
+from tts_core.models.speech_lm.config import LmSampling
 from tts_core.text.tokenizer import TextConfig
 
 MAX_CHUNK_BYTES = 200

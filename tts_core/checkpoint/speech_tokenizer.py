@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import torch
 
 from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle, read_bundle
+from tts_core.checkpoint.spec import reading
 from tts_core.checkpoint.store import Checkpoint, blueprint_of, load_checkpoint
-from tts_core.checkpoint.weights import Weights, check_weights
+from tts_core.checkpoint.weights import Weights, built_with
 from tts_core.errors import UserError, first_line
 from tts_core.files import read_text
-from tts_core.hub import find_file
+from tts_core.hub import find_file, names_a_folder
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.model import SpeechTokenizer
 
@@ -41,14 +42,20 @@ def codec_blueprint(arch: CodecArchitecture) -> Blueprint:
 
 
 def codec_architecture(bundle: Bundle) -> CodecArchitecture:
-    config = bundle.blueprint.config
-    if config.get("kind") != KIND:
-        raise UserError(f"{bundle.source} holds a model of kind {config.get('kind')}, where {KIND} is needed")
-    return _architecture(config.get("architecture"), f"the config of {bundle.source}")
+    with reading(bundle, KIND):
+        return _architecture(bundle.blueprint.config["architecture"], f"the config of {bundle.source}")
 
 
 def codec_of(bundle: Bundle) -> SpeechTokenizer:
     return _model(codec_architecture(bundle), bundle.weights, bundle.source)
+
+
+def ready_codec(bundle: Bundle) -> SpeechTokenizer:
+    """For inference."""
+    model = codec_of(bundle).eval().requires_grad_(False)
+    if not model.quantizer.started:
+        raise UserError(f"{bundle.source} has no codebooks yet: train it for longer, past --unquantized-steps")
+    return model
 
 
 def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
@@ -59,7 +66,7 @@ def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
     path = Path(name)
     if (path / "SpeechTokenizer.pt").is_file():  # the folder of upstream's release
         return read_codec(str(path / "SpeechTokenizer.pt"), config)
-    if path.is_dir() or (not path.exists() and len(path.parts) == 2 and path.suffix != ".pt"):
+    if names_a_folder(path):
         return PretrainedCodec(codec_of(read_bundle(name)), None)
     content = load_checkpoint(find_file(name))
     if "blueprint" in content:
@@ -125,19 +132,12 @@ def _our_names(stored: Weights, arch: CodecArchitecture, source: str) -> Weights
         started = all(stored[_CODEBOOK.format(layer, "inited")] for layer in layers)
     except KeyError as error:
         raise UserError(f"{source} does not fit the model: {error.args[0]} is missing") from error
-    gathered = _skeleton(arch).quantizer.gathered
+    with torch.device("meta"):
+        gathered = SpeechTokenizer(arch).quantizer.gathered
     weights["quantizer.gathered"] = torch.zeros(()).expand(gathered.shape)
     weights["quantizer.num_gathered"] = torch.tensor(len(gathered) if started else 0)
     return weights
 
 
-def _skeleton(arch: CodecArchitecture) -> SpeechTokenizer:
-    with torch.device("meta"):
-        return SpeechTokenizer(arch)
-
-
 def _model(arch: CodecArchitecture, weights: Weights, source: str) -> SpeechTokenizer:
-    check_weights(_skeleton(arch), weights, source)  # before a wrong config can claim any memory
-    model = SpeechTokenizer(arch)
-    model.load_state_dict(weights)
-    return model
+    return built_with(weights, lambda: SpeechTokenizer(arch), "SpeechTokenizer", source)

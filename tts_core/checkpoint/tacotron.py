@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-import torch
-
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.config import MelConfig
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import reading, stored_tokenizer, text_blueprint
-from tts_core.checkpoint.weights import check_weights
-from tts_core.errors import UserError, first_line
+from tts_core.checkpoint.weights import built_with
+from tts_core.errors import UserError
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
 from tts_core.text.tokenizer import Tokenizer
@@ -48,11 +46,4 @@ def load_tacotron(bundle: Bundle) -> tuple[Tacotron, TacotronSpec]:
         spec = TacotronSpec(arch, mel, tokenizer, speakers, config["chunk_bytes"], config["vocoder"])
     if arch.num_voices != len(speakers) + 1:
         raise UserError(f"{bundle.source} names {len(speakers)} speakers, not {arch.num_voices - 1}: export it again")
-    try:
-        with torch.device("meta"):  # so that a wrong size in a config allocates nothing
-            check_weights(Tacotron(arch), bundle.weights, bundle.source)
-    except (TypeError, ValueError, ArithmeticError, RuntimeError) as error:
-        raise UserError(f"the config of {bundle.source} describes no Tacotron ({first_line(error)})") from error
-    model = Tacotron(arch).eval()
-    model.load_state_dict(bundle.weights)
-    return model, spec
+    return built_with(bundle.weights, lambda: Tacotron(arch), "Tacotron", bundle.source).eval(), spec

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import nn
 
-from tts_core.audio.mel import MELS, MelConfig
+from tts_core.audio.config import MELS, MelConfig
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, read_bundle
 from tts_core.checkpoint.foreign.vocoders import BIGVGAN_FILES, VOCOS_FILES, read_bigvgan, read_vocos
 from tts_core.checkpoint.vocoder_spec import StoredVocoder
@@ -36,7 +36,7 @@ def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
     return ready_vocoder(stored)
 
 
-def name_to_record(name: str, mel: MelConfig) -> str:
+def vocoder_to_record(name: str, mel: MelConfig) -> str:
     """For a bundle's default vocoder. It is checked now, and a folder is named so that it is found from anywhere."""
     if name != published_vocoder_for(mel):  # which is known to fit, and need not be downloaded yet
         load_vocoder(name, mel)

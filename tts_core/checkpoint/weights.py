@@ -1,12 +1,13 @@
 """Putting stored weights into a module."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from tts_core.errors import UserError
+from tts_core.errors import UserError, first_line
 
 Weights = dict[str, Tensor]
 Module = TypeVar("Module", bound=nn.Module)
@@ -16,6 +17,18 @@ def load_weights(module: nn.Module, weights: Weights, source: str | Path) -> Non
     """Load strictly."""
     check_weights(module, weights, source)
     module.load_state_dict(weights)
+
+
+def built_with(weights: Weights, build: Callable[[], Module], name: str, source: str) -> Module:
+    """A new module that holds `weights`. They are checked first, so that a wrong size in a config allocates nothing."""
+    try:
+        with torch.device("meta"):
+            check_weights(build(), weights, source)
+    except (TypeError, ValueError, ArithmeticError, RuntimeError) as error:
+        raise UserError(f"the config of {source} describes no {name} ({first_line(error)})") from error
+    module = build()
+    module.load_state_dict(weights)
+    return module
 
 
 def check_weights(module: nn.Module, weights: Weights, source: str | Path) -> None:

@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.checkpoint.average import write_average
 from tts_core.errors import UserError
 
 
@@ -19,6 +18,8 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.average import write_average
+
     if flags.iter is not None and flags.epoch is None:
         output = write_average(flags.exp_dir, "checkpoint", flags.iter, flags.avg)
     elif flags.epoch is not None and flags.iter is None:

@@ -1,16 +1,16 @@
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
-import torch
 import tyro
-from torch import Tensor
 
 import tts_core
-from tts_core.audio.io import write_wav
+from tts_core.config import Device
 from tts_core.errors import UserError, first_line
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +25,12 @@ class Flags:
     """A WAV file."""
     first_layer: int | None = None
     """The layer of the first row of codes. By default, what the file records, or else 0."""
-    device: str = "auto"
+    device: Device = "auto"
 
 
 def run(flags: Flags) -> None:
+    from tts_core.audio.io import write_wav
+
     if flags.output.suffix.lower() != ".wav":
         raise UserError(f"--output must end in .wav, and {flags.output} does not")
     codes, first_layer, num_samples = _read_codes(flags.codes)
@@ -41,7 +43,10 @@ def run(flags: Flags) -> None:
     print(f"Wrote {flags.output} ({len(audio) / codec.sample_rate:.1f} s)")
 
 
-def _read_codes(path: Path) -> tuple[Tensor, int, int | None]:
+def _read_codes(path: Path) -> "tuple[Tensor, int, int | None]":
+    import numpy as np
+    import torch
+
     try:
         stored = np.load(path)
         arrays = {"codes": stored} if isinstance(stored, np.ndarray) else stored

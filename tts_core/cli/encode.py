@@ -2,10 +2,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import tyro
 
 import tts_core
+from tts_core.config import Device
 from tts_core.errors import UserError
 from tts_core.files import atomic_path
 
@@ -25,10 +25,12 @@ class Flags:
     """By default, all up to the last."""
     features: bool = False
     """Also store the codes' vectors, as `features` [layers, frames, dimension]."""
-    device: str = "auto"
+    device: Device = "auto"
 
 
 def run(flags: Flags) -> None:
+    import numpy as np
+
     if flags.output.suffix.lower() != ".npz":
         raise UserError(f"--output must end in .npz, and {flags.output} does not")
     codec = tts_core.load_codec(flags.model, device=flags.device)

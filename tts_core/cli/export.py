@@ -1,10 +1,12 @@
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
-from tts_core.checkpoint.export import Choice, bundle_of_checkpoint, bundle_of_run
-from tts_core.checkpoint.store import load_checkpoint
+from tts_core.checkpoint.config import Choice
 from tts_core.errors import UserError
+
+if TYPE_CHECKING:
+    from tts_core.checkpoint.bundle import Bundle
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import write_bundle
+    from tts_core.checkpoint.export import bundle_of_checkpoint, bundle_of_run
+    from tts_core.checkpoint.store import load_checkpoint
+
     if flags.llm or flags.flow:
         bundle = _joined(flags)
     elif flags.checkpoint:
@@ -40,7 +46,8 @@ def run(flags: Flags) -> None:
     print(f"Exported {bundle.source} to {folder}")
 
 
-def _joined(flags: Flags) -> Bundle:
+def _joined(flags: Flags) -> "Bundle":
+    from tts_core.checkpoint.bundle import read_bundle
     from tts_core.checkpoint.f5 import TokenF5Spec
     from tts_core.checkpoint.llm_f5 import join
     from tts_core.semantic.lm import read_speech_lm

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.checkpoint.f5 import F5Spec
-from tts_core.checkpoint.foreign.f5_export import f5_files, f5_settings
-from tts_core.checkpoint.pretrained import Hints, read_pretrained
+from tts_core.checkpoint.config import Hints
 from tts_core.errors import UserError
 from tts_core.files import atomic_path
 
@@ -22,6 +20,10 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.f5 import F5Spec
+    from tts_core.checkpoint.foreign.f5_export import f5_files, f5_settings
+    from tts_core.checkpoint.pretrained import read_pretrained
+
     model = read_pretrained(flags.bundle, Hints())
     if not isinstance(model.spec, F5Spec):
         raise UserError(f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")

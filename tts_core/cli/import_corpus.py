@@ -1,5 +1,3 @@
-"""tts-core import-corpus"""
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated

@@ -1,23 +1,15 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import torch
 import tyro
 
-from tts_core.audio.io import read_audio, wav_bytes
-from tts_core.checkpoint.bundle import Bundle, write_bundle
-from tts_core.checkpoint.f5 import F5Spec, StoredPrompt, TokenF5Spec
-from tts_core.checkpoint.pretrained import Hints, read_pretrained
-from tts_core.checkpoint.semantic import is_s3, read_s3, read_tokenizer, tokens_of
-from tts_core.checkpoint.speech_tokenizer import codec_blueprint, is_codec_file, read_codec
-from tts_core.checkpoint.vocoders import name_to_record
+from tts_core.checkpoint.config import Hints
 from tts_core.errors import UserError
-from tts_core.infer.request import Request
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.script import Scriptwriter
-from tts_core.synthesizers.f5.tokens import TokenScriptwriter
-from tts_core.synthesizers.recordings import MAX_RECORDING_S
+
+if TYPE_CHECKING:
+    from tts_core.checkpoint.f5 import F5Spec, StoredPrompt, TokenF5Spec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +35,10 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import write_bundle
+    from tts_core.checkpoint.semantic import is_s3, read_s3, tokens_of
+    from tts_core.checkpoint.speech_tokenizer import is_codec_file
+
     if is_s3(flags.checkpoint):
         write_bundle(flags.output_dir, bundle := read_s3(flags.checkpoint, flags.s3_tokenizer_name))
         print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}")
@@ -53,6 +49,9 @@ def run(flags: Flags) -> None:
 
 
 def _import_codec(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import Bundle, write_bundle
+    from tts_core.checkpoint.speech_tokenizer import codec_blueprint, read_codec
+
     model = read_codec(flags.checkpoint, flags.config).model
     arch = model.arch
     write_bundle(flags.output_dir, Bundle(codec_blueprint(arch), model.state_dict(), flags.checkpoint))
@@ -63,6 +62,12 @@ def _import_codec(flags: Flags) -> None:
 
 
 def _import_f5(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import Bundle, write_bundle
+    from tts_core.checkpoint.f5 import TokenF5Spec
+    from tts_core.checkpoint.pretrained import read_pretrained
+    from tts_core.checkpoint.semantic import read_tokenizer
+    from tts_core.checkpoint.vocoders import vocoder_to_record
+
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
     model = read_pretrained(flags.checkpoint, flags.hints)
@@ -72,7 +77,7 @@ def _import_f5(flags: Flags) -> None:
             raise UserError(f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer")
         spec = spec.with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
     if flags.vocoder:
-        spec = replace(spec, vocoder=name_to_record(flags.vocoder, spec.mel))
+        spec = replace(spec, vocoder=vocoder_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
     write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))
@@ -83,8 +88,17 @@ def _import_f5(flags: Flags) -> None:
     )
 
 
-def _read_prompt(path: Path, text: str, spec: F5Spec | TokenF5Spec) -> StoredPrompt:
+def _read_prompt(path: Path, text: str, spec: "F5Spec | TokenF5Spec") -> "StoredPrompt":
     """Preparing it refuses now a prompt that synthesis would refuse later."""
+    import torch
+
+    from tts_core.audio.io import read_audio, wav_bytes
+    from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
+    from tts_core.infer.request import Request
+    from tts_core.synthesizers.f5.script import Scriptwriter
+    from tts_core.synthesizers.f5.tokens import TokenScriptwriter
+    from tts_core.synthesizers.recordings import MAX_RECORDING_S
+
     request = Request("prompt", text, path, text)
     wav = wav_bytes(read_audio(path, spec.mel.sample_rate, MAX_RECORDING_S), spec.mel.sample_rate)
     if isinstance(spec, F5Spec):

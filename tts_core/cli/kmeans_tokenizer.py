@@ -1,18 +1,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lhotse.cut import Cut
-
-from tts_core.checkpoint.bundle import write_bundle
-from tts_core.checkpoint.semantic import tokens_of
-from tts_core.config import check_at_least
+from tts_core.config import Device, check_at_least
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
-from tts_core.devices import pick_device
 from tts_core.progress import progress_bar
-from tts_core.semantic.encoder import SpeechEncoder, parse_layer
-from tts_core.semantic.extraction import checked_audio
-from tts_core.semantic.kmeans import KMeansConfig, fit_kmeans
+from tts_core.semantic.config import KMeansConfig
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
 
 
 @dataclass(frozen=True)
@@ -24,23 +21,30 @@ class Flags:
     kmeans: KMeansConfig = field(default_factory=KMeansConfig)
     audio_minutes: float = 120.0
     """Fit on this much audio, from the start of the manifest. Its features are held in memory."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
+    device: Device = "auto"
 
     def __post_init__(self) -> None:
         check_at_least(self, 0.01, "audio_minutes")
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import write_bundle
+    from tts_core.checkpoint.semantic import tokens_of
+    from tts_core.data.features import cut_audio
+    from tts_core.devices import pick_device
+    from tts_core.semantic.encoder import SpeechEncoder, parse_layer
+    from tts_core.semantic.extraction import MAX_CUT_S
+    from tts_core.semantic.kmeans import fit_kmeans
+
     cuts = list(_first_cuts(read_cuts(manifest_path(flags.manifest_dir, "train")), 60 * flags.audio_minutes))
     encoder = SpeechEncoder.pretrained(flags.kmeans.encoder, parse_layer(flags.kmeans.layer))
-    recordings = (checked_audio(cut, encoder.sample_rate) for cut in progress_bar(cuts, len(cuts), "cuts"))
+    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in progress_bar(cuts, len(cuts), "cuts"))
     bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)
     write_bundle(flags.output_dir, bundle)
     print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}, from {len(cuts)} cuts")
 
 
-def _first_cuts(cuts: Manifest, duration_s: float) -> Iterator[Cut]:
+def _first_cuts(cuts: Manifest, duration_s: float) -> "Iterator[Cut]":
     for cut in cuts:
         yield cut
         if (duration_s := duration_s - cut.duration) <= 0:

@@ -3,30 +3,28 @@
 import logging
 from dataclasses import dataclass, replace
 from functools import cache, partial
-
-import torch
+from typing import TYPE_CHECKING
 
 from tts_core.audio.semantic import COSYVOICE2, S3_TOKENS
-from tts_core.checkpoint.bundle import Bundle, read_bundle
-from tts_core.checkpoint.f5 import TokenF5Spec
-from tts_core.checkpoint.llm_f5 import flow_of, lm_of
-from tts_core.checkpoint.pretrained import Hints, read_pretrained
-from tts_core.checkpoint.semantic import read_tokenizer
+from tts_core.checkpoint.config import Hints
 from tts_core.cli.synthesize import Flags
 from tts_core.config import check_at_least
-from tts_core.distributed import World
 from tts_core.errors import UserError
-from tts_core.infer.request import Request, Synthesizer
-from tts_core.infer.seed_tts_cosy2 import DATASET, read_split
 from tts_core.models.f5.architecture import F5Architecture
-from tts_core.semantic.lm import read_speech_lm
-from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
+
+if TYPE_CHECKING:
+    import torch
+
+    from tts_core.checkpoint.bundle import Bundle
+    from tts_core.distributed import World
+    from tts_core.infer.request import Request, Synthesizer
+    from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class LlmF5Flags(Flags):
+class LlmF5InferFlags(Flags):
     """Speak with a speech LM and a flow model. A part that is named replaces that of the bundle --model."""
 
     llm_model_name_or_path: str | None = None
@@ -47,7 +45,7 @@ class LlmF5Flags(Flags):
     """Always True here."""
     split_name: str | None = None
     """Instead of --input, speak this split of --dataset: wenetspeech4tts, test_zh, test_en or test_hard."""
-    dataset: str = DATASET
+    dataset: str = "yuekai/seed_tts_cosy2"
     """A hub name, or a local copy."""
     num_workers: int = 4
     """Threads that unpack the prompts of a split."""
@@ -64,7 +62,14 @@ class LlmF5Flags(Flags):
         if self.vocoder_dir and self.speak.vocoder:
             raise UserError("give either --vocoder-dir or --vocoder")
 
-    def synthesizer(self, device: torch.device) -> LlmF5Synthesizer:
+    def synthesizer(self, device: "torch.device") -> "LlmF5Synthesizer":
+        from tts_core.checkpoint.bundle import read_bundle
+        from tts_core.checkpoint.f5 import TokenF5Spec
+        from tts_core.checkpoint.llm_f5 import flow_of, lm_of
+        from tts_core.checkpoint.semantic import read_tokenizer
+        from tts_core.semantic.lm import read_speech_lm
+        from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
+
         whole = cache(partial(read_bundle, self.model))  # read only if a part is not named
         flow = self._flow(self.flow_matching_model_path) if self.flow_matching_model_path else flow_of(whole())
         spec = TokenF5Spec.of(flow)
@@ -80,7 +85,9 @@ class LlmF5Flags(Flags):
         config = replace(self.speak, vocoder=self.vocoder_dir or self.speak.vocoder)
         return LlmF5Synthesizer.load(lm, flow, config, device)
 
-    def job(self, world: World) -> tuple[Synthesizer, list[Request]]:
+    def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
+        from tts_core.infer.seed_tts_cosy2 import read_split
+
         if self.split_name is None:
             return super().job(world)
         if self.output_dir is None:
@@ -97,7 +104,10 @@ class LlmF5Flags(Flags):
             requests = [replace(request, prompt_tokens=None) for request in requests]
         return synthesizer, requests
 
-    def _flow(self, name: str) -> Bundle:
+    def _flow(self, name: str) -> "Bundle":
+        from tts_core.checkpoint.bundle import Bundle
+        from tts_core.checkpoint.pretrained import read_pretrained
+
         pretrained = read_pretrained(name, Hints())
         return Bundle(pretrained.spec.blueprint(), pretrained.weights, name)
 

@@ -4,6 +4,7 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from tts_core.config import parse_flags
 from tts_core.errors import UserError, short_errors
@@ -11,6 +12,7 @@ from tts_core.logs import log_to_console
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
 COMMANDS = {
+    "new": "write a working copy of a recipe, anywhere",
     "synthesize": "speak a text, or a file of requests",
     "score": "recognise a folder of outputs, and write its report",
     "encode": "turn a recording into SpeechTokenizer's codes",
@@ -40,8 +42,11 @@ COMMANDS = {
 def main(args: Sequence[str] | None = None) -> None:
     name, *rest = (sys.argv[1:] if args is None else args) or ["--help"]
     if name in ("-h", "--help"):
-        print("usage: tts-core COMMAND [--help]\n")
-        print("\n".join(f"  {command:18}{summary}" for command, summary in COMMANDS.items()))
+        print("usage: tts-core COMMAND [--help], or tts-core --version\n")
+        print("\n".join(f"  {command:21}{summary}" for command, summary in COMMANDS.items()))
+        return
+    if name == "--version":
+        print(f"tts-core {version('tts-core')}")
         return
     log_to_console()
     if isinstance(sys.stdout, io.TextIOWrapper):

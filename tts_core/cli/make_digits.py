@@ -1,8 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.data.digits import make_digits
-
 
 @dataclass(frozen=True)
 class Flags:
@@ -13,4 +11,6 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.data.digits import make_digits
+
     make_digits(flags.output_dir, flags.num_utterances)

@@ -1,5 +1,3 @@
-"""`tts-core score`"""
-
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +6,7 @@ from typing import Annotated, Any
 
 import tyro
 
-from tts_core.config import check_at_least, flag_values
+from tts_core.config import Device, check_at_least, flag_values
 from tts_core.errors import UserError
 from tts_core.files import to_json, write_text
 
@@ -29,8 +27,7 @@ class Flags:
     """An x-vector model of transformers, to compare each output's voice with its prompt's."""
     spell_digits: bool = False
     """Read digits one by one in English: 6239 is six two three nine."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
+    device: Device = "auto"
     batch_size: int = 8
     """Utterances that Whisper decodes together."""
 

@@ -2,20 +2,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-
-import torch
-from lhotse.cut import Cut
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 import tts_core
-from tts_core.config import check_at_least
-from tts_core.data.features import cut_audio
+from tts_core.config import Device, check_at_least
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.data.teacher import check_teacher, load_teacher, teacher_array
 from tts_core.errors import UserError
 from tts_core.files import to_json, write_text
-from tts_core.synthesizers.codec import Codec
-from tts_core.tasks.codec.measures import codebook_usage, probe
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+    from torch import Tensor
+
+    from tts_core.synthesizers.codec import Codec
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,19 @@ class Flags:
     """Also write the figures to this JSON file."""
     max_cuts: int = 300
     """Of the training cuts, to which the linear probe is fitted; and of the test cuts."""
-    device: str = "auto"
+    device: Device = "auto"
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "max_cuts")
 
 
 def run(flags: Flags) -> None:
+    import torch
+
+    from tts_core.data.features import cut_audio
+    from tts_core.data.teacher import teacher_array
+    from tts_core.tasks.codec.measures import codebook_usage, probe
+
     codec = tts_core.load_codec(flags.model, device=flags.device)
     train, test = (
         list(islice(read_cuts(manifest_path(flags.manifest_dir, split)), flags.max_cuts)) for split in ("train", "test")
@@ -60,7 +65,10 @@ def run(flags: Flags) -> None:
         write_text(flags.output, to_json(figures))
 
 
-def _pairs(codec: Codec, cuts: list[Cut], width: int) -> Iterator[tuple[Tensor, Tensor]]:
+def _pairs(codec: "Codec", cuts: "list[Cut]", width: int) -> "Iterator[tuple[Tensor, Tensor]]":
+    from tts_core.data.features import cut_audio
+    from tts_core.data.teacher import check_teacher, load_teacher
+
     for cut in cuts:
         check_teacher(cut, codec.arch.frame_shift_s, width)
         yield codec.features(cut_audio(cut, codec.sample_rate), num_layers=1)[0], load_teacher(cut)

@@ -2,8 +2,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tts_core.audio.semantic import COSYVOICE2
-from tts_core.data.shards import ShardConfig
-from tts_core.semantic.extraction import store_tokens
+from tts_core.data.config import ShardConfig
 
 
 @dataclass(frozen=True)
@@ -18,5 +17,7 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.semantic.extraction import store_tokens
+
     store_tokens(flags.tokenizer, flags.manifest_dir, flags.output_dir, flags.shards)
     print(f"Stored the tokens of {flags.tokenizer} in {flags.output_dir}")

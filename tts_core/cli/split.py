@@ -5,7 +5,6 @@ from tyro.conf import Positional
 
 from tts_core.config import check_at_least
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
-from tts_core.data.splits import split_cuts
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,8 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.data.splits import split_cuts
+
     for split, cuts in split_cuts(read_cuts(flags.cuts), flags.num_valid, flags.num_test, flags.seed).items():
         write_cuts(manifest_path(flags.output_dir, split), cuts)
         print(f"{split}: {len(cuts)} cuts, {sum(cut.duration for cut in cuts) / 60:.1f} minutes")

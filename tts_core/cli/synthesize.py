@@ -1,18 +1,18 @@
 import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
-
-from tts_core.config import check_at_least
-from tts_core.distributed import LaunchConfig, World, launch
+from tts_core.config import LaunchConfig, check_at_least
 from tts_core.errors import UserError
 from tts_core.files import to_json, write_text
-from tts_core.infer.loop import InferConfig, infer, synthesize_batch
-from tts_core.infer.request import Request, Synthesizer
-from tts_core.infer.request_files import read_requests
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.voice import SINGLE_ID, load_synthesizer
+
+if TYPE_CHECKING:
+    import torch
+
+    from tts_core.distributed import World
+    from tts_core.infer.request import Request, Synthesizer
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +49,15 @@ class Flags:
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
 
-    def synthesizer(self, device: torch.device) -> Synthesizer:
+    def synthesizer(self, device: "torch.device") -> "Synthesizer":
+        from tts_core.synthesizers.voice import load_synthesizer
+
         return load_synthesizer(self.model, self.speak, device)
 
-    def job(self, world: World) -> tuple[Synthesizer, list[Request]]:
+    def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
         """The requests are read first, since a mistake in them should not wait for the model to load."""
+        from tts_core.infer.request_files import read_requests
+
         if self.input is None or self.output_dir is None:
             raise UserError("give --text and --output, or --input and --output-dir")
         if self.input.resolve() == (self.output_dir / "results.jsonl").resolve():
@@ -64,10 +68,16 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.distributed import launch
+
     launch(_speak_file if flags.text is None and flags.source_audio is None else _speak_one, flags, flags.launch)
 
 
-def _speak_one(flags: Flags, world: World) -> None:
+def _speak_one(flags: Flags, world: "World") -> None:
+    from tts_core.infer.loop import synthesize_batch
+    from tts_core.infer.request import Request
+    from tts_core.synthesizers.voice import SINGLE_ID
+
     if flags.text is not None and flags.source_audio:
         raise UserError("give either --text or --source-audio")
     if flags.output is None or flags.output.suffix.lower() != ".wav":
@@ -89,7 +99,9 @@ def _speak_one(flags: Flags, world: World) -> None:
         log.warning("the speech is truncated: the model had not ended it at its limit of length")
 
 
-def _speak_file(flags: Flags, world: World) -> None:
+def _speak_file(flags: Flags, world: "World") -> None:
+    from tts_core.infer.loop import InferConfig, infer
+
     synthesizer, requests = flags.job(world)
     assert flags.output_dir
     config = InferConfig(flags.output_dir, flags.batch_size, flags.seed, save_arrays=flags.save_arrays)
@@ -112,7 +124,7 @@ def _speak_file(flags: Flags, world: World) -> None:
         )
 
 
-def _completed(request: Request, flags: Flags) -> Request:
+def _completed(request: "Request", flags: Flags) -> "Request":
     if request.prompt_audio is None and request.prompt_text is None:
         request = replace(request, prompt_audio=flags.prompt_audio, prompt_text=flags.prompt_text)
     return replace(request, duration_s=flags.duration) if request.duration_s is None else request

@@ -2,12 +2,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
-from tts_core.data.shards import ShardConfig
-from tts_core.data.teacher_lists import FeatureLists
 from tts_core.errors import UserError
-from tts_core.semantic.encoder import parse_layer
-from tts_core.semantic.extraction import store_teacher_features
 
 
 @dataclass(frozen=True)
@@ -26,6 +23,9 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.semantic.encoder import parse_layer
+    from tts_core.semantic.extraction import store_teacher_features
+
     if flags.output_dir.resolve() == flags.manifest_dir.resolve():
         raise UserError(f"the output would overwrite the manifests in {flags.manifest_dir}: use another --output-dir")
     if flags.feature_lists:
@@ -37,6 +37,8 @@ def run(flags: Flags) -> None:
 
 
 def _attach(flags: Flags) -> None:
+    from tts_core.data.teacher_lists import FeatureLists
+
     splits = {split: read_cuts(manifest_path(flags.manifest_dir, split)) for split in SPLITS}
     lists = FeatureLists(flags.feature_lists, chain(*splits.values()))
     for split, cuts in splits.items():

@@ -2,12 +2,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from tts_core.checkpoint.bundle import read_bundle
-from tts_core.data.loader import DataConfig
+from tts_core.data.config import DataConfig, ShardConfig
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.data.shards import ShardConfig, extract_in_shards
 from tts_core.errors import UserError
-from tts_core.tasks.tacotron.teacher_forcing import TeacherForcing
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,10 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import read_bundle
+    from tts_core.data.shards import extract_in_shards
+    from tts_core.tasks.tacotron.teacher_forcing import TeacherForcing
+
     shortest_s, longest_s = flags.filter_min_duration, flags.filter_max_duration
     limits = DataConfig(max_duration=flags.max_duration, filter_min_duration=shortest_s, filter_max_duration=longest_s)
     make_extractor = partial(TeacherForcing, flags.model, limits, flags.seed)

@@ -1,5 +1,3 @@
-"""tts-core vocabulary"""
-
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from tts_core.data.crops import Cropping
 from tts_core.data.features import cut_audio
-from tts_core.errors import UserError
 
 
 class AudioBatch(NamedTuple):
@@ -34,13 +33,7 @@ class AudioCollator:
         return Cropping(self.crop_frames, self.hop_length / self.sample_rate)
 
     def __call__(self, cuts: Sequence[Cut]) -> AudioBatch:
-        audios = [self._audio(cut) for cut in cuts]
+        audios = [cut_audio(cut, self.sample_rate) for cut in cuts]
         size = self.hop_length * max(self.crop_frames, *(math.ceil(len(each) / self.hop_length) for each in audios))
         padded = torch.stack([F.pad(each, (0, size - len(each))) for each in audios])
         return AudioBatch(padded, torch.tensor([len(each) for each in audios]))
-
-    def _audio(self, cut: Cut) -> Tensor:
-        audio = cut_audio(cut, self.sample_rate)
-        if not audio.isfinite().all():
-            raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: mend it, or leave the cut out")
-        return audio

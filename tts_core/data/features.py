@@ -1,5 +1,6 @@
 """The audio and mel spectrogram of a cut, computed or stored."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,10 @@ from lhotse.cut import Cut
 from lhotse.utils import compute_num_frames, fastcopy
 from torch import Tensor
 
-from tts_core.audio.mel import MELS, MelConfig, log_mel
-from tts_core.data.shards import Extract, ShardConfig, extract_in_shards
+from tts_core.audio.config import MELS, MelConfig, MelName
+from tts_core.audio.mel import log_mel
+from tts_core.data.config import ShardConfig
+from tts_core.data.shards import Extract, extract_in_shards
 from tts_core.errors import UserError, first_line
 from tts_core.files import atomic_path
 
@@ -20,8 +23,10 @@ _TYPE_PREFIX = "tts-core-"
 _MEL_OF_TYPE = {"MatchaFbank": MELS["bigvgan"], **{_TYPE_PREFIX + name: mel for name, mel in MELS.items()}}
 
 
-def cut_audio(cut: Cut, sample_rate: int) -> Tensor:
+def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> Tensor:
     """Mono [samples]."""
+    if cut.duration > max_duration_s:
+        raise UserError(f"cut {cut.id} lasts {cut.duration:.0f} s; the limit is {max_duration_s:g} s: split it")
     if not cut.has_recording:
         raise UserError(f"cut {cut.id} has no recording")
     try:
@@ -29,7 +34,9 @@ def cut_audio(cut: Cut, sample_rate: int) -> Tensor:
     except Exception as error:  # each of Lhotse's back ends has its own
         source = cut.recording.sources[0].source
         raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {first_line(error)}") from error
-    return torch.from_numpy(audio).mean(dim=0)
+    if not (samples := torch.from_numpy(audio).mean(dim=0)).isfinite().all():
+        raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: mend it, or leave the cut out")
+    return samples
 
 
 def num_frames(duration_s: float, mel: MelConfig) -> int:
@@ -47,6 +54,18 @@ def cut_mel(cut: Cut, mel: MelConfig, on_the_fly: bool = False) -> Tensor:
     """[frames, mels], with Lhotse's number of frames: the last is dropped or repeated to fit."""
     frames = log_mel(cut_audio(cut, mel.sample_rate), mel) if on_the_fly else _load_stored(cut, mel)
     return frames[torch.arange(num_frames(cut.duration, mel)).clamp(max=len(frames) - 1)]
+
+
+def choose_mel(name: MelName | None, cut: Cut) -> MelConfig:
+    """For a new model: the one that is named, or else the one that is stored, or else Vocos's."""
+    return MELS[name] if name else stored_mel(cut) or MELS["vocos"]
+
+
+def mel_statistics(cuts: Iterable[Cut], mel: MelConfig, on_the_fly: bool) -> tuple[Tensor, Tensor]:
+    """Each bin's mean, [mels], and one deviation for all."""
+    frames = torch.cat([cut_mel(cut, mel, on_the_fly) for cut in cuts])
+    mean = frames.mean(dim=0)
+    return mean, (frames - mean).std()
 
 
 def _load_stored(cut: Cut, mel: MelConfig) -> Tensor:
@@ -96,3 +115,11 @@ def with_mels(mels: Iterable[tuple[Cut, Tensor]], mel: MelConfig, archive: Path)
             )
             resampled = cut if cut.sampling_rate == mel.sample_rate else cut.resample(mel.sample_rate)
             yield fastcopy(resampled, features=features)
+
+
+TEACHER_FORCED = "teacher_forced"
+"""The custom field that is true of a cut whose features an acoustic model predicted."""
+
+
+def is_teacher_forced(cut: Cut) -> bool:
+    return bool((cut.custom or {}).get(TEACHER_FORCED))

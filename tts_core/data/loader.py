@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
-from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,9 +15,9 @@ from lhotse.cut import Cut
 from lhotse.dataset import DynamicBucketingSampler
 from torch.utils.data import DataLoader, Dataset
 
-from tts_core.config import check_at_least
+from tts_core.data.config import DataConfig
 from tts_core.data.crops import Cropping
-from tts_core.data.manifests import Manifest, manifest_path, read_cuts
+from tts_core.data.manifests import Manifest
 from tts_core.distributed import STOP_SIGNALS, World
 from tts_core.errors import UserError
 
@@ -29,43 +28,6 @@ _MAX_BLOCK_CUTS = 50_000
 """Each block of the manifest has a sampler of its own, so that resuming replays one block, and not the whole epoch."""
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class DataConfig:
-    manifest_dir: Path = Path("../data/fbank")
-    """The folder with cuts_train.jsonl.gz and cuts_valid.jsonl.gz."""
-    prefix: str = ""
-    """Read PREFIX_cuts_train.jsonl.gz and PREFIX_cuts_valid.jsonl.gz instead."""
-    max_duration: float | None = 200.0
-    """Seconds of audio in one rank's batch, padding included."""
-    max_cuts: int | None = None
-    """Cuts in one rank's batch. With --max-duration, both limits hold."""
-    num_buckets: int = 30
-    num_workers: int = 2
-    on_the_fly_feats: bool = False
-    """Compute the mels from the audio, instead of reading stored ones."""
-    filter_min_duration: float = 0.3
-    """Leave out shorter cuts, in seconds."""
-    filter_max_duration: float = 30.0
-    """Leave out longer cuts, in seconds."""
-
-    def __post_init__(self) -> None:
-        check_at_least(self, 1, "max_cuts", "num_buckets")
-        check_at_least(self, 0.1, "max_duration")
-        check_at_least(self, 0, "num_workers")
-        if self.max_duration is None and self.max_cuts is None:
-            raise UserError("a batch needs a limit: set --max-duration or --max-cuts")
-
-    def cuts(self, split: str) -> Manifest:
-        return read_cuts(manifest_path(self.manifest_dir, split, self.prefix))
-
-    def keeps(self, cut: Cut) -> bool:
-        return self.filter_min_duration <= cut.duration <= self.filter_max_duration
-
-    def holds(self, count: int, longest_s: float) -> bool:
-        """Whether a batch of `count` cuts is within the limits."""
-        return count <= (self.max_cuts or count) and count * longest_s <= (self.max_duration or np.inf)
 
 
 class Position(NamedTuple):
@@ -196,13 +158,10 @@ class ValidLoader(Generic[Batch]):
 
     def batches(self, world: World) -> Iterator[tuple[int, Batch]]:
         """This rank's share, which may be empty, with each batch's number. Every cut is seen exactly once."""
-        batches: list[list[Cut]] = []
-        for cut in sorted(filter(self.config.keeps, self.cuts), key=lambda cut: cut.duration):
-            if not batches or not self.config.holds(len(batches[-1]) + 1, cut.duration):
-                batches.append([])
-            batches[-1].append(cut)
+        cuts = list(filter(self.config.keeps, self.cuts))
+        batches = self.config.batches_by_length(cuts)
         for number in range(world.rank, len(batches), world.size):
-            yield number, self.collate(batches[number])
+            yield number, self.collate([cuts[index] for index in batches[number]])
 
 
 def _durations(cuts: Iterable[Cut]) -> Iterator[float]:

@@ -6,14 +6,15 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from lhotse.cut import Cut
-from lhotse.cut.set import deserialize_cut
+from typing import TYPE_CHECKING, Any
 
 from tts_core.errors import UserError, first_line
 from tts_core.files import atomic_path
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
 
 SPLITS = ("train", "valid", "test")
 _DURATION = re.compile(
@@ -26,7 +27,7 @@ def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
     return folder / f"{prefix}{'_' if prefix else ''}cuts_{split}.jsonl.gz"
 
 
-def write_cuts(path: Path, cuts: Iterable[Cut]) -> None:
+def write_cuts(path: Path, cuts: Iterable["Cut"]) -> None:
     """The same cuts give the same bytes, so that later stages can tell whether their input changed."""
     with (
         atomic_path(path) as partial,
@@ -43,13 +44,13 @@ class Manifest:
 
     path: Path
 
-    def __iter__(self) -> Iterator[Cut]:
+    def __iter__(self) -> Iterator["Cut"]:
         return (self._parse(number, line) for number, line in self._lines())
 
     def count(self) -> int:
         return sum(1 for _ in self._lines())
 
-    def where(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, Cut]]:
+    def where(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, "Cut"]]:
         """The cuts whose index is wanted, each with it. The others cost next to nothing."""
         return ((index, self._parse(*line)) for index, line in enumerate(self._lines()) if wanted(index))
 
@@ -68,7 +69,9 @@ class Manifest:
         except (OSError, EOFError, zlib.error) as error:
             raise self._refusal(number + 1, error) from error
 
-    def _parse(self, number: int, line: bytes) -> Cut:
+    def _parse(self, number: int, line: bytes) -> "Cut":
+        from lhotse.cut.set import deserialize_cut  # which imports torch
+
         try:
             return deserialize_cut(json.loads(line))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -84,7 +87,22 @@ def read_cuts(path: Path) -> Manifest:
     return Manifest(path)
 
 
-def transcript(cut: Cut) -> str:
+def transcript(cut: "Cut") -> str:
     if not cut.supervisions or not cut.supervisions[0].text:
         raise UserError(f"cut {cut.id} has no transcript")
     return cut.supervisions[0].text
+
+
+def speaker_of(cut: "Cut") -> str | None:
+    speaker = cut.supervisions[0].speaker if cut.supervisions else None
+    return None if speaker is None else str(speaker)
+
+
+def any_transcript(cut: "Cut") -> str:
+    """Empty where the cut has none, which is all the same to a vocoder or a model of tokens."""
+    return str(cut.supervisions[0].text or "") if cut.supervisions else ""
+
+
+def with_custom(cut: "Cut", fields: dict[str, Any]) -> "Cut":
+    """A copy with these custom fields too."""
+    return replace(cut, custom={**(cut.custom or {}), **fields})

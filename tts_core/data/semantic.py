@@ -56,10 +56,5 @@ def cut_tokens(cut: Cut, spec: TokenSpec) -> Tensor:
     return torch.tensor(tokens)
 
 
-def any_transcript(cut: Cut) -> str:
-    """Empty where the cut has none, which is all the same to a model of tokens."""
-    return (cut.supervisions[0].text if cut.supervisions else None) or ""
-
-
 def _fields(cut: Cut) -> dict:
     return (cut.supervisions[0].custom if cut.supervisions else None) or {}

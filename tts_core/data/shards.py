@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 from lhotse.cut import Cut
 
-from tts_core.config import check_at_least
+from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import Manifest, read_cuts, write_cuts
 from tts_core.devices import pick_device, wants_gpu
 from tts_core.errors import UserError
@@ -33,17 +33,6 @@ MakeExtractor = Callable[[torch.device], Extract]
 _MIN_SHARD_CUTS = 100
 _MAX_SHARDS = 256
 _KEY_LENGTH = 12
-
-
-@dataclass(frozen=True)
-class ShardConfig:
-    num_jobs: int = 1
-    """Processes on this machine. They take the GPUs in turn."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
-
-    def __post_init__(self) -> None:
-        check_at_least(self, 1, "num_jobs")
 
 
 def extract_in_shards(

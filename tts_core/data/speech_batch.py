@@ -10,7 +10,7 @@ from lhotse.cut import Cut
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.config import MelConfig
 from tts_core.audio.semantic import TokenSpec
 from tts_core.data.crops import first_frame
 from tts_core.data.features import cut_mel
@@ -48,9 +48,7 @@ class SpeechCollator:
     """Take the tokens and their durations from the cuts' alignments."""
 
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
-        mels = [cut_mel(cut, self.mel, self.on_the_fly) for cut in cuts]
-        ids, durations = zip(*(self._text(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True)
-        return SpeechBatch(*_padded(mels), *_padded(ids), _padded(durations)[0] if self.aligned else None)
+        return _collate(self, cuts)
 
     def tokens(self, cut: Cut) -> list[str]:
         text = self.tokenizer.split(self.tokenizer.normalize(transcript(cut)))
@@ -81,9 +79,7 @@ class TokenCollator:
     """Give the tokens with their durations, rather than with fillers between them."""
 
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
-        mels = [cut_mel(cut, self.mel, self.on_the_fly) for cut in cuts]
-        ids, durations = zip(*(self._text(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True)
-        return SpeechBatch(*_padded(mels), *_padded(ids), _padded(durations)[0] if self.aligned else None)
+        return _collate(self, cuts)
 
     def _text(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor]:
         ids = cut_tokens(cut, self.tokens)
@@ -101,6 +97,12 @@ def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
         )
     tokens, frames = zip(*cut.custom[ALIGNMENT], strict=True)
     return tokens, frames
+
+
+def _collate(collator: SpeechCollator | TokenCollator, cuts: Sequence[Cut]) -> SpeechBatch:
+    mels = [cut_mel(cut, collator.mel, collator.on_the_fly) for cut in cuts]
+    ids, durations = zip(*(collator._text(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True)
+    return SpeechBatch(*_padded(mels), *_padded(ids), _padded(durations)[0] if collator.aligned else None)
 
 
 def _cropped(cut: Cut, frames: Tensor, num_frames: int) -> tuple[slice, Tensor]:

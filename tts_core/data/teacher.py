@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 from lhotse.array import Array
 from lhotse.cut import Cut
-from lhotse.utils import fastcopy
 from torch import Tensor
 
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.crops import first_frame
+from tts_core.data.manifests import with_custom
 from tts_core.errors import UserError, first_line
 
 TEACHER = "teacher_features"
@@ -47,7 +47,7 @@ class TeacherCollator:
 
 
 def with_teacher(cut: Cut, array: Array, name: str) -> Cut:
-    return fastcopy(cut, custom={**(cut.custom or {}), TEACHER: array, _TEACHER_NAME: name})
+    return with_custom(cut, {TEACHER: array, _TEACHER_NAME: name})
 
 
 def teacher_name(cut: Cut) -> str | None:

@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchaudio.functional import resample
 
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.config import MELS
+from tts_core.audio.mel import log_mel
 from tts_core.errors import require
 
 _RATE = 16000  # wide-band PESQ's

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
-from tts_core.audio.mel import MELS, log_mel
+from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
 from tts_core.errors import require
 from tts_core.evaluate.outputs import MAX_DURATION_S

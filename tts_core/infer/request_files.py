@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tts_core.data.manifests import any_transcript, read_cuts, speaker_of
 from tts_core.errors import UserError, first_line
 from tts_core.files import read_text
 from tts_core.infer.request import Request
@@ -193,14 +194,12 @@ def _from_librispeech_pc(cells: Sequence[str], place: str, audio_dir: Path) -> R
 
 
 def _from_cutset(path: Path) -> list[Request]:
-    from tts_core.data.manifests import read_cuts
-
     cuts = _limited(iter(read_cuts(path)), path)
     speakers = defaultdict(list)
     for cut in cuts:
         if not isinstance(cut.duration, int | float) or not 0 <= cut.duration <= sys.float_info.max:
             raise UserError(f"{path}: the duration of cut {cut.id} is not a number of seconds")
-        speakers[cut.supervisions[0].speaker if cut.supervisions else None].append(cut)
+        speakers[speaker_of(cut)].append(cut)
     prompts = {id(cut): prompt for own in speakers.values() for cut, prompt in zip(own, _prompts(own), strict=True)}
     return [_from_cut(cut, prompts[id(cut)]) for cut in cuts]
 
@@ -216,8 +215,7 @@ def _from_cut(cut: "Cut", prompt: "Cut | None") -> Request:
 
 
 def _transcript(cut: "Cut") -> str:
-    """Empty if there is none: resynthesis needs no text."""
-    return str(cut.supervisions[0].text or "").strip() if cut.supervisions else ""
+    return any_transcript(cut).strip()
 
 
 def _prompts(cuts: Sequence["Cut"]) -> Iterator["Cut | None"]:

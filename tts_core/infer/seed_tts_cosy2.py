@@ -14,7 +14,6 @@ from tts_core.hub import find_folder
 from tts_core.infer.request import Request
 from tts_core.infer.request_files import MAX_REQUESTS
 
-DATASET = "yuekai/seed_tts_cosy2"
 _TEXTS = ("id", "prompt_text", "target_text")
 _AUDIO, _TOKENS = "prompt_audio", "prompt_audio_cosy2_tokens"
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.config import MelConfig
 from tts_core.errors import require
 
 _ACTIVATION_REACH = 6  # samples, through its upsampling and downsampling filters

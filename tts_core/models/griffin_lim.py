@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MelConfig, mel_filters, mel_window
+from tts_core.audio.config import MelConfig
+from tts_core.audio.mel import mel_filters, mel_window
 
 _ITERATIONS = 32
 _MOMENTUM = 0.99

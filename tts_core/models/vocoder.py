@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MelConfig, log_mel
+from tts_core.audio.config import MelConfig
+from tts_core.audio.mel import log_mel
 from tts_core.compiling import compile_blocks
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim

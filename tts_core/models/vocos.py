@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.mel import MelConfig
+from tts_core.audio.config import MelConfig
 from tts_core.models.layers import convolve
 
 _KERNEL = 7

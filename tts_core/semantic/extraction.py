@@ -8,26 +8,25 @@ import torch
 from lhotse import LilcomChunkyWriter
 from lhotse.array import Array
 from lhotse.cut import Cut
-from torch import Tensor
 
-from tts_core.checkpoint.semantic import name_to_record, read_tokenizer, tokens_of
+from tts_core.checkpoint.semantic import read_tokenizer, tokenizer_to_record, tokens_of
+from tts_core.data.config import ShardConfig
 from tts_core.data.features import cut_audio
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.data.semantic import with_tokens
-from tts_core.data.shards import Extract, MakeExtractor, ShardConfig, extract_in_shards
+from tts_core.data.shards import Extract, MakeExtractor, extract_in_shards
 from tts_core.data.teacher import with_teacher
-from tts_core.errors import UserError
-from tts_core.evaluate.pretrained import model_folder
 from tts_core.files import atomic_path, file_digest
 from tts_core.semantic.encoder import SpeechEncoder, describe_layer
 from tts_core.semantic.tokenizer import load_tokenizer
+from tts_core.transformers_models import model_folder
 
 MAX_CUT_S = 300.0
 _TICK_POWER = -8  # a teacher's values are stored to within 2 ** -9
 
 
 def store_tokens(name: str, manifest_dir: Path, output_dir: Path, config: ShardConfig) -> None:
-    source = name_to_record(name)
+    source = tokenizer_to_record(name)
     settings = f"{tokens_of(read_tokenizer(source))} {source}"
     _extract_splits(manifest_dir, output_dir, partial(_token_extractor, source), settings, config)
 
@@ -38,14 +37,6 @@ def store_teacher_features(
     files = sorted(filter(Path.is_file, model_folder(name).glob("[!.]*")))
     settings = f"{describe_layer(name, layer)} {[file_digest(path) for path in files]}"
     _extract_splits(manifest_dir, output_dir, partial(_teacher_extractor, name, layer), settings, config)
-
-
-def checked_audio(cut: Cut, sample_rate: int) -> Tensor:
-    if cut.duration > MAX_CUT_S:
-        raise UserError(f"cut {cut.id} lasts {cut.duration:.0f} s; the limit is {MAX_CUT_S:g} s: split it")
-    if not (audio := cut_audio(cut, sample_rate)).isfinite().all():
-        raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: leave it out")
-    return audio
 
 
 def _extract_splits(folder: Path, output_dir: Path, make: MakeExtractor, settings: str, config: ShardConfig) -> None:
@@ -59,7 +50,7 @@ def _token_extractor(source: str, device: torch.device) -> Extract:
 
     def extract(cuts: list[Cut], _archive: Path) -> Iterator[Cut]:
         for cut in cuts:
-            yield with_tokens(cut, tokenizer(checked_audio(cut, tokenizer.sample_rate)), tokenizer.spec, source)
+            yield with_tokens(cut, tokenizer(cut_audio(cut, tokenizer.sample_rate, MAX_CUT_S)), tokenizer.spec, source)
 
     return extract
 
@@ -71,7 +62,7 @@ def _teacher_extractor(name: str, layer: int | None, device: torch.device) -> Ex
         archive = archive.with_suffix(".lca")
         with atomic_path(archive) as temporary, LilcomChunkyWriter(temporary, _TICK_POWER) as writer:
             for cut in cuts:
-                features = teacher(checked_audio(cut, teacher.sample_rate)).cpu()
+                features = teacher(cut_audio(cut, teacher.sample_rate, MAX_CUT_S)).cpu()
                 key = writer.write(cut.id, features.numpy())
                 yield with_teacher(cut, Array(writer.name, str(archive), key, list(features.shape)), title)
 

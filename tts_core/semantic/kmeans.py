@@ -1,7 +1,7 @@
 """A tokenizer that needs no special weights: k-means over a speech encoder's hidden states."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import torch
 import torch.nn.functional as F
@@ -12,28 +12,12 @@ from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.semantic import KMEANS
 from tts_core.checkpoint.spec import reading
 from tts_core.checkpoint.weights import load_weights
-from tts_core.config import check_at_least
 from tts_core.errors import UserError, require
+from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder, describe_layer, parse_layer
 
 WINDOW_S = 30
 """The most that an encoder hears at once."""
-
-
-@dataclass(frozen=True)
-class KMeansConfig:
-    encoder: str = "facebook/hubert-base-ls960"
-    """A speech encoder of transformers: a hub name or a folder."""
-    layer: str = "6"
-    """The number of a hidden state, where 0 is the first layer's input; or avg, for the mean of all."""
-    num_codes: int = 500
-    frames_per_token: int = 2
-    """The mean of this many of the encoder's frames makes a token. 2 turns 50 Hz into 25."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_at_least(self, 2, "num_codes")
-        check_at_least(self, 1, "frames_per_token")
 
 
 class KMeansTokenizer(nn.Module):

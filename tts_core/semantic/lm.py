@@ -12,11 +12,11 @@ from tts_core.checkpoint.llm_f5 import LM_FOLDER
 from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.errors import UserError, first_line, require
-from tts_core.evaluate.pretrained import load_part, model_folder, quiet
 from tts_core.hub import find_folder
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
 from tts_core.models.speech_lm.decoder import cache_argument
 from tts_core.text.tokenizer import TextConfig
+from tts_core.transformers_models import load_part, model_folder, quiet
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

@@ -10,10 +10,10 @@ from torch import Tensor
 from tts_core.audio.semantic import COSYVOICE2, TokenSpec
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.semantic import KMEANS, S3, tokens_of
-from tts_core.checkpoint.speech_tokenizer import codec_of
+from tts_core.checkpoint.speech_tokenizer import ready_codec
 from tts_core.checkpoint.weights import load_weights
 from tts_core.devices import autocast
-from tts_core.errors import UserError, require
+from tts_core.errors import require
 from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
 
 _MARGIN_S = 2  # at a window's inner edges, heard but not kept. With WINDOW_S, these are S3Tokenizer's own windows
@@ -55,9 +55,7 @@ def load_tokenizer(bundle: Bundle, device: torch.device) -> SemanticTokenizer:
         return SemanticTokenizer(spec, model.encoder.sample_rate, model, device)
     if kind == S3:
         return SemanticTokenizer(spec, _S3_SAMPLE_RATE, _s3(bundle, spec, device), device)
-    codec = codec_of(bundle).to(device).eval()
-    if not codec.quantizer.started:
-        raise UserError(f"{bundle.source} has no codebooks yet: train it for longer, past --unquantized-steps")
+    codec = ready_codec(bundle).to(device)
     return SemanticTokenizer(
         spec, codec.arch.sample_rate, lambda audio: codec.encode(audio[None].to(device))[0, 0], device
     )

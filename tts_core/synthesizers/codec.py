@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tts_core.audio.io import read_audio
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.speech_tokenizer import codec_of
+from tts_core.checkpoint.speech_tokenizer import ready_codec
 from tts_core.errors import UserError
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
@@ -22,9 +22,7 @@ class Codec:
     """
 
     def __init__(self, bundle: Bundle, device: torch.device) -> None:
-        self._model, self._device = codec_of(bundle).to(device).eval().requires_grad_(False), device
-        if not self._model.quantizer.started:
-            raise UserError(f"{bundle.source} has no codebooks yet: train it for longer, past --unquantized-steps")
+        self._model, self._device = ready_codec(bundle).to(device), device
         self.arch, self.sample_rate = self._model.arch, self._model.arch.sample_rate
 
     def encode(self, audio: str | Path | Tensor, first_layer: int = 0, num_layers: int | None = None) -> Tensor:

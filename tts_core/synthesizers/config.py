@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from tts_core.devices import Dtype
+from tts_core.config import Dtype
 from tts_core.errors import UserError
 from tts_core.models.f5.ode import SamplingConfig
-from tts_core.models.speech_lm.sampling import LmSampling
+from tts_core.models.speech_lm.config import LmSampling
 
 SPEED_RANGE = (0.25, 4.0)
 

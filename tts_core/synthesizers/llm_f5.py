@@ -1,7 +1,6 @@
 """Text to semantic tokens by a speech LM, and those to audio by F5, as a synthesizer of the inference loop."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +14,7 @@ from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.speech_lm.decoder import Decoder, Generated
 from tts_core.semantic.lm import load_network
+from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
 from tts_core.text.chunking import chunk_text
@@ -23,7 +23,7 @@ from tts_core.text.tokenizer import check_speakable, normalize
 
 MIN_SPEECH_S = 0.1
 MAX_HEARD_PROMPT_S = 20.0
-_MIN_CHUNKS_AT_ONCE = 4  # so that the chunks of one long text share batches
+_MIN_CHUNKS_AT_ONCE = 4
 _STEPS_BEFORE_COMPILING = 2000  # a shorter job would not repay it
 
 
@@ -96,9 +96,9 @@ class LlmF5Synthesizer:
         """For each chunk of each request."""
         sampling = self.config.lm
         sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
-        rows = [ids for own in chats for ids in own]
-        sources = [generator for own, generator in zip(chats, generators, strict=True) for _ in own]
-        size, generated = max(len(chats), _MIN_CHUNKS_AT_ONCE), deque[Generated]()
-        for first in range(0, len(rows), size):
-            generated += self.decoder.generate(rows[first : first + size], sources[first : first + size], sampling)
-        return [[generated.popleft() for _ in own] for own in chats]
+
+        def generate(rows: Sequence[tuple[list[int], Generator]]) -> list[Generated]:
+            return self.decoder.generate([ids for ids, _ in rows], [source for _, source in rows], sampling)
+
+        rows = [[(ids, generator) for ids in own] for own, generator in zip(chats, generators, strict=True)]
+        return map_chunks(generate, rows, _MIN_CHUNKS_AT_ONCE)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from tts_core.audio.io import read_audio
-from tts_core.errors import UserError
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
@@ -24,6 +23,4 @@ def load_recording(source: "Path | Cut", sample_rate: int, max_duration_s: float
         return read_audio(source, sample_rate, max_duration_s)
     from tts_core.data.features import cut_audio
 
-    if source.duration > max_duration_s:
-        raise UserError(f"cut {source.id} lasts {source.duration:.0f} s; the limit is {max_duration_s:g} s")
-    return cut_audio(source, sample_rate)
+    return cut_audio(source, sample_rate, max_duration_s)

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Generator, Tensor
 
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.vocoder_spec import StoredVocoder
 from tts_core.checkpoint.vocoders import ready_vocoder

@@ -1,6 +1,5 @@
 """Tacotron as a synthesizer of the inference loop."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,28 +9,27 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.audio.mel import log_mel
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.tacotron import TacotronSpec, load_tacotron
-from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.compiling import compile_blocks
+from tts_core.data.manifests import speaker_of
 from tts_core.devices import autocast, pick_dtype
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import Speech, Tacotron, Text
-from tts_core.models.vocoder import Vocoder
 from tts_core.seeds import derive_seed
+from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.recordings import load_recording
+from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
 
 if TYPE_CHECKING:
-    from lhotse.cut import Cut
+    pass
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
 """A chunk may last the first, plus the second for each byte of its text: over three times the usual pace."""
-_MIN_CHUNKS_AT_ONCE = 8  # so that the chunks of one long text share batches
+_MIN_CHUNKS_AT_ONCE = 8
 _SPEAKERS_TO_LIST = 20
 _STEPS_BEFORE_COMPILING = 5000  # fewer would not repay it
 
@@ -47,7 +45,7 @@ class _Chunk(NamedTuple):
 class TacotronSynthesizer:
     model: Tacotron
     spec: TacotronSpec
-    vocoder: Vocoder
+    vocode: Vocoding
     config: SpeakConfig
     device: torch.device
     model_digest: str
@@ -57,40 +55,30 @@ class TacotronSynthesizer:
             raise UserError("Tacotron sets its own pace: leave out --speed")
         if self.config.speaker is not None and self.config.speaker not in self.spec.speakers:
             names = self.spec.speakers
-            listed = ", ".join(names[:_SPEAKERS_TO_LIST]) + ", and more in config.json" * (
-                len(names) > _SPEAKERS_TO_LIST
-            )
+            more = ", and more in config.json" if len(names) > _SPEAKERS_TO_LIST else ""
+            listed = ", ".join(names[:_SPEAKERS_TO_LIST]) + more
             cure = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
             raise UserError(f"this model has no speaker {self.config.speaker!r}: {cure}")
 
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TacotronSynthesizer":
         model, spec = load_tacotron(bundle)
-        vocoder = load_vocoder(config.vocoder or spec.vocoder, spec.mel)
-        digest = bundle.digest() + Bundle(bundle.blueprint, vocoder.state_dict()).digest()
-        model, vocoder = model.to(device), vocoder.to(device)
+        vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
         if config.compile:
             compile_blocks([model.decoder], device, min_calls=_STEPS_BEFORE_COMPILING)
-            vocoder.compile_for_inference(device)
-        return cls(model, spec, vocoder, config, device, digest)
+        return cls(model.to(device), spec, vocode, config, device, bundle.digest())
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.config}"
+        return f"{self.model_digest} {self.vocode.digest} {self.config}"
 
     def cost(self, request: Request) -> float:
         return len(request.text)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        scripts = [self._chunks(*pair) for pair in zip(requests, generators, strict=True)]
-        chunks = [chunk for script in scripts for chunk in script]
-        size, spoken = max(len(requests), _MIN_CHUNKS_AT_ONCE), deque[Speech]()
-        for first in range(0, len(chunks), size):
-            spoken.extend(self._speak(chunks[first : first + size]))
-        return [
-            self._result(request, [spoken.popleft() for _ in script])
-            for request, script in zip(requests, scripts, strict=True)
-        ]
+        chunks = [self._chunks(*pair) for pair in zip(requests, generators, strict=True)]
+        spoken = map_chunks(self._speak, chunks, _MIN_CHUNKS_AT_ONCE)
+        return [self._result(*pair) for pair in zip(requests, spoken, strict=True)]
 
     def _chunks(self, request: Request, generator: Generator) -> list[_Chunk]:
         _check(request)
@@ -127,21 +115,10 @@ class TacotronSynthesizer:
             )
 
     def _result(self, request: Request, pieces: Sequence[Speech]) -> Result:
-        config, companions = self.spec.mel, {}
-        if request.reference_audio is not None:
-            reference = load_recording(request.reference_audio, config.sample_rate)
-            companions["floor"] = self._vocode(log_mel(reference, config))
+        rate, companions = self.spec.mel.sample_rate, self.vocode.floor(request)
         mel = torch.cat([piece.mel for piece in pieces]).cpu()  # each piece starts and ends in its own silence
         status: Status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"
-        return Result(self._vocode(mel), config.sample_rate, status, companions=companions, arrays={"mel": mel})
-
-    def _vocode(self, mel: Tensor) -> Tensor:
-        return self.vocoder(mel.to(self.device).T[None])[0, 0].cpu()
-
-
-def speaker_of(cut: "Cut") -> str | None:
-    speaker = cut.supervisions[0].speaker if cut.supervisions else None
-    return None if speaker is None else str(speaker)
+        return Result(self.vocode(mel), rate, status, companions=companions, arrays={"mel": mel})
 
 
 def _check(request: Request) -> None:

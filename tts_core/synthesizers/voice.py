@@ -14,7 +14,7 @@ from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.models.f5.ode import SamplingConfig
-from tts_core.models.speech_lm.sampling import LmSampling
+from tts_core.models.speech_lm.config import LmSampling
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 

@@ -10,29 +10,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.checkpoint.weights import Weights, load_weights
-from tts_core.config import check_at_least
 from tts_core.models.discriminators import Discriminators, Family, Verdict
-from tts_core.train.optim import OptimConfig
+from tts_core.tasks.config import AdversarialConfig
+from tts_core.train.config import OptimConfig
 from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role
 
 DISCRIMINATOR = "discriminator"
 _FIRST_BIAS = "mpd.discriminators.0.convs.0.bias"
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class AdversarialConfig:
-    mel_only_steps: int = 0
-    """Updates at the start without the discriminators. They cost a fraction of the later ones."""
-    discriminator_channels: int = 32
-    """The discriminators' width. 32 is the published one."""
-    discriminator_lr: float | None = None
-    """By default, --base-lr. Both optimizers follow the same schedule."""
-
-    def __post_init__(self) -> None:
-        check_at_least(self, 0, "mel_only_steps", "discriminator_lr")
-        check_at_least(self, 1, "discriminator_channels")
 
 
 @dataclass(frozen=True)

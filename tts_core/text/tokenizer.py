@@ -26,6 +26,9 @@ __all__ = [
     "check_speakable",
 ]
 
+Frontend = Literal["char", "byte", "sentencepiece", "espeak", "pinyin"]
+SpellOut = Literal["none", "en", "zh", "auto"]
+
 MAX_TEXT_CHARS = 100_000
 BYTE_VOCABULARY = Vocabulary(tuple(map(chr, range(256))))  # a byte's id is its value
 
@@ -39,9 +42,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class TextConfig:
-    frontend: Literal["char", "byte", "sentencepiece", "espeak", "pinyin"] = "char"
+    frontend: Frontend = "char"
     """What a token is: a character, a UTF-8 byte, a subword, a phoneme, or F5-TTS's pinyin and characters."""
-    spell_out: Literal["none", "en", "zh", "auto"] = "none"
+    spell_out: SpellOut = "none"
     """Write numbers, dates and abbreviations as English or Chinese words. auto chooses by the script."""
     lowercase: bool = False
     """Turn capitals into small letters."""

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from tts_core.checkpoint.continuation import Continuation
 from tts_core.distributed import World
 from tts_core.errors import UserError
+from tts_core.train.optim import build_optimizer
 from tts_core.train.task import Role
 
 
@@ -24,7 +25,7 @@ class Learner:
             # torch 2.11 lacks the successor of broadcast_buffers; and the strides differ on axes of size 1 only.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated|Grad strides do not match")
             self.net = DistributedDataParallel(self.module, broadcast_buffers=False, gradient_as_bucket_view=True)
-        self.optimizer = role.optim.build(self.module, role.hidden_matrices)
+        self.optimizer = build_optimizer(role.optim, self.module, role.hidden_matrices)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=dtype == torch.float16)
 
     def accumulating(self) -> AbstractContextManager[Any]:

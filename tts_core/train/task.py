@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from tts_core.checkpoint.bundle import Blueprint
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.train.optim import OptimConfig
+from tts_core.data.crops import Cropping
+from tts_core.data.loader import Collate
+from tts_core.train.config import OptimConfig
 
 Batch = TypeVar("Batch")
 MODEL = "model"
@@ -62,6 +64,9 @@ class Task(ABC, Generic[Batch]):
     roles: Mapping[str, Role]
     """`model`, which is averaged and exported; and `discriminator` for a GAN."""
     blueprint: Blueprint
+    collate: Collate[Batch]
+    cropping: Cropping | None = None
+    """Of the training cuts."""
     continuation: Continuation | None = None
 
     @abstractmethod

@@ -10,7 +10,8 @@ import torch
 
 from tests import tiny_codec
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
-from tts_core.distributed import LaunchConfig, World, launch
+from tts_core.config import LaunchConfig
+from tts_core.distributed import World, launch
 from tts_core.models.speech_tokenizer.quantizer import ResidualQuantizer
 
 # The run is killed in its sixth update, in its second epoch, after a save that follows an adversarial update.

@@ -2,39 +2,24 @@
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from tts_core.audio.mel import MELS, MelName
+from tts_core.audio.config import MELS
 from tts_core.audio.semantic import TokenSpec
+from tts_core.checkpoint.config import Hints
 from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.checkpoint.foreign.layouts import Foreign
 from tts_core.checkpoint.vocoders import published_vocoder_for
 from tts_core.errors import UserError
 from tts_core.hub import find_file
-from tts_core.models.f5.architecture import F5Architecture, Variant
-from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
+from tts_core.models.f5.architecture import F5Architecture
+from tts_core.text.tokenizer import BYTE_VOCABULARY, Frontend, TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 
-Frontend = Literal["char", "byte", "sentencepiece", "espeak", "pinyin"]
 _TONED_SYLLABLE = re.compile(r"[a-z]+[1-4]")
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What another trainer's checkpoint does not record."""
-
-    vocab: Path | None = None
-    """The vocabulary that it was trained with. By default, the vocab.txt beside it."""
-    variant: Variant | None = None
-    """F5TTS_v1_Base is v1; F5TTS_Base and F5TTS_Base_bigvgan are v0."""
-    mel: MelName | None = None
-    """F5TTS_Base_bigvgan has the bigvgan mel; the other releases have vocos."""
-    frontend: Frontend | None = None
-    """By default, pinyin if the vocabulary has toned syllables, and otherwise char."""
 
 
 def check_hints(hints: Hints, spec: F5Spec | TokenF5Spec, source: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tts_core.audio.mel import MelName
+from tts_core.audio.config import MelName
 from tts_core.audio.semantic import COSYVOICE2, TokenSpec
 from tts_core.checkpoint.store import Checkpoint
 from tts_core.checkpoint.weights import Weights

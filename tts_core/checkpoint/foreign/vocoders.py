@@ -11,7 +11,7 @@ import torch
 import yaml
 from torch import Tensor
 
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
 from tts_core.checkpoint.weights import Weights

@@ -10,7 +10,7 @@ from tts_core.data.corpus.delimited import PUNCTUATION, Record
 from tts_core.data.corpus.rows import has_audio_suffix
 from tts_core.errors import UserError
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def guess_columns(records: list[Record], delimiter: str, source: Path) -> tuple[dict[str, int], int]:
@@ -48,7 +48,7 @@ def guess_columns(records: list[Record], delimiter: str, source: Path) -> tuple[
                 f"add a header line that names them in their order, such as {example}"
             )
     meaning = ", ".join(f"{role} from column {index + 1}" for role, index in columns.items())
-    logger.info("%s has no header: %s%s", source, meaning, note)
+    log.info("%s has no header: %s%s", source, meaning, note)
     return columns, width
 
 

@@ -10,7 +10,7 @@ from tts_core.data.corpus.layout import guess_columns
 from tts_core.data.corpus.rows import Row, has_audio_suffix, named_columns, numbered_lines, plain_name, row_from_values
 from tts_core.errors import UserError
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 MAX_TITLE_LINES = 50
 
@@ -53,13 +53,13 @@ def _with_header(records: list[Record], header_line: int, delimiter: str, source
     for index in columns.values():
         if [plain_name(name) for name in names].count(plain_name(names[index])) > 1:
             raise UserError(f"{source}, line {header_line}: two columns are named {names[index]!r}: rename one")
-    logger.info("%s: %s", source, ", ".join(f"{role} from {names[index]!r}" for role, index in columns.items()))
+    log.info("%s: %s", source, ", ".join(f"{role} from {names[index]!r}" for role, index in columns.items()))
 
     padded = _is_padded([record for record in records if record.line >= header_line])
     rows = []
     for record in records:
         if record.line < header_line and not any(map(has_audio_suffix, record.values)) and _is_title(record, columns):
-            logger.info("%s, line %d: taken as a title", source, record.line)
+            log.info("%s, line %d: taken as a title", source, record.line)
         elif record.values != names:  # files joined with cat repeat their header
             if len(record.values) > len(names):
                 record = _join_prose(record, columns["text"], delimiter)

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, get_args
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Literal, get_args
 
 from tts_core.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Solver = Literal["euler", "midpoint", "rk4"]
 Grid = Literal["uniform", "pruned"]
@@ -58,8 +59,8 @@ class SamplingConfig:
 
 
 def integrate(
-    velocity: Callable[[Tensor, float], Tensor], x: Tensor, times: list[float], solver: Solver
-) -> Iterator[Tensor]:
+    velocity: "Callable[[Tensor, float], Tensor]", x: "Tensor", times: list[float], solver: Solver
+) -> "Iterator[Tensor]":
     """The state at each of `times`, starting with `x`."""
     yield x
     for t, end in pairwise(times):

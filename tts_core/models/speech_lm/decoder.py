@@ -14,7 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 from tts_core.compiling import bucket, compile_blocks, is_compiled
 from tts_core.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
-from tts_core.models.speech_lm.sampling import LmSampling, choose
+from tts_core.models.speech_lm.config import LmSampling
+from tts_core.models.speech_lm.sampling import choose
 
 _GPU_STEPS_BETWEEN_CHECKS = 8  # looking for finished rows makes the host wait for the device
 

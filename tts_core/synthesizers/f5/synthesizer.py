@@ -7,26 +7,25 @@ from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.edit import cross_fade
-from tts_core.audio.mel import log_mel
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
-from tts_core.checkpoint.vocoders import load_vocoder
-from tts_core.checkpoint.weights import load_weights
+from tts_core.checkpoint.weights import built_with
 from tts_core.devices import autocast, pick_dtype
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import Text
+from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.plan import Plan, Prompt
 from tts_core.synthesizers.f5.script import Script, Scriptwriter
-from tts_core.synthesizers.recordings import load_recording
+from tts_core.synthesizers.vocoding import Vocoding
 
-_MIN_PASSES_AT_ONCE = 4  # so that the chunks of one long text share batches
+_MIN_PASSES_AT_ONCE = 4
 
 WriteScript = Callable[[Request, SpeakConfig], Script]
 
@@ -42,7 +41,7 @@ class F5Synthesizer:
     model: F5
     spec: F5Spec | TokenF5Spec
     scriptwriter: WriteScript
-    vocoder: nn.Module
+    vocode: Vocoding
     config: SpeakConfig
     device: torch.device
     model_digest: str = ""
@@ -60,19 +59,15 @@ class F5Synthesizer:
     def assemble(
         cls, bundle: Bundle, spec: F5Spec | TokenF5Spec, writer: WriteScript, config: SpeakConfig, device: torch.device
     ) -> Self:
-        vocoder = load_vocoder(config.vocoder or spec.vocoder, spec.mel)
-        model = F5(spec.arch).eval()
-        load_weights(model, bundle.weights, bundle.source)
-        digest = bundle.digest() + Bundle(bundle.blueprint, vocoder.state_dict()).digest()
-        model, vocoder = model.to(device), vocoder.to(device)
+        vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
+        model = built_with(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if config.compile:
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
-            vocoder.compile_for_inference(device)
-        return cls(model, spec, writer, vocoder, config, device, digest)
+        return cls(model, spec, writer, vocode, config, device, bundle.digest())
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.config}"
+        return f"{self.model_digest} {self.vocode.digest} {self.config}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
@@ -84,17 +79,11 @@ class F5Synthesizer:
         self, requests: Sequence[Request], scripts: Sequence[Script], generators: Sequence[Generator]
     ) -> list[Result]:
         passes = [
-            Pass(script.prompt, plan, generator)
+            [Pass(script.prompt, plan, generator) for plan in script.plans]
             for script, generator in zip(scripts, generators, strict=True)
-            for plan in script.plans
         ]
-        size, mels = max(len(requests), _MIN_PASSES_AT_ONCE), deque[Tensor]()
-        for first in range(0, len(passes), size):
-            mels.extend(deque(self.trajectories(passes[first : first + size]), maxlen=1).pop())
-        return [
-            self._result(request, script, [mels.popleft() for _ in script.plans])
-            for request, script in zip(requests, scripts, strict=True)
-        ]
+        mels = map_chunks(lambda batch: deque(self.trajectories(batch), maxlen=1).pop(), passes, _MIN_PASSES_AT_ONCE)
+        return [self._result(*each) for each in zip(requests, scripts, mels, strict=True)]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
         """At each time of the ODE's grid, the new speech of each pass, [frames, mels]."""
@@ -112,11 +101,6 @@ class F5Synthesizer:
             for state in states:
                 yield [mel[len(prompt) : len(whole)] for mel, prompt, whole in zip(state, prompts, wholes, strict=True)]
 
-    def vocode(self, mel: Tensor) -> Tensor:
-        """[frames, mels] to [samples] on the CPU. One at a time, since a vocoder's convolutions would see padding."""
-        with autocast(self.device, torch.float32):
-            return self.vocoder(mel.to(self.device).T[None])[0, 0].cpu()
-
     def _result(self, request: Request, script: Script, mels: list[Tensor]) -> Result:
         mel, mels = self.spec.mel, [_stretched(each, script.stretch) for each in mels]
         audio, starts = cross_fade([self.vocode(each) for each in mels], script.overlap_frames * mel.hop_length)
@@ -125,11 +109,9 @@ class F5Synthesizer:
             for plan, start in zip(script.plans, starts, strict=True)
             for text, *frames in plan.words
         ]
-        companions = {}
+        companions = self.vocode.floor(request)
         if script.prompt:
             audio, companions["prompt"] = audio / script.prompt.gain, script.prompt.audio
-        if request.reference_audio is not None:
-            companions["floor"] = self.vocode(log_mel(load_recording(request.reference_audio, mel.sample_rate), mel))
         whole = torch.cat([mels[0], *(each[script.overlap_frames :] for each in mels[1:])]).cpu()
         return Result(audio, mel.sample_rate, words=words, companions=companions, arrays={"mel": whole})
 

@@ -1,16 +1,16 @@
 """The flags of a SpeechTokenizer recipe's train.py."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tts_core.config import check_at_least
-from tts_core.data.loader import DataConfig
-from tts_core.distributed import LaunchConfig
 from tts_core.errors import UserError
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
-from tts_core.tasks.adversarial import AdversarialConfig
-from tts_core.train.config import TrainConfig
-from tts_core.train.optim import OptimConfig
+from tts_core.tasks.config import AdversarialConfig, TaskFlags
+
+if TYPE_CHECKING:
+    from tts_core.distributed import World
+    from tts_core.tasks.codec.task import CodecTask
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,16 @@ class LossConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CodecFlags:
+class CodecFlags(TaskFlags):
     """Train SpeechTokenizer."""
 
-    train: TrainConfig
     arch: CodecArchitecture = field(default_factory=CodecArchitecture)
     """A new model takes --semantic-dimension from the corpus's teacher features, if it has any."""
     codec: CodecConfig = field(default_factory=CodecConfig)
     loss: LossConfig = field(default_factory=LossConfig)
     adversarial: AdversarialConfig = field(default_factory=AdversarialConfig)
-    data: DataConfig = field(default_factory=DataConfig)
-    optim: OptimConfig = field(default_factory=OptimConfig)
-    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+    def task(self, world: "World") -> "CodecTask":
+        from tts_core.tasks.codec.task import CodecTask
+
+        return CodecTask(self, world)

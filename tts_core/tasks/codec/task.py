@@ -41,7 +41,7 @@ class CodecTask(Task[TeacherBatch]):
             arch, self.cropping = self.model.arch, _cropping(flags, self.model.arch)
             audio = AudioCollator(arch.sample_rate, arch.hop_length, self.cropping.num_frames)
             self.collate = TeacherCollator(audio, arch.semantic_dimension)
-            self._shown = list(islice(filter(flags.data.keeps, flags.data.cuts("valid")), _CLIPS_FOR_USAGE))
+            self._shown = flags.data.first_cuts("valid", _CLIPS_FOR_USAGE)
             self._adversary = Adversary(
                 OBJECTIVE, flags.adversarial, flags.optim, flags.train.max_steps, discriminators
             )

@@ -3,25 +3,24 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from statistics import median
 from typing import Any, NamedTuple
 
 import torch
 from lhotse.cut import Cut
 
+from tts_core.audio.config import MELS, MelConfig
 from tts_core.audio.edit import rms, trim_silence
 from tts_core.audio.io import wav_bytes
-from tts_core.audio.mel import MELS, MelConfig
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt, TokenF5Spec
+from tts_core.checkpoint.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.pretrained import Pretrained, read_pretrained
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, name_to_record
+from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, vocoder_to_record
 from tts_core.checkpoint.weights import grow_rows, load_weights
-from tts_core.data.features import cut_audio, cut_mel, stored_mel
-from tts_core.data.manifests import transcript
-from tts_core.data.semantic import any_transcript, cut_tokens, tokenizer_of
+from tts_core.data.features import choose_mel, cut_audio, mel_statistics
+from tts_core.data.manifests import any_transcript, transcript
+from tts_core.data.semantic import cut_tokens, tokenizer_of
 from tts_core.errors import UserError
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
@@ -29,8 +28,6 @@ from tts_core.tasks.f5.config import F5Flags
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
-ALIGNER_FOLDER = "aligner"
-"""Beside the aligned manifests."""
 _CUTS_TO_MEASURE = 64
 _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
 
@@ -44,9 +41,7 @@ class Start(NamedTuple):
 
 
 def build_model(flags: F5Flags) -> Start:
-    cuts = list(islice(filter(flags.data.keeps, flags.data.cuts("train")), _CUTS_TO_MEASURE))
-    if not cuts:
-        raise UserError("an epoch would be empty: no cut lies within --filter-min-duration and --filter-max-duration")
+    cuts = flags.data.first_cuts("train", _CUTS_TO_MEASURE)
     if flags.model.continue_training and not flags.model.pretrained_model_path:
         raise UserError("--continue-training True needs --pretrained-model-path")
     torch.manual_seed(flags.train.seed)
@@ -58,7 +53,7 @@ def build_model(flags: F5Flags) -> Start:
         arch = model.arch
         log.info("%s keeps its architecture: %s, %d blocks of width %d", name, arch.conditioning, arch.depth, arch.dim)
     model.transformer.checkpoint_activations = flags.model.checkpoint_activations
-    vocoder = name_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
+    vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
     recorded = [cut for cut in cuts if cut.has_recording]
     spec = _with_voice(replace(spec, vocoder=vocoder), recorded, flags.model.store_prompt)
     return Start(model, spec, old.continuation if old else None)
@@ -91,23 +86,18 @@ def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> t
 
 
 def _corpus_tokenizer(flags: F5Flags, default: TextConfig) -> Tokenizer:
-    path = flags.model.tokens or flags.data.manifest_dir.resolve().parent / "lang" / "tokens.txt"
-    if not path.is_file():
-        raise UserError(f"{path} does not exist: run ./prepare.sh, or give --tokens")
-    return Tokenizer.load(path, default)
+    return Tokenizer.load(flags.data.tokens_path(flags.model.tokens), default)
 
 
 def _new(flags: F5Flags, cuts: Sequence[Cut], vocab_size: int, default_variant: Variant) -> tuple[F5, MelConfig]:
     config, hints = flags.model, flags.model.hints
-    mel = MELS[hints.mel] if hints.mel else stored_mel(cuts[0]) or MELS["vocos"]
+    mel = choose_mel(hints.mel, cuts[0])
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
     settings: dict[str, Any] = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
     settings |= ALIGNED if config.conditioning == "aligned" else {}
     model = F5(F5Architecture(vocab_size, num_mels=mel.num_mels, variant=hints.variant or default_variant, **settings))
     if model.arch.normalize_mel:
-        frames = torch.cat([cut_mel(cut, mel, flags.data.on_the_fly_feats) for cut in cuts])
-        model.mel_mean.copy_(frames.mean(dim=0))
-        model.mel_std.copy_((frames - model.mel_mean).std())
+        model.mel_mean, model.mel_std = mel_statistics(cuts, mel, flags.data.on_the_fly_feats)
     return model, mel
 
 

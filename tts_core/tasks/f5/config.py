@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from tts_core.checkpoint.pretrained import Hints
+from tts_core.checkpoint.config import Hints
 from tts_core.config import check_at_least
-from tts_core.data.loader import DataConfig
-from tts_core.distributed import LaunchConfig
-from tts_core.models.f5.architecture import Conditioning
-from tts_core.train.config import TrainConfig
-from tts_core.train.optim import OptimConfig
+from tts_core.models.f5.architecture import Conditioning, F5Architecture
+from tts_core.tasks.config import TaskFlags
+
+if TYPE_CHECKING:
+    from tts_core.distributed import World
+    from tts_core.tasks.f5.task import F5Task
 
 Size = Literal["tiny", "mini", "medium", "small", "base"]
 
 
 @dataclass(frozen=True)
-class ModelConfig:
+class F5Config:
     size: Size = "base"
     """1M, 3M, 23M, and F5-TTS's Small (159M) and Base (337M). A pretrained model keeps its own size."""
     conditioning: Conditioning = "padded"
@@ -50,6 +51,11 @@ class ModelConfig:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
         check_at_least(self, 0, "crop_duration")
 
+    def pretrained_architecture(self) -> F5Architecture | None:
+        from tts_core.checkpoint.pretrained import read_pretrained
+
+        return read_pretrained(self.pretrained_model_path, self.hints).spec.arch if self.pretrained_model_path else None
+
 
 @dataclass(frozen=True)
 class SampleConfig:
@@ -68,12 +74,13 @@ class SampleConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class F5Flags:
+class F5Flags(TaskFlags):
     """Train F5-TTS."""
 
-    train: TrainConfig
-    model: ModelConfig = field(default_factory=ModelConfig)
-    data: DataConfig = field(default_factory=DataConfig)
-    optim: OptimConfig = field(default_factory=OptimConfig)
+    model: F5Config = field(default_factory=F5Config)
     samples: SampleConfig = field(default_factory=SampleConfig)
-    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+    def task(self, world: "World") -> "F5Task":
+        from tts_core.tasks.f5.task import F5Task
+
+        return F5Task(self, world)

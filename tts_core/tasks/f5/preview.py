@@ -1,17 +1,13 @@
 """The sample that is spoken during training."""
 
 from dataclasses import replace
-from itertools import islice
 
 import torch
-from lhotse.cut import Cut
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
 from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
-from tts_core.checkpoint.vocoders import load_vocoder
-from tts_core.data.manifests import transcript
-from tts_core.data.semantic import any_transcript
+from tts_core.data.manifests import any_transcript, speaker_of, transcript
 from tts_core.errors import UserError
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.recognizer import load_recognizer
@@ -24,6 +20,7 @@ from tts_core.synthesizers.f5.script import Scriptwriter
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
 from tts_core.synthesizers.f5.tokens import TokenScriptwriter
 from tts_core.synthesizers.recordings import load_recording
+from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.f5.config import F5Flags
 from tts_core.train.task import Animation, Audio, Sample
 
@@ -35,9 +32,9 @@ class Preview:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
         self._config = config = flags.samples
         speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
-        vocoder = load_vocoder(config.sample_vocoder, spec.mel).to(device)
+        vocode = Vocoding(config.sample_vocoder, spec.mel, device)
         writer = TokenScriptwriter(spec, device) if isinstance(spec, TokenF5Spec) else Scriptwriter(spec)
-        self._synthesizer = F5Synthesizer(model, spec, writer, vocoder, speak, device)
+        self._synthesizer = F5Synthesizer(model, spec, writer, vocode, speak, device)
         self._request = _request(flags)
         try:
             with torch.no_grad():
@@ -87,9 +84,7 @@ def _request(flags: F5Flags) -> Request:
         config.sample_prompt_text,
         config.sample_duration,
     )
-    cuts = sorted(
-        islice(filter(flags.data.keeps, flags.data.cuts("valid")), _CUTS_TO_CHOOSE_FROM), key=lambda c: c.duration
-    )
+    cuts = sorted(flags.data.first_cuts("valid", _CUTS_TO_CHOOSE_FROM), key=lambda cut: cut.duration)
     if not cuts:
         return request
     text_of = any_transcript if of_tokens else transcript
@@ -98,13 +93,9 @@ def _request(flags: F5Flags) -> Request:
         reference = target if target.has_recording else None
         request = replace(request, id=f"cut {target.id}", text=text_of(target), reference_audio=reference)
         request = replace(request, source_audio=target) if of_tokens else request
-    speaker = _speaker(target)
+    speaker = speaker_of(target)
     prompts = [cut for cut in cuts if cut.has_recording and cut.duration <= MAX_PROMPT_S]
     if prompts and request.prompt_audio is None and request.prompt_text is None:  # otherwise the bundle's will do
-        prompt = max(prompts, key=lambda cut: (_speaker(cut) == speaker, -abs(cut.duration - 5)))
+        prompt = max(prompts, key=lambda cut: (speaker_of(cut) == speaker, -abs(cut.duration - 5)))
         request = replace(request, prompt_audio=prompt, prompt_text=text_of(prompt))
     return request
-
-
-def _speaker(cut: Cut) -> str | None:
-    return cut.supervisions[0].speaker if cut.supervisions else None

@@ -12,7 +12,7 @@ from tts_core.models.f5.text import Text
 from tts_core.tasks.f5.build import build_model
 from tts_core.tasks.f5.config import F5Flags
 from tts_core.tasks.f5.preview import Preview
-from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role, Sample, Task
+from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
 
 class F5Task(Task[SpeechBatch]):
@@ -35,7 +35,7 @@ class F5Task(Task[SpeechBatch]):
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
         error, frames = _flow_error(nets[MODEL], batch)
-        yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), "frames": Metric(batch.num_frames.sum(), 1)})
+        yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
         return {"loss": Metric(*_flow_error(self._model, batch))}

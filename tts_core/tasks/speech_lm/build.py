@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -12,31 +11,22 @@ from lhotse.cut import Cut
 from tts_core.audio.semantic import TokenSpec
 from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.checkpoint.weights import store_tied_once
-from tts_core.data.loader import DataConfig
 from tts_core.data.manifests import transcript
 from tts_core.data.semantic import tokenizer_of
 from tts_core.errors import UserError, require
-from tts_core.evaluate.pretrained import quiet
 from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat, speech_token
 from tts_core.semantic.lm import add_speech_tokens, id_count, read_causal_lm, spec_of
 from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
 from tts_core.text.tokenizer import Tokenizer as TextTokenizer
 from tts_core.text.tokenizer import normalize
+from tts_core.transformers_models import quiet
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _NEW_CONTEXT = 4096
-_CUTS_TO_MEASURE = 1000
 
 log = logging.getLogger(__name__)
-
-
-def first_cuts(data: DataConfig) -> list[Cut]:
-    cuts = list(islice(filter(data.keeps, data.cuts("train")), _CUTS_TO_MEASURE))
-    if not cuts:
-        raise UserError("an epoch would be empty: no cut lies within --filter-min-duration and --filter-max-duration")
-    return cuts
 
 
 def build_lm(flags: LmFlags, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
@@ -67,9 +57,8 @@ def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSp
 
 def _new(flags: LmFlags, tokens: TokenSpec) -> tuple[Any, LmSpec]:
     transformers, config = require("transformers", "llm"), flags.model
-    path = config.tokens or flags.data.manifest_dir.resolve().parent / "lang" / "tokens.txt"
-    words = TextTokenizer.load(path) if path.is_file() else None
-    if not words or not words.sentencepiece_model:
+    words = TextTokenizer.load(path := flags.data.tokens_path(config.tokens))
+    if not words.sentencepiece_model:
         raise UserError(
             f"{path} is no SentencePiece vocabulary, which an LM from scratch needs: give --tokens from "
             "tts-core vocabulary --frontend sentencepiece, or start from --llm-model-name-or-path"

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from tts_core.config import check_at_least
-from tts_core.data.loader import DataConfig
-from tts_core.distributed import LaunchConfig
 from tts_core.errors import UserError
-from tts_core.train.config import TrainConfig
-from tts_core.train.optim import OptimConfig
+from tts_core.tasks.config import TaskFlags
+from tts_core.text.tokenizer import SpellOut
+
+if TYPE_CHECKING:
+    from tts_core.distributed import World
+    from tts_core.tasks.speech_lm.task import LmTask
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class LmConfig:
     """Any causal LM of transformers, by folder or hub name. None trains a small one from scratch."""
     tokenizer_dir: str | None = None
     """Its tokenizer, if that is not in its folder."""
-    spell_out: Literal["none", "en", "zh", "auto"] | None = None
+    spell_out: SpellOut | None = None
     """Write numbers, dates and abbreviations as words, in training and in speaking. By default, as the vocabulary or
     the speech LM that the run starts from does."""
     tokens: Path | None = None
@@ -51,11 +53,12 @@ class LmConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LmFlags:
+class LmFlags(TaskFlags):
     """Train a language model to write semantic tokens."""
 
-    train: TrainConfig
     model: LmConfig = field(default_factory=LmConfig)
-    data: DataConfig = field(default_factory=DataConfig)
-    optim: OptimConfig = field(default_factory=OptimConfig)
-    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+    def task(self, world: "World") -> "LmTask":
+        from tts_core.tasks.speech_lm.task import LmTask
+
+        return LmTask(self, world)

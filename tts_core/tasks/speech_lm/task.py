@@ -9,16 +9,18 @@ from torch import Tensor, nn
 from tts_core.distributed import World
 from tts_core.models.speech_lm.decoder import context_length
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
-from tts_core.tasks.speech_lm.build import build_lm, first_cuts
+from tts_core.tasks.speech_lm.build import build_lm
 from tts_core.tasks.speech_lm.config import LmFlags
 from tts_core.tasks.speech_lm.words import WordTimer
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Task
+
+_CUTS_TO_MEASURE = 1000
 
 
 class LmTask(Task[ChatBatch]):
     def __init__(self, flags: LmFlags, world: World) -> None:
         with world.together():
-            self._network, spec = build_lm(flags, cuts := first_cuts(flags.data))
+            self._network, spec = build_lm(flags, cuts := flags.data.first_cuts("train", _CUTS_TO_MEASURE))
             timer = None
             if flags.model.guidance_weight or flags.model.spliced_share:
                 timer = WordTimer([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)

@@ -9,11 +9,11 @@ from lhotse.cut import Cut
 from torch import Tensor
 
 from tts_core.checkpoint.tacotron import TacotronSpec
+from tts_core.data.features import is_teacher_forced
+from tts_core.data.manifests import speaker_of
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.errors import UserError
 from tts_core.models.tacotron.model import Text
-from tts_core.synthesizers.tacotron import speaker_of
-from tts_core.tasks.vocoder.batch import is_teacher_forced
 
 
 class TacotronBatch(NamedTuple):

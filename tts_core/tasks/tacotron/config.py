@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from tts_core.audio.mel import MelName
+from tts_core.audio.config import MelName
 from tts_core.config import check_at_least
-from tts_core.data.loader import DataConfig
-from tts_core.distributed import LaunchConfig
 from tts_core.errors import UserError
-from tts_core.train.config import TrainConfig
-from tts_core.train.optim import OptimConfig
+from tts_core.tasks.config import TaskFlags
+
+if TYPE_CHECKING:
+    from tts_core.distributed import World
+    from tts_core.tasks.tacotron.task import TacotronTask
 
 MAX_REDUCTION = 16
 
 
 @dataclass(frozen=True)
-class ModelConfig:
+class TacotronConfig:
     size: Literal["tiny", "base"] = "base"
     """0.6M parameters, and the 13M of TacotronS."""
     tokens: Path | None = None
@@ -51,11 +52,12 @@ class ModelConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TacotronFlags:
+class TacotronFlags(TaskFlags):
     """Train Tacotron with stepwise monotonic attention."""
 
-    train: TrainConfig
-    model: ModelConfig = field(default_factory=ModelConfig)
-    data: DataConfig = field(default_factory=DataConfig)
-    optim: OptimConfig = field(default_factory=OptimConfig)
-    launch: LaunchConfig = field(default_factory=LaunchConfig)
+    model: TacotronConfig = field(default_factory=TacotronConfig)
+
+    def task(self, world: "World") -> "TacotronTask":
+        from tts_core.tasks.tacotron.task import TacotronTask
+
+        return TacotronTask(self, world)

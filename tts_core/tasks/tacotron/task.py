@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
-from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.distributed import World
 from tts_core.models.tacotron.model import Prediction, Text
+from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
 from tts_core.tasks.tacotron.build import build_model
 from tts_core.tasks.tacotron.config import TacotronFlags
@@ -20,7 +20,7 @@ class TacotronTask(Task[TacotronBatch]):
     def __init__(self, flags: TacotronFlags, world: World) -> None:
         with world.together():
             self._model, spec = build_model(flags)
-            self._vocoder = load_vocoder(flags.model.sample_vocoder, spec.mel).to(world.device)
+            self._vocode = Vocoding(flags.model.sample_vocoder, spec.mel, world.device)
         self._config, decoder = flags.model, self._model.decoder
         # Under teacher forcing, these three are all that is left of the decoder's step.
         blocks = [decoder.attention, *decoder.lstms]
@@ -52,7 +52,7 @@ class TacotronTask(Task[TacotronBatch]):
         return {
             "attention": attention_picture(forced.attention[0]),
             "teacher-forced-and-true-mel": side_by_side([mel_picture(each, limits) for each in (forced.mel[0], mel)]),
-            "generated": Audio(self._vocoder(free.mel.T[None])[0, 0].cpu(), self._vocoder.mel.sample_rate),
+            "generated": Audio(self._vocode(free.mel), self._vocode.network.mel.sample_rate),
             "generated-mel": mel_picture(free.mel, limits),
             "generated-attention": attention_picture(free.attention),
         }

@@ -5,18 +5,17 @@ from pathlib import Path
 
 import torch
 from lhotse.cut import Cut
-from lhotse.utils import fastcopy
 from torch import Tensor
 
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.tacotron import load_tacotron
-from tts_core.data.features import stored_mel, with_mels
-from tts_core.data.loader import DataConfig
+from tts_core.data.config import DataConfig
+from tts_core.data.features import TEACHER_FORCED, is_teacher_forced, stored_mel, with_mels
+from tts_core.data.manifests import with_custom
 from tts_core.errors import UserError
 from tts_core.models.tacotron.model import Text
 from tts_core.seeds import derive_seed
 from tts_core.tasks.tacotron.batch import TacotronCollator
-from tts_core.tasks.vocoder.batch import TEACHER_FORCED, is_teacher_forced
 
 
 class TeacherForcing:
@@ -27,15 +26,11 @@ class TeacherForcing:
         self._model, self._limits, self._seed, self._device = model.to(device), limits, seed, device
 
     def __call__(self, cuts: list[Cut], archive: Path) -> Iterator[Cut]:
-        kept, batches = [cut for cut in cuts if self._limits.keeps(cut)], list[list[int]]()
-        for index in sorted(range(len(kept)), key=lambda index: kept[index].duration):
-            if not batches or not self._limits.holds(len(batches[-1]) + 1, kept[index].duration):
-                batches.append([])
-            batches[-1].append(index)
+        kept = list(filter(self._limits.keeps, cuts))
         mels: dict[int, Tensor] = {}
-        for batch in batches:
+        for batch in self._limits.batches_by_length(kept):
             mels.update(zip(batch, self._predict([kept[index] for index in batch]), strict=True))
-        marked = (fastcopy(cut, custom={**(cut.custom or {}), TEACHER_FORCED: True}) for cut in kept)
+        marked = (with_custom(cut, {TEACHER_FORCED: True}) for cut in kept)
         return with_mels(((cut, mels[index]) for index, cut in enumerate(marked)), self._spec.mel, archive)
 
     @torch.no_grad()

@@ -10,14 +10,11 @@ import torch.nn.functional as F
 from lhotse.cut import Cut
 from torch import Tensor
 
-from tts_core.audio.mel import MAGNITUDE_FLOOR, MelConfig
+from tts_core.audio.config import MelConfig
+from tts_core.audio.mel import MAGNITUDE_FLOOR
 from tts_core.data.audio_batch import AudioCollator
-from tts_core.data.crops import Cropping
-from tts_core.data.features import cut_mel, stored_mel
+from tts_core.data.features import cut_mel, is_teacher_forced, stored_mel
 from tts_core.errors import UserError
-
-TEACHER_FORCED = "teacher_forced"
-"""The custom field that is true of a cut whose features an acoustic model predicted."""
 
 
 class VocoderBatch(NamedTuple):
@@ -32,10 +29,6 @@ class VocoderBatch(NamedTuple):
 class VocoderCollator:
     audio: AudioCollator
     mel: MelConfig
-
-    @property
-    def cropping(self) -> Cropping:
-        return self.audio.cropping
 
     def __call__(self, cuts: Sequence[Cut]) -> VocoderBatch:
         audio, num_samples = self.audio(cuts)
@@ -53,7 +46,3 @@ class VocoderCollator:
             )
         frames = cut_mel(cut, self.mel, on_the_fly=not is_teacher_forced(cut))
         return F.pad(frames, (0, 0, 0, size - len(frames)), value=math.log(MAGNITUDE_FLOOR))
-
-
-def is_teacher_forced(cut: Cut) -> bool:
-    return bool((cut.custom or {}).get(TEACHER_FORCED))

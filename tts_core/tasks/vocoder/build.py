@@ -7,16 +7,19 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from tts_core.audio.mel import MELS
+from tts_core.audio.config import MELS
 from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import load_checkpoint
-from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
+from tts_core.checkpoint.vocoder_spec import Architecture, StoredVocoder, VocoderSpec
 from tts_core.checkpoint.vocoders import read_vocoder
 from tts_core.checkpoint.weights import Weights
+from tts_core.config import check_at_least
 from tts_core.errors import UserError
+from tts_core.models.bigvgan import BigVGANArchitecture
+from tts_core.models.discriminators import MIN_SAMPLES
 from tts_core.models.vocos import VocosArchitecture
 from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
-from tts_core.tasks.vocoder.config import GENERATORS, VocoderFlags
+from tts_core.tasks.vocoder.config import VocoderFlags
 
 VOCOS_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 0.1}, "hinge", averaged=True, feature_weight=1.0)
 BIGVGAN_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 1.0}, "least-squares", averaged=False, feature_weight=2.0)
@@ -32,6 +35,7 @@ class Start(NamedTuple):
 
 def build_networks(flags: VocoderFlags) -> Start:
     config, discriminators = flags.model, None
+    check_at_least(config, MIN_SAMPLES, "crop_samples")
     torch.manual_seed(flags.train.seed)
     if name := config.pretrained_model_path:
         stored, discriminators = _read_pretrained(name)
@@ -59,3 +63,12 @@ def _read_pretrained(name: str) -> tuple[StoredVocoder, Weights | None]:
     if "blueprint" not in checkpoint:
         raise UserError(f"{name} is not a checkpoint of tts-core: give the folder that holds it with its config")
     return StoredVocoder.of(bundle_of_checkpoint(path, checkpoint)), checkpoint.get(DISCRIMINATOR)
+
+
+GENERATORS: dict[str, Architecture] = {
+    "vocos": VocosArchitecture(),
+    "vocos-tiny": VocosArchitecture(192, 384, 4),
+    "bigvgan": BigVGANArchitecture(),
+    "bigvgan-base": BigVGANArchitecture(512, (8, 8, 2, 2), (16, 16, 4, 4)),
+    "bigvgan-tiny": BigVGANArchitecture(64, (8, 8, 4), (16, 16, 8), "1", (3,), ((1, 3),)),
+}

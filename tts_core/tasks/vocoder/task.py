@@ -38,7 +38,7 @@ class VocoderTask(Task[VocoderBatch]):
         self.blueprint = spec.blueprint()
         hop = spec.mel.hop_length
         audio = AudioCollator(spec.mel.sample_rate, hop, math.ceil(flags.model.crop_samples / hop))
-        self.collate = VocoderCollator(audio, spec.mel)
+        self.collate, self.cropping = VocoderCollator(audio, spec.mel), audio.cropping
 
     def losses(self, nets: Mapping[str, nn.Module], batch: VocoderBatch, step: int) -> Iterator[Loss]:
         """The padding of a short clip is silence like any other, so it needs no mask."""

@@ -4,17 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tts_core.checkpoint.pretrained import read_pretrained
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.devices import wants_gpu
-from tts_core.distributed import World, launch
-from tts_core.errors import short_errors
-from tts_core.tasks.f5.config import F5Flags, ModelConfig, Size
-from tts_core.tasks.f5.task import F5Task
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, Size, TrainConfig, parse_flags, run_training
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +14,7 @@ class Flags(F5Flags):
 
 
 COMMON = Flags(
-    model=ModelConfig(conditioning="aligned"),
+    model=F5Config(conditioning="aligned"),
     data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
     optim=OptimConfig(betas=(0.9, 0.95)),
     train=TrainConfig(
@@ -50,11 +40,10 @@ ON_GPU: list[Plan] = [
 
 def defaults_for(flags: Flags) -> Flags:
     hours = sum(cut.duration for cut in flags.data.cuts("train")) / 3600
-    on_gpu = wants_gpu(flags.launch.device)
+    on_gpu = flags.launch.on_gpu
     _, size, crop_s, batch_s, lr, steps = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
     conditioning = flags.model.conditioning
-    if flags.model.pretrained_model_path:
-        arch = read_pretrained(flags.model.pretrained_model_path, flags.model.hints).spec.arch
+    if arch := flags.model.pretrained_architecture():
         # A large model knows much that a high rate would erase. 1e-5 is F5-TTS's own for fine-tuning.
         conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
         steps = min(steps, 3000)
@@ -71,14 +60,5 @@ def defaults_for(flags: Flags) -> Flags:
     )
 
 
-def main(flags: F5Flags, world: World) -> None:
-    task = F5Task(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
-
-
 if __name__ == "__main__":
-    with short_errors():  # the flags are read twice, since some of them decide the others' defaults
-        flags = parse_flags(Flags, defaults_for(parse_flags(Flags, COMMON)))
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(Flags, COMMON, adapt=defaults_for))

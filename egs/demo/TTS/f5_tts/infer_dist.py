@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from tts_core.cli.synthesize import Flags, run
-from tts_core.config import parse_flags
-from tts_core.models.f5.ode import SamplingConfig
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.recipe import InferFlags, SamplingConfig, SpeakConfig, parse_flags, run_inference
 
-DEFAULTS = Flags(
+DEFAULTS = InferFlags(
     model="exp/export",
     input=Path("../data/cuts/cuts_test.jsonl.gz"),
     output_dir=Path("exp/infer/test"),
@@ -15,4 +12,4 @@ DEFAULTS = Flags(
 )
 
 if __name__ == "__main__":
-    run(parse_flags(Flags, DEFAULTS))
+    run_inference(parse_flags(InferFlags, DEFAULTS))

@@ -2,13 +2,9 @@
 
 from pathlib import Path
 
-from tts_core.cli.llm_f5_flags import LlmF5Flags
-from tts_core.cli.synthesize import run
-from tts_core.config import parse_flags
-from tts_core.models.f5.ode import SamplingConfig
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.recipe import LlmF5InferFlags, SamplingConfig, SpeakConfig, parse_flags, run_inference
 
-DEFAULTS = LlmF5Flags(
+DEFAULTS = LlmF5InferFlags(
     model="exp/export",
     input=Path("../data/cuts/cuts_test.jsonl.gz"),
     output_dir=Path("exp/infer/test"),
@@ -16,4 +12,4 @@ DEFAULTS = LlmF5Flags(
 )
 
 if __name__ == "__main__":
-    run(parse_flags(LlmF5Flags, DEFAULTS))
+    run_inference(parse_flags(LlmF5InferFlags, DEFAULTS))

@@ -47,8 +47,9 @@ if stage 4 "Speak the test set: with prompts, without, and from its true tokens"
   speak=(launch infer_dist.py --model "$exp_dir/export" --world-size "$world_size" --device "$device")
   read -ra infer_words <<<"$infer_flags"
   speak+=(${infer_words[@]+"${infer_words[@]}"})
-  python local/list_requests.py "$data_dir/cuts/cuts_test.jsonl.gz" --output-dir "$exp_dir/requests"
   "${speak[@]}" --input "$data_dir/cuts/cuts_test.jsonl.gz" --output-dir "$exp_dir/infer/test"
+  python local/list_requests.py "$data_dir/cuts/cuts_test.jsonl.gz" --prompt-dir "$exp_dir/infer/test/prompt" \
+    --output-dir "$exp_dir/requests"
   "${speak[@]}" --input "$exp_dir/requests/no_prompt.jsonl" --output-dir "$exp_dir/infer/no_prompt" --default-prompt False
   "${speak[@]}" --input "$exp_dir/requests/true_tokens.jsonl" --output-dir "$exp_dir/infer/true_tokens"
 fi

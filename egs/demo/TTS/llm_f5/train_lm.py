@@ -2,14 +2,7 @@
 
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import World, launch
-from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
-from tts_core.tasks.speech_lm.task import LmTask
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import DataConfig, LmConfig, LmFlags, OptimConfig, TrainConfig, parse_flags, run_training
 
 DEFAULTS = LmFlags(
     model=LmConfig(
@@ -38,13 +31,5 @@ DEFAULTS = LmFlags(
 )
 
 
-def main(flags: LmFlags, world: World) -> None:
-    task = LmTask(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
-
-
 if __name__ == "__main__":
-    flags = parse_flags(LmFlags, DEFAULTS)
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(LmFlags, DEFAULTS))

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from tts_core.cli.synthesize import Flags, run
-from tts_core.config import parse_flags
+from tts_core.recipe import InferFlags, parse_flags, run_inference
 
-DEFAULTS = Flags(model="exp/export", input=Path("../data/cuts/cuts_test.jsonl.gz"), output_dir=Path("exp/infer/test"))
+DEFAULTS = InferFlags(
+    model="exp/export", input=Path("../data/cuts/cuts_test.jsonl.gz"), output_dir=Path("exp/infer/test")
+)
 
 if __name__ == "__main__":
-    run(parse_flags(Flags, DEFAULTS))
+    run_inference(parse_flags(InferFlags, DEFAULTS))

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import World, launch
-from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
-from tts_core.tasks.adversarial import AdversarialConfig
-from tts_core.tasks.codec.config import CodecConfig, CodecFlags, LossConfig
-from tts_core.tasks.codec.task import CodecTask
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import (
+    AdversarialConfig,
+    CodecArchitecture,
+    CodecConfig,
+    CodecFlags,
+    DataConfig,
+    LossConfig,
+    OptimConfig,
+    TrainConfig,
+    parse_flags,
+    run_training,
+)
 
 DEFAULTS = CodecFlags(
     arch=CodecArchitecture(n_filters=8, dimension=64, lstm_layers=1, codebook_size=64),
@@ -35,13 +37,5 @@ DEFAULTS = CodecFlags(
 )
 
 
-def main(flags: CodecFlags, world: World) -> None:
-    task = CodecTask(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
-
-
 if __name__ == "__main__":
-    flags = parse_flags(CodecFlags, DEFAULTS)
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(CodecFlags, DEFAULTS))

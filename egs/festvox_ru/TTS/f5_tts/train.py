@@ -1,20 +1,27 @@
 """Train an aligned F5 on festvox_ru: a 3M-parameter model on a CPU, and a 23M one on a GPU."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.devices import wants_gpu
-from tts_core.distributed import World, launch
-from tts_core.tasks.f5.config import F5Flags, ModelConfig, SampleConfig
-from tts_core.tasks.f5.task import F5Task
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import (
+    DataConfig,
+    F5Config,
+    F5Flags,
+    OptimConfig,
+    SampleConfig,
+    TrainConfig,
+    parse_flags,
+    run_training,
+)
 
-ON_CPU = F5Flags(
-    model=ModelConfig(size="mini", conditioning="aligned", crop_duration=2.5),
+
+@dataclass(frozen=True, kw_only=True)
+class Flags(F5Flags):
+    """Train F5 on festvox_ru. The defaults shown are a CPU's: a GPU's are at the top of train.py."""
+
+
+ON_CPU = Flags(
+    model=F5Config(size="mini", conditioning="aligned", crop_duration=2.5),
     data=DataConfig(Path("../data/aligned"), max_duration=21, num_workers=0),
     optim=OptimConfig(base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95)),
     samples=SampleConfig(sample_language="ru"),
@@ -39,18 +46,9 @@ ON_GPU = replace(
 )
 
 
-def defaults_for(device: str) -> F5Flags:
-    return ON_GPU if wants_gpu(device) else ON_CPU
-
-
-def main(flags: F5Flags, world: World) -> None:
-    task = F5Task(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
+def defaults_for(flags: Flags) -> Flags:
+    return ON_GPU if flags.launch.on_gpu else ON_CPU
 
 
 if __name__ == "__main__":
-    device = parse_flags(F5Flags, defaults_for("auto")).launch.device
-    flags = parse_flags(F5Flags, defaults_for(device))
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(Flags, ON_CPU, adapt=defaults_for))

@@ -2,14 +2,7 @@
 
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import World, launch
-from tts_core.tasks.codec.config import CodecFlags
-from tts_core.tasks.codec.task import CodecTask
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import CodecFlags, DataConfig, OptimConfig, TrainConfig, parse_flags, run_training
 
 # The architecture, the losses' weights and the 3 s crops are CodecFlags's defaults, which are the published ones.
 DEFAULTS = CodecFlags(
@@ -30,13 +23,5 @@ DEFAULTS = CodecFlags(
 )
 
 
-def main(flags: CodecFlags, world: World) -> None:
-    task = CodecTask(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
-
-
 if __name__ == "__main__":
-    flags = parse_flags(CodecFlags, DEFAULTS)
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(CodecFlags, DEFAULTS))

@@ -2,17 +2,10 @@
 
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import World, launch
-from tts_core.tasks.vocoder.config import ModelConfig, VocoderFlags
-from tts_core.tasks.vocoder.task import VocoderTask
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import DataConfig, OptimConfig, TrainConfig, VocoderConfig, VocoderFlags, parse_flags, run_training
 
 DEFAULTS = VocoderFlags(
-    model=ModelConfig(generator="vocos", crop_samples=16384),
+    model=VocoderConfig(generator="vocos", crop_samples=16384),
     data=DataConfig(
         Path("../data/cuts"), max_duration=None, max_cuts=16, num_buckets=1, num_workers=8, filter_max_duration=120
     ),
@@ -21,13 +14,5 @@ DEFAULTS = VocoderFlags(
 )
 
 
-def main(flags: VocoderFlags, world: World) -> None:
-    task = VocoderTask(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.collate.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
-
-
 if __name__ == "__main__":
-    flags = parse_flags(VocoderFlags, DEFAULTS)
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(VocoderFlags, DEFAULTS))

@@ -1,19 +1,22 @@
 """Train F5-TTS Small on WenetSpeech4TTS, with the settings of icefall's recipe."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from tts_core.checkpoint.pretrained import Hints
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import World, launch
-from tts_core.tasks.f5.config import F5Flags, ModelConfig, SampleConfig
-from tts_core.tasks.f5.task import F5Task
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import (
+    DataConfig,
+    F5Config,
+    F5Flags,
+    Hints,
+    OptimConfig,
+    SampleConfig,
+    TrainConfig,
+    parse_flags,
+    run_training,
+)
 
 DEFAULTS = F5Flags(
-    model=ModelConfig(size="small", hints=Hints(variant="v0", mel="bigvgan", frontend="pinyin")),
+    model=F5Config(size="small", hints=Hints(variant="v0", mel="bigvgan", frontend="pinyin")),
     data=DataConfig(
         Path("../data/fbank"),
         max_duration=700,
@@ -28,13 +31,14 @@ DEFAULTS = F5Flags(
 )
 
 
-def main(flags: F5Flags, world: World) -> None:
-    task = F5Task(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
+def defaults_for(flags: F5Flags) -> F5Flags:
+    """The variant, mel and front end above are a new model's, and say nothing of a pretrained one."""
+    return (
+        replace(DEFAULTS, model=replace(DEFAULTS.model, hints=Hints()))
+        if flags.model.pretrained_model_path
+        else DEFAULTS
+    )
 
 
 if __name__ == "__main__":
-    flags = parse_flags(F5Flags, DEFAULTS)
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(F5Flags, DEFAULTS, adapt=defaults_for))

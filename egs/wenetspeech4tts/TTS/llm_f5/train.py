@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
-from tts_core.config import parse_flags
-from tts_core.data.loader import DataConfig, TrainLoader, ValidLoader
-from tts_core.distributed import World, launch
-from tts_core.tasks.f5.config import F5Flags, ModelConfig, SampleConfig
-from tts_core.tasks.f5.task import F5Task
-from tts_core.train.config import TrainConfig
-from tts_core.train.loop import train
-from tts_core.train.optim import OptimConfig
+from tts_core.recipe import (
+    DataConfig,
+    F5Config,
+    F5Flags,
+    OptimConfig,
+    SampleConfig,
+    TrainConfig,
+    parse_flags,
+    run_training,
+)
 
 DEFAULTS = F5Flags(
-    model=ModelConfig(size="small", use_cosyvoice_semantic_token=True),
+    model=F5Config(size="small", use_cosyvoice_semantic_token=True),
     data=DataConfig(
         Path("../data/tokens"),
         max_duration=700,
@@ -29,13 +31,5 @@ DEFAULTS = F5Flags(
 )
 
 
-def main(flags: F5Flags, world: World) -> None:
-    task = F5Task(flags, world)
-    train_data = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    valid_data = ValidLoader(flags.data.cuts("valid"), task.collate, flags.data)
-    train(task, train_data, valid_data, flags.train, world, flags)
-
-
 if __name__ == "__main__":
-    flags = parse_flags(F5Flags, DEFAULTS)
-    launch(main, flags, flags.launch)
+    run_training(parse_flags(F5Flags, DEFAULTS))

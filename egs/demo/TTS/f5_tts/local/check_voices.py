@@ -8,13 +8,8 @@ from pathlib import Path
 import torch
 from tyro.conf import Positional
 
-from tts_core.audio.io import read_audio
-from tts_core.audio.mel import MELS, log_mel
-from tts_core.config import parse_flags
-from tts_core.errors import short_errors
-from tts_core.files import read_text
-
-MEL = MELS["vocos"]
+import tts_core
+from tts_core.recipe import parse_flags
 
 
 @dataclass(frozen=True)
@@ -24,12 +19,12 @@ class Flags:
 
 def timbre(path: Path) -> torch.Tensor:
     """The mean log-mel spectrum, less its level."""
-    spectrum = log_mel(read_audio(path, MEL.sample_rate), MEL).mean(dim=0)
+    spectrum = tts_core.log_mel(path).mean(dim=1)
     return spectrum - spectrum.mean()
 
 
 def main(flags: Flags) -> None:
-    rows = map(json.loads, read_text(flags.folder / "results.jsonl").splitlines())
+    rows = map(json.loads, (flags.folder / "results.jsonl").read_bytes().splitlines())
     names = [f"{row['id']}.wav" for row in rows if "prompt" in row.get("companions", [])]
     recordings = defaultdict(list)
     for name in names:  # an id starts with its speaker
@@ -45,5 +40,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    with short_errors():
-        main(parse_flags(Flags))
+    main(parse_flags(Flags))

@@ -5,12 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from lhotse import CutSet
 
-from tts_core.config import parse_flags
-from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
-from tts_core.data.speech_batch import alignment
-from tts_core.errors import short_errors
-from tts_core.files import read_text
+from tts_core.recipe import parse_flags
 
 MIN_PAUSE_S = 0.1
 # Phones that one letter nearly always spells.
@@ -25,15 +22,15 @@ class Flags:
 
 def read_phones(path: Path) -> list[tuple[str, float, float]]:
     """Each phone with its start and end. A line after the header is: end, colour, phone."""
-    rows = [("0", "", ""), *(line.split() for line in read_text(path).splitlines()[1:])]
+    rows = [("0", "", ""), *(line.split() for line in path.read_text("utf-8").splitlines()[1:])]
     return [(row[2], float(before[0]), float(row[0])) for before, row in pairwise(rows)]
 
 
 def main(flags: Flags) -> None:
     errors_s: dict[str, list[float]] = {"edges of pauses": [], "starts of м, н, л, р": []}
     pauses, consonants = errors_s.values()
-    for cut in (cut for split in SPLITS for cut in read_cuts(manifest_path(flags.manifest_dir, split))):
-        tokens, frames = map(np.array, alignment(cut))
+    for cut in (cut for path in flags.manifest_dir.glob("cuts_*.jsonl.gz") for cut in CutSet.from_file(path)):
+        tokens, frames = map(np.array, zip(*cut.token_frames, strict=True))
         bounds = np.r_[0, frames.cumsum()] * cut.frame_shift
         change = np.diff(np.r_[0, np.char.isalpha(tokens), 0])
         word_starts, word_ends = bounds[change > 0], bounds[change < 0]
@@ -48,5 +45,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    with short_errors():
-        main(parse_flags(Flags))
+    main(parse_flags(Flags))

@@ -10,7 +10,7 @@ from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.errors import UserError
 from tts_core.models.aligner import Aligner
-from tts_core.train.optim import OptimConfig
+from tts_core.train.config import OptimConfig
 from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role, Task
 
 _FLAT_START = OptimConfig(base_lr=1e-2, warmup_steps=10, max_grad_norm=0)

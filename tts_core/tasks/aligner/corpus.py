@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import torch
 from lhotse.cut import Cut
-from lhotse.utils import fastcopy
 
 from tts_core.data.features import num_frames
-from tts_core.data.manifests import transcript
+from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
 from tts_core.files import atomic_path
 from tts_core.models.aligner import Aligner
@@ -57,7 +56,7 @@ class CorpusAligner:
                 alignment = self.model.align(mel, frames, ids, num_tokens)
             self.suspects.append(Suspect(round(float(alignment.misfit), 2), cut.id, "", transcript(cut), audio))
             pairs = list(zip(self.collate.tokens(cut), alignment.durations[0].tolist(), strict=True))
-            yield fastcopy(cut, custom={**(cut.custom or {}), ALIGNMENT: pairs})
+            yield with_custom(cut, {ALIGNMENT: pairs})
 
     def write_suspects(self, path: Path) -> list[Suspect]:
         """Worst first."""

@@ -1,0 +1,46 @@
+"""The mel spectrograms that models and vocoders agree on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tts_core.errors import UserError
+
+MelName = Literal["vocos", "bigvgan", "tacotron"]
+
+
+@dataclass(frozen=True)
+class MelConfig:
+    name: str
+    sample_rate: int = 24000
+    n_fft: int = 1024
+    hop_length: int = 256
+    num_mels: int = 100
+    slaney: bool = False
+    """Slaney's scale and area norm, rather than HTK's scale with no norm."""
+    centered: bool = True
+    """Frame i is centred on sample i * hop, giving n // hop + 1 frames; otherwise on (i + 0.5) * hop, n // hop."""
+    power_floor: float = 0.0
+    win_length: int | None = None
+    """By default, n_fft."""
+    pad_value: float | None = None
+    """What lies beyond the audio's ends. By default, its reflection."""
+
+    @property
+    def frame_shift_s(self) -> float:
+        return self.hop_length / self.sample_rate
+
+
+# The first two have the same shape and differ by 3 to 6 nats, so a mix-up never raises by itself: compare the configs.
+MELS: dict[str, MelConfig] = {
+    "vocos": MelConfig("vocos"),
+    "bigvgan": MelConfig("bigvgan", slaney=True, centered=False, power_floor=1e-9),
+    "tacotron": MelConfig(
+        "tacotron", n_fft=2048, hop_length=300, num_mels=80, slaney=True, power_floor=1e-9, win_length=1200, pad_value=0
+    ),
+}
+
+
+def mel_named(name: str) -> MelConfig:
+    if name not in MELS:
+        raise UserError(f"the mel must be one of {', '.join(MELS)}, not {name!r}")
+    return MELS[name]

@@ -1,0 +1,51 @@
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import Positional, arg
+
+from tts_core.errors import UserError
+from tts_core.files import read_text
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # of a wheel, or of a checkout
+_RECIPES = {f"{path.parts[-4]}/{path.parts[-2]}": path.parent for path in sorted(_EGS.glob("*/TTS/*/run.sh"))}
+_FILES = ("README.md", "*.py", "*.sh", "local/*.py", "local/*.sh")  # and not what a run has left in the folder
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Write a working copy of a recipe. It keeps its data beside itself, in DIR/../data and DIR/../download."""
+
+    recipe: Annotated[Positional[str], arg(metavar="CORPUS/MODEL", help=f"One of {', '.join(_RECIPES)}.")]
+    folder: Annotated[Positional[Path], arg(metavar="DIR")]
+    """A new or empty folder, such as my-voice/f5_tts."""
+
+
+def run(flags: Flags) -> None:
+    name = "/".join(part for part in Path(flags.recipe.lower()).parts if part not in ("egs", "tts"))
+    if name not in _RECIPES:
+        raise UserError(f"there is no recipe {flags.recipe!r}: choose from {', '.join(_RECIPES)}")
+    source, folder = _RECIPES[name], flags.folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{flags.folder} exists already: choose a new or empty folder")
+    for path in (path for pattern in _FILES for path in source.glob(pattern)):
+        copy, text = folder / path.relative_to(source), read_text(path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(_with_absolute_links(text, source) if path.suffix == ".md" else text, encoding="utf-8")
+        if path.suffix == ".sh":
+            mode = copy.stat().st_mode
+            copy.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
+
+    data = folder.parent / "data"
+    print(f"Wrote {name} to {folder}. It keeps its data in {data}, which recipes of one corpus can share.")
+    if data.exists():
+        print("That folder exists already: unless it is this corpus's, give both scripts another --data-dir.")
+    prepare = "./prepare.sh --metadata FILE" if name.startswith("custom/") else "./prepare.sh"
+    print(f"With this environment active, run:\n  cd {shlex.quote(str(folder))}\n  {prepare} && ./run.sh --stage 2")
+
+
+def _with_absolute_links(readme: str, folder: Path) -> str:
+    return re.sub(r"(?<=\]\()\.\./[^)#]+", lambda link: (folder / link[0]).resolve().as_uri(), readme)

@@ -1,0 +1,31 @@
+"""The flags of a speech LM's sampling."""
+
+from dataclasses import dataclass
+
+from tts_core.errors import UserError
+
+MAX_NEW_TOKENS = 16384
+
+
+@dataclass(frozen=True)
+class LmSampling:
+    top_k: int = 50
+    """A speech LM draws from this many likeliest tokens. 0 is off, and 1 is greedy."""
+    top_p: float = 0.95
+    """And from the fewest of those that hold this much of their probability. 1 is off."""
+    temperature: float = 0.8
+    repetition_penalty: float | None = None
+    """Above 1, tokens that have come before are less likely. By default, that of the LM's generation config."""
+    max_new_tokens: int = 1024
+    """For each chunk of the text. Speech that has not ended by then is kept, with the status truncated."""
+
+    def __post_init__(self) -> None:
+        if self.top_k < 0:
+            raise UserError(f"--top-k must be 0 or more, not {self.top_k}")
+        for flag, value in (("--temperature", self.temperature), ("--repetition-penalty", self.repetition_penalty)):
+            if value is not None and not 0.01 <= value <= 100:
+                raise UserError(f"{flag} must be from 0.01 to 100, not {value}")
+        if not 0 < self.top_p <= 1:
+            raise UserError(f"--top-p must be above 0 and up to 1, not {self.top_p}")
+        if not 1 <= self.max_new_tokens <= MAX_NEW_TOKENS:
+            raise UserError(f"--max-new-tokens must be from 1 to {MAX_NEW_TOKENS}, not {self.max_new_tokens}")

@@ -1,0 +1,58 @@
+"""All that a recipe's scripts import. Nothing here loads torch before the flags are read."""
+
+from tts_core.checkpoint.config import Hints
+from tts_core.cli.llm_f5_flags import LlmF5InferFlags
+from tts_core.cli.synthesize import Flags as InferFlags
+from tts_core.cli.synthesize import run as run_inference
+from tts_core.config import LaunchConfig, parse_flags
+from tts_core.data.config import DataConfig
+from tts_core.models.f5.ode import SamplingConfig
+from tts_core.models.speech_lm.config import LmSampling
+from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.tasks.codec.config import CodecConfig, CodecFlags, LossConfig
+from tts_core.tasks.config import AdversarialConfig, TaskFlags
+from tts_core.tasks.f5.config import F5Config, F5Flags, SampleConfig, Size
+from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
+from tts_core.tasks.tacotron.config import TacotronConfig, TacotronFlags
+from tts_core.tasks.vocoder.config import VocoderConfig, VocoderFlags
+from tts_core.train.config import OptimConfig, TrainConfig
+
+__all__ = [
+    "AdversarialConfig",
+    "CodecArchitecture",
+    "CodecConfig",
+    "CodecFlags",
+    "DataConfig",
+    "F5Config",
+    "F5Flags",
+    "Hints",
+    "InferFlags",
+    "LaunchConfig",
+    "LlmF5InferFlags",
+    "LmConfig",
+    "LmFlags",
+    "LmSampling",
+    "LossConfig",
+    "OptimConfig",
+    "SampleConfig",
+    "SamplingConfig",
+    "Size",
+    "SpeakConfig",
+    "TacotronConfig",
+    "TacotronFlags",
+    "TrainConfig",
+    "VocoderConfig",
+    "VocoderFlags",
+    "parse_flags",
+    "run_inference",
+    "run_training",
+]
+
+
+def run_training(flags: TaskFlags) -> None:
+    """On every rank, build the task that the flags describe, and train it on their manifests."""
+    from tts_core.distributed import launch
+    from tts_core.tasks.run import train_rank
+
+    launch(train_rank, flags, flags.launch)

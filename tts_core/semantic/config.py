@@ -1,0 +1,21 @@
+"""The flags of a k-means tokenizer."""
+
+from dataclasses import dataclass
+
+from tts_core.config import check_at_least
+
+
+@dataclass(frozen=True)
+class KMeansConfig:
+    encoder: str = "facebook/hubert-base-ls960"
+    """A speech encoder of transformers: a hub name or a folder."""
+    layer: str = "6"
+    """The number of a hidden state, where 0 is the first layer's input; or avg, for the mean of all."""
+    num_codes: int = 500
+    frames_per_token: int = 2
+    """The mean of this many of the encoder's frames makes a token. 2 turns 50 Hz into 25."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 2, "num_codes")
+        check_at_least(self, 1, "frames_per_token")

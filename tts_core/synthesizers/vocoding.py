@@ -1,0 +1,33 @@
+"""The last step of every model that makes a mel."""
+
+import torch
+from torch import Tensor
+
+from tts_core.audio.config import MelConfig
+from tts_core.audio.mel import log_mel
+from tts_core.checkpoint.bundle import weights_digest
+from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.devices import autocast
+from tts_core.infer.request import Request
+from tts_core.synthesizers.recordings import load_recording
+
+
+class Vocoding:
+    def __init__(self, name: str, mel: MelConfig, device: torch.device, compile: bool = False) -> None:
+        vocoder = load_vocoder(name, mel)
+        self.digest = weights_digest(vocoder.state_dict())
+        self.network, self._device = vocoder.to(device), device
+        if compile:
+            self.network.compile_for_inference(device)
+
+    def __call__(self, mel: Tensor) -> Tensor:
+        """[frames, mels] to [samples] on the CPU. One at a time, since a vocoder's convolutions would see padding."""
+        with autocast(self._device, torch.float32):
+            return self.network(mel.to(self._device).T[None])[0, 0].cpu()
+
+    def floor(self, request: Request) -> dict[str, Tensor]:
+        """The companion that is the request's true recording through this vocoder, if it has one."""
+        if request.reference_audio is None:
+            return {}
+        mel = self.network.mel
+        return {"floor": self(log_mel(load_recording(request.reference_audio, mel.sample_rate), mel))}

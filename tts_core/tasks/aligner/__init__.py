@@ -1,0 +1,1 @@
+"""Training the aligner, and timing a corpus with it."""

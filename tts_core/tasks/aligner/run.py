@@ -1,0 +1,58 @@
+"""From a corpus with mels to one with the frames of each token."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
+from tts_core.checkpoint.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
+from tts_core.data.config import DataConfig
+from tts_core.data.features import stored_mel
+from tts_core.data.loader import TrainLoader, ValidLoader
+from tts_core.data.manifests import SPLITS, manifest_path, write_cuts
+from tts_core.data.speech_batch import SpeechCollator
+from tts_core.devices import pick_device
+from tts_core.distributed import World
+from tts_core.errors import UserError
+from tts_core.models.aligner import AlignerArchitecture
+from tts_core.progress import progress_bar
+from tts_core.tasks.aligner.config import AlignFlags
+from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, Suspect, obstacle
+from tts_core.tasks.aligner.task import AlignerTask
+from tts_core.text.tokenizer import Tokenizer
+from tts_core.train.config import TrainConfig
+from tts_core.train.loop import train
+
+_MAX_TRAINING_CUTS = 20_000
+
+
+def align_corpus(flags: AlignFlags) -> list[Suspect]:
+    """Gives every cut's misfit, worst first."""
+    data = DataConfig(flags.manifest_dir, max_duration=flags.max_duration, num_buckets=10, num_workers=0)
+    data = replace(data, filter_min_duration=0, filter_max_duration=min(MAX_CUT_S, flags.max_duration))
+    first, tokenizer = next(iter(data.cuts("train")), None), Tokenizer.load(flags.tokens)
+    if first is None or not (mel := stored_mel(first)):
+        raise UserError(f"{flags.manifest_dir} has no training cuts with features: run tts-core features")
+    spec = AlignerSpec(AlignerArchitecture(len(tokenizer.vocabulary), mel.num_mels), mel, tokenizer)
+    collate = SpeechCollator(tokenizer, mel, edge_silence=True)
+    cuts = list(islice((cut for cut in data.cuts("train") if not obstacle(cut, collate)), _MAX_TRAINING_CUTS))
+    valid_cuts = [cut for cut in data.cuts("valid") if not obstacle(cut, collate)] or cuts[:1]
+
+    torch.manual_seed(flags.seed)
+    pretrained = F5Spec.of(read_bundle(flags.pretrained_model_path)).aligner if flags.pretrained_model_path else None
+    task = AlignerTask(spec, flags.max_steps, pretrained)
+    with TemporaryDirectory() as exp_dir:  # a minute's work: simpler to redo than to resume safely
+        config = TrainConfig(Path(exp_dir), max_steps=flags.max_steps, dtype="float32", seed=flags.seed)
+        config = replace(config, keep_last_epochs=1, average_period=0, log_interval=200, tensorboard=False)
+        loaders = TrainLoader(cuts, collate, data), ValidLoader(valid_cuts, collate, data)
+        train(task, *loaders, config, World(device=pick_device(flags.device)))
+
+    corpus = CorpusAligner(task.model.eval(), collate)
+    for split in SPLITS:
+        aligned = corpus.aligned(progress_bar(data.cuts(split), None, "cuts", f"Aligning {split}"))
+        write_cuts(manifest_path(flags.output_dir, split), aligned)
+    write_bundle(flags.output_dir / ALIGNER_FOLDER, Bundle(task.blueprint, task.model.state_dict(), "the aligner"))
+    return corpus.write_suspects(flags.output_dir / "suspects.tsv")

@@ -1,0 +1,39 @@
+"""The flags that training scripts share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tts_core.config import LaunchConfig, check_at_least
+from tts_core.data.config import DataConfig
+from tts_core.train.config import OptimConfig, TrainConfig
+
+if TYPE_CHECKING:
+    from tts_core.distributed import World
+    from tts_core.train.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskFlags(ABC):
+    train: TrainConfig
+    data: DataConfig = field(default_factory=DataConfig)
+    optim: OptimConfig = field(default_factory=OptimConfig)
+    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+    @abstractmethod
+    def task(self, world: "World") -> "Task[Any]":
+        """Import the task in here, so that reading the flags does not wait for torch."""
+
+
+@dataclass(frozen=True)
+class AdversarialConfig:
+    mel_only_steps: int = 0
+    """Updates at the start without the discriminators. They cost a fraction of the later ones."""
+    discriminator_channels: int = 32
+    """The discriminators' width. 32 is the published one."""
+    discriminator_lr: float | None = None
+    """By default, --base-lr. Both optimizers follow the same schedule."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 0, "mel_only_steps", "discriminator_lr")
+        check_at_least(self, 1, "discriminator_channels")
