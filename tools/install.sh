@@ -20,9 +20,11 @@ if [[ ! -x .venv/bin/pip ]]; then
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "error: set PYTHON to a Python of 3.11 or later")'
   "$python" -m venv .venv
 fi
-once recipes .venv/bin/pip install -r requirements.txt
 
 if [[ ${1:-} == --dev ]]; then
-  once dev .venv/bin/pip install -e '.[dev]'
+  # Compiling every module would take minutes. The tests compile those that they import.
+  once dev .venv/bin/pip install --no-compile -r requirements.txt -e '.[dev]'
   once peers .venv/bin/pip install --no-deps --upgrade --target .venv/peers -r tools/benchmarks/peers.txt
+else
+  once recipes .venv/bin/pip install -r requirements.txt
 fi

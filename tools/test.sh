@@ -5,16 +5,14 @@ cd "$(dirname "$0")/.."
 
 tools/install.sh --dev
 export PATH=$PWD/.venv/bin:$PATH
+unset PYTHONDONTWRITEBYTECODE # or each of the tests' processes would compile torch anew
 
 ruff check .
 ruff format --check .
-mypy tts_core
+mypy --explicit-package-bases tts_core egs/*/TTS/*/*.py egs/*/TTS/*/local/*.py
 mypy --no-error-summary tools/benchmarks/*.py
-for recipe in egs/*/TTS/*/train.py; do # one at a time, since their modules have the same names
-  find "$(dirname "$recipe")" -maxdepth 2 -name '*.py' -exec mypy --no-error-summary {} +
-done
-find .ci/run tools egs tts_core \( -name download -o -name data -o -name 'exp*' \) -prune -o \
-  \( -name '*.sh' -o -name run \) -exec shellcheck --external-sources {} +
-lint-imports
-# One thread a worker: torch's threads spin, and slow each other tenfold when they share a core.
-OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"
+shellcheck --external-sources .ci/run tools/*.sh tts_core/cli/*.sh egs/*/TTS/*/*.sh egs/*/TTS/*/local/*.sh
+lint-imports --no-logo
+# One thread a worker: torch's threads spin, and slow each other tenfold when they share a core. Workers often wait
+# for other processes, so there are more of them than a small machine has cores.
+OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist worksteal "$@"

@@ -61,6 +61,7 @@ def answer(client):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    sys.path.insert(0, os.path.realpath(sys.argv[0]).rpartition("/")[0])
     try:
         runpy.run_path(os.path.realpath(sys.argv[0]), run_name="__main__")
         return 0

@@ -56,7 +56,7 @@ def _of_piece(original: Tensor, copy: Tensor, sample_rate: int) -> Fidelity:
 
 
 def _pesq(original: Tensor, copy: Tensor) -> float | None:
-    pesq = require("pesq", "score")
+    pesq = require("pesq", "fidelity")
 
     def against(other: Tensor) -> float | None:
         try:
@@ -70,7 +70,7 @@ def _pesq(original: Tensor, copy: Tensor) -> float | None:
 
 
 def _stoi(original: Tensor, copy: Tensor) -> float | None:
-    stoi = require("pystoi", "score").stoi
+    stoi = require("pystoi", "fidelity").stoi
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Not enough STFT frames")  # it would return 1e-5
         try:
