@@ -1,0 +1,176 @@
+"""Using a released folder. write.py stores what these functions give, and the tests compare with that."""
+
+import gzip
+import shutil
+from contextlib import ExitStack
+from unittest import mock
+
+import numpy as np
+import torch
+
+import tts_core
+from tests.tones import command
+from tts_core import recipe
+from tts_core.data.features import cut_audio, cut_mel, stored_mel
+from tts_core.data.manifests import read_cuts
+from tts_core.data.semantic import cut_tokens, tokenizer_of
+from tts_core.data.teacher import load_teacher
+from tts_core.models.bigvgan import BigVGANArchitecture
+from tts_core.models.f5.architecture import SIZES as F5_SIZES
+from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.tacotron.architecture import SIZES as TACOTRON_SIZES
+from tts_core.models.tacotron.architecture import TacotronArchitecture
+from tts_core.models.vocos import VocosArchitecture
+from tts_core.tasks.vocoder.build import GENERATORS
+
+ROOT = b"@ROOT@"
+"""Stands for the folder in the manifests' paths."""
+
+
+def replace_in_manifests(folder, old, new):
+    for path in folder.glob("data/**/*.jsonl.gz"):
+        path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()).replace(old, new), mtime=0))
+
+
+def shrunk():
+    """No flag makes these as small as the stored ones."""
+    f5 = {"dim": 16, "depth": 1, "heads": 2, "head_dim": 4, "text_dim": 4, "text_depth": 1, "dropout": 0.0}
+    tacotron = {**dict.fromkeys(TACOTRON_SIZES["tiny"], 4), "bank_size": 2}
+    bigvgan = BigVGANArchitecture(8, (16, 16), (32, 32), "1", (3,), ((1, 3),))
+    stack = ExitStack()
+    stack.enter_context(mock.patch.dict(F5_SIZES, tiny=f5))
+    stack.enter_context(mock.patch.dict(TACOTRON_SIZES, tiny=tacotron))
+    stack.enter_context(
+        mock.patch.dict(GENERATORS, {"vocos-tiny": VocosArchitecture(4, 8, 1), "bigvgan-tiny": bigvgan})
+    )
+    return stack
+
+
+def named_sizes():
+    """What a run gets from --size and --generator. `shrunk` hides a change to them, after which none would resume."""
+    return {
+        "f5": {name: vars(F5Architecture(1, **size)) for name, size in F5_SIZES.items()},
+        "tacotron": {name: vars(TacotronArchitecture(1, **size)) for name, size in TACOTRON_SIZES.items()},
+        "vocoder": {name: vars(each) for name, each in GENERATORS.items()},
+    }
+
+
+def train(run, *args):
+    """As a train.py. `run` is an entry of runs.json."""
+    flags = recipe.parse_flags(getattr(recipe, run["class"]), args=[*run["flags"].split(), *map(str, args)])
+    with shrunk():
+        recipe.run_training(flags)
+
+
+def _clip(folder):
+    return folder / "clips/u0.wav"
+
+
+def _speak(bundle, text="bad cab.", **settings):
+    result = tts_core.load(bundle, device="cpu").synthesize(text, num_steps=2, **settings)
+    return {**result.arrays, "word_times": [word[1:] for word in result.words], "sample_rate": result.sample_rate}
+
+
+def _f5_aligned(folder, _):
+    return _speak(folder / "bundles/f5_aligned")
+
+
+def _f5_padded(folder, _):
+    return _speak(folder / "bundles/f5_padded", prompt_audio=_clip(folder), prompt_text="ab cd.", duration=0.3)
+
+
+def _llm_f5(folder, _):
+    voice = tts_core.load(folder / "bundles/llm_f5", device="cpu")
+    greedy = {"top_k": 1, "repetition_penalty": 1.5, "max_new_tokens": 8}
+    # This LM stops where a prompt ends, so the stored one is heard in a conversion.
+    spoken = voice.synthesize("ab cd.", default_prompt=False, num_steps=2, **greedy)
+    return {**spoken.arrays, "converted": voice.convert(_clip(folder), num_steps=2).arrays["mel"]}
+
+
+def _speech_lm(folder, _):
+    """As a folder of transformers. The logits show small changes, which greedy tokens hide."""
+    import transformers
+
+    lm = folder / "bundles/llm_f5/llm"
+    chat = [{"role": "user", "content": "bad cab."}, {"role": "assistant", "content": "<|s_1|><|s_0|>"}]
+    inputs = transformers.AutoTokenizer.from_pretrained(lm).apply_chat_template(chat, return_tensors="pt")
+    with torch.no_grad():
+        logits = transformers.AutoModelForCausalLM.from_pretrained(lm)(inputs["input_ids"]).logits
+    return {"ids": inputs["input_ids"], "logits": logits}
+
+
+def _token_f5(folder, _):
+    return tts_core.load(folder / "bundles/token_f5", device="cpu").convert(_clip(folder), num_steps=2).arrays
+
+
+def _tacotron(folder, _):
+    voice = tts_core.load(folder / "bundles/tacotron", device="cpu")
+    mels = {name: voice.synthesize("bad.", speaker=name, stop_threshold=0.999).arrays["mel"] for name in ("ann", "bob")}
+    return {name: mel[:24] for name, mel in mels.items()}
+
+
+def _vocoder(name, mel):
+    def outputs(folder, _):
+        frames = tts_core.log_mel(_clip(folder), mel=mel)[None, :, 4:16]
+        return {"mel": frames, "audio": tts_core.load_vocoder(folder / "bundles" / name, mel=mel)(frames)}
+
+    return outputs
+
+
+def _speech_tokenizer(folder, _):
+    codec = tts_core.load_codec(folder / "bundles/token_f5/semantic_tokenizer", device="cpu")
+    codes = codec.encode(_clip(folder))
+    return {"codes": codes, "audio": codec.decode(codes[:, :8]), "sample_rate": codec.sample_rate}
+
+
+def _tokenizer(name):
+    def outputs(folder, scratch):
+        folders = ("--manifest-dir", folder / "data/fbank", "--output-dir", scratch / "tokens")
+        command("semantic-tokens", *folders, "--tokenizer", folder / "bundles" / name, "--device", "cpu")
+        cut = next(iter(read_cuts(scratch / "tokens/cuts_train.jsonl.gz")))
+        return {"tokens": cut_tokens(cut, tokenizer_of(cut)[0])}
+
+    return outputs
+
+
+OUTPUTS = {
+    "f5_aligned": _f5_aligned,
+    "f5_padded": _f5_padded,
+    "token_f5": _token_f5,
+    "llm_f5": _llm_f5,
+    "speech_lm": _speech_lm,
+    "tacotron": _tacotron,
+    "vocos": _vocoder("vocos", "vocos"),
+    "bigvgan": _vocoder("bigvgan", "bigvgan"),
+    "speech_tokenizer": _speech_tokenizer,
+    "kmeans_tokenizer": _tokenizer("llm_f5/semantic_tokenizer"),
+    "s3tokenizer": _tokenizer("s3tokenizer"),
+}
+
+
+def outputs(name, folder, scratch):
+    return {key: np.asarray(value) for key, value in OUTPUTS[name](folder, scratch).items()}
+
+
+def manifest_arrays(folder):
+    """Of the first training cut, as training reads them."""
+    fbank, aligned, tokens, teacher = (
+        next(iter(read_cuts(folder / f"data/{name}/cuts_train.jsonl.gz")))
+        for name in ("fbank", "aligned", "tokens", "teacher")
+    )
+    arrays = {
+        "audio": cut_audio(teacher, 16000)[1000:1200],
+        "mel": cut_mel(fbank, stored_mel(fbank)),
+        "token_frames": [frames for _, frames in aligned.custom["token_frames"]],
+        "speech_tokens": cut_tokens(tokens, tokenizer_of(tokens)[0]),
+        "teacher_features": load_teacher(teacher),
+    }
+    return {key: np.asarray(value) for key, value in arrays.items()}
+
+
+def open_copy(released, folder):
+    """As its user had it. Training wants the aligner beside the manifests, and it is stored only once."""
+    shutil.copytree(released, folder)
+    shutil.copytree(folder / "bundles/f5_aligned/aligner", folder / "data/aligned/aligner")
+    replace_in_manifests(folder, ROOT, bytes(folder))
+    return folder
