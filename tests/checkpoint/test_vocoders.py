@@ -123,7 +123,7 @@ def test_a_folder_of_something_else(tmp_path):
     write_bundle(tmp_path / "export", tiny_bundle())
     with pytest.raises(UserError, match=r"use .*export"):
         load_vocoder(str(tmp_path), MELS["vocos"])
-    with pytest.raises(UserError, match="kind f5, where a vocoder is needed"):
+    with pytest.raises(UserError, match="kind f5, where vocoder is needed"):
         load_vocoder(str(tmp_path / "export"), MELS["vocos"])
 
 

@@ -16,7 +16,8 @@ def anchors(page):
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / name if name else page
             assert target.exists() and (not anchor or anchor in anchors(target)), (page, name, anchor)
     readme = PAGES[0].read_text("utf-8")
