@@ -1,6 +1,5 @@
-"""Very small Tacotrons, random or briefly trained. As a script, it trains on two ranks."""
+"""Very small Tacotrons, random or briefly trained."""
 
-import sys
 from pathlib import Path
 
 import torch
@@ -8,9 +7,9 @@ import torch
 from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.tacotron import TacotronSpec
-from tts_core.config import LaunchConfig, parse_flags
+from tts_core.config import parse_flags
 from tts_core.data.config import DataConfig
-from tts_core.distributed import World, launch
+from tts_core.distributed import World
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
 from tts_core.tasks.run import train_task
@@ -63,14 +62,10 @@ def train_tacotron(flags, world=None):
     return task
 
 
-def _runs(args, world):
+def unbroken_and_resumed(args, world):
     """One run straight through, and one that stops before its reduction factor drops and then goes on."""
     manifest_dir, folder = args
     for name, steps in (("unbroken", 4), ("resumed", 1), ("resumed", 4)):
         settings = ("--max-steps", steps, "--reduction-steps", 2, "--average-period", 1, "--halve-every", 2)
         task = train_tacotron(tacotron_flags(manifest_dir, Path(folder, name), *settings), world)
     torch.save(task.roles["model"].module.state_dict(), Path(folder, f"rank-{world.rank}.pt"))
-
-
-if __name__ == "__main__":
-    launch(_runs, sys.argv[1:], LaunchConfig(world_size=2, device="cpu"))

@@ -15,4 +15,4 @@ shellcheck --external-sources .ci/run tools/*.sh tts_core/cli/*.sh egs/*/TTS/*/*
 lint-imports --no-logo
 # One thread a worker: torch's threads spin, and slow each other tenfold when they share a core. Workers often wait
 # for other processes, so there are more of them than a small machine has cores.
-OMP_NUM_THREADS=1 pytest --numprocesses 4 --dist worksteal "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist worksteal "$@"

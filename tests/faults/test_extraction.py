@@ -14,14 +14,12 @@ import torch
 from lhotse import CutSet, MonoCut
 from lhotse.utils import fastcopy
 
-from tests.faults.jobs import PROCESSES, finish, free_port, redirect
+from tests.ranks import PROCESSES, finish, start
 from tts_core.audio.io import read_audio
 from tts_core.cli.main import main
-from tts_core.config import LaunchConfig
 from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import read_cuts, write_cuts
 from tts_core.data.shards import extract_in_shards
-from tts_core.distributed import launch
 from tts_core.errors import UserError
 from tts_core.infer.loop import InferConfig, infer
 from tts_core.infer.request import Request, Result
@@ -130,20 +128,9 @@ class Noise:
         return [Result(torch.rand(100, generator=generator), 1000) for generator in generators]
 
 
-def speak(folder, fatal_id, rank, size, port):
-    redirect(folder.with_name(f"{rank}.out"))
-    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-    requests = [Request(name, "a") for name in IDS[:12]]
-    run = partial(infer, Noise(fatal_id), requests)
-    launch(run, InferConfig(folder, batch_size=2), LaunchConfig(device="cpu"))
-
-
 def speak_on_ranks(folder, size, fatal_id=None):
-    port = free_port()
-    processes = [PROCESSES.Process(target=speak, args=(folder, fatal_id, rank, size, port)) for rank in range(size)]
-    for process in processes:
-        process.start()
-    return finish(processes)
+    speak = partial(infer, Noise(fatal_id), [Request(name, "a") for name in IDS[:12]])
+    return finish(start(speak, InferConfig(folder, batch_size=2), size, output=folder.with_name("rank")))
 
 
 def test_killed_inference_is_finished_by_a_rerun_on_any_ranks(tmp_path):
@@ -151,7 +138,7 @@ def test_killed_inference_is_finished_by_a_rerun_on_any_ranks(tmp_path):
     assert not (tmp_path / "broken/results.jsonl").exists()
     (tmp_path / "broken/cut-1.wav").write_bytes(b"RIFF")
     assert speak_on_ranks(tmp_path / "broken", 1) == [0]
-    made = [line.strip() for line in (tmp_path / "0.out").read_text().split(";")]
+    made = [line.strip() for line in (tmp_path / "rank-0.out").read_text().split(";")]
     assert [line for line in made if line.startswith("made")] == [f"made cut-{number}" for number in (1, 5, 7, 9, 11)]
     assert speak_on_ranks(tmp_path / "whole", 3) == [0, 0, 0]
     for name in IDS[:12]:
@@ -168,5 +155,5 @@ def test_a_killed_rerun_leaves_no_results_of_the_run_before(tmp_path):
 
 def test_inference_says_so_when_rank_0_dies(tmp_path):
     assert speak_on_ranks(tmp_path / "out", 2, "cut-0") == [-signal.SIGKILL, 1]
-    output = (tmp_path / "1.out").read_text()
+    output = (tmp_path / "rank-1.out").read_text()
     assert "error: rank 1 stops, since another rank" in output and "Traceback" not in output

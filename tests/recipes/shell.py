@@ -23,9 +23,9 @@ def copy_of(recipe, folder):
     return folder
 
 
-def call(folder, *command, status=0, cold=False):
-    """The command's output. Unless `cold`, `python` and `tts-core` are forks of warm_python.py, and offline."""
-    env = _environment(_BIN) if cold else _environment(_warm_bin()) | _OFFLINE
+def call(folder, *command, status=0):
+    """The command's output. `python` and `tts-core` are forks of warm_python.py, and offline."""
+    env = _environment(_warm_bin()) | _OFFLINE
     done = subprocess.run(
         list(map(str, command)), cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )

@@ -9,6 +9,7 @@ import soundfile
 from tests import tones
 from tests.recipes import shell
 from tests.recipes.shell import EGS, call
+from tts_core.data.digits import VOICES, voice_files
 
 BRIEFLY = ("--max-steps", 2, "--sample-interval", 0, "--tensorboard", False)
 
@@ -25,10 +26,12 @@ def scored(folder):
 
 def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_model):
     folder = copy_of("demo", tmp_path)
+    for name in VOICES:  # since the scripts run offline
+        voice_files(name)
     prepare = ("./prepare.sh", "--num-utterances", 14, "--num-valid", 2, "--num_test=4", "--aligner-steps", 3)
-    call(folder, *prepare, cold=True)
+    call(folder, *prepare)
     assert call(folder, *prepare).count("is up to date") == 6
-    output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY, cold=True)
+    output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY)
     assert "too short for an averaging window" in output and "have their prompt's voice" in output
     assert scored(folder) == 4
     *_, report, _, suggestion = output.split("To listen")[1].splitlines()[:4]

@@ -1,7 +1,4 @@
 import json
-import multiprocessing
-import os
-import socket
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +10,7 @@ import torch
 import transformers
 
 import tts_core
-from tests import tiny_lm, tones
+from tests import ranks, tiny_lm, tones
 from tests.checkpoint.published_vocoders import save_bigvgan
 from tests.models.tiny import tiny_f5
 from tests.tones import command
@@ -195,23 +192,8 @@ def test_a_3_s_prompt_with_a_12_s_target_loses_nothing_at_its_start(icefall, tmp
     assert (one.arrays["mel"] - other.arrays["mel"]).abs().mean(dim=1).min() > 0.1
 
 
-def _rank(rank, size, port, flags):
-    torch.set_num_threads(1)
-    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-    run(flags)
-
-
 def run_ranks(size, flags):
-    """As under torchrun, but forked, which spares each rank the imports."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    fork = multiprocessing.get_context("fork")
-    ranks = [fork.Process(target=_rank, args=(rank, size, port, flags), daemon=True) for rank in range(size)]
-    for each in ranks:
-        each.start()
-    for each in ranks:
-        each.join(300)
-    assert [each.exitcode for each in ranks] == [0] * size
+    assert ranks.finish(ranks.start_script(run, flags, size)) == [0] * size
 
 
 def test_each_request_is_written_once_and_alike_whatever_the_ranks_and_batch(folder, tmp_path):

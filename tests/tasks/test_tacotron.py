@@ -1,14 +1,10 @@
-import os
-import subprocess
-import sys
-
 import pytest
 import torch
 import torch.nn.functional as F
 from lhotse.utils import fastcopy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests import tiny_tacotron, tones
+from tests import ranks, tiny_tacotron, tones
 from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
 from tests.models.tiny import assert_within
 from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
@@ -129,8 +125,7 @@ def test_a_checkpoint_speaks_at_the_reduction_factor_that_it_has_reached(run, tm
 
 
 def test_two_ranks_agree_and_resume_across_the_drop_to_the_weights_of_an_unbroken_run(fbank, tmp_path):
-    script = [sys.executable, tiny_tacotron.__file__, fbank, tmp_path]
-    subprocess.run(script, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True, timeout=600)
+    assert ranks.finish(ranks.start(tiny_tacotron.unbroken_and_resumed, (fbank, tmp_path))) == [0, 0]
     unbroken, resumed = (load_checkpoint(tmp_path / name / "checkpoint-4.pt") for name in ("unbroken", "resumed"))
     assert_same(resumed["model_avg"], unbroken["model_avg"])
     for rank in (0, 1):

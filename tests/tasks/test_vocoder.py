@@ -1,8 +1,5 @@
 import json
-import os
 import signal
-import subprocess
-import sys
 
 import pytest
 import soundfile
@@ -10,7 +7,7 @@ import torch
 from lhotse import Recording
 
 import tts_core
-from tests import tones
+from tests import ranks, tones
 from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
 from tests.checkpoint.published_vocoders import save_bigvgan, save_vocos
 from tests.models.tiny import assert_within
@@ -143,17 +140,15 @@ def test_a_vocoder_speaks_no_text(run, tmp_path, capsys):
 
 
 def test_a_killed_two_rank_run_resumes_to_the_weights_of_an_unbroken_one(cuts, tmp_path):
-    script, env = [sys.executable, tiny_vocoder.__file__, cuts], os.environ | {"OMP_NUM_THREADS": "1"}
-    unbroken, killed = tmp_path / "unbroken", tmp_path / "killed"
-    with subprocess.Popen(
-        [*script, unbroken, killed], env=env, stdout=subprocess.PIPE, text=True, start_new_session=True
-    ) as job:
-        try:
-            assert any(tiny_vocoder.STALLED in line for line in job.stdout)
-        finally:
-            os.killpg(job.pid, signal.SIGKILL)  # the launcher and both ranks
-    assert job.returncode == -signal.SIGKILL and not (killed / "checkpoint-6.pt").exists()
-    subprocess.run([*script, killed], env=env, check=True)
+    unbroken, killed, output = tmp_path / "unbroken", tmp_path / "killed", tmp_path / "rank-1.out"
+    job = ranks.start(tiny_vocoder.runs, (cuts, unbroken, killed), output=tmp_path / "rank")
+    try:
+        ranks.wait_until(lambda: output.exists() and tiny_vocoder.STALLED in output.read_text())
+    finally:
+        for process in job:
+            process.kill()
+    assert -signal.SIGKILL in ranks.finish(job) and not (killed / "checkpoint-6.pt").exists()
+    assert ranks.finish(ranks.start(tiny_vocoder.runs, (cuts, killed))) == [0, 0]
     assert "Resuming from" in (killed / "log/train-rank-1.log").read_text()
 
     midway, expected, resumed = (

@@ -1,12 +1,11 @@
-"""A very small vocoder run. As a script, it trains on two ranks and can stall in mid-update, to be killed."""
+"""A very small vocoder run. It can stall in mid-update, to be killed."""
 
-import sys
 import time
 from pathlib import Path
 
-from tts_core.config import LaunchConfig, parse_flags
+from tts_core.config import parse_flags
 from tts_core.data.config import DataConfig
-from tts_core.distributed import World, launch
+from tts_core.distributed import World
 from tts_core.tasks.config import AdversarialConfig
 from tts_core.tasks.run import train_task
 from tts_core.tasks.vocoder.config import VocoderConfig, VocoderFlags
@@ -43,13 +42,9 @@ class Stalling(VocoderTask):
             yield loss
 
 
-def _runs(args, world):
+def runs(args, world):
     manifest_dir, *exp_dirs = args
     settings = ("--max-steps", 7, "--save-every-n", 2, "--average-period", 1, "--accumulate-grad-steps", 2)
     for exp_dir in exp_dirs:
-        kind = Stalling if exp_dir.endswith("killed") and not Path(exp_dir, "checkpoint-4.pt").exists() else VocoderTask
+        kind = Stalling if exp_dir.name == "killed" and not Path(exp_dir, "checkpoint-4.pt").exists() else VocoderTask
         train_vocoder(vocoder_flags(manifest_dir, exp_dir, *settings, "--max-cuts", 1), world, kind)
-
-
-if __name__ == "__main__":
-    launch(_runs, sys.argv[1:], LaunchConfig(world_size=2, device="cpu"))

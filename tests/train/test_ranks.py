@@ -8,20 +8,11 @@ import sys
 import pytest
 import torch
 
+from tests import ranks
 from tests.train import toy
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
 from tts_core.distributed import World
 from tts_core.train.loop import INTERRUPTED
-
-TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--local-addr", "127.0.0.1", "--standalone"]
-
-
-def two_ranks(exp_dir, args, torchrun=False):
-    script = [*TORCHRUN, toy.__file__] if torchrun else [toy.__file__, "--world-size", "2"]
-    command = [sys.executable, *script, "--exp-dir", exp_dir, "--device", "cpu", *args.split()]
-    return subprocess.run(
-        command, capture_output=True, text=True, timeout=180, env=os.environ | {"OMP_NUM_THREADS": "1"}
-    )
 
 
 class Joined(toy.TrainLoader):
@@ -34,11 +25,10 @@ class Joined(toy.TrainLoader):
             yield first._replace(batch=toy.Batch(*map(torch.cat, zip(first.batch, second.batch, strict=True))))
 
 
-@pytest.mark.parametrize(("args", "torchrun"), [("", True), ("--gan True --accumulate-grad-steps 2", False)])
-def test_two_ranks_equal_one_on_the_joined_batch(tmp_path, args, torchrun):
+@pytest.mark.parametrize("args", ["", "--gan True --accumulate-grad-steps 2"])
+def test_two_ranks_equal_one_on_the_joined_batch(tmp_path, args):
     args += " --random False --num-buckets 1 --max-steps 10"
-    done = two_ranks(tmp_path / "two", args, torchrun)
-    assert done.returncode == 0, done.stderr
+    assert ranks.finish(ranks.start(toy.main, toy.flags_of(tmp_path / "two", args))) == [0, 0]
     toy.run(tmp_path / "one", args, loader=Joined)
     two, one = (load_checkpoint(tmp_path / name / "best-valid-loss.pt") for name in ("two", "one"))
     assert two["batch_idx_train"] == 10
@@ -48,8 +38,9 @@ def test_two_ranks_equal_one_on_the_joined_batch(tmp_path, args, torchrun):
 
 def test_awkward_sizes_nan_and_a_signal_on_one_rank_do_not_hang(tmp_path):
     args = "--num-cuts 7 --num-valid 1 --max-cuts 1 --accumulate-grad-steps 3 --save-every-n 2 --valid-interval 2"
-    done = two_ranks(tmp_path, f"{args} --nan-cut cut-3 --signal-at 6 --num-workers 1")
-    assert done.returncode == INTERRUPTED, done.stderr
+    script = [sys.executable, toy.__file__, "--exp-dir", tmp_path, "--device", "cpu", "--world-size", "2"]
+    faults = "--nan-cut cut-3 --signal-at 6 --num-workers 1"
+    assert subprocess.run([*script, *args.split(), *faults.split()], timeout=ranks.TIMEOUT_S).returncode == INTERRUPTED
     checkpoint = newest_checkpoint(tmp_path)[1]
     assert checkpoint["batch_idx_train"] == 7
     assert all(weight.isfinite().all() for weight in checkpoint["model"].values())
@@ -62,25 +53,15 @@ def test_awkward_sizes_nan_and_a_signal_on_one_rank_do_not_hang(tmp_path):
 
 
 def test_a_file_that_one_rank_cannot_read_stops_both(tmp_path):
-    done = two_ranks(tmp_path, "--unreadable-cut cut-10 --num-workers 1")
-    assert done.returncode == 1
-    assert "error: cannot read cut-10" in done.stderr
-    assert "Traceback" not in done.stderr
+    flags = toy.flags_of(tmp_path, "--unreadable-cut cut-10 --num-workers 1")
+    assert ranks.finish(ranks.start(toy.main, flags, output=tmp_path / "rank")) == [1, 1]
+    for rank in (0, 1):
+        output = (tmp_path / f"rank-{rank}.out").read_text()
+        assert "error: cannot read cut-10" in output and "Traceback" not in output
 
 
 def test_sigterm_to_the_trainer_and_its_workers_still_saves(tmp_path):
-    args = [
-        "--exp-dir",
-        tmp_path,
-        "--device",
-        "cpu",
-        "--num-workers",
-        "2",
-        "--num-cuts",
-        "5000",
-        "--max-steps",
-        "1000000",
-    ]
+    args = ["--exp-dir", tmp_path, "--device=cpu", "--num-workers=2", "--num-cuts=5000", "--max-steps=1000000"]
     job = subprocess.Popen(
         [sys.executable, toy.__file__, *args], stderr=subprocess.PIPE, text=True, start_new_session=True
     )

@@ -26,6 +26,12 @@ def digit_strings(count: int) -> list[str]:
     return list(texts)
 
 
+def voice_files(name: str) -> tuple[Path, Path]:
+    """The model and its config, from the hub."""
+    model = f"rhasspy/piper-voices/en/en_US/{name}/medium/en_US-{name}-medium.onnx"
+    return find_file(model), find_file(f"{model}.json")
+
+
 def make_digits(folder: Path, count: int) -> None:
     """Write wavs/ and metadata.csv."""
     if not 0 < count <= MAX_UTTERANCES:
@@ -33,8 +39,7 @@ def make_digits(folder: Path, count: int) -> None:
     piper = require("piper", "piper")
     texts, rows = digit_strings(count), ["id|text|speaker"]
     for turn, name in enumerate(VOICES):
-        model = f"rhasspy/piper-voices/en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-        voice = piper.PiperVoice.load(find_file(model), find_file(f"{model}.json"))
+        voice = piper.PiperVoice.load(*voice_files(name))
         log.info("Speaking as %s", name)
         numbers = range(turn, count, len(VOICES))
         for number in progress_bar(numbers, len(numbers), "strings", name):

@@ -1,17 +1,13 @@
-"""Real processes on gloo. Run as a script, this file is what they do."""
+"""Real processes on gloo."""
 
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
 
-from tests import tiny_codec
+from tests import ranks, tiny_codec
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
-from tts_core.config import LaunchConfig
-from tts_core.distributed import World, launch
+from tts_core.distributed import World
 from tts_core.models.speech_tokenizer.quantizer import ResidualQuantizer
 
 # The run is killed in its sixth update, in its second epoch, after a save that follows an adversarial update.
@@ -44,16 +40,11 @@ def work(paths, world):
     tiny_codec.main(tiny_codec.flags_of(manifests, folder / "broken", ARGS), world)
 
 
-def two_ranks(*args):
-    env = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(Path(__file__).parents[3])}
-    return subprocess.run([sys.executable, __file__, *args], env=env, capture_output=True, text=True, timeout=300)
-
-
 @pytest.fixture(scope="module")
 def folder(manifests, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    done = two_ranks(manifests, folder, "first")
-    assert (folder / "model-1.pt").exists() and done.returncode, done.stderr
+    assert all(ranks.finish(ranks.start(work, (manifests, folder, "first"))))
+    assert (folder / "model-1.pt").exists()
     return folder
 
 
@@ -85,8 +76,8 @@ def test_validation_covers_every_ranks_share(folder, manifests):
 
 def test_a_killed_run_resumes_to_the_same_weights(folder, manifests):
     assert newest_checkpoint(folder / "broken")[1]["batch_idx_train"] == 5
-    done = two_ranks(manifests, folder, "resume")
-    assert "Resuming" in done.stderr and done.returncode == 0, done.stderr
+    assert ranks.finish(ranks.start(work, (manifests, folder, "resume"))) == [0, 0]
+    assert "Resuming" in (folder / "broken/log/train-rank-0.log").read_text()
     whole, resumed = (newest_checkpoint(folder / name)[1] for name in ("whole", "broken"))
     assert (resumed["batch_idx_train"], resumed["epochs_done"]) == (7, whole["epochs_done"])
     for key in ("model", "discriminator"):
@@ -94,7 +85,3 @@ def test_a_killed_run_resumes_to_the_same_weights(folder, manifests):
     for key in ("optimizer", "discriminator_optimizer"):
         torch.testing.assert_close(resumed[key]["state"], whole[key]["state"], rtol=0, atol=0)
         assert resumed[key]["param_groups"][0]["lr"] == pytest.approx(1e-3 * (1 - 0.809017) / 2)
-
-
-if __name__ == "__main__":
-    launch(work, (Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]), LaunchConfig(world_size=2, device="cpu"))
