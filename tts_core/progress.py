@@ -1,52 +1,83 @@
-"""Progress bars: live on a terminal, and a line now and then in a log."""
+"""Progress bars: live on a terminal, and a line now and then in a log. They tick however slow the work is."""
 
+import io
+import math
 import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tqdm import tqdm
 
 if TYPE_CHECKING:
     from tts_core.distributed import World
 
-_LOG_INTERVAL_S = 30
+Item = TypeVar("Item")
+
+_LOG_INTERVAL_S = 40
+_LIVE_INTERVAL_S = 1
 _POLL_INTERVAL_S = 0.2
 
 
-def progress_bar(
-    items: Iterable[Any] | None, total: int | None, unit: str, title: str | None = None, show: bool = True
-) -> "tqdm[Any]":
-    options: dict[str, Any] = {"delay": 1}
-    if not sys.stderr.isatty():
-        line = "{desc}{n_fmt}" + ("/{total_fmt}" if total else "") + "{unit} in {elapsed}\n"
-        options = {"bar_format": line, "delay": _LOG_INTERVAL_S, "mininterval": _LOG_INTERVAL_S, "miniters": 1}
-    return tqdm(items, f"{title}: " if title else None, total, unit=f" {unit}", disable=not show, **options)
+@contextmanager
+def progress_bar(total: int | None, unit: str, title: str, show: bool = True, done: int = 0) -> Iterator["tqdm[Any]"]:
+    stream = sys.stderr
+    is_live = stream.isatty()
+    line = "{desc}: {n_fmt}" + ("/{total_fmt}{unit} in {elapsed}, {remaining} left" if total else "{unit} in {elapsed}")
+    look: dict[str, Any] = {"delay": 1} if is_live else {"bar_format": line, "delay": math.inf, "file": io.StringIO()}
+    with tqdm(
+        None, title, total, initial=done, unit=f" {unit}", disable=not show, miniters=0, smoothing=0, **look
+    ) as bar:
+        if not show:
+            yield bar
+        elif is_live:
+            with _repeating(lambda: bar.update(0), _LIVE_INTERVAL_S):
+                yield bar
+        else:
+            with _repeating(lambda: stream.write(f"{bar}\n"), _LOG_INTERVAL_S):
+                yield bar
+
+
+def with_progress(items: Iterable[Item], total: int | None, unit: str, title: str, show: bool = True) -> Iterator[Item]:
+    with progress_bar(total, unit, title, show) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 @contextmanager
-def joint_progress(world: "World", share: int, unit: str) -> Iterator[Callable[[int], object]]:
+def joint_progress(world: "World", share: int, unit: str, title: str) -> Iterator[Callable[[int], object]]:
     """One bar for the shares of all ranks, which never wait for each other. Yields the function that advances it."""
     names, shares = zip(*world.gather((uuid.uuid4().hex, share)), strict=True)
-    with progress_bar(None, sum(shares), unit, show=world.is_main) as bar:
+    with progress_bar(sum(shares), unit, title, world.is_main) as bar:
         if world.size == 1:
             yield bar.update
             return
-        store, ended = world.host_group.get_group_store(), threading.Event()
+        store = world.host_group.get_group_store()
 
         def follow() -> None:
-            while world.is_main:
-                is_last = ended.wait(_POLL_INTERVAL_S)
+            if world.is_main:
                 bar.update(store.add(names[0], 0) - bar.n)
-                if is_last:
-                    return
 
-        follower = threading.Thread(target=follow, daemon=True)
-        follower.start()
-        try:
+        with _repeating(follow, _POLL_INTERVAL_S):
             yield lambda count: store.add(names[0], count)
-        finally:
-            ended.set()
-            follower.join()
+        follow()
+
+
+@contextmanager
+def _repeating(action: Callable[[], object], interval_s: float) -> Iterator[None]:
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(interval_s):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tts_core.config import Device, check_at_least
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
-from tts_core.progress import progress_bar
+from tts_core.progress import with_progress
 from tts_core.semantic.config import KMeansConfig
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ def run(flags: Flags) -> None:
 
     cuts = list(_first_cuts(read_cuts(manifest_path(flags.manifest_dir, "train")), 60 * flags.audio_minutes))
     encoder = SpeechEncoder.pretrained(flags.kmeans.encoder, parse_layer(flags.kmeans.layer))
-    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in progress_bar(cuts, len(cuts), "cuts"))
+    recordings = (
+        cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in with_progress(cuts, len(cuts), "cuts", "Encoding")
+    )
     bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)
     write_bundle(flags.output_dir, bundle)
     print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}, from {len(cuts)} cuts")

@@ -10,7 +10,7 @@ from tts_core.audio.io import write_wav
 from tts_core.errors import UserError, require
 from tts_core.files import write_text
 from tts_core.hub import find_file
-from tts_core.progress import progress_bar
+from tts_core.progress import with_progress
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 VOICES = ("ljspeech", "john")
@@ -42,7 +42,7 @@ def make_digits(folder: Path, count: int) -> None:
         voice = piper.PiperVoice.load(*voice_files(name))
         log.info("Speaking as %s", name)
         numbers = range(turn, count, len(VOICES))
-        for number in progress_bar(numbers, len(numbers), "strings", name):
+        for number in with_progress(numbers, len(numbers), "strings", name):
             [speech] = voice.synthesize(f"{texts[number]}.", piper.SynthesisConfig(volume=0.7))
             cut_id = f"{name}-{number:05d}"
             write_wav(folder / "wavs" / f"{cut_id}.wav", torch.from_numpy(speech.audio_float_array), speech.sample_rate)

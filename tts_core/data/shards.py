@@ -23,7 +23,7 @@ from tts_core.errors import UserError
 from tts_core.files import atomic_path, file_digest, remove_partials
 from tts_core.job_arrays import array_task
 from tts_core.logs import log_to_console
-from tts_core.progress import progress_bar
+from tts_core.progress import with_progress
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
 """From a shard's cuts to the new ones. It may store their arrays under the path, with a suffix of its own."""
@@ -79,7 +79,7 @@ class _Shards:
         extract, wanted = make_extractor(device), set(numbers)
         cuts = self.source.where(lambda index: index // self.size in wanted)
         shards = groupby(cuts, lambda indexed: indexed[0] // self.size)
-        for number, shard in progress_bar(shards, len(numbers), "shards", self.source.path.name, show):
+        for number, shard in with_progress(shards, len(numbers), "shards", self.source.path.name, show):
             write_cuts(self.path(number), extract([cut for _, cut in shard], self.folder / str(number)))
 
 

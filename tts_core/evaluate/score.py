@@ -19,7 +19,7 @@ from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
 from tts_core.evaluate.speaker import SpeakerModel
-from tts_core.progress import progress_bar
+from tts_core.progress import progress_bar, with_progress
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def score_outputs(
         return Hearing(hypothesis, comparison, closeness, problem or unreadable)
 
     scores = []
-    for output in progress_bar(outputs, len(outputs), "outputs", "Comparing"):
+    for output in with_progress(outputs, len(outputs), "outputs", "Comparing"):
         hearing = hear(output, output.audio)
         references = {name: hear(output, path) for name, path in output.references.items()}
         similarity = _similarity(output, speaker_model) if speaker_model and not hearing.problem else None
@@ -138,7 +138,7 @@ def _recognize(texts: Mapping[Path, str], recognizer: Recognizer) -> tuple[dict[
     log.info("recognising %d files", len(paths))
     hypotheses: dict[Path, str] = {}
     problems = {}
-    with progress_bar(None, len(paths), "files", "Recognising") as progress:
+    with progress_bar(len(paths), "files", "Recognising") as progress:
         for start in range(0, len(paths), recognizer.batch_size):
             batch = paths[start : start + recognizer.batch_size]
             audios: dict[Path, Tensor] = {}

@@ -64,7 +64,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
     todo = [request for request in mine if request.id not in rows]
 
     started, made_s = time.monotonic(), []
-    with joint_progress(world, len(todo), "requests") as advance, world.together():
+    with joint_progress(world, len(todo), "requests", "Speaking") as advance, world.together():
         for first in range(0, len(todo), config.batch_size):
             batch = todo[first : first + config.batch_size]
             for request, outcome in zip(batch, _attempt(synthesizer, batch, config.seed), strict=True):

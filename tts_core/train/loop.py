@@ -3,13 +3,12 @@
 import logging
 import math
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import Any, Generic
-
-from tqdm import tqdm
 
 from tts_core.checkpoint.store import BEST
 from tts_core.config import flag_values
@@ -18,6 +17,7 @@ from tts_core.distributed import STOP_SIGNALS, World
 from tts_core.errors import UserError
 from tts_core.locks import sole_writer
 from tts_core.logs import logging_to
+from tts_core.progress import progress_bar
 from tts_core.train.config import TrainConfig, is_due
 from tts_core.train.meters import means
 from tts_core.train.monitor import Monitor
@@ -89,9 +89,8 @@ class _Run(Generic[Batch]):
         if self.config.oom_check:
             self._try_worst_batch()
         self.started = time.monotonic() - self.progress.elapsed_s
-        hidden = None if self.world.is_main else True  # None hides it where the output is not a terminal
         with _noting_signals() as self.signals:
-            with tqdm(total=self.total_steps, initial=self.step, unit=" updates", disable=hidden) as self.bar:
+            with progress_bar(self.total_steps, "updates", "Training", self.world.is_main, self.step) as self.bar:
                 while self._train_epoch():
                     pass
             self._log()
@@ -219,7 +218,7 @@ class _Run(Generic[Batch]):
         if values.get("loss", math.inf) < progress.best_train_loss:
             progress.best_train_loss, progress.best_train_epoch = values["loss"], progress.epochs_done + 1
         self.bar.set_postfix_str(f"epoch {progress.epochs_done + 1}, loss {values.get('loss', math.nan):.4g}")
-        self._report("train", values, logging.INFO if self.bar.disable else logging.DEBUG)
+        self._report("train", values, logging.DEBUG if sys.stderr.isatty() else logging.INFO)
 
     def _save(self) -> None:
         self.stepper.skips.check(self.world)

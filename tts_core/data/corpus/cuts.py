@@ -14,7 +14,7 @@ from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.locate import AudioFinder
 from tts_core.data.corpus.rows import Fault, Row
-from tts_core.progress import progress_bar
+from tts_core.progress import progress_bar, with_progress
 
 MAX_TEXT_CHARS = 20_000
 MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi
@@ -32,7 +32,7 @@ class _Clip:
 def make_cuts(rows: Sequence[Row], finder: AudioFinder) -> tuple[list[Cut], list[Row]]:
     """The cuts, and the rows that were rejected. Every row is in one of the two, in order."""
     paths = [
-        _check_row(row) or finder.find(row.audio) for row in progress_bar(rows, len(rows), "rows", "Finding audio")
+        _check_row(row) or finder.find(row.audio) for row in with_progress(rows, len(rows), "rows", "Finding audio")
     ]
     decoded = _decode_all(list(dict.fromkeys(path for path in paths if isinstance(path, Path))))
     clips, rejected = [], []
@@ -70,7 +70,7 @@ def _decode_all(paths: list[Path]) -> dict[Path, Decoded | Fault]:
     decoded = {}
     with (
         ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool,
-        progress_bar(None, len(paths), "files", "Decoding") as progress,
+        progress_bar(len(paths), "files", "Decoding") as progress,
     ):
         for start in range(0, len(paths), 1024):  # a million waiting futures would take gigabytes
             batch = paths[start : start + 1024]

@@ -14,7 +14,7 @@ from lhotse.utils import fastcopy
 from tts_core.data.public.download import wenet_folders
 from tts_core.data.splits import shuffled, split_cuts
 from tts_core.errors import UserError, first_line
-from tts_core.progress import progress_bar
+from tts_core.progress import with_progress
 
 Splits = dict[str, list[Cut]]
 _MAX_BYTES_PER_S = 60  # four times the pace of speech. Training stops at a cut with more tokens than frames.
@@ -54,7 +54,7 @@ def _libritts_part(corpus_dir: Path, part: str) -> Iterator[Cut]:
     if not speakers:
         raise UserError(f"{corpus_dir / part} has no SPEAKER/CHAPTER/*.trans.tsv: remove it, and run ./prepare.sh")
     # A speaker at a time, since Lhotse's time grows with the square of the utterances that it is given.
-    for speaker in progress_bar(speakers, len(speakers), "speakers", part):
+    for speaker in with_progress(speakers, len(speakers), "speakers", part):
         with _reading(corpus_dir / part / speaker), redirect_stderr(io.StringIO()):  # three progress bars a call
             [manifests] = recipes.prepare_libritts(corpus_dir, [f"{part}/{speaker}"]).values()
         yield from _cuts(manifests)

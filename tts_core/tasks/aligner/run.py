@@ -18,7 +18,7 @@ from tts_core.devices import pick_device
 from tts_core.distributed import World
 from tts_core.errors import UserError
 from tts_core.models.aligner import AlignerArchitecture
-from tts_core.progress import progress_bar
+from tts_core.progress import with_progress
 from tts_core.tasks.aligner.config import AlignFlags
 from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, Suspect, obstacle
 from tts_core.tasks.aligner.task import AlignerTask
@@ -52,7 +52,7 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
 
     corpus = CorpusAligner(task.model.eval(), collate)
     for split in SPLITS:
-        aligned = corpus.aligned(progress_bar(data.cuts(split), None, "cuts", f"Aligning {split}"))
+        aligned = corpus.aligned(with_progress(data.cuts(split), None, "cuts", f"Aligning {split}"))
         write_cuts(manifest_path(flags.output_dir, split), aligned)
     write_bundle(flags.output_dir / ALIGNER_FOLDER, Bundle(task.blueprint, task.model.state_dict(), "the aligner"))
     return corpus.write_suspects(flags.output_dir / "suspects.tsv")
