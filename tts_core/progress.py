@@ -27,9 +27,8 @@ def progress_bar(total: int | None, unit: str, title: str, show: bool = True, do
     is_live = stream.isatty()
     line = "{desc}: {n_fmt}" + ("/{total_fmt}{unit} in {elapsed}, {remaining} left" if total else "{unit} in {elapsed}")
     look: dict[str, Any] = {"delay": 1} if is_live else {"bar_format": line, "delay": math.inf, "file": io.StringIO()}
-    with tqdm(
-        None, title, total, initial=done, unit=f" {unit}", disable=not show, miniters=0, smoothing=0, **look
-    ) as bar:
+    look |= {"miniters": 0, "smoothing": 0}  # or an update by 0 would not draw, and would distort the rate
+    with tqdm(None, title, total, initial=done, unit=f" {unit}", disable=not show, **look) as bar:
         if not show:
             yield bar
         elif is_live:
@@ -80,4 +79,4 @@ def _repeating(action: Callable[[], object], interval_s: float) -> Iterator[None
         yield
     finally:
         ended.set()
-        thread.join()
+        thread.join(timeout=5)  # bounded, since a generator may be closed as Python exits, when threads no longer run

@@ -38,9 +38,8 @@ def run(flags: Flags) -> None:
 
     cuts = list(_first_cuts(read_cuts(manifest_path(flags.manifest_dir, "train")), 60 * flags.audio_minutes))
     encoder = SpeechEncoder.pretrained(flags.kmeans.encoder, parse_layer(flags.kmeans.layer))
-    recordings = (
-        cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in with_progress(cuts, len(cuts), "cuts", "Encoding")
-    )
+    heard = with_progress(cuts, len(cuts), "cuts", "Encoding")
+    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in heard)
     bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)
     write_bundle(flags.output_dir, bundle)
     print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}, from {len(cuts)} cuts")

@@ -5,6 +5,7 @@ from tyro.conf import Positional
 
 from tts_core.config import check_at_least
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
+from tts_core.progress import with_progress
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.data.splits import split_cuts
 
-    for split, cuts in split_cuts(read_cuts(flags.cuts), flags.num_valid, flags.num_test, flags.seed).items():
-        write_cuts(manifest_path(flags.output_dir, split), cuts)
+    corpus = with_progress(read_cuts(flags.cuts), None, "cuts", "Reading")
+    for split, cuts in split_cuts(corpus, flags.num_valid, flags.num_test, flags.seed).items():
+        write_cuts(manifest_path(flags.output_dir, split), with_progress(cuts, len(cuts), "cuts", f"Writing {split}"))
         print(f"{split}: {len(cuts)} cuts, {sum(cut.duration for cut in cuts) / 60:.1f} minutes")

@@ -6,6 +6,7 @@ from typing import Annotated
 import tyro
 
 from tts_core.errors import UserError
+from tts_core.progress import with_progress
 from tts_core.text.building import cover, new_tokenizer
 from tts_core.text.tokenizer import TOKENS_FILE, TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
@@ -54,4 +55,4 @@ def _transcripts(paths: tuple[Path, ...]) -> Iterator[str]:
     from tts_core.data.manifests import read_cuts, transcript  # Lhotse imports torch
 
     for manifest in [read_cuts(path) for path in paths]:
-        yield from map(transcript, manifest)
+        yield from map(transcript, with_progress(manifest, None, "cuts", manifest.path.name))
