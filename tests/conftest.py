@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 
@@ -6,6 +7,10 @@ import torch
 import transformers
 
 from tests import tones
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each full collection would otherwise walk all that torch and transformers define
 
 
 @pytest.fixture(autouse=True)

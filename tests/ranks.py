@@ -10,9 +10,8 @@ import torch
 from tts_core.config import LaunchConfig
 from tts_core.distributed import launch
 
-# Forked from a process that has done the imports, a rank starts in a moment rather than in seconds.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["lhotse.dataset", "torch._dynamo", "transformers.generation.utils", "pytest", "tyro"])
+PROCESSES.set_forkserver_preload(["tests.heavy_imports", "tts_core.tasks.run"])
 TIMEOUT_S = 180
 
 

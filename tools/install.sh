@@ -10,6 +10,7 @@ once() {
   shift
   wanted=$(cat pyproject.toml requirements.txt tools/install.sh tools/benchmarks/peers.txt | cksum)
   if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
+    echo "Installing into $PWD/.venv. It takes minutes, and pip is silent while it unpacks."
     "$@"
     echo "$wanted" >"$stamp"
   fi

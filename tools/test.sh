@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 tools/install.sh --dev
 export PATH=$PWD/.venv/bin:$PATH
 unset PYTHONDONTWRITEBYTECODE # or each of the tests' processes would compile torch anew
+python -m tests.heavy_imports & # compiles them once, on the core that the linters leave idle
 
 ruff check .
 ruff format --check .
@@ -13,6 +14,7 @@ mypy --explicit-package-bases tts_core egs/*/TTS/*/*.py egs/*/TTS/*/local/*.py
 mypy --no-error-summary tools/benchmarks/*.py
 shellcheck --external-sources .ci/run tools/*.sh tts_core/cli/*.sh egs/*/TTS/*/*.sh egs/*/TTS/*/local/*.sh
 lint-imports --no-logo
+wait
 # One thread a worker: torch's threads spin, and slow each other tenfold when they share a core. Workers often wait
 # for other processes, so there are more of them than a small machine has cores.
 OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist worksteal "$@"

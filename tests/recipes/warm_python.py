@@ -9,20 +9,6 @@ import os
 import socket
 import sys
 
-HEAVY = (
-    "torch._dynamo",
-    "torchaudio",
-    "lhotse.dataset",
-    "lhotse.recipes",
-    "scipy.signal",
-    "matplotlib.pyplot",
-    "transformers.models.wav2vec2.modeling_wav2vec2",
-    "transformers.models.auto.processing_auto",
-    "transformers.generation.utils",
-    "bigvgan",
-    "tyro",
-)
-
 
 def ask(path, argv):
     with socket.socket(socket.AF_UNIX) as server:
@@ -33,12 +19,12 @@ def ask(path, argv):
 
 
 def serve(path):
-    import importlib
+    import runpy
     import select
     import signal
+    from pathlib import Path
 
-    for name in HEAVY:
-        importlib.import_module(name)
+    runpy.run_path(str(Path(__file__).parents[1] / "heavy_imports.py"))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # leave no zombies
     listener = socket.create_server(path, family=socket.AF_UNIX)
     print("ready", flush=True)

@@ -1,0 +1,22 @@
+"""Imported by the processes that fork others, so that each fork starts in a moment rather than in seconds."""
+
+import gc
+import importlib
+
+for name in (
+    "torch._dynamo",
+    "torchaudio",
+    "lhotse.dataset",
+    "lhotse.recipes",
+    "scipy.signal",
+    "matplotlib.pyplot",
+    "torch.utils.tensorboard",
+    "transformers.models.auto.processing_auto",
+    "transformers.models.qwen2.modeling_qwen2",
+    "transformers.models.wav2vec2.modeling_wav2vec2",
+    "bigvgan",
+    "pytest",
+    "tyro",
+):
+    importlib.import_module(name)
+gc.freeze()  # or each fork's collector would walk, and so copy, all of that
