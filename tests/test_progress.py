@@ -4,6 +4,7 @@ import pytest
 
 from tests.ranks import wait_until
 from tts_core import progress
+from tts_core.errors import UserError, short_errors
 
 
 @pytest.mark.parametrize(("is_terminal", "shown"), [(False, "Speaking: 1/3 requests in 00:0"), (True, "| 1/3 [00:0")])
@@ -14,6 +15,15 @@ def test_progress_is_shown_while_one_item_takes_long(capsys, monkeypatch, is_ter
         if item == "b":
             wait_until(lambda: shown in capsys.readouterr().err)
     assert ("\r" in capsys.readouterr().err) == is_terminal
+
+
+def test_an_error_stands_on_a_line_of_its_own_above_an_open_bar(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    items = progress.with_progress("abc", 3, "cuts", "Reading")
+    with pytest.raises(SystemExit), short_errors():
+        raise UserError(f"{next(items)} is bad")
+    items.close()
+    assert "\rerror: a is bad\n" in capsys.readouterr().err
 
 
 def test_quick_work_leaves_nothing_in_a_log(capsys):

@@ -62,7 +62,7 @@ def prepare(data, folder):
     fit = ("--encoder", folder / "hubert", "--layer", 1, "--num-codes", 16, "--audio-minutes", 0.3, "--device", "cpu")
     tones.command("kmeans-tokenizer", "--manifest-dir", data / "cuts", "--output-dir", folder / "kmeans", *fit)
     folders = ("--manifest-dir", data / "fbank", "--output-dir", folder / "tokens")
-    tones.command("semantic-tokens", *folders, "--tokenizer", folder / "kmeans", "--device", "cpu")
+    tones.command("semantic-tokens", *folders, "--semantic-tokenizer", folder / "kmeans", "--device", "cpu")
     return folder
 
 

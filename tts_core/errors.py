@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+from tqdm import tqdm
+
 
 class UserError(Exception):
     """Bad input. The message names the file, the place and the cure, and is shown without a traceback."""
@@ -18,7 +20,7 @@ def short_errors() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        tqdm.write(f"error: {error}", file=sys.stderr)  # above any bar that is still open
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

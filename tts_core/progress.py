@@ -26,13 +26,12 @@ def progress_bar(total: int | None, unit: str, title: str, show: bool = True, do
     stream = sys.stderr
     is_live = stream.isatty()
     line = "{desc}: {n_fmt}" + ("/{total_fmt}{unit} in {elapsed}, {remaining} left" if total else "{unit} in {elapsed}")
-    look: dict[str, Any] = {"delay": 1} if is_live else {"bar_format": line, "delay": math.inf, "file": io.StringIO()}
-    look |= {"miniters": 0, "smoothing": 0}  # or an update by 0 would not draw, and would distort the rate
-    with tqdm(None, title, total, initial=done, unit=f" {unit}", disable=not show, **look) as bar:
+    look: dict[str, Any] = {} if is_live else {"bar_format": line, "delay": math.inf, "file": io.StringIO()}
+    with tqdm(None, title, total, leave=False, initial=done, unit=f" {unit}", disable=not show, **look) as bar:
         if not show:
             yield bar
         elif is_live:
-            with _repeating(lambda: bar.update(0), _LIVE_INTERVAL_S):
+            with _repeating(bar.refresh, _LIVE_INTERVAL_S):
                 yield bar
         else:
             with _repeating(lambda: stream.write(f"{bar}\n"), _LOG_INTERVAL_S):

@@ -1,9 +1,11 @@
 """All that a recipe's scripts import. Nothing here loads torch before the flags are read."""
 
+from dataclasses import replace
+
 from tts_core.checkpoint.config import Hints
+from tts_core.cli import synthesize
 from tts_core.cli.llm_f5_flags import LlmF5InferFlags
 from tts_core.cli.synthesize import Flags as InferFlags
-from tts_core.cli.synthesize import run as run_inference
 from tts_core.config import LaunchConfig, parse_flags
 from tts_core.data.config import DataConfig
 from tts_core.models.f5.ode import SamplingConfig
@@ -56,3 +58,8 @@ def run_training(flags: TaskFlags) -> None:
     from tts_core.tasks.run import train_rank
 
     launch(train_rank, flags, flags.launch)
+
+
+def run_inference(flags: InferFlags) -> None:
+    """As tts-core synthesize, except that --text or --source-audio takes the place of the recipe's test set."""
+    synthesize.run(replace(flags, input=None, output_dir=None) if synthesize.is_single(flags) else flags)

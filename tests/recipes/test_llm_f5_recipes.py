@@ -36,7 +36,7 @@ def test_wenetspeech4tts_from_the_corpus_to_the_scores(tmp_path, tiny_model):
     folder, call = copy("wenetspeech4tts", root)
     miniatures.wenetspeech4tts(root / "download")
     onnx = tiny_tokens.save_onnx(tiny_tokens.s3(), root / "speech_tokenizer_v2.onnx")
-    call("./prepare.sh", "--num-valid", 2, "--num-test", 2, "--num-jobs", 1, "--tokenizer", onnx)
+    call("./prepare.sh", "--num-valid", 2, "--num-test", 2, "--num-jobs", 1, "--semantic-tokenizer", onnx)
 
     save_bigvgan(root / "bigvgan")
     models = ("--llm", tiny_lm.save_base(root / "qwen"), "--vocoder", root / "bigvgan", "--asr", tiny_model())

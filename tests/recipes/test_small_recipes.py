@@ -1,6 +1,8 @@
 """The demo, festvox_ru and custom recipes, from copies of their folders, with the real shell scripts."""
 
 import json
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,10 +78,23 @@ def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
         (["--stage"], 1, "--stage needs a value"),
         (["--stage", "two"], 1, "must be a number"),
         (["--PATH", "x"], 1, "has no option"),
+        (["--stage", "6", "--", "--max-steps", "5"], 1, "no stage to run from --stage 6 to --stop-stage 5"),
     ],
 )
 def test_options_are_explained(args, status, message):
     assert message in call(EGS / "demo/TTS/f5_tts", "./run.sh", *args, status=status)
+
+
+def test_a_script_that_hands_nothing_on_refuses_further_arguments():
+    assert "takes nothing after --" in call(EGS / "demo/TTS/f5_tts", "./prepare.sh", "--", "--mel", "bigvgan", status=1)
+
+
+def test_a_link_to_the_command_leads_to_its_python(tmp_path):
+    folder = copy_of("demo", tmp_path)
+    (tmp_path / "tts-core").symlink_to(Path(sys.executable).with_name("tts-core"))
+    (folder / "train.py").write_text("import sys; print('trained by', sys.prefix)")
+    output = call(folder, "env", f"PATH={tmp_path}:{os.defpath}", "./run.sh", "--stage", 2, "--stop-stage", 2)
+    assert f"trained by {sys.prefix}" in output
 
 
 def test_once_redoes_a_step_only_when_something_changed(tmp_path):

@@ -174,7 +174,7 @@ def test_kmeans_refuses_too_many_codes_and_an_encoder_that_is_not_one(data, tmp_
 def test_extraction_is_kept_until_the_tokenizer_changes(data, tmp_path):
     def extract():
         folders = ("--manifest-dir", data / "cuts", "--output-dir", tmp_path / "tokens")
-        tones.command("semantic-tokens", *folders, "--tokenizer", tmp_path / "kmeans", "--device", "cpu")
+        tones.command("semantic-tokens", *folders, "--semantic-tokenizer", tmp_path / "kmeans", "--device", "cpu")
         return {path: path.stat().st_mtime_ns for path in (tmp_path / "tokens").glob("*/*.gz")}
 
     write_bundle(tmp_path / "kmeans", bundle := read_bundle(data / "kmeans"))

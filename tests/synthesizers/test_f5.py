@@ -17,6 +17,7 @@ from tests.checkpoint.parts import refusal
 from tts_core.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.recipe import InferFlags, run_inference
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.plan import whole_frames
 from tts_core.synthesizers.f5.synthesizer import Pass
@@ -111,7 +112,7 @@ def test_a_prompt_is_downmixed_resampled_trimmed_and_levelled(tone_bundles, scri
 
 @both
 def test_a_prompt_without_a_full_stop_gets_one(tone_bundles, script, prompt, kind):
-    tokens = Tokenizer.from_bundle(tone_bundles[kind]).vocabulary.tokens
+    tokens = Tokenizer.load(tone_bundles[kind] / "tokens.txt").vocabulary.tokens
     [plan] = script(kind, "bad", **prompt("abc def")).plans
     assert "".join(tokens[index] for index in plan.ids).strip() == "abc def. bad"
 
@@ -177,6 +178,31 @@ def test_a_silent_prompt_or_a_wrong_transcript_is_refused(script, prompt):
         script("padded", "bad", **prompt(audio=np.zeros(24000)))
     with pytest.raises(UserError, match="too long for its audio"):
         script("aligned", "bad", **prompt("abc " * 100, audio=tones.speak("abc def")))
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ("--text abc --output a.wav --input texts.txt", "do not go with --text"),
+        ("--source-audio b.wav --output a.wav --save-arrays True", "do not go with --text or --source-audio"),
+        ("--input texts.txt --output-dir out --output a.wav", "--output needs --text"),
+    ],
+)
+def test_flags_of_the_other_way_of_speaking_are_refused_rather_than_ignored(args, message, capsys):
+    with pytest.raises(SystemExit, match="1"):
+        tones.command("synthesize", "--model", "unread", *args.split())
+    assert message in capsys.readouterr().err
+
+
+def test_a_text_takes_the_place_of_a_recipes_test_set(tone_bundles, tmp_path):
+    defaults = {"input": tmp_path / "missing.txt", "output_dir": tmp_path / "test"}
+    run_inference(InferFlags(str(tone_bundles["aligned"]), text="abc", output=tmp_path / "a.wav", **defaults))
+    assert [path.name for path in tmp_path.rglob("*.wav")] == ["a.wav"]
+
+
+def test_an_unknown_keyword_gets_the_known_ones(tone_bundles):
+    with pytest.raises(UserError, match=r"no keyword steps .* num_steps"):
+        tts_core.load(tone_bundles["aligned"]).synthesize("abc", steps=2)
 
 
 def test_a_speaker_is_refused_rather_than_ignored(tone_bundles):

@@ -21,7 +21,6 @@ from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.checkpoint.f5 import StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.semantic import tokens_of
 from tts_core.cli.llm_f5_flags import LlmF5InferFlags
-from tts_core.cli.synthesize import run
 from tts_core.config import parse_flags
 from tts_core.distributed import World
 from tts_core.errors import UserError
@@ -29,6 +28,7 @@ from tts_core.infer.loop import InferConfig, infer, synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.infer.seed_tts_cosy2 import read_split
 from tts_core.models.f5.architecture import ALIGNED
+from tts_core.recipe import run_inference
 from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder
 from tts_core.semantic.kmeans import fit_kmeans
@@ -193,7 +193,7 @@ def test_a_3_s_prompt_with_a_12_s_target_loses_nothing_at_its_start(icefall, tmp
 
 
 def run_ranks(size, flags):
-    assert ranks.finish(ranks.start_script(run, flags, size)) == [0] * size
+    assert ranks.finish(ranks.start_script(run_inference, flags, size)) == [0] * size
 
 
 def test_each_request_is_written_once_and_alike_whatever_the_ranks_and_batch(folder, tmp_path):
@@ -206,7 +206,7 @@ def test_each_request_is_written_once_and_alike_whatever_the_ranks_and_batch(fol
         requests.write_text("".join(json.dumps(row) + "\n" for row in rows[:count]))
         options = ("--input", requests, "--output_dir", output, "--batch_size", batch_size, "--save-arrays", True)
         flags = flags_of("--model", folder / "export", *options)
-        run_ranks(size, flags) if size > 1 else run(flags)
+        run_ranks(size, flags) if size > 1 else run_inference(flags)
         journals = "".join(path.read_text() for path in output.glob(".journal/rank-*.jsonl"))
         written = sorted(json.loads(line)[-1]["id"] for line in journals.splitlines() if line)
         assert (
@@ -228,14 +228,14 @@ def test_icefalls_command_speaks_a_split_and_a_rerun_does_only_what_is_missing(i
     assert [(row["id"], row["text"]) for row in rows_of(out)] == [(f"utt{n}", "再见" * (n + 1)) for n in range(3)]
     before = (out / "utt1.wav").read_bytes()
     (out / "utt1.wav").unlink()
-    run(flags_of(*icefall, *split, "--output_dir", out, "--num_workers", 0, "--prefetch", 5))
+    run_inference(flags_of(*icefall, *split, "--output_dir", out, "--num_workers", 0, "--prefetch", 5))
     assert "Wrote 1 files" in capsys.readouterr().out
     assert len((out / "utt1.wav").read_bytes()) == len(before)
 
 
 def test_a_splits_tokens_are_made_anew_for_a_model_of_other_tokens(folder, tmp_path):
     split = ("--dataset", save_split(tmp_path, count=1), "--split-name", "test_zh")
-    run(flags_of("--model", folder / "export", *split, "--output-dir", tmp_path / "out"))
+    run_inference(flags_of("--model", folder / "export", *split, "--output-dir", tmp_path / "out"))
     assert (tmp_path / "out/utt0.wav").is_file()
 
 

@@ -1,9 +1,8 @@
-import json
-from dataclasses import asdict
-
 import pytest
 from lhotse import MonoCut, SupervisionSegment
 
+from tests.checkpoint.parts import tiny_bundle
+from tts_core.checkpoint.bundle import write_bundle
 from tts_core.cli.main import main
 from tts_core.data.manifests import write_cuts
 from tts_core.text.tokenizer import TextConfig, Tokenizer
@@ -43,9 +42,8 @@ def test_sentencepiece_fits_a_tiny_corpus_and_repeats_exactly(tmp_path, vocab_si
 @pytest.mark.parametrize("frontend", ["char", "sentencepiece"])
 def test_fine_tuning_keeps_the_front_end_and_the_ids_of_a_bundle(tmp_path, capsys, frontend):
     bundle = tmp_path / "bundle"
-    old = vocabulary(bundle, cutset(tmp_path / "a.jsonl.gz", TEXTS), "--frontend", frontend, "--lowercase", "True")
-    (bundle / "text.json").unlink()
-    (bundle / "config.json").write_text(json.dumps({"text": asdict(old.config)}))
+    old = vocabulary(tmp_path, cutset(tmp_path / "a.jsonl.gz", TEXTS), "--frontend", frontend, "--lowercase", "True")
+    write_bundle(bundle, tiny_bundle({"tokenizer": old}, vocab_size=len(old.vocabulary)))
     cuts = cutset(tmp_path / "b.jsonl.gz", ["The ÑÉß cat"])
     new = vocabulary(tmp_path / "out", cuts, "--frontend", "byte", "--pretrained-model-path", bundle)
     assert new == old.with_vocabulary(old.vocabulary.extended("ñéß"))
@@ -60,7 +58,7 @@ def test_fine_tuning_keeps_the_front_end_and_the_ids_of_a_bundle(tmp_path, capsy
         ([], ["--frontend", "sentencepiece"], "no transcripts"),
         (["a", None], [], "cut 1 has no transcript"),
         (TEXTS, ["--frontend", "sentencepiece", "--vocab-size", "5"], "raise --vocab-size"),
-        (TEXTS, ["--pretrained-model-path", "missing"], "missing is not a bundle"),
+        (TEXTS, ["--pretrained-model-path", "/missing"], "/missing"),
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(tmp_path, capsys, texts, args, message):

@@ -13,7 +13,7 @@ class Flags:
     manifest_dir: Path
     output_dir: Path
     mel: MelName = "vocos"
-    pretrained_model_path: str = ""
+    pretrained_model_path: str | None = None
     """Take the mel of this bundle instead."""
     num_jobs: int = 1
 

@@ -7,6 +7,7 @@ from tyro.conf import Positional
 from tts_core.config import check_at_least
 from tts_core.data.public import download
 from tts_core.errors import UserError
+from tts_core.progress import with_progress
 
 _FOLDERS = {"ljspeech": "LJSpeech-1.1", "libritts": "LibriTTS", "wenetspeech4tts": "WenetSpeech4TTS"}
 _LIBRITTS_TRAIN = ("train-clean-100", "train-clean-360", "train-other-500")
@@ -66,7 +67,7 @@ def _prepare(flags: Flags, corpus_dir: Path) -> None:
         case "wenetspeech4tts":
             splits = cuts.wenetspeech4tts_splits(corpus_dir, _wenet_subset(flags), *sizes)
     for split, part in splits.items():
-        write_cuts(manifest_path(flags.output_dir, split), part)
+        write_cuts(manifest_path(flags.output_dir, split), with_progress(part, len(part), "cuts", f"Writing {split}"))
         print(f"{split}: {len(part)} cuts, {sum(cut.duration for cut in part) / 3600:.2f} hours")
 
 

@@ -12,8 +12,9 @@ log() {
 
 [[ -f prepare.sh && -f run.sh ]] || die "run this from the recipe's folder: cd $(dirname "$0")"
 
-# The python to use is the one that tts-core was installed with.
-PATH=$(cd "$(dirname "$(command -v tts-core)")" && pwd):$PATH
+# The python to use is the one that tts-core was installed with. pipx and uv put only a link to it on the PATH.
+PATH=$(dirname "$(readlink -f "$(command -v tts-core)")"):$PATH
+command -v python >/dev/null || die "there is no python beside tts-core: install it into a virtual environment"
 
 # The lines of the running script that declare its options, with their comments.
 _option_lines() {
@@ -28,8 +29,9 @@ parse_options() {
     case $1 in
       --)
         shift
+        (($# == 0)) || grep -qF '{rest[' "$0" || die "$0 takes nothing after --: see $0 --help"
         rest=("$@")
-        return
+        break
         ;;
       -h | --help)
         sed -n '2,/^[^#]/s/^# //p' "$0"
@@ -54,12 +56,13 @@ parse_options() {
     printf -v "$variable" %s "$value"
     [[ $variable == *stage ]] || _command+=("$name" "$value")
   done
+  # shellcheck disable=SC2154 # both are options of the recipe
+  ((stage <= stop_stage)) || die "$0 has no stage to run from --stage $stage to --stop-stage $stop_stage"
 }
 
 # if stage 2 "Train" [gpu] [array]; then ...; fi
 # gpu: it wants a GPU. array: its only work is one sharded extraction, which a job array can share.
 stage() {
-  # shellcheck disable=SC2154 # both are options of the recipe
   ((stage <= $1 && $1 <= stop_stage)) || return 1
   if [[ ${TTS_CORE_STAGE_LIST:-} ]]; then
     _list_stage "$@"

@@ -110,7 +110,7 @@ compute_semantic_tokens() {
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
     --makes "$data_dir"/tokens/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core semantic-tokens --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/tokens" \
-    --tokenizer "$data_dir/semantic_tokenizer" "$@"
+    --semantic-tokenizer "$data_dir/semantic_tokenizer" "$@"
 }
 
 # The flow model and the speech LM of an llm_f5 recipe, and the two joined as $exp_dir/export.

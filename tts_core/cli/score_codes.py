@@ -27,12 +27,12 @@ class Flags:
     """The output of tts-core teacher-features."""
     output: Path | None = None
     """Also write the figures to this JSON file."""
-    max_cuts: int = 300
+    num_cuts: int = 300
     """Of the training cuts, to which the linear probe is fitted; and of the test cuts."""
     device: Device = "auto"
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "max_cuts")
+        check_at_least(self, 1, "num_cuts")
 
 
 def run(flags: Flags) -> None:
@@ -44,7 +44,7 @@ def run(flags: Flags) -> None:
 
     codec = tts_core.load_codec(flags.model, device=flags.device)
     train, test = (
-        list(islice(read_cuts(manifest_path(flags.manifest_dir, split)), flags.max_cuts)) for split in ("train", "test")
+        list(islice(read_cuts(manifest_path(flags.manifest_dir, split)), flags.num_cuts)) for split in ("train", "test")
     )
     if not train or not test:
         raise UserError(f"{flags.manifest_dir} has no {'test' if train else 'training'} cuts")

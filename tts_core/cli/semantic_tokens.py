@@ -11,7 +11,7 @@ class Flags:
 
     manifest_dir: Path
     output_dir: Path
-    tokenizer: str = COSYVOICE2.name
+    semantic_tokenizer: str = COSYVOICE2.name
     """An S3Tokenizer's official name or file, or a bundle: of k-means, S3Tokenizer or SpeechTokenizer."""
     shards: ShardConfig = field(default_factory=ShardConfig)
 
@@ -19,5 +19,5 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.semantic.extraction import store_tokens
 
-    store_tokens(flags.tokenizer, flags.manifest_dir, flags.output_dir, flags.shards)
-    print(f"Stored the tokens of {flags.tokenizer} in {flags.output_dir}")
+    store_tokens(flags.semantic_tokenizer, flags.manifest_dir, flags.output_dir, flags.shards)
+    print(f"Stored the tokens of {flags.semantic_tokenizer} in {flags.output_dir}")

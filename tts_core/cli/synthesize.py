@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tts_core.config import LaunchConfig, check_at_least
 from tts_core.errors import UserError
 from tts_core.files import to_json, write_text
+from tts_core.progress import progress_bar
 from tts_core.synthesizers.config import SpeakConfig
 
 if TYPE_CHECKING:
@@ -67,10 +68,18 @@ class Flags:
             return self.synthesizer(world.device), requests
 
 
+def is_single(flags: Flags) -> bool:
+    return flags.text is not None or flags.source_audio is not None
+
+
 def run(flags: Flags) -> None:
     from tts_core.distributed import launch
 
-    launch(_speak_file if flags.text is None and flags.source_audio is None else _speak_one, flags, flags.launch)
+    if is_single(flags) and (flags.input or flags.output_dir or flags.audio_dir or flags.save_arrays):
+        raise UserError("--input, --output-dir, --audio-dir and --save-arrays do not go with --text or --source-audio")
+    if flags.output and not is_single(flags):
+        raise UserError("--output needs --text or --source-audio: a file of requests goes to --output-dir")
+    launch(_speak_one if is_single(flags) else _speak_file, flags, flags.launch)
 
 
 def _speak_one(flags: Flags, world: "World") -> None:
@@ -90,7 +99,8 @@ def _speak_one(flags: Flags, world: "World") -> None:
     if not world.is_main:
         return
     request = _completed(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
-    [result] = synthesize_batch(flags.synthesizer(world.device), [request], flags.seed)
+    with progress_bar(1, "request", "Speaking"):
+        [result] = synthesize_batch(flags.synthesizer(world.device), [request], flags.seed)
     result.save(flags.output)
     if result.words:
         write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))

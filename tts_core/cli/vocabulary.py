@@ -8,7 +8,7 @@ import tyro
 from tts_core.errors import UserError
 from tts_core.progress import with_progress
 from tts_core.text.building import cover, new_tokenizer
-from tts_core.text.tokenizer import TOKENS_FILE, TextConfig, Tokenizer
+from tts_core.text.tokenizer import TOKENS_FILE, TextConfig
 from tts_core.text.vocabulary import describe
 
 NUM_RAREST = 10
@@ -25,17 +25,20 @@ class Flags:
     text: TextConfig = field(default_factory=TextConfig)
     vocab_size: int = 500
     """The most SentencePiece tokens. A small corpus gives fewer."""
-    pretrained_model_path: Annotated[str, tyro.conf.arg(metavar="BUNDLE")] = ""
+    pretrained_model_path: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
     """For fine-tuning: take this bundle's front end instead of the flags, and add the new tokens to its vocabulary."""
 
 
 def run(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import read_bundle
+    from tts_core.checkpoint.f5 import F5Spec
+
     if not flags.cuts:
         raise UserError("give at least one cutset")
     if (flags.output_dir / "model.safetensors").exists():
         raise UserError(f"{flags.output_dir} is a bundle, which needs its own {TOKENS_FILE}: give another --output-dir")
     if flags.pretrained_model_path:
-        base = Tokenizer.from_bundle(Path(flags.pretrained_model_path))
+        base = F5Spec.of(read_bundle(flags.pretrained_model_path)).tokenizer
         settings = ", ".join(f"{name} {value}" for name, value in asdict(base.config).items())
         print(f"Using the front end of {flags.pretrained_model_path} instead of the flags: {settings}")
     else:

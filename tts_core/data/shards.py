@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from itertools import groupby
@@ -23,7 +23,7 @@ from tts_core.errors import UserError
 from tts_core.files import atomic_path, file_digest, remove_partials
 from tts_core.job_arrays import array_task
 from tts_core.logs import log_to_console
-from tts_core.progress import with_progress
+from tts_core.progress import progress_bar, with_progress
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
 """From a shard's cuts to the new ones. It may store their arrays under the path, with a suffix of its own."""
@@ -82,6 +82,15 @@ class _Shards:
         for number, shard in with_progress(shards, len(numbers), "shards", self.source.path.name, show):
             write_cuts(self.path(number), extract([cut for _, cut in shard], self.folder / str(number)))
 
+    def follow(self, numbers: Sequence[int], jobs: set[Future[None]]) -> None:
+        """Show the shards that other processes finish, until those end or one fails."""
+        with progress_bar(len(numbers), "shards", self.source.path.name) as bar:
+            while jobs:
+                ended, jobs = wait(jobs, timeout=1)
+                for job in ended:
+                    job.result()
+                bar.update(sum(self.path(number).exists() for number in numbers) - bar.n)
+
 
 def _run_jobs(shards: _Shards, numbers: list[int], make_extractor: MakeExtractor, config: ShardConfig) -> None:
     num_jobs = min(config.num_jobs, len(numbers))
@@ -92,13 +101,12 @@ def _run_jobs(shards: _Shards, numbers: list[int], make_extractor: MakeExtractor
     elif num_jobs > 1:
         threads = max(1, torch.get_num_threads() // num_jobs)
         with ProcessPoolExecutor(num_jobs, multiprocessing.get_context("spawn"), _start_job, (threads,)) as pool:
-            jobs = [
-                pool.submit(shards.make, numbers[job::num_jobs], make_extractor, device, show=job == 0)
+            jobs = {
+                pool.submit(shards.make, numbers[job::num_jobs], make_extractor, device, show=False)
                 for job, device in enumerate(devices)
-            ]
+            }
             try:
-                for job in jobs:
-                    job.result()
+                shards.follow(numbers, jobs)
             except BrokenProcessPool as error:
                 raise UserError(
                     "a job was killed, perhaps for lack of memory: run again, with a lower --num-jobs. "

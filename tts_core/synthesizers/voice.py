@@ -97,7 +97,7 @@ class Voice:
             default_prompt=default_prompt,
             speaker=speaker,
             stop_threshold=stop_threshold,
-            sampling=SamplingConfig(**sampling),
+            sampling=_sampling(sampling),
             lm=LmSampling(**lm),
         )
 
@@ -106,7 +106,7 @@ class Voice:
     ) -> Result:
         """What `source_audio` says, in the prompt's voice. As `tts-core synthesize --source-audio`."""
         request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
-        return self._speak(request, seed, sampling=SamplingConfig(**sampling))
+        return self._speak(request, seed, sampling=_sampling(sampling))
 
     def resynthesize(self, audio: str | Path) -> Result:
         """A recording through a vocoder or a codec."""
@@ -119,6 +119,13 @@ class Voice:
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
         speaker = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
         return synthesize_batch(speaker, [request], seed)[0]
+
+
+def _sampling(keywords: dict[str, Any]) -> SamplingConfig:
+    known = [field.name for field in fields(SamplingConfig)]
+    if unknown := keywords.keys() - known:
+        raise UserError(f"there is no keyword {min(unknown)} here. Those of F5's sampling are {', '.join(known)}")
+    return SamplingConfig(**keywords)
 
 
 def _path(name: str | Path | None) -> Path | None:

@@ -153,19 +153,6 @@ class Tokenizer:
         """Read a vocabulary file, with the front end that text.json beside it describes, or else `default`."""
         config_path = tokens_path.parent / CONFIG_FILE
         config = TextConfig.from_dict(_read_json(config_path), config_path) if config_path.exists() else default
-        return cls._read(config, tokens_path)
-
-    @classmethod
-    def from_bundle(cls, folder: Path) -> "Tokenizer":
-        path = folder / "config.json"
-        if not path.is_file():
-            raise UserError(f"{folder} is not a bundle folder: make one with tts-core export or import-model")
-        values = _read_json(path)
-        config = TextConfig.from_dict(values.get("text") if isinstance(values, dict) else None, path)
-        return cls._read(config, folder / TOKENS_FILE)
-
-    @classmethod
-    def _read(cls, config: TextConfig, tokens_path: Path) -> "Tokenizer":
         model_path = tokens_path.parent / SENTENCEPIECE_FILE
         has_model = config.frontend == "sentencepiece" and model_path.is_file()
         return cls(config, Vocabulary.read(tokens_path), model_path.read_bytes() if has_model else None)

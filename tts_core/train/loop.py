@@ -89,10 +89,12 @@ class _Run(Generic[Batch]):
         if self.config.oom_check:
             self._try_worst_batch()
         self.started = time.monotonic() - self.progress.elapsed_s
-        with _noting_signals() as self.signals:
-            with progress_bar(self.total_steps, "updates", "Training", self.world.is_main, self.step) as self.bar:
-                while self._train_epoch():
-                    pass
+        with (
+            _noting_signals() as self.signals,
+            progress_bar(self.total_steps, "updates", "Training", self.world.is_main, self.step) as self.bar,
+        ):
+            while self._train_epoch():
+                pass
             self._log()
             self._save()
             if self.world.any(bool(self._limit_reached())):  # even after a signal: a finished run is not resumed

@@ -45,7 +45,7 @@ def wenetspeech4tts_splits(corpus_dir: Path, subset: str, num_valid: int, num_te
         _check_folder(corpus_dir / folder)  # Lhotse would warn of each file, and go on without it
     with _reading(corpus_dir):
         manifests = recipes.prepare_wenetspeech4tts(corpus_dir, subset)[subset]
-    return split_cuts(_cuts(manifests), num_valid, num_test)
+    return split_cuts(with_progress(_cuts(manifests), None, "cuts", subset), num_valid, num_test)
 
 
 def _libritts_part(corpus_dir: Path, part: str) -> Iterator[Cut]:

@@ -16,7 +16,7 @@ class AlignFlags:
     """The tokens.txt of tts-core vocabulary."""
     output_dir: Path
     """Gets the aligned manifests, aligner/ and suspects.tsv."""
-    pretrained_model_path: str = ""
+    pretrained_model_path: str | None = None
     """Start from the aligner of this bundle, if it has one."""
     max_steps: int = 800
     """Updates of the aligner."""

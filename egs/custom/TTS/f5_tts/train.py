@@ -9,8 +9,9 @@ from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, Size, Tr
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(F5Flags):
-    """Train F5 on your own recordings. The defaults of --size, --crop-duration, --max-duration, --base-lr,
-    --warmup-steps, --max-steps and the saves are not those shown here, but follow the data: see train.py."""
+    """Train F5 on your own recordings. The defaults of --size, --crop-duration, --max-duration,
+    --filter-max-duration, --num-workers, --base-lr, --warmup-steps, --max-steps and the saves are not those shown here,
+    but follow the data and the device: see train.py."""
 
 
 COMMON = Flags(

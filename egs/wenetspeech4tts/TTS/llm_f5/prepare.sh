@@ -16,7 +16,7 @@ num_valid=400
 num_test=400
 mel=bigvgan # or vocos
 num_jobs=8  # processes that compute the mels and the tokens
-tokenizer=speech_tokenizer_v2_25hz # the official name of an S3Tokenizer, or a copy of its .onnx file
+semantic_tokenizer=speech_tokenizer_v2_25hz # the official name of an S3Tokenizer, or a copy of its .onnx file
 parse_options "$@"
 
 if stage 0 "Download WenetSpeech4TTS"; then
@@ -32,8 +32,8 @@ if stage 2 "Compute the mel spectrograms" array; then
 fi
 
 if stage 3 "Fetch the semantic tokenizer"; then
-  tts-core once --needs "$tokenizer" --makes "$data_dir/semantic_tokenizer" -- \
-    tts-core import-model "$tokenizer" --output-dir "$data_dir/semantic_tokenizer"
+  tts-core once --needs "$semantic_tokenizer" --makes "$data_dir/semantic_tokenizer" -- \
+    tts-core import-model "$semantic_tokenizer" --output-dir "$data_dir/semantic_tokenizer"
 fi
 
 if stage 4 "Give the cuts their semantic tokens" gpu array; then
