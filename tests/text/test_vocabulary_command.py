@@ -58,7 +58,7 @@ def test_fine_tuning_keeps_the_front_end_and_the_ids_of_a_bundle(tmp_path, capsy
         ([], ["--frontend", "sentencepiece"], "no transcripts"),
         (["a", None], [], "cut 1 has no transcript"),
         (TEXTS, ["--frontend", "sentencepiece", "--vocab-size", "5"], "raise --vocab-size"),
-        (TEXTS, ["--pretrained-model-path", "/missing"], "/missing"),
+        (TEXTS, ["--pretrained-model-path", "/missing"], "/missing is not a folder"),
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(tmp_path, capsys, texts, args, message):

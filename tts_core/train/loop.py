@@ -235,7 +235,7 @@ class _Run(Generic[Batch]):
         with self._saving_on_failure():
             progress, values = self.progress, self.stepper.validate(self.valid_data)
         self._report("valid", values, logging.INFO)
-        if values["loss"] < progress.best_valid_loss:
+        if values.get("loss", math.inf) < progress.best_valid_loss:
             progress.best_valid_loss, progress.best_valid_epoch = values["loss"], progress.epochs_done + 1
             self.state.save_as(self.config.exp_dir / BEST)
 

@@ -79,7 +79,7 @@ class Task(ABC, Generic[Batch]):
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> Metrics:
-        """Must include `loss`, by which the best checkpoint is chosen."""
+        """`loss` chooses the best checkpoint. Leave it out while the model is not fit to be kept."""
 
     def samples(self, batch: Batch) -> Mapping[str, Sample]:
         """Things to look at and listen to, given the first validation batch."""

@@ -70,7 +70,7 @@ def test_validation_covers_every_ranks_share(folder, manifests):
     flags = tiny_codec.flags_of(manifests, folder, f"--pretrained-model-path {best}")
     task = tiny_codec.CodecTask(flags, World())
     task.model.eval().requires_grad_(False)
-    total, count = task.evaluate(task.collate(list(flags.data.cuts("valid"))))["loss"]
+    total, count = task.evaluate(task.collate(list(flags.data.cuts("valid"))))["mel_error"]
     assert load_checkpoint(best)["best_valid_loss"] == pytest.approx(float(total / count), rel=1e-5)
 
 

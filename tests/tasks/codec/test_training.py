@@ -45,7 +45,7 @@ def test_tensorboard_shows_every_loss_and_the_samples(board):
 
 def test_the_best_model_has_the_lowest_mel_error_of_those_with_codebooks_and_discriminators(exp_dir, board):
     losses, errors = ([event.value for event in board.Scalars(f"valid/{name}")] for name in ("loss", "mel_error"))
-    assert losses[:4] == [math.inf] * 4 and losses[4:] == errors[4:]
+    assert losses == errors[4:]
     assert load_checkpoint(exp_dir / BEST)["best_valid_loss"] == pytest.approx(errors[4])
 
 

@@ -58,7 +58,7 @@ class VocoderTask(Task[VocoderBatch]):
         pairs = self._resynthesized(batch)
         errors = torch.cat([(log_mel(fake, self._mel) - log_mel(real, self._mel)).abs() for real, fake in pairs])
         mel_error = Metric(errors.mean(dim=1).sum(), len(errors))
-        return {"loss": Metric(math.inf, 1) if self._adversary.waiting else mel_error, "mel_error": mel_error}
+        return {"mel_error": mel_error} | ({} if self._adversary.waiting else {"loss": mel_error})
 
     def samples(self, batch: VocoderBatch) -> Mapping[str, Sample]:
         samples: dict[str, Sample] = {}
