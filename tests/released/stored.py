@@ -126,7 +126,7 @@ def _speech_tokenizer(folder, _):
 def _tokenizer(name):
     def outputs(folder, scratch):
         folders = ("--manifest-dir", folder / "data/fbank", "--output-dir", scratch / "tokens")
-        command("semantic-tokens", *folders, "--tokenizer", folder / "bundles" / name, "--device", "cpu")
+        command("semantic-tokens", *folders, "--semantic-tokenizer", folder / "bundles" / name, "--device", "cpu")
         cut = next(iter(read_cuts(scratch / "tokens/cuts_train.jsonl.gz")))
         return {"tokens": cut_tokens(cut, tokenizer_of(cut)[0])}
 

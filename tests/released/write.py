@@ -74,7 +74,7 @@ def write_data():
         "vocabulary corpus/cuts.jsonl.gz --output-dir data/subwords --frontend sentencepiece",
         "teacher-features --manifest-dir cuts --output-dir data/teacher --teacher hubert --device cpu",
         "kmeans-tokenizer --manifest-dir cuts --output-dir kmeans --encoder hubert --layer 1 --num-codes 6",
-        "semantic-tokens --manifest-dir data/fbank --output-dir data/tokens --tokenizer kmeans --device cpu",
+        "semantic-tokens --manifest-dir data/fbank --output-dir data/tokens --semantic-tokenizer kmeans --device cpu",
     ):
         command(*line.split())
     small = partial(AlignerArchitecture, dim=8, duration_depth=1)
@@ -98,7 +98,7 @@ def write_models():
     command("export", "--llm", "parts/speech_lm", "--flow", "parts/token_f5", "--output-dir", "bundles/llm_f5")
 
     folders = ("--manifest-dir", "data/fbank", "--output-dir", "data/codes")
-    command("semantic-tokens", *folders, "--tokenizer", "parts/speech_tokenizer", "--device", "cpu")
+    command("semantic-tokens", *folders, "--semantic-tokenizer", "parts/speech_tokenizer", "--device", "cpu")
     for name, kind, manifests, flags in (
         ("token_f5", "F5Flags", "codes", f"{_TOKEN_F5} --conditioning aligned --store-prompt False"),
         ("bigvgan", "VocoderFlags", "fbank", f"{_VOCODER} --generator bigvgan-tiny --base-lr 0.003"),
