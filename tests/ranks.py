@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import socket
 import time
+from contextlib import ExitStack
 
 import torch
 
@@ -15,9 +16,9 @@ PROCESSES.set_forkserver_preload(["tests.heavy_imports", "tts_core.tasks.run"])
 TIMEOUT_S = 180
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def _rank(main, argument, rank, size, port, output):
@@ -36,7 +37,7 @@ def _launch(job):
 
 def start_script(script, argument, size, output=None, ranks=None, port=None):
     """`script(argument)`, as under torchrun. What each rank prints goes to OUTPUT-RANK.out."""
-    port = port or free_port()
+    port = port or free_ports(1)[0]
     processes = [
         PROCESSES.Process(target=_rank, args=(script, argument, rank, size, port, output))
         for rank in ranks or range(size)

@@ -61,7 +61,6 @@ def joint_progress(world: "World", share: int, unit: str, title: str) -> Iterato
 
         with _repeating(follow, _POLL_INTERVAL_S):
             yield lambda count: store.add(names[0], count)
-        follow()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import torch
 
 from tests import tiny_codec
 from tests.faults.jobs import Fault, Job
-from tests.ranks import finish, free_port, wait_until
+from tests.ranks import finish, free_ports, wait_until
 from tts_core.checkpoint.store import BEST, newest_checkpoint
 from tts_core.data.manifests import read_cuts, write_cuts
 
@@ -115,7 +115,7 @@ def test_running_out_of_memory_on_one_rank_in_the_first_trial_stops_both(job):
 
 def test_ranks_that_see_different_checkpoints_are_refused(job):
     assert job.but("--max-steps 2").run() == [0]
-    port, elsewhere = free_port(), job.but(exp_dir=job.exp_dir.with_name("local-disk"))
+    port, elsewhere = free_ports(1)[0], job.but(exp_dir=job.exp_dir.with_name("local-disk"))
     assert finish(job.start(2, ranks=[0], port=port) + elsewhere.start(2, ranks=[1], port=port)) == [1, 1]
     assert_short_error(job, 0, "rank 1 would start after update 0, and rank 0 after update 2", "--exp-dir")
 

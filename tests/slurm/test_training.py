@@ -8,8 +8,9 @@ import sys
 import pytest
 import torch
 
+from tests.ranks import free_ports
 from tests.slurm import stand_in
-from tests.slurm.cluster import TIMEOUT_S, clean_environment, free_ports, wait_for
+from tests.slurm.cluster import TIMEOUT_S, clean_environment, wait_for
 from tests.train import toy
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.config import LaunchConfig

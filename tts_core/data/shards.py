@@ -86,7 +86,7 @@ class _Shards:
         """Show the shards that other processes finish, until those end or one fails."""
         with progress_bar(len(numbers), "shards", self.source.path.name) as bar:
             while jobs:
-                ended, jobs = wait(jobs, timeout=1)
+                ended, jobs = wait(jobs, timeout=5)  # each look costs a stat a shard, perhaps over NFS
                 for job in ended:
                     job.result()
                 bar.update(sum(self.path(number).exists() for number in numbers) - bar.n)
