@@ -14,12 +14,13 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from tests import tiny_codec
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan
 from tests.models.tiny import assert_within, tiny_f5
-from tts_core import compiling
 from tts_core.audio.config import MELS
 from tts_core.checkpoint.vocoders import load_vocoder
-from tts_core.compiling import MIN_CALLS, bucket, compile_blocks, is_compiled
+from tts_core.compiling import CompiledBlocks, is_compiled, relative_error
+from tts_core.cuda_graphs import bucket
 from tts_core.models.discriminators import MIN_SAMPLES, Discriminators
 from tts_core.models.f5.architecture import ALIGNED
+from tts_core.models.f5.attention import sequence_bounds
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
@@ -35,7 +36,6 @@ def fresh_compiler(monkeypatch):
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "propagate", True)
     yield
     torch.compiler.reset()
-    compiling._can_compile.cache_clear()
 
 
 @pytest.fixture
@@ -43,8 +43,6 @@ def graphs(request):
     """Counts what is compiled. The backward pass is traced too if a test asks for aot_eager."""
     counter = CompileCounterWithBackend(getattr(request, "param", "eager"))
     with torch.compiler.set_stance(force_backend=counter):
-        assert compiling._can_compile(CPU)
-        counter.clear()
         yield counter
 
 
@@ -84,12 +82,15 @@ def test_there_are_few_buckets():
     assert {bucket(length, per_octave=1) for length in range(1, 257)} == {16, 32, 64, 128, 256}
 
 
-def test_a_job_known_to_be_short_is_not_compiled(graphs, caplog):
-    caplog.set_level(logging.INFO, "tts_core")
-    short, long = nn.Linear(2, 2), nn.Linear(2, 2)
-    compile_blocks([short], CPU, MIN_CALLS - 1)
-    compile_blocks([long], CPU, MIN_CALLS)
-    assert not is_compiled(short) and is_compiled(long) and caplog.text.count("would not repay") == 1
+def test_the_relative_error_sees_nan_and_zeros():
+    one, zero = torch.ones(4), torch.zeros(4)
+    assert relative_error([1.5 * one, one], [one, one]) == pytest.approx(0.5 / 2**0.5)
+    assert relative_error([one * torch.nan], [one]) == relative_error([one], [zero]) == torch.inf
+    assert relative_error([zero], [zero]) == relative_error([one], [one * torch.nan]) == 0
+
+
+def test_each_item_and_its_padding_are_packed_as_two_sequences():
+    assert sequence_bounds(length_mask(torch.tensor([5, 2, 4]), 5)).tolist() == [0, 5, 5, 7, 10, 14, 15]
 
 
 def test_a_job_of_unknown_length_is_compiled_once_it_has_been_long(graphs):
@@ -102,20 +103,34 @@ def test_a_job_of_unknown_length_is_compiled_once_it_has_been_long(graphs):
 
 
 def test_a_machine_without_a_compiler_runs_eager_and_says_so_once(caplog):
-    compiling._can_compile.cache_clear()
     model = tiny_f5()
-    expected = sample(model, *speech(9))
+    expected = sample(model, *speech(16))
     with torch._inductor.config.patch({"cpp.cxx": ("no-such-compiler",), "fx_graph_cache": False}):
-        compile_blocks(model.transformer.blocks(), CPU, MIN_CALLS)
         model.compile_for_sampling(CPU, torch.float32, min_calls=0)
-        assert torch.equal(sample(model, *speech(9)), expected)
-    assert caplog.text.count("running eager") == 1 and "compiler" in caplog.text
+        assert torch.equal(sample(model, *speech(16)), expected)
+    assert caplog.text.count("running eager") == 1 and "compiler" in caplog.text and not is_compiled(model)
+
+
+def test_a_miscompiled_block_is_never_heard(caplog):
+    model = tiny_f5()
+    expected = sample(model, *speech(16))
+    model.compile_for_sampling(CPU, torch.float32, min_calls=0)
+    with torch.compiler.set_stance(force_backend=lambda graph, _: lambda *args: [2 * each for each in graph(*args)]):
+        assert torch.equal(sample(model, *speech(16)), expected)
+    assert caplog.text.count("running eager") == 1 and "100% off" in caplog.text
+
+
+def test_an_error_that_eager_code_shares_is_raised(graphs, caplog):
+    compiled = CompiledBlocks([layer := nn.Linear(2, 2)])
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        layer(torch.ones(1, 3))
+    assert compiled.problem is None and "running eager" not in caplog.text
 
 
 @with_backward
 def test_f5_trains_as_eager_whatever_the_padding(graphs):
     eager, compiled = tiny_f5(**SHALLOW), tiny_f5(**SHALLOW)
-    compile_blocks(compiled.transformer.blocks(), CPU, MIN_CALLS)
+    CompiledBlocks(compiled.transformer.blocks())
     expected = loss_and_gradients(eager, lambda net: torch.div(*net(*speech(23, 9))))
     found = loss_and_gradients(compiled, lambda net: torch.div(*net(*speech(23, 9, padding=50))))
     assert_within(found, expected, 1e-5)
@@ -124,7 +139,7 @@ def test_f5_trains_as_eager_whatever_the_padding(graphs):
 
 def test_checkpoints_are_the_same_with_and_without_compiling(graphs):
     eager, compiled = tiny_f5(**SHALLOW), tiny_f5(**SHALLOW)
-    compile_blocks(compiled.transformer.blocks(), CPU, MIN_CALLS)
+    CompiledBlocks(compiled.transformer.blocks())
     assert_within(compiled.state_dict(), eager.state_dict(), 0)
     before = sample(compiled, *speech(9))
     compiled.load_state_dict({name: 0.5 * weight for name, weight in eager.state_dict().items()})
@@ -135,7 +150,7 @@ def test_checkpoints_are_the_same_with_and_without_compiling(graphs):
 
 def test_an_epoch_compiles_a_bounded_number_of_times(graphs):
     model, rng = tiny_f5(depth=2).train(), random.Random(0)
-    compile_blocks(model.transformer.transformer_blocks, CPU, MIN_CALLS)
+    CompiledBlocks(model.transformer.transformer_blocks)
     for _ in range(30):
         model(*speech(*(rng.randint(2, 120) for _ in range(rng.randint(1, 5)))))
     assert 1 <= graphs.frame_count <= 4
@@ -154,9 +169,9 @@ def test_a_request_list_meets_few_graphs_and_shapes_and_sounds_as_eager(graphs, 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0.02), (torch.float16, 0.003)])
 def test_half_precision_weights_sample_near_fp32(dtype, tolerance):
     model = tiny_f5()
-    exact, autocast_alone = (sample(model, *speech(23, 9), each) for each in (None, dtype))
+    exact, autocast_alone = (sample(model, *speech(32, 9), each) for each in (None, dtype))
     model.compile_for_sampling(CPU, dtype)
-    found = sample(model, *speech(23, 9), dtype)
+    found = sample(model, *speech(32, 9), dtype)
     assert torch.equal(found, autocast_alone) and 0 < (found - exact).norm() < tolerance * exact.norm()
 
 
@@ -164,7 +179,7 @@ def test_bigvgan_equals_its_package_at_any_length_with_few_graphs(graphs, tmp_pa
     one_width = {**BIGVGAN_CONFIG, "upsample_rates": [256], "upsample_kernel_sizes": [256]}
     theirs, ours = save_bigvgan(tmp_path, config=one_width), load_vocoder(str(tmp_path), MELS["bigvgan"])
     ours.compile_for_inference(CPU, min_calls=0)
-    for length in range(1, 9):
+    for length in (1, 2, 7, 24, 25, 40, 61):  # the longer ones are made in two windows
         mel = torch.randn(1, 100, length)
         assert_within(ours(mel), theirs(mel), 1e-5)
     assert 1 <= graphs.frame_count <= 2
@@ -175,7 +190,7 @@ def test_the_codec_and_its_discriminators_train_as_eager(graphs):
     torch.manual_seed(0)
     eager = nn.ModuleList([SpeechTokenizer(tiny_codec.ARCH), Discriminators(["msd"], 1)])
     compiled, audio = copy.deepcopy(eager), 0.1 * torch.randn(2, MIN_SAMPLES)
-    compile_blocks([net.blocks()[0] for net in compiled], CPU, MIN_CALLS)  # tracing all takes half a minute
+    CompiledBlocks([net.blocks()[0] for net in compiled], dynamic=False)  # tracing all takes half a minute
 
     def loss_of(nets):
         verdicts = nets[1](nets[0](audio, torch.tensor([MIN_SAMPLES, 999])).audio)

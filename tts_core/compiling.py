@@ -1,84 +1,100 @@
-"""torch.compile where it works and pays, and the few lengths that compiled code should meet."""
+"""torch.compile for a model's repeated blocks, with a way back to eager code when it fails."""
 
 import logging
-from collections.abc import Iterable
-from functools import cache
-from itertools import count
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from tts_core.errors import first_line
 
-MIN_CALLS = 500
-"""Where a pass takes some tenths of a second, these take about as long as compiling it."""
-_MAX_VERSIONS = 64  # of one class's forward. torch's 8 would leave most of BigVGAN's 18 kinds of block eager
-_SMALLEST_STEP = 16  # tensor cores and attention kernels want multiples of 8 or 16
+OUTPUT_TOLERANCE = 0.05
+"""How far a compiled block's output may be from the eager one, relative to its norm. bfloat16 rounds by about 0.004."""
+_MAX_VERSIONS = 64  # of one class's forward. torch's limit of 8 would leave most of a GAN's convolution stacks eager
 
 log = logging.getLogger(__name__)
 
 
-def compile_blocks(
-    blocks: Iterable[nn.Module],
-    device: torch.device,
-    num_calls: float | None = None,
-    *,
-    min_calls: int = MIN_CALLS,
-    cuda_graphs: bool = False,
-) -> None:
-    """Compile in place, so the names in checkpoints do not change. A size that changes once is symbolic from then on.
+def wants_compiling(flag: bool | None, device: torch.device) -> bool:
+    """What --compile means on this device. docs/performance.md has the measurements behind the default."""
+    return device.type == "cuda" if flag is None else flag
 
-    Fewer than `min_calls` of a block would not repay that. A job that knows its `num_calls` compiles now or never.
-    Otherwise each block runs eager until it has been called that often.
 
-    `cuda_graphs` replays one recording a shape: give such a block lengths from `bucket`, and copy whatever output
-    must outlive the next call.
-    """
-    if num_calls is not None and num_calls < min_calls:
-        log.info("Not compiling: %d steps would not repay it, as %d or more do", num_calls, min_calls)
-        return
-    mode = "reduce-overhead" if cuda_graphs and device.type == "cuda" else None
-    for block in blocks:
-        if num_calls is None and min_calls:
-            _compile_later(block, device, mode, min_calls)
-        else:
-            _compile(block, device, mode)
+class CompiledBlocks:
+    """Compiles modules in place, so the names in checkpoints do not change. After any failure, they all run eager."""
+
+    def __init__(self, blocks: Iterable[nn.Module], *, dynamic: bool = True, check_outputs: bool = False) -> None:
+        """`dynamic` compiles once for all input sizes. Otherwise a size is symbolic only after it has changed.
+
+        `check_outputs` also runs each block's first call eager, and compares. It suits blocks that keep no state and
+        draw no random numbers.
+        """
+        torch._dynamo.config.recompile_limit = _MAX_VERSIONS
+        torch._dynamo.config.specialize_float = True  # an epsilon or a dropout rate is no size
+        # DDP shares gradients between the blocks already. Dynamo would split each one at DDP's bucket size.
+        torch._dynamo.config.optimize_ddp = False
+        self.blocks = list(blocks)
+        self.problem: str | None = None
+        """Why the blocks run eager, if they do."""
+        self.is_paused = False
+        for block in self.blocks:
+            block.forward = _CompiledForward(self, block.forward, dynamic, check_outputs)
+
+    def give_up(self, problem: str) -> None:
+        """Run eager from now on, and say so once."""
+        if self.problem is None:
+            self.problem = problem
+            log.warning("running eager, since torch.compile failed: %s. --compile False skips the attempt", problem)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Run eager within the block."""
+        self.is_paused = True
+        try:
+            yield
+        finally:
+            self.is_paused = False
+
+
+class _CompiledForward:
+    def __init__(self, owner: CompiledBlocks, eager: Callable[..., Any], dynamic: bool, check_output: bool) -> None:
+        self.owner, self._eager, self._check_output = owner, eager, check_output
+        self._compiled = torch.compile(eager, dynamic=dynamic or None)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.owner.problem or self.owner.is_paused:
+            return self._eager(*args, **kwargs)
+        try:
+            output = self._compiled(*args, **kwargs)
+        except torch.OutOfMemoryError:
+            raise
+        except (RuntimeError, AssertionError) as error:  # a missing compiler or Triton, or a fault of theirs
+            output = self._eager(*args, **kwargs)  # first, since an error that eager code shares is not the compiler's
+            self.owner.give_up(first_line(error))
+            return output
+        if self._check_output:
+            self._check_output, expected = False, self._eager(*args, **kwargs)
+            if (error_share := relative_error(tree_leaves(output), tree_leaves(expected))) > OUTPUT_TOLERANCE:
+                self.owner.give_up(f"a compiled block's output is {error_share:.0%} off the eager one")
+                return expected
+        return output
 
 
 def is_compiled(module: nn.Module) -> bool:
-    """Whether any part of it is."""
-    return any(part._compiled_call_impl is not None for part in module.modules())
+    """Whether any part of the module runs compiled."""
+    return any(
+        isinstance(part.forward, _CompiledForward) and not part.forward.owner.problem for part in module.modules()
+    )
 
 
-def bucket(length: int, per_octave: int = 16) -> int:
-    """Round up to a multiple of 16, of which only `per_octave` (a power of two) lie between a length and its double."""
-    step = max(_SMALLEST_STEP, (1 << length.bit_length()) // (2 * per_octave))
-    return length + -length % step
-
-
-def _compile_later(block: nn.Module, device: torch.device, mode: str | None, after_calls: int) -> None:
-    calls = count(1)
-
-    def note_call(*_: object) -> None:
-        if next(calls) == after_calls:
-            hook.remove()
-            _compile(block, device, mode)
-
-    hook = block.register_forward_pre_hook(note_call)
-
-
-def _compile(block: nn.Module, device: torch.device, mode: str | None) -> None:
-    if _can_compile(device):
-        torch._dynamo.config.recompile_limit = _MAX_VERSIONS
-        block.compile(mode=mode)
-
-
-@cache
-def _can_compile(device: torch.device) -> bool:
-    """Found by trying, since a C++ compiler, Python's headers, Triton or a recent enough GPU may each be missing."""
-    try:
-        torch.compile(lambda x: x + 1)(torch.ones(2, device=device))
-    except RuntimeError as error:
-        log.warning("running eager, since torch.compile does not work on this machine: %s", first_line(error))
-        return False
-    return True
+def relative_error(found: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
+    """The norm of the difference over that of `expected`. It is infinite if only `found` has a NaN or an infinity."""
+    distance = float(nn.utils.get_total_norm([a.float() - b.float() for a, b in zip(found, expected, strict=True)]))
+    size = float(nn.utils.get_total_norm([each.float() for each in expected]))
+    if distance == 0 or not math.isfinite(size):
+        return 0.0
+    return distance / size if size and math.isfinite(distance) else math.inf

@@ -1,6 +1,8 @@
 """Where to compute, and at what precision."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -23,6 +25,8 @@ def pick_device(name: str, local_rank: int = 0) -> torch.device:
         number = 0  # --gpus-per-task shows each task its own GPU only
     if number >= count:
         raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
+    # An H100 prefers cuDNN's attention, which builds a plan for each new shape. Speech has a new one in every batch.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device("cuda", number)
 
 
@@ -33,6 +37,16 @@ def pick_dtype(name: Dtype, device: torch.device) -> torch.dtype:
     if device.type == "cpu":
         return torch.float32
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """By default, cuDNN rounds the inputs of float32 convolutions and RNNs to TF32. That can change a discrete code."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:

@@ -1,5 +1,8 @@
 import multiprocessing
+import os
 from collections import Counter
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import torch
@@ -26,8 +29,13 @@ def cuts_of(durations, texts=None):
     ]
 
 
+def one_epoch(loader, world, epoch=1, start=Position()):  # noqa: B008
+    with closing(loader.epochs(world, 0, epoch, start)) as epochs:
+        return list(next(epochs))
+
+
 def epoch_ids(loader, world=World(), epoch=1, skip=0):  # noqa: B008
-    return [loaded.cut_ids for loaded in loader.epoch(world, 0, epoch, Position(0, skip))]
+    return [loaded.cut_ids for loaded in one_epoch(loader, world, epoch, Position(0, skip))]
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -57,8 +65,8 @@ def test_a_corpus_of_many_blocks_resumes_anywhere(tmp_path, monkeypatch, size):
     write_cuts(tmp_path / "cuts.jsonl.gz", cuts)
     config, world = DataConfig(max_duration=None, max_cuts=2, num_buckets=1, num_workers=0), World(0, size)
     loader = TrainLoader(read_cuts(tmp_path / "cuts.jsonl.gz"), len, config)
-    whole = list(loader.epoch(world, 0, 1))
-    assert whole == list(TrainLoader(cuts, len, config).epoch(world, 0, 1))
+    whole = one_epoch(loader, world)
+    assert whole == one_epoch(TrainLoader(cuts, len, config), world)
     assert {loaded.position.blocks_done for loaded in whole} == {0, 2, 3}
     assert loader.batches_per_epoch(world, 0) == pytest.approx(len(whole), abs=1)
     seen = {
@@ -66,7 +74,7 @@ def test_a_corpus_of_many_blocks_resumes_anywhere(tmp_path, monkeypatch, size):
     }
     assert seen == {cut.id for cut in cuts if cut.duration < 99}
     for count, loaded in enumerate(whole, start=1):
-        assert list(loader.epoch(world, 0, 1, loaded.position)) == whole[count:]
+        assert one_epoch(loader, world, 1, loaded.position) == whole[count:]
 
 
 def test_batches_keep_to_their_seconds():
@@ -79,6 +87,17 @@ def test_each_epoch_has_its_own_order_on_each_of_two_ranks():
     for rank in (0, 1):
         first, again, second = (epoch_ids(loader, World(rank, 2), epoch) for epoch in (1, 1, 2))
         assert first == again != second
+
+
+def test_the_same_workers_read_on_into_later_epochs():
+    cuts, config = cuts_of([1 + n % 3 for n in range(20)]), DataConfig(max_duration=6, num_workers=1)
+    alone = TrainLoader(cuts, len, replace(config, num_workers=0))
+    with closing(TrainLoader(cuts, lambda _: os.getpid(), config).epochs(World(), 0, 3, Position(0, 2))) as epochs:
+        read = [list(next(epochs)) for _ in range(3)]
+    expected = [epoch_ids(alone, epoch=3, skip=2), epoch_ids(alone, epoch=4), epoch_ids(alone, epoch=5)]
+    assert [[loaded.cut_ids for loaded in epoch] for epoch in read] == expected
+    [worker] = {loaded.batch for epoch in read for loaded in epoch}
+    assert worker not in [os.getpid(), *(child.pid for child in multiprocessing.active_children())]
 
 
 def test_skipped_batches_are_not_read():

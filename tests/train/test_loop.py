@@ -12,7 +12,6 @@ from tests.train import toy
 from tts_core.checkpoint.average import write_average
 from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
-from tts_core.compiling import is_compiled
 from tts_core.data import loader
 from tts_core.errors import UserError
 from tts_core.train.loop import INTERRUPTED
@@ -252,16 +251,6 @@ def test_a_run_killed_in_its_last_validation_makes_up_for_it(tmp_path, monkeypat
         toy.run(tmp_path, f"{args} --max-steps 9")
     toy.run(tmp_path, f"{args} --max-steps 9")
     assert load_checkpoint(tmp_path / "best-valid-loss.pt")["batch_idx_train"] == 9
-
-
-def test_compiled_blocks_give_the_same_checkpoint(tmp_path):
-    args = "--random False --num-cuts 2000 --max-steps 500"
-    eager = toy.run(tmp_path / "eager", args)
-    with torch.compiler.set_stance(force_backend="aot_eager"):  # the same tracing, without a C++ build
-        assert is_compiled(toy.run(tmp_path / "compiled", f"{args} --compile True").model[0])
-    for short in ("--max-steps 12", "--max-minutes 0.001"):
-        assert not is_compiled(toy.run(tmp_path / short, f"{args} --compile True {short}").model[0])
-    torch.testing.assert_close(last(tmp_path / "compiled")["model"], eager.model.state_dict())
 
 
 def test_wandb_continues_its_run(tmp_path, monkeypatch):

@@ -18,11 +18,16 @@ from tts_core.train.loop import INTERRUPTED
 class Joined(toy.TrainLoader):
     """One process gets what two ranks would, as one batch."""
 
-    def epoch(self, world, seed, epoch, start):
-        shares = [toy.TrainLoader.epoch(self, World(rank, 2), seed, epoch, start) for rank in (0, 1)]
-        for first, second in zip(*shares, strict=True):
-            assert not set(first.cut_ids) & set(second.cut_ids)
-            yield first._replace(batch=toy.Batch(*map(torch.cat, zip(first.batch, second.batch, strict=True))))
+    def epochs(self, world, seed, first, start):
+        for shares in zip(
+            *(toy.TrainLoader.epochs(self, World(r, 2), seed, first, start) for r in (0, 1)), strict=True
+        ):
+            yield (joined(*pair) for pair in zip(*shares, strict=True))
+
+
+def joined(first, second):
+    assert not set(first.cut_ids) & set(second.cut_ids)
+    return first._replace(batch=toy.Batch(*map(torch.cat, zip(first.batch, second.batch, strict=True))))
 
 
 @pytest.mark.parametrize("args", ["", "--gan True --accumulate-grad-steps 2"])

@@ -69,7 +69,7 @@ class Toy(Task):
         self.flags, self.world, self.seen, self.weights = flags, world, [], []
         width = flags.width
         self.model = nn.Sequential(nn.Linear(4, width), nn.Tanh(), nn.Dropout(0.2 * flags.random), nn.Linear(width, 4))
-        self.roles = {"model": Role(self.model, flags.optim, [self.model[0]], [self.model[0].weight])}
+        self.roles = {"model": Role(self.model, flags.optim, [self.model], [self.model[0].weight])}
         if flags.gan:
             self.critic = nn.Linear(4, 1)
             self.roles["discriminator"] = Role(self.critic, flags.optim)

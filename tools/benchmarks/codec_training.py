@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from lhotse import NumpyFilesWriter
 from lhotse.utils import fastcopy
-from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
 from peers import peer_module
 from torch import Tensor, nn
 from training import noise_cut, only_updates, run_loop, write_manifests
@@ -36,13 +36,14 @@ class Sizes(NamedTuple):
 
 
 SIZES = {
-    "cuda": Sizes(CodecArchitecture(), 6, 3.0, 8, Repeats(5, 30)),
+    "cuda": Sizes(CodecArchitecture(), 6, 3.0, 8, Repeats(3, 20)),
     "cpu": Sizes(CodecArchitecture(n_filters=16, dimension=256), 2, 0.3, 0, Repeats(1, 3)),
+    "tiny": Sizes(CodecArchitecture(n_filters=2, dimension=8), 1, 0.14, 0, ONCE),
 }
 
 
 def compare(setup: Setup) -> Comparison:
-    sizes = SIZES[setup.device.type]
+    sizes = SIZES[setup.sizes]
     weights = _write_generator(setup.folder, sizes.arch)
     ours, batches = _ours(setup, sizes, weights)
     return Comparison("frames/s", ours, _peer(setup, sizes, weights, batches))

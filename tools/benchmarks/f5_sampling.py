@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from f5_training import peer_f5
-from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
 from peers import peer_module
 from torch import Tensor
 from training import MEL, TOKENS_PER_S
@@ -32,7 +32,7 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(
-        F5Architecture(2545), 5, (8, 12), SamplingConfig(16), torch.float16, {1: Repeats(8, 50), 16: Repeats(3, 10)}
+        F5Architecture(2545), 5, (8, 12), SamplingConfig(16), torch.float16, {1: Repeats(8, 30), 16: Repeats(2, 6)}
     ),
     "cpu": Sizes(
         F5Architecture(2545, dim=512, depth=4, heads=8, text_dim=256),
@@ -41,6 +41,14 @@ SIZES = {
         SamplingConfig(4),
         torch.float32,
         {1: Repeats(2, 24), 16: Repeats(1, 2)},
+    ),
+    "tiny": Sizes(
+        F5Architecture(2545, dim=32, depth=1, heads=1, text_dim=8),
+        0.1,
+        (0.1, 0.2),
+        SamplingConfig(2),
+        torch.float32,
+        {1: ONCE, 16: ONCE},
     ),
 }
 
@@ -57,7 +65,7 @@ class Requests(NamedTuple):
 
 
 def compare(setup: Setup, batch_size: int) -> Comparison:
-    sizes = SIZES[setup.device.type]
+    sizes = SIZES[setup.sizes]
     peer_module("f5_tts", "model")  # now, so that it is neither side's memory
     return Comparison("s of speech/s", _ours(setup, sizes, batch_size), _peer(setup, sizes, batch_size))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
 from peers import peer_module
 from torch import nn
 from training import MEL, only_updates, run_loop, write_speech
@@ -34,11 +34,12 @@ class Sizes(NamedTuple):
 SIZES = {
     "cuda": Sizes(None, 38_400, (3, 15), 10_000, 8, "bfloat16", Repeats(10, 60)),
     "cpu": Sizes(2, 1000, (1, 4), 1000, 0, "float32", Repeats(1, 6)),
+    "tiny": Sizes(1, 50, (0.3, 0.5), 9, 0, "float32", ONCE),
 }
 
 
 def compare(setup: Setup, size: Size) -> Comparison:
-    sizes = SIZES[setup.device.type]
+    sizes = SIZES[setup.sizes]
     peer_module("f5_tts", "model")  # now, so that it is neither side's memory
     ours, arch, batches = _ours(setup, sizes, size)
     return Comparison("frames/s", ours, _peer(setup, sizes, arch, batches))
@@ -67,14 +68,14 @@ def _ours(setup: Setup, sizes: Sizes, size: Size) -> tuple[Figures, F5Architectu
     )
     stopwatch, task = Stopwatch(setup, sizes.repeats), F5Task(flags, World(device=setup.device))
     randomized(task.roles[MODEL].module)
-    batches = run_loop(task, flags.data, flags.train, setup, stopwatch, _real_frames)
+    batches = run_loop(task, flags.data, flags.train, setup, stopwatch, real_frames)
     return stopwatch.figures, F5Architecture(**task.blueprint.config["architecture"]), batches
 
 
 def _peer(setup: Setup, sizes: Sizes, arch: F5Architecture, batches: Sequence[SpeechBatch]) -> Figures:
     stopwatch, model = Stopwatch(setup, sizes.repeats), peer_f5(arch).to(setup.device)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    for batch in stopwatch.over(batches, _real_frames):
+    for batch in stopwatch.over(batches, real_frames):
         ids = batch.ids.where(length_mask(batch.num_tokens, batch.ids.shape[1]), -1)
         mel, ids, num_frames = (each.to(setup.device, non_blocking=True) for each in (batch.mel, ids, batch.num_frames))
         with autocast(setup.device, pick_dtype(sizes.dtype, setup.device)):
@@ -86,5 +87,5 @@ def _peer(setup: Setup, sizes: Sizes, arch: F5Architecture, batches: Sequence[Sp
     return stopwatch.figures
 
 
-def _real_frames(batch: SpeechBatch) -> int:
+def real_frames(batch: SpeechBatch) -> int:
     return int(batch.num_frames.sum())

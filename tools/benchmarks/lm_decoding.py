@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
-from measure import Comparison, Figures, Repeats, Setup, Stopwatch
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -19,6 +19,7 @@ QWEN = {"hidden_size": 896, "intermediate_size": 4864, "num_attention_heads": 14
 
 
 class Sizes(NamedTuple):
+    widths: dict[str, int]
     num_layers: int
     num_text_ids: int
     num_speech_ids: int
@@ -31,23 +32,41 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(
+        QWEN,
         24,
         151_665,
         6561,
         (150, 250),
         LmSampling(max_new_tokens=250),
         torch.bfloat16,
-        {1: Repeats(4, 8), 16: Repeats(4, 8)},
+        {1: Repeats(1, 3), 16: Repeats(1, 3)},
     ),
     # A sixth of the layers and of both vocabularies, so that the output head keeps its share of the work.
     "cpu": Sizes(
-        4, 25_278, 1094, (20, 40), LmSampling(max_new_tokens=40), torch.float32, {1: Repeats(1, 6), 16: Repeats(1, 2)}
+        QWEN,
+        4,
+        25_278,
+        1094,
+        (20, 40),
+        LmSampling(max_new_tokens=40),
+        torch.float32,
+        {1: Repeats(1, 6), 16: Repeats(1, 2)},
+    ),
+    "tiny": Sizes(
+        QWEN | {"hidden_size": 28, "intermediate_size": 8},
+        1,
+        9,
+        9,
+        (1, 3),
+        LmSampling(max_new_tokens=9),
+        torch.float32,
+        {1: ONCE, 16: ONCE},
     ),
 }
 
 
 def compare(setup: Setup, batch_size: int) -> Comparison:
-    sizes = SIZES[setup.device.type]
+    sizes = SIZES[setup.sizes]
     require("transformers.models.qwen2.modeling_qwen2", "llm")  # now, so that it is neither side's memory
     return Comparison("tokens/s", _ours(setup, sizes, batch_size), _peer(setup, sizes, batch_size))
 
@@ -79,10 +98,11 @@ def _network(setup: Setup, sizes: Sizes) -> Any:
         vocab_size=sizes.num_text_ids + sizes.num_speech_ids,
         num_hidden_layers=sizes.num_layers,
         tie_word_embeddings=True,
-        **QWEN,
+        **sizes.widths,
     )
     torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(config, dtype=sizes.dtype).eval().to(setup.device)
+    with setup.device:
+        return transformers.AutoModelForCausalLM.from_config(config, dtype=sizes.dtype).eval()
 
 
 def _chat(sizes: Sizes) -> Chat:

@@ -24,6 +24,8 @@ Net = TypeVar("Net", bound=nn.Module)
 @dataclass(frozen=True)
 class Setup:
     device: torch.device
+    sizes: str
+    """The key in each row's SIZES: cuda, cpu or tiny."""
     compile: bool
     profile: bool
     folder: Path
@@ -33,6 +35,9 @@ class Setup:
 class Repeats(NamedTuple):
     warm_up: int
     timed: int
+
+
+ONCE = Repeats(0, 1)
 
 
 class Figures(NamedTuple):
@@ -56,13 +61,20 @@ class Stopwatch:
 
     def __init__(self, setup: Setup, repeats: Repeats) -> None:
         self._setup, self._repeats = setup, repeats
+        self._started: float | None = None
         torch.compiler.reset()
         gc.collect()
         self._peak_gib = _watch_gpu_memory(setup.device) if setup.device.type == "cuda" else _watch_host_memory()
 
+    def start(self) -> None:
+        """Begin the warm-up now, rather than with the first piece of work."""
+        self._started = self._now()
+
     def over(self, work: Iterable[Work], amount: Callable[[Work], float]) -> Iterator[Work]:
         """Hand out as much of `work` as the repeats ask for, and time the loop that takes it."""
-        work, started = iter(work), self._now()
+        work, started = iter(work), self._started or self._now()
+        if self._setup.device.type == "cuda":  # leave out the loop's one check of compiled blocks against eager ones
+            torch.cuda.reset_peak_memory_stats(self._setup.device)
         yield from islice(work, self._repeats.warm_up)
         profiler = torch.profiler.profile() if self._setup.profile else None
         if profiler:

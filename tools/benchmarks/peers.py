@@ -3,6 +3,7 @@
 import importlib
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from unittest.mock import MagicMock
@@ -20,7 +21,8 @@ _UNUSED = {
 
 
 def are_installed() -> bool:
-    return all((PEERS / package).is_dir() for package in _UNUSED)
+    """In their own folder, or anywhere else that Python looks."""
+    return all((PEERS / package).is_dir() or find_spec(package) for package in _UNUSED)
 
 
 def install() -> None:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import codec_training
+import f5_crops_training
 import f5_sampling
 import f5_training
 import lm_decoding
@@ -19,6 +20,7 @@ import torch
 import vocoding
 from measure import Comparison, Setup
 
+from tts_core.compiling import wants_compiling
 from tts_core.config import parse_flags
 from tts_core.devices import pick_device
 from tts_core.errors import UserError, short_errors
@@ -27,6 +29,7 @@ from tts_core.files import write_text
 ROWS: dict[str, Callable[[Setup], Comparison]] = {
     "f5-base-training": partial(f5_training.compare, size="base"),
     "f5-small-training": partial(f5_training.compare, size="small"),
+    "f5-crops-training": f5_crops_training.compare,
     "f5-sampling-1": partial(f5_sampling.compare, batch_size=1),
     "f5-sampling-16": partial(f5_sampling.compare, batch_size=16),
     "bigvgan": vocoding.compare,
@@ -47,6 +50,8 @@ class Flags:
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """A GPU gets the full sizes, and a CPU reduced ones."""
     rows: tuple[str, ...] = tuple(ROWS)
+    tiny: bool = False
+    """Use the smallest sizes, only to see that the rows run."""
     compile: bool | None = None
     """Run our side as with --compile True. By default, only on a GPU."""
     json: Path | None = None
@@ -60,7 +65,7 @@ def main(flags: Flags) -> None:
         raise UserError(f"there is no row {unknown[0]}: choose --rows from {', '.join(ROWS)}")
     device = pick_device(flags.device)
     on_gpu = device.type == "cuda"
-    compiled = on_gpu if flags.compile is None else flags.compile
+    compiled = wants_compiling(flags.compile, device)
     if not peers.are_installed():
         peers.install()
     hardware = torch.cuda.get_device_name(device) if on_gpu else f"CPU, threads: {torch.get_num_threads()}"
@@ -68,7 +73,14 @@ def main(flags: Flags) -> None:
     rows = []
     for name in flags.rows:
         with TemporaryDirectory() as folder:
-            rows.append(_row(name, ROWS[name](Setup(device, compiled, flags.profile, Path(folder)))))
+            rows.append(
+                _row(
+                    name,
+                    ROWS[name](
+                        Setup(device, "tiny" if flags.tiny else device.type, compiled, flags.profile, Path(folder))
+                    ),
+                )
+            )
         print(_line(rows[-1]), flush=True)
         if flags.json:
             write_text(flags.json, json.dumps(rows, indent=2) + "\n")

@@ -85,11 +85,11 @@ def load(folder: Path, _count: int) -> Figures:
     loader = TrainLoader(config.cuts("train"), collated.append, config)
     loader.batches_per_epoch(World(), 0)
     ready_s = time.monotonic() - started
-    next(loader.epoch(World(), 0, 1))
+    next(next(loader.epochs(World(), 0, 1)))
     first_s = time.monotonic() - started
     late = deque((position for _, position in loader._sample(World(), 0, 1, 0)), maxlen=2)[0]
     started = time.monotonic()
-    next(loader.epoch(World(), 0, 1, late))
+    next(next(loader.epochs(World(), 0, 1, late)))
     return {
         "first batch, s": first_s,
         "first batch on resuming just before the end of an epoch, s": ready_s + time.monotonic() - started,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import Comparison, Figures, Repeats, Setup, Stopwatch
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
 from training import only_updates, run_loop, write_speech
 
 from tts_core.data.config import DataConfig
@@ -19,22 +19,28 @@ class Sizes(NamedTuple):
     num_cuts: int
     num_workers: int
     repeats: Repeats
+    eager_repeats: Repeats
+    """Fewer on a GPU, where there are no CUDA graphs to record."""
 
 
-SIZES = {"cuda": Sizes(64, (2, 10), 10_000, 4, Repeats(5, 30)), "cpu": Sizes(4, (0.5, 2), 1000, 0, Repeats(2, 12))}
+SIZES = {
+    "cuda": Sizes(64, (2, 10), 10_000, 4, Repeats(80, 60), Repeats(2, 20)),
+    "cpu": Sizes(4, (0.5, 2), 1000, 0, Repeats(2, 12), Repeats(2, 12)),
+    "tiny": Sizes(2, (0.3, 0.4), 9, 0, ONCE, ONCE),
+}
 
 
 def compare(setup: Setup) -> Comparison:
-    sizes = SIZES[setup.device.type]
+    sizes = SIZES[setup.sizes]
     cuts = write_speech(setup.folder, *sizes.durations_s, sizes.num_cuts)
     data = DataConfig(cuts, max_duration=None, max_cuts=sizes.batch_size, num_workers=sizes.num_workers)
-    ours = _train(setup, sizes, data, setup.folder / "ours", setup.compile)
-    return Comparison("frames/s", ours, _train(setup, sizes, data, setup.folder / "eager", compile=False))
+    ours = _train(setup, sizes.repeats, data, setup.folder / "ours", setup.compile)
+    return Comparison("frames/s", ours, _train(setup, sizes.eager_repeats, data, setup.folder / "eager", compile=False))
 
 
-def _train(setup: Setup, sizes: Sizes, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:
+def _train(setup: Setup, repeats: Repeats, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:
     flags = TacotronFlags(data=data, train=only_updates(exp_dir, "float32", compile))
-    stopwatch, task = Stopwatch(setup, sizes.repeats), TacotronTask(flags, World(device=setup.device))
+    stopwatch, task = Stopwatch(setup, repeats), TacotronTask(flags, World(device=setup.device))
     run_loop(task, data, flags.train, setup, stopwatch, _real_frames)
     return stopwatch.figures
 

@@ -1,8 +1,9 @@
 """Timing a task in the real loop, behind the real loader, on a corpus of noise."""
 
 import random
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -57,14 +58,14 @@ def write_speech(folder: Path, shortest_s: float, longest_s: float, count: int) 
 
 
 def only_updates(exp_dir: Path, dtype: Dtype, compile: bool) -> TrainConfig:
-    """A long run with no averages, which the peers' steps lack too."""
+    """A long run that averages its weights as often as any recipe does. The peers' steps keep no average."""
     return TrainConfig(
         exp_dir,
         max_steps=10**6,
         dtype=dtype,
         compile=compile,
         oom_check=False,
-        average_period=0,
+        average_period=10,
         sample_interval=0,
         tensorboard=False,
     )
@@ -81,18 +82,22 @@ def run_loop(
     """Train until the stopwatch has its figures. Gives the batches, for the peer."""
     batches = []
 
+    def timed(loading: Iterator[Loaded]) -> Iterator[Loaded]:
+        for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
+            batches.append(loaded.batch)
+            yield loaded
+        raise _Enough  # before the loop saves and validates
+
     class TimedLoader(TrainLoader[Any]):
-        def epoch(self, *args: Any, **kwargs: Any) -> Generator[Loaded, None, None]:
-            with closing(super().epoch(*args, **kwargs)) as loading:
-                for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
-                    batches.append(loaded.batch)
-                    yield loaded
-            raise _Enough  # before the loop saves and validates
+        def epochs(self, *args: Any, **kwargs: Any) -> Generator[Iterator[Loaded], None, None]:
+            with closing(super().epochs(*args, **kwargs)) as epochs:
+                yield timed(chain.from_iterable(epochs))
 
     loaders = (
         TimedLoader(data.cuts("train"), task.collate, data, task.cropping),
         ValidLoader(data.cuts("valid"), task.collate, data),
     )
+    stopwatch.start()  # the loop compiles before it asks for a batch
     with suppress(_Enough):
         train(task, *loaders, config, World(device=setup.device))
     return batches

@@ -7,7 +7,7 @@ from io import StringIO
 from typing import Any, NamedTuple
 
 import torch
-from measure import Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
 from torch import Tensor, nn
 
 from tts_core.audio.config import MELS
@@ -26,13 +26,14 @@ class Sizes(NamedTuple):
 
 
 SIZES = {
-    "cuda": Sizes(BigVGANArchitecture(), (8, 12), Repeats(5, 50)),
+    "cuda": Sizes(BigVGANArchitecture(), (8, 12), Repeats(20, 80)),
     "cpu": Sizes(BigVGANArchitecture(upsample_initial_channel=512), (1.6, 2.4), Repeats(1, 6)),
+    "tiny": Sizes(BigVGANArchitecture(upsample_initial_channel=64), (0.05, 0.1), ONCE),
 }
 
 
 def compare(setup: Setup) -> Comparison:
-    sizes = SIZES[setup.device.type]
+    sizes = SIZES[setup.sizes]
     bigvgan = require("bigvgan", "bigvgan")
     return Comparison("s of speech/s", _ours(setup, sizes), _peer(setup, sizes, bigvgan))
 

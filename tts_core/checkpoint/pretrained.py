@@ -21,7 +21,7 @@ from tts_core.checkpoint.weights import Weights, check_weights
 from tts_core.errors import UserError, first_line
 from tts_core.hub import find_file, names_a_folder
 from tts_core.models.f5.architecture import F5Architecture
-from tts_core.models.f5.blocks import Rotary
+from tts_core.models.f5.attention import Rotary
 from tts_core.models.f5.flow import F5
 from tts_core.text.tokenizer import TOKENS_FILE
 

@@ -6,8 +6,9 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -97,10 +98,28 @@ class TrainLoader(Generic[Batch]):
             "seed": seed,
         }
 
-    def epoch(self, world: World, seed: int, epoch: int, start: Position = _START) -> Generator[Loaded, None, None]:
-        """This rank's batches after `start`. Nothing is read for those before. Close it to end its workers."""
-        batches = islice(self._sample(world, seed, epoch, start.blocks_done), start.batches_done, None)
-        return _load(batches, self.collate, self.config, world)
+    def epochs(
+        self, world: World, seed: int, first: int, start: Position = _START
+    ) -> Generator[Iterator[Loaded], None, None]:
+        """This rank's batches of each epoch from `first`, which begins after `start`. Close it to end its workers.
+
+        Nothing is read for the batches before `start`. The workers read on into the next epoch: on a small corpus, a
+        GPU would otherwise spend much of its time waiting for them to start again.
+        """
+
+        def sample() -> Iterator[_Sampled | None]:
+            for epoch in count(first):
+                blocks_done, batches_done = start if epoch == first else _START
+                yield from islice(self._sample(world, seed, epoch, blocks_done), batches_done, None)
+                yield None
+
+        with closing(_load(sample(), self.collate, self.config, world)) as loaded:
+            while True:
+                yield iter(loaded.__next__, None)
+
+    def first_batch(self, world: World, seed: int) -> Loaded:
+        cuts, _ = next(self._sample(world, seed, 1, 0))
+        return Loaded([cut.id for cut in cuts], self.collate(cuts))
 
     def batches_per_epoch(self, world: World, seed: int) -> int:
         """Of the first epoch. Others differ by a few. Where there are several blocks, an estimate from the first."""
@@ -110,10 +129,10 @@ class TrainLoader(Generic[Batch]):
 
     def worst_batch(self) -> Loaded:
         """A full batch of the longest cut."""
-        count = 1
-        while count < self.num_cuts and self.config.holds(count + 1, self._longest.duration):
-            count += 1
-        return Loaded([self._longest.id], self.collate([self._longest] * count))
+        size = 1
+        while size < self.num_cuts and self.config.holds(size + 1, self._longest.duration):
+            size += 1
+        return Loaded([self._longest.id], self.collate([self._longest] * size))
 
     def _cropped(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
         return self.cropping.crops(cuts, seed, epoch) if self.cropping else iter(cuts)
@@ -127,8 +146,8 @@ class TrainLoader(Generic[Batch]):
 
     def _sample(self, world: World, seed: int, epoch: int, first_block: int) -> Iterator[_Sampled]:
         for block, cuts in self._blocks(first_block):
-            for count, batch in enumerate(self._sampler(cuts, world, seed, epoch), start=1):
-                yield list(batch), Position(block, count)
+            for number, batch in enumerate(self._sampler(cuts, world, seed, epoch), start=1):
+                yield list(batch), Position(block, number)
 
     def _sampler(self, cuts: Iterable[Cut], world: World, seed: int, epoch: int) -> DynamicBucketingSampler:
         sampler = DynamicBucketingSampler(
@@ -179,8 +198,8 @@ def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
     ordered = np.sort(durations)
     seconds = np.cumsum(ordered)
     batches = max(seconds[-1] / (config.max_duration or np.inf), len(ordered) / (config.max_cuts or np.inf))
-    count = int(np.clip(batches // 2, 1, config.num_buckets))
-    bounds = np.unique(ordered[np.searchsorted(seconds, seconds[-1] * np.arange(1, count) / count)]).tolist()
+    num_bins = int(np.clip(batches // 2, 1, config.num_buckets))
+    bounds = np.unique(ordered[np.searchsorted(seconds, seconds[-1] * np.arange(1, num_bins) / num_bins)]).tolist()
     return bounds or [2 * config.filter_max_duration]  # Lhotse wants at least one
 
 
@@ -188,7 +207,9 @@ def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
 class _Collating(Dataset):
     collate: Collate[Any]
 
-    def __getitem__(self, sampled: _Sampled) -> Loaded | UserError:
+    def __getitem__(self, sampled: _Sampled | None) -> Loaded | UserError | None:
+        if sampled is None:  # the end of an epoch
+            return None
         cuts, position = sampled
         try:
             return Loaded([cut.id for cut in cuts], self.collate(cuts), position)
@@ -197,17 +218,17 @@ class _Collating(Dataset):
 
 
 def _load(
-    batches: Iterator[_Sampled], collate: Collate[Any], config: DataConfig, world: World
-) -> Generator[Loaded, None, None]:
+    batches: Iterator[_Sampled | None], collate: Collate[Any], config: DataConfig, world: World
+) -> Generator[Loaded | None, None, None]:
     failures: list[Exception] = []
 
-    def sampler() -> Iterator[_Sampled]:
+    def sampler() -> Iterator[_Sampled | None]:
         try:
             yield from batches
         except Exception as error:  # raised while the loader starts, it would leave workers that nothing ends
             failures.append(error)
 
-    with warnings.catch_warnings(action="ignore"):  # about more workers than cores, at every epoch
+    with warnings.catch_warnings(action="ignore"):  # about more workers than cores
         loader = iter(
             DataLoader(
                 _Collating(collate),
@@ -216,7 +237,7 @@ def _load(
                 collate_fn=_as_it_is,
                 num_workers=config.num_workers,
                 pin_memory=world.device.type == "cuda",
-                # A rank of --world-size would spawn its workers, each importing torch anew at every epoch.
+                # A rank of --world-size would spawn its workers, each importing torch anew.
                 multiprocessing_context="fork" if config.num_workers and sys.platform == "linux" else None,
                 worker_init_fn=_leave_signals_to_the_trainer,
             )
@@ -229,8 +250,10 @@ def _load(
         if failures:
             raise failures[0]
     finally:
-        if hasattr(loader, "_shutdown_workers"):  # they ignore the SIGTERM that would end them at exit
-            loader._shutdown_workers()
+        # The workers ignore the SIGTERM that would end them at exit. Dropping the iterator shuts them down, unless a
+        # traceback still refers to it, so its finaliser is called here.
+        if config.num_workers:
+            loader.__del__()  # type: ignore[attr-defined]
 
 
 def _as_it_is(loaded: Any) -> Any:

@@ -10,6 +10,11 @@ def length_mask(lengths: Tensor, size: int) -> Tensor:
     return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
+def pad_to(x: Tensor, length: int) -> Tensor:
+    """Append zeros along the time of [batch, time, ...]."""
+    return F.pad(x, (0, 0) * (x.ndim - 2) + (0, length - x.shape[1]))
+
+
 def convolve(conv: nn.Conv1d, x: Tensor, mask: Tensor | None = None) -> Tensor:
     """Apply `conv` along the time of [batch, time, channels], with the padding as zeros.
 

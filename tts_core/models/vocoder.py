@@ -6,9 +6,10 @@ from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
-from tts_core.compiling import compile_blocks
+from tts_core.cuda_graphs import bucket
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
+from tts_core.tuned_inference import TunedNetwork
 
 CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
 _CHUNKS_TO_REPAY_COMPILING = 1000
@@ -19,6 +20,7 @@ class Vocoder(nn.Module):
         """No sample that `generator` makes may depend on a frame further away than `context_frames`."""
         super().__init__()
         self.generator, self.mel, self.context_frames = generator, mel, context_frames
+        self.tuned: TunedNetwork | None = None
 
     @classmethod
     def griffin_lim(cls, mel: MelConfig) -> "Vocoder":
@@ -37,14 +39,29 @@ class Vocoder(nn.Module):
         for row, length in enumerate([mel.shape[-1]] * len(mel) if num_frames is None else num_frames.tolist()):
             for start in range(0, length, CHUNK_FRAMES):
                 first, end = max(start - context, 0), min(start + CHUNK_FRAMES, length)
-                piece = self.generator(mel[row : row + 1, :, first : min(end + context, length)])
+                piece = self._generate(mel[row : row + 1, :, first : min(end + context, length)])
                 audio[row, :, start * hop : end * hop] = piece[0, :, (start - first) * hop : (end - first) * hop]
         return audio
 
     def compile_for_inference(self, device: torch.device, min_calls: int = _CHUNKS_TO_REPAY_COMPILING) -> None:
-        """Fuse BigVGAN's activations, after `min_calls` chunks. Other generators have little to fuse."""
-        activations = [layer for layer in self.modules() if isinstance(layer, SmoothSnake)]
-        compile_blocks(activations, device, min_calls=min_calls)
+        """Fuse BigVGAN's activations after `min_calls` chunks, and use CUDA graphs. Other generators gain little."""
+        if activations := [layer for layer in self.modules() if isinstance(layer, SmoothSnake)]:
+            self.tuned = TunedNetwork(self.generator, activations, device, min_calls)
+
+    def _generate(self, mel: Tensor) -> Tensor:
+        """A CUDA graph needs one of a few lengths, but padding would change the last samples.
+
+        So the chunk is covered by two overlapping windows of such a length, one from each of its ends.
+        """
+        if not self.tuned:
+            return self.generator(mel)
+        length, hop = mel.shape[-1], self.mel.hop_length
+        half = (length + 1) // 2
+        width = bucket(half + self.context_frames, per_octave=8)
+        if width >= length:
+            return self.tuned(mel.expand(2, -1, -1).contiguous())[:1]  # as a pair, or it would be compiled again
+        first, second = self.tuned(torch.cat([mel[..., :width], mel[..., -width:]])).chunk(2)
+        return torch.cat([first[..., : half * hop], second[..., (half - length) * hop :]], dim=-1)
 
     def resynthesize(self, audio: Tensor) -> Tensor:
         """[samples] to its mel and back."""

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts_core.devices import exact_float32
 from tts_core.errors import UserError, first_line, require
 from tts_core.transformers_models import load_model, load_part, model_folder, quiet
 
@@ -72,6 +73,7 @@ class SpeechEncoder(nn.Module):
         return (long - short) / 2
 
     @torch.no_grad()
+    @exact_float32()
     def forward(self, audio: Tensor) -> Tensor:
         """[samples] on the CPU to [frames, width]. One at a time: most of these encoders hear a batch's padding."""
         audio = F.pad(audio, (0, max(0, int(_SHORTEST_S * self.sample_rate) - len(audio))))

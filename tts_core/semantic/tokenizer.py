@@ -12,7 +12,7 @@ from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.semantic import KMEANS, S3, tokens_of
 from tts_core.checkpoint.speech_tokenizer import ready_codec
 from tts_core.checkpoint.weights import load_weights
-from tts_core.devices import autocast
+from tts_core.devices import autocast, exact_float32
 from tts_core.errors import require
 from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
 
@@ -40,7 +40,7 @@ class SemanticTokenizer:
         pieces, first = [], 0
         while True:
             end = round((first + window) * hop)
-            with autocast(self.device, torch.float32):
+            with autocast(self.device, torch.float32), exact_float32():
                 tokens = self.encode(audio[round(first * hop) : end]).long().cpu()
             pieces.append(tokens[margin if first else 0 : window - margin if end < len(audio) else None])
             if end >= len(audio):

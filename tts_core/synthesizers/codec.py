@@ -8,6 +8,7 @@ from torch import Tensor
 from tts_core.audio.io import read_audio
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.speech_tokenizer import ready_codec
+from tts_core.devices import exact_float32
 from tts_core.errors import UserError
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
@@ -25,6 +26,7 @@ class Codec:
         self._model, self._device = ready_codec(bundle).to(device), device
         self.arch, self.sample_rate = self._model.arch, self._model.arch.sample_rate
 
+    @exact_float32()
     def encode(self, audio: str | Path | Tensor, first_layer: int = 0, num_layers: int | None = None) -> Tensor:
         """Codes [layers, frames], by default up to the last layer."""
         layers = self._layers(first_layer, num_layers)

@@ -26,8 +26,8 @@ class SpeakConfig:
     """Tacotron stops once the probability of stopping passes this. By default, it draws from that probability."""
     dtype: Dtype = "auto"
     """auto is float32 on a CPU, and mixed precision on a GPU."""
-    compile: bool = False
-    """Compile the networks. It takes a while, and pays on long jobs on a GPU."""
+    compile: bool | None = None
+    """Use CUDA graphs, and compile the networks once the job has proved long. By default, on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
     lm: LmSampling = field(default_factory=LmSampling)
 

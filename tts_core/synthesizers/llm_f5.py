@@ -9,6 +9,7 @@ from torch import Generator
 
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.speech_lm import LmSpec
+from tts_core.compiling import wants_compiling
 from tts_core.devices import pick_dtype
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
@@ -40,7 +41,8 @@ class LlmF5Synthesizer:
         spec, speaker = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device)
         speaker.spec.tokens.check_same(spec.tokens, lm.source)
         network = load_network(lm, spec, pick_dtype(config.dtype, device)).to(device)
-        decoder = Decoder(network, spec.chat, _STEPS_BEFORE_COMPILING if config.compile else math.inf)
+        eager_steps = 0 if device.type == "cuda" else _STEPS_BEFORE_COMPILING  # a CUDA graph is quickly recorded
+        decoder = Decoder(network, spec.chat, eager_steps if wants_compiling(config.compile, device) else math.inf)
         return cls(decoder, spec, speaker, config, lm.digest())
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Generator, Tensor
@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.tacotron import TacotronSpec, load_tacotron
-from tts_core.compiling import compile_blocks
+from tts_core.compiling import wants_compiling
 from tts_core.data.manifests import speaker_of
 from tts_core.devices import autocast, pick_dtype
 from tts_core.errors import UserError
@@ -23,9 +23,6 @@ from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
-
-if TYPE_CHECKING:
-    pass
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
 """A chunk may last the first, plus the second for each byte of its text: over three times the usual pace."""
@@ -64,8 +61,8 @@ class TacotronSynthesizer:
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TacotronSynthesizer":
         model, spec = load_tacotron(bundle)
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
-        if config.compile:
-            compile_blocks([model.decoder], device, min_calls=_STEPS_BEFORE_COMPILING)
+        if wants_compiling(config.compile, device):
+            model.compile_for_inference(device, _STEPS_BEFORE_COMPILING)
         return cls(model.to(device), spec, vocode, config, device, bundle.digest())
 
     @property

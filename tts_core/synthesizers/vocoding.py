@@ -7,17 +7,18 @@ from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
 from tts_core.checkpoint.bundle import weights_digest
 from tts_core.checkpoint.vocoders import load_vocoder
+from tts_core.compiling import wants_compiling
 from tts_core.devices import autocast
 from tts_core.infer.request import Request
 from tts_core.synthesizers.recordings import load_recording
 
 
 class Vocoding:
-    def __init__(self, name: str, mel: MelConfig, device: torch.device, compile: bool = False) -> None:
+    def __init__(self, name: str, mel: MelConfig, device: torch.device, compile: bool | None = False) -> None:
         vocoder = load_vocoder(name, mel)
         self.digest = weights_digest(vocoder.state_dict())
         self.network, self._device = vocoder.to(device), device
-        if compile:
+        if wants_compiling(compile, device):
             self.network.compile_for_inference(device)
 
     def __call__(self, mel: Tensor) -> Tensor:

@@ -27,8 +27,8 @@ class TrainConfig:
     """Batches an update."""
     dtype: Dtype = "auto"
     """Of the matrix products; weights stay float32. auto is float32 on a CPU, and mixed precision on a GPU."""
-    compile: bool = False
-    """Compile the model's blocks, unless the run is too short to repay it."""
+    compile: bool | None = None
+    """Compile the model's blocks and use CUDA graphs, unless the run is too short to repay it. By default, on a GPU."""
     seed: int = 42
     oom_check: bool = True
     """Try the largest batch before the first update."""

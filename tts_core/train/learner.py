@@ -27,6 +27,17 @@ class Learner:
             self.net = DistributedDataParallel(self.module, broadcast_buffers=False, gradient_as_bucket_view=True)
         self.optimizer = build_optimizer(role.optim, self.module, role.hidden_matrices)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=dtype == torch.float16)
+        self._lr, self._lr_on_device = 0.0, torch.zeros((), device=world.device)
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether the optimizer skips a bad update on the device, so that the host need not wait for the norm."""
+        return bool(self.optimizer.defaults.get("fused"))
+
+    def set_learning_rate(self, lr: float) -> None:
+        self._lr = lr
+        self._lr_on_device.fill_(lr)
+        self._configure(lr=lr, betas=self.config.betas, weight_decay=self.config.weight_decay)
 
     def accumulating(self) -> AbstractContextManager[Any]:
         """Around the passes whose gradients need not be shared yet."""
@@ -35,20 +46,33 @@ class Learner:
     def backward(self, loss: Tensor) -> None:
         self.scaler.scale(loss).backward()
 
-    def update(self, lr: float) -> Tensor:
+    def update(self) -> Tensor:
         """Apply the gradient unless it is not finite, and give its norm. That is the same on all ranks."""
         self.scaler.unscale_(self.optimizer)
         norm = nn.utils.clip_grad_norm_(self.module.parameters(), self.config.max_grad_norm or math.inf)
-        for group in self.optimizer.param_groups:
-            group.update(lr=lr, betas=self.config.betas, weight_decay=self.config.weight_decay)
-        if self.optimizer.defaults.get("fused"):  # these skip on the device, so the host need not wait for the norm
+        if self.is_fused:
             vars(self.optimizer)["found_inf"] = (~norm.isfinite()).float()
-            self.optimizer.step()
+            self._fused_step()
         elif norm.isfinite():
             self.optimizer.step()
         self.scaler.update()
         self.module.zero_grad()
         return norm
+
+    def _fused_step(self) -> None:
+        if not (self._lr_on_device.is_cuda and torch.cuda.is_current_stream_capturing()):
+            self.optimizer.step()
+            return
+        # A CUDA graph would keep a plain number for ever. Checkpoints get the usual settings.
+        self._configure(lr=self._lr_on_device, capturable=True)
+        try:
+            self.optimizer.step()
+        finally:
+            self._configure(lr=self._lr, capturable=False)
+
+    def _configure(self, **settings: Any) -> None:
+        for group in self.optimizer.param_groups:
+            group.update(settings)
 
     def adopt(self, continuation: Continuation) -> None:
         """Take over another trainer's AdamW state. Rows that a grown vocabulary added start from zero."""

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any, Generic
 
 from tts_core.checkpoint.store import BEST
+from tts_core.compiling import wants_compiling
 from tts_core.config import flag_values
 from tts_core.data.loader import Loaded, Position, TrainLoader, ValidLoader
 from tts_core.distributed import STOP_SIGNALS, World
@@ -27,6 +28,8 @@ from tts_core.train.task import FRAMES, MODEL, Batch, Task
 
 INTERRUPTED = 75
 """The exit status after a stop signal (EX_TEMPFAIL): all is saved, and the same command goes on from there."""
+MIN_UPDATES_TO_COMPILE = 500
+"""Where an update takes some tenths of a second, these take about as long as compiling."""
 _QUICK_UPDATES_PER_S = 5
 
 log = logging.getLogger(__name__)
@@ -84,8 +87,8 @@ class _Run(Generic[Batch]):
             self._validate()
             return
         self._introduce()
-        if self.config.compile:
-            self.stepper.compile(self._updates_left())
+        if wants_compiling(self.config.compile, self.world.device):
+            self._compile()
         if self.config.oom_check:
             self._try_worst_batch()
         self.started = time.monotonic() - self.progress.elapsed_s
@@ -93,8 +96,7 @@ class _Run(Generic[Batch]):
             _noting_signals() as self.signals,
             progress_bar(self.total_steps, "updates", "Training", self.world.is_main, self.step) as self.bar,
         ):
-            while self._train_epoch():
-                pass
+            self._train_epochs()
             self._log()
             self._save()
             if self.world.any(bool(self._limit_reached())):  # even after a signal: a finished run is not resumed
@@ -106,29 +108,49 @@ class _Run(Generic[Batch]):
         limit = self._limit_reached() or "--max-minutes"  # which another rank's clock may have reached first
         log.info("Finished: %d updates in %.1f minutes, at %s", self.step, self.progress.elapsed_s / 60, limit)
 
+    def _compile(self) -> None:
+        if (updates_left := self._updates_left()) < MIN_UPDATES_TO_COMPILE:
+            log.info("Not compiling: %d updates would not repay it, as %d do", updates_left, MIN_UPDATES_TO_COMPILE)
+            return
+        self.stepper.use_cuda_graphs()
+        if any(role.blocks for role in self.stepper.roles.values()):
+            with self.world.together():
+                batch = self.train_data.first_batch(self.world, self.config.seed)
+            log.info("Compiling the model's blocks, and comparing them with eager ones on the first batch")
+            with progress_bar(None, "batches", "Compiling", self.world.is_main):
+                self.stepper.compile(batch, self._last_step())
+
     def _try_worst_batch(self) -> None:
-        """As the last update, since a task may start with lighter ones."""
         with self.world.together():
             batch = self.train_data.worst_batch()
         # Not together: a rank that fails would wait for those that wait for it inside the model.
-        self.stepper.try_batch(batch, (self.total_steps or self.step + 1) - 1)
+        self.stepper.try_batch(batch, self._last_step())
 
-    def _train_epoch(self) -> bool:
-        """Whether to go on with another."""
+    def _last_step(self) -> int:
+        """The step to give a trial batch, since a task may start with lighter updates."""
+        return (self.total_steps or self.step + 1) - 1
+
+    def _train_epochs(self) -> None:
+        start = Position(self.progress.blocks_done, self.progress.batches_done)
+        with closing(
+            self.train_data.epochs(self.world, self.config.seed, self.progress.epochs_done + 1, start)
+        ) as epochs:
+            while self._train_epoch(next(epochs)):
+                pass
+
+    def _train_epoch(self, batches: Iterator[Loaded]) -> bool:
+        """Returns whether to go on with another."""
         progress, config = self.progress, self.config
-        start = Position(progress.blocks_done, progress.batches_done)
-        batches = self.train_data.epoch(self.world, config.seed, progress.epochs_done + 1, start)
-        with closing(batches):
-            while group := self._next_group(batches):
-                if self.world.any(bool(self.signals or self._limit_reached())):
-                    return False
-                self.stepper.update(group, self.step, self.total_steps)
-                progress.batch_idx_train += 1
-                progress.blocks_done, progress.batches_done = group[-1].position
-                progress.elapsed_s = time.monotonic() - self.started
-                self.state.averages.update(self.step)
-                self.bar.update()
-                self._do_what_is_due()
+        while group := self._next_group(batches):
+            if self.world.any(bool(self.signals or self._limit_reached())):
+                return False
+            self.stepper.update(group, self.step, self.total_steps)
+            progress.batch_idx_train += 1
+            progress.blocks_done, progress.batches_done = group[-1].position
+            progress.elapsed_s = time.monotonic() - self.started
+            self.state.averages.update(self.step)
+            self.bar.update()
+            self._do_what_is_due()
         self.stepper.skips.check(self.world)
         progress.epochs_done, progress.blocks_done, progress.batches_done = progress.epochs_done + 1, 0, 0
         is_last = self.world.any(bool(self._limit_reached()))

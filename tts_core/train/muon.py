@@ -50,14 +50,17 @@ class Muon(torch.optim.AdamW):
         for matrices in self._by_shape.values():
             finite = 1 - getattr(self, "found_inf", matrices[0].new_zeros(()))
             grads = torch.stack([cast(Tensor, matrix.grad) for matrix in matrices]).where(finite > 0, 0)
-            momenta = torch.stack([self.state[each].get("momentum", torch.zeros_like(each)) for each in matrices])
+            for matrix in matrices:
+                if not self.state[matrix]:  # AdamW expects a step in every state that it loads
+                    self.state[matrix].update(momentum=torch.zeros_like(matrix), step=torch.zeros(()))
+            momenta = torch.stack([self.state[matrix]["momentum"] for matrix in matrices])
             momenta.lerp_(grads, (1 - _MOMENTUM) * finite)
             # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
             updates = orthogonalize(grads.lerp(momenta, _MOMENTUM).flatten(2))  # a kernel is a row an output channel
             updates = (updates * (0.2 * max(updates.shape[1:]) ** 0.5)).view_as(grads)
+            updates = group["lr"] * finite * updates.add(torch.stack(matrices), alpha=group["weight_decay"])
             for matrix, momentum, update in zip(matrices, momenta, updates, strict=True):
-                matrix.sub_(group["lr"] * finite * update.add(matrix, alpha=group["weight_decay"]))
-                # With no gradient, AdamW passes it over; but it expects a step in every state that it loads.
-                self.state[matrix].update(momentum=momentum, step=torch.zeros(()))
-                matrix.grad = None
+                matrix.sub_(update)
+                self.state[matrix]["momentum"].copy_(momentum)  # in place, where a CUDA graph finds it again
+                matrix.grad = None  # so that AdamW passes it over
         return super().step(closure)

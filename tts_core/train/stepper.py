@@ -1,75 +1,110 @@
 """Passes over batches: an update, a validation, a trial of the largest batch."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Generic
 
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from tts_core.compiling import compile_blocks
+from tts_core.compiling import CompiledBlocks
+from tts_core.cuda_graphs import CudaGraphs
 from tts_core.data.loader import Loaded, ValidLoader
 from tts_core.devices import autocast, pick_dtype
 from tts_core.distributed import World
 from tts_core.errors import UserError
 from tts_core.seeds import derive_seed
+from tts_core.train.compile_check import check_compiled, leaving_no_trace
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
 from tts_core.train.meters import Meter, SkipWatch, means
-from tts_core.train.task import Batch, Loss, Metric, Sample, Task
+from tts_core.train.task import Batch, Loss, Metric, Metrics, Sample, Task
 
 
 class Stepper(Generic[Batch]):
     def __init__(self, task: Task[Batch], config: TrainConfig, world: World) -> None:
         self._task, self._seed, self._world = task, config.seed, world
+        self.roles = task.roles
         self.dtype = pick_dtype(config.dtype, world.device)
         self.learners = {name: Learner(role, world, self.dtype) for name, role in task.roles.items()}
         self.meter, self.skips = Meter(), SkipWatch()
+        self.graphs: CudaGraphs | None = None
+        self._compiled: CompiledBlocks | None = None
+        self._modules = {name: learner.module for name, learner in self.learners.items()}
 
-    def compile(self, num_updates: float) -> None:
-        blocks = [block for role in self._task.roles.values() for block in role.blocks]
-        compile_blocks(blocks, self._world.device, num_updates)
+    def use_cuda_graphs(self) -> None:
+        """Replay whole updates, for the batches that the task can pad to a few shapes. Only on a single GPU."""
+        is_one_gpu = self._world.device.type == "cuda" and self._world.size == 1
+        if is_one_gpu and all(learner.is_fused for learner in self.learners.values()):
+            self.graphs = CudaGraphs(self._world.device)
+
+    def compile(self, loaded: Loaded, step: int) -> None:
+        """Compile the roles' blocks, and keep them if they give the eager result on this batch."""
+        blocks = [block for role in self.roles.values() for block in role.blocks]
+        self._compiled = CompiledBlocks(blocks, dynamic=not self._task.has_fixed_shapes)
+        check_compiled(self._compiled, self._modules, partial(self._backward, loaded.batch, step), self._world)
 
     def update(self, group: Sequence[Loaded], step: int, total_steps: int | None) -> None:
         """One update of every role, from the mean gradient of the batches in `group`."""
         torch.manual_seed(derive_seed(self._seed, self._world.rank, step))
+        for learner in self.learners.values():
+            learner.set_learning_rate(learner.config.learning_rate(step, total_steps))
+        cut_ids = [cut_id for loaded in group for cut_id in loaded.cut_ids]
+        with _naming_cuts(cut_ids):
+            batches, update = [self._to_device(loaded.batch) for loaded in group], partial(self._update, step)
+            padded = [self._task.padded_for_cuda_graph(batch, step) for batch in batches] if self.graphs else []
+            if self.graphs and None not in padded:
+                batches, variants = zip(*padded, strict=True)
+                all_metrics, norms = self.graphs.call(update, *batches, variant=variants)
+            else:
+                all_metrics, norms = update(*batches)
+        for metrics in all_metrics:
+            self.meter.add(metrics)
+        self.skips.add(step + 1, cut_ids, norms)
+
+    def _update(self, step: int, *batches: Batch) -> tuple[list[Metrics], list[Tensor]]:
+        """Returns the metrics, and each role's gradient norm. Nothing in here waits for the GPU."""
         nets = {name: learner.net for name, learner in self.learners.items()}
-        cut_ids, norms = [cut_id for loaded in group for cut_id in loaded.cut_ids], []
-        for number, loaded in enumerate(group, start=1):
-            is_last = number == len(group)
+        for module in self._modules.values():
+            module.zero_grad()  # a recording that broke off may have left some
+        all_metrics: list[Metrics] = []
+        norms = []
+        for number, batch in enumerate(batches, start=1):
+            is_last = number == len(batches)
             with ExitStack() as stack:
-                stack.enter_context(_naming_cuts(loaded.cut_ids))
                 if not is_last:
                     for learner in self.learners.values():
                         stack.enter_context(learner.accumulating())
-                for loss in self._losses(nets, loaded.batch, step):
+                for loss in self._losses(nets, batch, step):
                     learner = self.learners[loss.role]
-                    learner.backward(loss.value / len(group))
-                    self.meter.add(loss.metrics)
+                    learner.backward(loss.value / len(batches))
+                    all_metrics.append(tree_map_only(Tensor, Tensor.detach, dict(loss.metrics)))
                     if is_last:
-                        norms.append(learner.update(learner.config.learning_rate(step, total_steps)))
-                        self.meter.add({f"{loss.role}_grad_norm": Metric(norms[-1], 1)})
-        self.skips.add(step + 1, cut_ids, norms)
+                        norms.append(learner.update())
+                        all_metrics.append({f"{loss.role}_grad_norm": Metric(norms[-1], 1)})
+        return all_metrics, norms
 
     def try_batch(self, loaded: Loaded, step: int) -> None:
         """Run out of memory now rather than in some hours. Leaves no trace in the model."""
-        modules = {name: learner.module for name, learner in self.learners.items()}
-        buffers = [(buffer, buffer.clone()) for module in modules.values() for buffer in module.buffers()]
-        with _naming_cuts(loaded.cut_ids):
+        with leaving_no_trace(self._modules), _naming_cuts(loaded.cut_ids):
             # Stands for the gradients that accumulate, and for the optimizer's state if it has none yet.
             ballast = [
                 weight.new_empty(1 if learner.optimizer.state else 3, *weight.shape)
                 for learner in self.learners.values()
                 for weight in learner.module.parameters()
             ]
-            for loss in self._losses(modules, loaded.batch, step):
-                loss.value.backward()
-        del ballast
-        for module in modules.values():
-            module.zero_grad()
-        for buffer, before in buffers:
-            buffer.copy_(before)
+            self._backward(loaded.batch, step)
+            del ballast
+
+    def _backward(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        """Leave the batch's gradients in the modules, without sharing them between ranks. Returns each role's loss."""
+        losses = {}
+        for loss in self._losses(self._modules, self._to_device(batch), step):
+            loss.value.backward()
+            losses[loss.role] = loss.value.detach()
+        return losses
 
     def validate(self, data: ValidLoader[Batch]) -> dict[str, float]:
         """The same draws every time, whatever the world size, so that results can be compared."""
@@ -88,7 +123,7 @@ class Stepper(Generic[Batch]):
             return self._task.samples(self._to_device(batch))
 
     def _losses(self, nets: Mapping[str, nn.Module], batch: Batch, step: int) -> Iterator[Loss]:
-        losses = self._task.losses(nets, self._to_device(batch), step)
+        losses = self._task.losses(nets, batch, step)
         while True:
             # Entered anew each time: its cache of cast weights would outlive the update in between.
             with autocast(self._world.device, self.dtype):
@@ -104,7 +139,8 @@ class Stepper(Generic[Batch]):
     def _evaluating(self) -> Iterator[None]:
         for learner in self.learners.values():
             learner.module.eval()
-        with torch.no_grad():
+        # Validation is too short to repay compiling each block again, without dropout and gradients.
+        with torch.no_grad(), self._compiled.paused() if self._compiled else nullcontext():
             yield
         for learner in self.learners.values():
             learner.module.train()

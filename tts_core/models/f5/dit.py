@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from tts_core.models.f5.architecture import POSITION_CONV_GROUPS, F5Architecture
-from tts_core.models.f5.blocks import DiTBlock, Modulation, Rotary, modulate
+from tts_core.models.f5.attention import Rotary
+from tts_core.models.f5.blocks import DiTBlock, Modulation, modulate
 from tts_core.models.f5.text import AlignedText, PaddedText
 from tts_core.models.layers import convolve
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.compiling import bucket, compile_blocks, is_compiled
+from tts_core.cuda_graphs import bucket
 from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.f5.attention import Attention
 from tts_core.models.f5.dit import DiT
 from tts_core.models.f5.ode import SamplingConfig, integrate
 from tts_core.models.f5.text import Text
-from tts_core.models.layers import length_mask
+from tts_core.models.layers import length_mask, pad_to
+from tts_core.tuned_inference import TunedNetwork
 
 MIN_MASKED_SHARE = 0.7
 DROP_PROMPT = 0.3
@@ -20,7 +21,7 @@ DROP_PROMPT_AND_TEXT = 0.2
 # and keep solvers that evaluate there finite.
 _TIME_LEFT_FLOOR_TRAINING = 0.1
 _TIME_LEFT_FLOOR_SAMPLING = 0.02
-# An evaluation takes a GPU some hundredths of a second, and compiling all the blocks as one graph takes minutes.
+# Compiling saves a GPU some milliseconds an evaluation, and takes some seconds.
 _EVALUATIONS_TO_REPAY_COMPILING = 4000
 
 
@@ -32,6 +33,7 @@ class F5(nn.Module):
         super().__init__()
         self.arch = arch
         self.transformer = DiT(arch)
+        self.tuned: TunedNetwork | None = None
         self.register_buffer("mel_mean", torch.zeros(arch.num_mels), persistent=arch.normalize_mel)
         self.register_buffer("mel_std", torch.ones(()), persistent=arch.normalize_mel)
 
@@ -39,7 +41,7 @@ class F5(nn.Module):
         """Hide a span of each `mel` [batch, frames, mels]; give the velocity's squared error summed over the hidden
         frames, and their number."""
         time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
-        mel, noise = self._bucketed(mel, torch.randn_like(mel))
+        noise = torch.randn_like(mel)
         frame_mask = length_mask(num_frames, mel.shape[1])
         clean = (mel - self.mel_mean) / self.mel_std
         span_length = (num_frames * (MIN_MASKED_SHARE + (1 - MIN_MASKED_SHARE) * share)).long().clamp(min=1)
@@ -72,7 +74,8 @@ class F5(nn.Module):
         `prompt` has the same shape, and counts up to `prompt_frames`; `num_frames` and `text` include the prompt.
         """
         longest = noise.shape[1]
-        noise, prompt = self._bucketed(noise, prompt)
+        if self.tuned:
+            noise, prompt = pad_to(noise, bucket(longest)), pad_to(prompt, bucket(longest))
         known = length_mask(prompt_frames, noise.shape[1])[..., None]
         frame_mask = length_mask(num_frames, noise.shape[1])
         keep = torch.zeros(len(noise), dtype=torch.bool, device=noise.device)
@@ -86,8 +89,7 @@ class F5(nn.Module):
 
         def velocity(x: Tensor, t: float) -> Tensor:
             noisy = x.repeat(2, 1, 1) if guided else x
-            output = self.transformer(noisy, prompts, texts, x.new_full((1,), t), frame_mask)
-            output = output.to(torch.float32, copy=True)  # a CUDA graph's next replay overwrites its own
+            output = (self.tuned or self.transformer)(noisy, prompts, texts, x.new_full((1,), t), frame_mask).float()
             if guided:
                 conditional, unconditional = output.chunk(2)
                 output = conditional + config.cfg_strength * (conditional - unconditional)
@@ -101,18 +103,15 @@ class F5(nn.Module):
     def compile_for_sampling(
         self, device: torch.device, dtype: torch.dtype, min_calls: int = _EVALUATIONS_TO_REPAY_COMPILING
     ) -> None:
-        """Make the whole backbone one graph, once it has been evaluated `min_calls` times.
+        """Replay the backbone as a CUDA graph, and compile its blocks once it has been evaluated `min_calls` times.
 
-        The products' weights become `dtype`, which autocast would make them anew in each replay: so sample under
-        autocast to it, and neither train nor save the model afterwards.
+        The weights of the matrix products are cast to `dtype` once, instead of in each evaluation. So sample under
+        autocast to that dtype, and neither train nor save the model afterwards.
         """
+        for layer in list(self.modules()):
+            if isinstance(layer, Attention):
+                layer.join_projections()
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv1d):
                 layer.to(dtype)
-        compile_blocks([self.transformer], device, min_calls=min_calls, cuda_graphs=True)
-
-    def _bucketed(self, *mels: Tensor) -> list[Tensor]:
-        """Longer, for compiled code: each new shape costs a CUDA graph's recording, and cuDNN's plans."""
-        length = mels[0].shape[1]
-        extra = bucket(length) - length if is_compiled(self) else 0
-        return [F.pad(mel, (0, 0, 0, extra)) for mel in mels]
+        self.tuned = TunedNetwork(self.transformer, list(self.transformer.transformer_blocks), device, min_calls)

@@ -2,8 +2,10 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -11,7 +13,8 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.compiling import bucket, compile_blocks, is_compiled
+from tts_core.compiling import CompiledBlocks
+from tts_core.cuda_graphs import CudaGraphs, bucket
 from tts_core.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
@@ -77,7 +80,8 @@ class Decoder:
     """Takes over `network`, cutting its output head down to the speech tokens and the end token.
 
     At first the KV cache grows, and finished rows leave the batch. Once `compile_after` steps have been made, later
-    batches are compiled: every step then has the same shapes and addresses, so that a GPU replays one CUDA graph.
+    batches get a static cache, so that every step has the same shapes and addresses. A GPU then replays the step as
+    one CUDA graph, and a CPU compiles it.
     """
 
     def __init__(self, network: Any, chat: Chat, compile_after: float = math.inf) -> None:
@@ -85,7 +89,10 @@ class Decoder:
         self._ids = torch.tensor([*chat.speech_ids, chat.end_id], device=self._device)
         self._end = len(chat.speech_ids)
         network.set_output_embeddings(_rows_of(network.get_output_embeddings(), self._ids))
-        self._step, self._steps_to_compiling, self._compiled = _Step(network), compile_after, False
+        self._module, self._steps_to_compiling, self._is_static = _Step(network), compile_after, False
+        self._eager_step: Callable[..., tuple[Tensor, Tensor]] = self._module.forward
+        self._step, self._lock = self._eager_step, threading.Lock()
+        self.graphs: CudaGraphs | None = None
         self._check_period = 1 if self._device.type == "cpu" else _GPU_STEPS_BETWEEN_CHECKS
         self._static: Any = None
         self._static_shape = (0, 0)
@@ -95,17 +102,34 @@ class Decoder:
         self, prompts: Sequence[Sequence[int]], generators: Sequence[Generator], config: LmSampling
     ) -> list[Generated]:
         """Continue each of `prompts`, given as the LM's ids. Each draws only on its own generator, on the CPU."""
-        if self._steps_to_compiling <= 0:
-            compile_blocks([self._step], self._device, min_calls=0, cuda_graphs=True)
-            self._steps_to_compiling, self._compiled = math.inf, is_compiled(self._step)
+        with self._lock:  # all batches share the static cache
+            if self._steps_to_compiling <= 0:
+                self._make_static()
+            return self._generate(prompts, generators, config)
+
+    def _make_static(self) -> None:
+        from transformers import StaticCache, StaticLayer
+
+        self._steps_to_compiling = math.inf
+        if self._device.type != "cuda":
+            CompiledBlocks([self._module], dynamic=False)
+            self._step, self._is_static = self._module, True
+        elif all(type(layer) is StaticLayer for layer in StaticCache(self._network.config, max_cache_len=1).layers):
+            # Other kinds of layer, such as a sliding window's, count on the host, which a replay would skip.
+            self.graphs = CudaGraphs(self._device)
+            self._step, self._is_static = partial(self.graphs.call, self._eager_step), True
+
+    def _generate(
+        self, prompts: Sequence[Sequence[int]], generators: Sequence[Generator], config: LmSampling
+    ) -> list[Generated]:
         limits = [self._limit(prompt, config) for prompt in prompts]
         draws = [torch.rand(limit, generator=each) for limit, each in zip(limits, generators, strict=True)]
         ids, rows, cache = self._start(prompts, draws)
         choices = torch.full((len(ids), max(limits)), self._end, device=self._device)
         positions, width = (rows.mask[:, : ids.shape[1]].cumsum(dim=1) - 1).clamp(min=0), ids.shape[1]
         for step in range(max(limits)):
-            mask = rows.mask if self._compiled else rows.mask[:, : width + step]
-            run = self._step if step else self._step.forward  # the prompts' pass is never compiled
+            mask = rows.mask if self._is_static else rows.mask[:, : width + step]
+            run = self._step if step else self._eager_step  # the prompts' pass is never compiled
             self._steps_to_compiling -= 1
             choice, sound = run(ids, positions, mask, cache, rows.seen, rows.draws[:, step].contiguous(), config)
             choices[rows.number, step] = choice.where(sound, -1).masked_fill(rows.done, self._end)
@@ -117,7 +141,7 @@ class Decoder:
                 going = (~rows.done).nonzero()[:, 0]
                 if not len(going):
                     break
-                if len(going) < len(ids) and not self._compiled:
+                if len(going) < len(ids) and not self._is_static:
                     ids, positions, rows = ids[going], positions[going], rows.select(going)
                     cache.reorder_cache(going)
         if (choices < 0).any():
@@ -155,13 +179,15 @@ class Decoder:
         """With its size, which may be larger. A static one is kept while batches fit, to spare compiling again."""
         from transformers import DynamicCache, StaticCache
 
-        if not self._compiled:
+        if not self._is_static:
             return DynamicCache(config=self._network.config), num_rows, num_places
         shape = max(num_rows, self._static_shape[0]), max(bucket(num_places, per_octave=4), self._static_shape[1])
         if shape == self._static_shape:
             self._static.reset()
         else:
             self._static, self._static_shape = StaticCache(self._network.config, max_cache_len=shape[1]), shape
+            if self.graphs:
+                self.graphs.clear()
         return self._static, *shape
 
 

@@ -14,6 +14,7 @@ from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.decoder import Decoder, Memory
 from tts_core.models.tacotron.layers import CBHG, Postnet, Prenet
 from tts_core.models.tacotron.noise import Noise, StepNoise
+from tts_core.tuned_inference import TunedNetwork
 
 TAIL_FRAMES = 8
 """Teacher forcing goes on this far beyond each item, on copies of its last frame, so that stopping has examples."""
@@ -66,6 +67,7 @@ class Tacotron(nn.Module):
         self.cbhg = CBHG(arch.prenet_dim, arch.bank_size)
         self.voices = nn.Parameter(torch.zeros(arch.num_voices, arch.memory_dim))
         self.decoder = Decoder(arch)
+        self.tuned: TunedNetwork | None = None
         self.postnet = Postnet(arch.num_mels, arch.postnet_dim)
         self.register_buffer("mel_mean", torch.zeros(arch.num_mels))
         self.register_buffer("mel_std", torch.ones(()))
@@ -108,7 +110,7 @@ class Tacotron(nn.Module):
         while (done := len(outputs) * reduction) < int(limits.minimum(stop_at).minimum(gone_at).max()):
             drawn = noise.for_steps(_STEPS_BETWEEN_CHECKS)
             for step in map(StepNoise._make, zip(*drawn, strict=True)):
-                output, state = self.decoder(frame, step, state, memory)
+                output, state = (self.tuned or self.decoder)(frame, step, state, memory)
                 frame = output[:, reduction - 1, :-1].contiguous()
                 outputs.append(output[:, :reduction])
                 weights.append(state.attention.weights[:, None].expand(-1, reduction, -1))
@@ -125,6 +127,10 @@ class Tacotron(nn.Module):
             Speech(mels[row, :frames], attention[row, :frames, : tokens + 1], get_args(Ending)[cause])
             for row, (frames, tokens, cause) in enumerate(sizes)
         ]
+
+    def compile_for_inference(self, device: torch.device, min_calls: int) -> None:
+        """Replay the decoder's step as a CUDA graph, and compile it after `min_calls` steps."""
+        self.tuned = TunedNetwork(self.decoder, [self.decoder], device, min_calls)
 
     def _encode(self, text: Text, generators: Sequence[Generator] | None) -> tuple[Memory, Noise]:
         ids = F.pad(text.ids, (0, 1)).scatter(1, text.num_tokens[:, None], self.arch.vocab_size)

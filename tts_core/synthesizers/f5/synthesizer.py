@@ -14,6 +14,7 @@ from tts_core.audio.edit import cross_fade
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
 from tts_core.checkpoint.weights import built_with
+from tts_core.compiling import wants_compiling
 from tts_core.devices import autocast, pick_dtype
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Word
@@ -61,7 +62,7 @@ class F5Synthesizer:
     ) -> Self:
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
         model = built_with(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
-        if config.compile:
+        if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
         return cls(model, spec, writer, vocode, config, device, bundle.digest())
 

@@ -33,6 +33,8 @@ _CUTS_CHECKED_FIRST = 2000
 
 
 class CodecTask(Task[TeacherBatch]):
+    has_fixed_shapes = True
+
     def __init__(self, flags: CodecFlags, world: World) -> None:
         self._weights, self._device = flags.loss, world.device
         torch.manual_seed(flags.train.seed)

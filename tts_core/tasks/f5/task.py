@@ -1,14 +1,16 @@
 """F5 as a task of the training loop."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from torch import Tensor, nn
 
 from tts_core.checkpoint.f5 import TokenF5Spec
+from tts_core.cuda_graphs import bucket
 from tts_core.data.crops import Cropping
 from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, TokenCollator
 from tts_core.distributed import World
 from tts_core.models.f5.text import Text
+from tts_core.models.layers import pad_to
 from tts_core.tasks.f5.build import build_model
 from tts_core.tasks.f5.config import F5Flags
 from tts_core.tasks.f5.preview import Preview
@@ -36,6 +38,15 @@ class F5Task(Task[SpeechBatch]):
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
         error, frames = _flow_error(nets[MODEL], batch)
         yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), FRAMES: Metric(batch.num_frames.sum(), 1)})
+
+    def padded_for_cuda_graph(self, batch: SpeechBatch, step: int) -> tuple[SpeechBatch, Hashable] | None:
+        """Only crops come in few enough shapes, and the models that train on them are the small ones."""
+        if not self.cropping or batch.durations is None:
+            return None
+        longest, num_tokens = batch.mel.shape[1], bucket(batch.ids.shape[1], per_octave=2)
+        num_frames = min(bucket(longest, per_octave=4), max(longest, self.cropping.num_frames))
+        ids, durations = pad_to(batch.ids, num_tokens), pad_to(batch.durations, num_tokens)
+        return batch._replace(mel=pad_to(batch.mel, num_frames), ids=ids, durations=durations), None
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
         return {"loss": Metric(*_flow_error(self._model, batch))}

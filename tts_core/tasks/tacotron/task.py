@@ -1,12 +1,14 @@
 """Tacotron as a task of the training loop."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
 
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
+from tts_core.cuda_graphs import bucket
 from tts_core.distributed import World
+from tts_core.models.layers import pad_to
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
@@ -32,10 +34,18 @@ class TacotronTask(Task[TacotronBatch]):
     def losses(self, nets: Mapping[str, nn.Module], batch: TacotronBatch, step: int) -> Iterator[Loss]:
         reduction = self._config.reduction_at(step)
         self._model.reduction.fill_(reduction)
-        start = int(torch.randint(reduction, ()))  # or the decoder would only ever be fed the same few frames
-        batch = batch._replace(mel=batch.mel[:, start:], num_frames=(batch.num_frames - start).clamp(min=1))
+        # Without a random start, the decoder would only ever be fed the same few frames.
+        longest, start = batch.mel.shape[1], torch.randint(reduction, (), device=batch.mel.device)
+        kept = (start + torch.arange(longest, device=start.device)).clamp(max=longest - 1)
+        batch = batch._replace(mel=batch.mel[:, kept], num_frames=(batch.num_frames - start).clamp(min=1))
         loss, metrics = self._measure(nets[MODEL](*batch, reduction), batch)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
+
+    def padded_for_cuda_graph(self, batch: TacotronBatch, step: int) -> tuple[TacotronBatch, Hashable]:
+        """Each frame of padding costs decoder steps, but tokens cost little, so their buckets are wider."""
+        mel = pad_to(batch.mel, bucket(batch.mel.shape[1], per_octave=4))
+        ids = pad_to(batch.text.ids, bucket(batch.text.ids.shape[1], per_octave=2))
+        return batch._replace(text=batch.text._replace(ids=ids), mel=mel), self._config.reduction_at(step)
 
     def evaluate(self, batch: TacotronBatch) -> Metrics:
         return self._measure(self._model(*batch, int(self._model.reduction)), batch)[1]

@@ -25,6 +25,8 @@ _STFT_SIZES = (256, 1024, 2048)
 
 
 class VocoderTask(Task[VocoderBatch]):
+    has_fixed_shapes = True
+
     def __init__(self, flags: VocoderFlags, world: World) -> None:
         with world.together():
             generator, spec, self._adversary = build_networks(flags)

@@ -1,0 +1,120 @@
+"""Comparing compiled blocks with eager ones on a real batch, before training relies on them."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+
+import torch
+from torch import Tensor, nn
+
+from tts_core.compiling import CompiledBlocks, relative_error
+from tts_core.distributed import World
+from tts_core.errors import first_line
+from tts_core.seeds import derive_seed
+
+TOLERANCE = 0.1
+"""For a role's loss and its gradient, relative to their norms. Half precision moves a gradient by some percent."""
+_NUDGE = 0.02
+
+Backward = Callable[[], Mapping[str, Tensor]]
+"""Runs the batch forward and backward, and returns each role's loss."""
+_Results = dict[str, list[Tensor]]
+
+log = logging.getLogger(__name__)
+
+
+def check_compiled(
+    compiled: CompiledBlocks, modules: Mapping[str, nn.Module], backward: Backward, world: World
+) -> None:
+    """If the compiled pass fails or differs on any rank, all ranks go on eager. The modules are left as they were.
+
+    Compiled dropout draws other masks than eager dropout. So the batch runs eager twice, with different masks, and the
+    compiled pass may differ by as much more as those two do.
+    """
+
+    def run(dropout_seed: int, is_eager: bool) -> _Results | None:
+        try:
+            with (
+                compiled.paused() if is_eager else nullcontext(),
+                _own_draws(compiled.blocks, world.device, dropout_seed),
+                leaving_no_trace(modules),
+            ):
+                torch.manual_seed(0)
+                return _results(modules, backward())
+        except torch.OutOfMemoryError:  # a batch may fit only when compiled; if not, the first update will say so
+            return None
+        except Exception as error:  # the backward pass is compiled when it first runs, and can fail in many ways
+            if is_eager:
+                raise
+            compiled.give_up(first_line(error))
+            return None
+
+    with _without_zero_weights(modules):
+        expected, redrawn, found = run(0, is_eager=True), run(1, is_eager=True), run(2, is_eager=False)
+    if expected and redrawn and found:
+        for name in expected:
+            error, scatter = (relative_error(each[name], expected[name]) for each in (found, redrawn))
+            log.debug("Compiled, %s is %.2g off; other dropout masks move it by %.2g", name, error, scatter)
+            if error > TOLERANCE + 2 * scatter:
+                compiled.give_up(f"on the first batch, {name} is {error:.0%} off the eager one")
+    elif not compiled.problem:
+        log.warning("the compiled blocks are unchecked, since there is no memory to compare them with eager ones")
+    for rank, problem in enumerate(world.gather(compiled.problem)):
+        if problem:
+            compiled.give_up(f"{problem} (on rank {rank})")
+
+
+@contextmanager
+def leaving_no_trace(modules: Mapping[str, nn.Module]) -> Iterator[None]:
+    """Afterwards, drop the gradients and restore the buffers."""
+    buffers = [(buffer, buffer.clone()) for module in modules.values() for buffer in module.buffers()]
+    try:
+        yield
+    finally:
+        for module in modules.values():
+            module.zero_grad()
+        for buffer, before in buffers:
+            buffer.copy_(before)
+
+
+def _results(modules: Mapping[str, nn.Module], losses: Mapping[str, Tensor]) -> _Results:
+    results = {}
+    for role, loss in losses.items():
+        weights = [weight for weight in modules[role].parameters() if weight.requires_grad]
+        results[f"the {role}'s loss"] = [loss]
+        results[f"the {role}'s gradient"] = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+    return results
+
+
+@contextmanager
+def _without_zero_weights(modules: Mapping[str, nn.Module]) -> Iterator[None]:
+    """A new model's gates and last layer are zero. No block would reach the loss, and any kernel would pass."""
+    weights = [weight.detach() for module in modules.values() for weight in module.parameters() if not weight.any()]
+    torch.manual_seed(0)
+    for weight in weights:
+        weight.normal_(std=_NUDGE)
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.zero_()
+
+
+@contextmanager
+def _own_draws(blocks: Sequence[nn.Module], device: torch.device, seed: int) -> Iterator[None]:
+    """Seed each block apart, so that the draws outside the blocks, such as F5's noise, are the same in every pass."""
+    generator = torch.cuda.default_generators[device.index or 0] if device.type == "cuda" else torch.default_generator
+    seeds, outer_states = {block: derive_seed(seed, number) for number, block in enumerate(blocks)}, []
+
+    def enter(block: nn.Module, *_: object) -> None:
+        outer_states.append(generator.get_state())
+        generator.manual_seed(seeds[block])
+
+    def leave(*_: object) -> None:
+        generator.set_state(outer_states.pop())
+
+    with ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(block.register_forward_pre_hook(enter))
+            hooks.enter_context(block.register_forward_hook(leave, always_call=True))
+        yield
