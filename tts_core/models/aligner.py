@@ -8,7 +8,6 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 from torchaudio.functional import create_dct
 
 from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
@@ -48,6 +47,7 @@ class Aligner(nn.Module):
     EMBEDDINGS = ("sound_embed.weight", "duration_embed.weight")
     dct: Tensor
     sounding: Tensor
+    state_choices: Tensor
 
     def __init__(self, arch: AlignerArchitecture, tokens: Sequence[str]) -> None:
         super().__init__()
@@ -62,6 +62,7 @@ class Aligner(nn.Module):
         self.forget_sounds()
         sounding = [any(unicodedata.category(c) in ("Ll", "Lu", "Lo", "Nd") for c in token) for token in tokens]
         self.register_buffer("sounding", torch.tensor(sounding), persistent=False)
+        self.register_buffer("state_choices", torch.tensor(_STATE_CHOICES, dtype=torch.bool), persistent=False)
         self.register_buffer("dct", create_dct(arch.num_cepstra, arch.num_mels, "ortho"), persistent=False)
 
     def forget_sounds(self) -> None:
@@ -91,7 +92,7 @@ class Aligner(nn.Module):
     ) -> Alignment:
         """`mel` is [batch, frames, mels] and `ids` [batch, tokens], with no more tokens than frames in any item."""
         frame_mask, token_mask = length_mask(num_frames, mel.shape[1]), length_mask(num_tokens, ids.shape[1])
-        x = self._features(mel, num_frames)
+        x = self._features(mel, num_frames, frame_mask)
         states, num_states = self._states(ids, token_mask, num_frames)
         hidden = self.sound_embed(ids)
         hidden = torch.lerp(hidden, self.context(hidden, token_mask), float(progress >= _CONTEXT_FROM))
@@ -116,21 +117,25 @@ class Aligner(nn.Module):
         durations = torch.zeros_like(ids).scatter_add(1, states // _STATES, state_durations)
         return Alignment(durations, loss, regret.sum(dim=1) / num_frames)
 
-    def _features(self, mel: Tensor, num_frames: Tensor) -> Tensor:
+    def _features(self, mel: Tensor, num_frames: Tensor, frame_mask: Tensor) -> Tensor:
         """Cepstra and their slopes, standardised in each utterance: that hides pitch, level and much of the voice."""
-        items = []
-        for cepstra, length in zip(mel @ self.dct, num_frames.tolist(), strict=True):
-            wide = F.pad(cepstra[:length].T, (2, 2), mode="replicate").T
-            item = torch.cat([cepstra[:length], 2 * (wide[4:] - wide[:-4]) + wide[3:-1] - wide[1:-3]], dim=-1)
-            item = (item - item.mean(dim=0)) / (item.std(dim=0, correction=0) + 1e-3)
-            items.append(F.pad(item, (0, 0, 0, mel.shape[1] - length)))
-        return torch.stack(items)
+        # Two more frames at each end. The first and the last real frame are repeated outwards, also over the padding.
+        frames = torch.arange(-2, mel.shape[1] + 2, device=mel.device).clamp(min=0)
+        wide = take(mel @ self.dct, frames.minimum(num_frames[:, None] - 1))
+        slopes = 2 * (wide[:, 4:] - wide[:, :-4]) + wide[:, 3:-1] - wide[:, 1:-3]
+        real, count = frame_mask[..., None], num_frames[:, None, None]
+        x = torch.cat([wide[:, 2:-2], slopes], dim=-1) * real
+        x = (x - x.sum(dim=1, keepdim=True) / count) * real
+        return x / ((x.square().sum(dim=1, keepdim=True) / count).sqrt() + 1e-3)
 
     def _states(self, ids: Tensor, token_mask: Tensor, num_frames: Tensor) -> tuple[Tensor, Tensor]:
-        """States as `token index * 3 + state`, [batch, states], and their number. Spaces and marks get one."""
-        choices = torch.tensor(_STATE_CHOICES, dtype=torch.bool, device=ids.device)
+        """States as `token index * 3 + state`, [batch, tokens * 3], and their number. Spaces and marks get one.
+
+        The unused states come last, as padding: a narrower result would make the host wait for its width.
+        """
+        choices = self.state_choices
         used = torch.where(self.sounding[ids][:, None, :, None], choices[:, None], choices[-1])
         used = (used & token_mask[:, None, :, None]).flatten(2)  # [batch, choices, tokens * 3]
         too_many = used.sum(dim=-1) > _MAX_STATES_PER_FRAME * num_frames[:, None]
-        used = used[torch.arange(len(ids)), too_many.sum(dim=1).clamp(max=len(choices) - 1)]
-        return pad_sequence([row.nonzero()[:, 0] for row in used], batch_first=True), used.sum(dim=1)
+        used = take(used, too_many.sum(dim=1, keepdim=True).clamp(max=len(choices) - 1))[:, 0]
+        return used.int().argsort(dim=1, descending=True, stable=True), used.sum(dim=1)

@@ -9,9 +9,12 @@ def best_durations(scores: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Te
     """Frames a token, [batch, tokens], on the path through `scores` [batch, frames, tokens] with the highest sum.
 
     The path visits every token, in order, so each item needs at least as many frames as tokens. It runs in NumPy on
-    any device: a step a frame is too little work for a kernel launch.
+    any device: a step a frame is too little work for a kernel launch. The host waits for a GPU once.
     """
+    lengths = torch.stack([num_frames, num_tokens]).to("cpu", non_blocking=True)  # complete once the next copy is
     by_frame = scores.detach().float().transpose(0, 1).contiguous().cpu().numpy()
+    frame_counts, token_counts = lengths.numpy()
+    by_frame = by_frame[..., : token_counts.max()]
     frames, batch, tokens = by_frame.shape
     best = np.full((batch, 1 + tokens), -np.inf, dtype=np.float32)  # column 0 stands before the first token
     best[:, 1] = by_frame[0, :, 0]
@@ -20,12 +23,13 @@ def best_durations(scores: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Te
         np.greater(best[:, :-1], best[:, 1:], out=entered[frame])
         np.add(np.maximum(best[:, :-1], best[:, 1:]), by_frame[frame], out=best[:, 1:])
 
-    real = np.arange(frames)[:, None] < num_frames.cpu().numpy()
+    real = np.arange(frames)[:, None] < frame_counts
     entered &= real[..., None]
-    items, token = np.arange(batch), num_tokens.cpu().numpy() - 1
+    items, token = np.arange(batch), token_counts - 1
     path = np.empty((frames, batch), dtype=np.int64)
     for frame in reversed(range(frames)):
         path[frame] = token
         token = token - entered[frame, items, token]
-    durations = torch.zeros(batch, tokens, dtype=torch.long)
-    return durations.scatter_add_(1, torch.from_numpy(path.T), torch.from_numpy(real.T).long()).to(scores.device)
+    durations = torch.zeros(batch, scores.shape[2], dtype=torch.long)
+    durations.scatter_add_(1, torch.from_numpy(path.T), torch.from_numpy(real.T).long())
+    return durations.to(scores.device, non_blocking=True)

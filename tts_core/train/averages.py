@@ -11,7 +11,10 @@ _EMA_COPIES_UNTIL = 100
 
 
 class Averages:
-    """icefall's `model_avg`, the plain mean of a sample every `period` updates; and F5-TTS's EMA."""
+    """icefall's `model_avg`, the plain mean of a sample every `period` updates; and F5-TTS's EMA.
+
+    Both stay on the model's device, so that an update never waits for it.
+    """
 
     def __init__(self, module: nn.Module, period: int, ema_decay: float) -> None:
         self._module, self._period, self._ema_decay = module, period, ema_decay
@@ -19,7 +22,7 @@ class Averages:
         """By their keys in a checkpoint."""
         if period:  # a window is the small difference of two long sums, which float32 would blur
             self.kept["model_avg"] = {
-                name: weight.to("cpu", torch.float64 if weight.is_floating_point() else weight.dtype, copy=True)
+                name: weight.to(torch.float64 if weight.is_floating_point() else weight.dtype, copy=True)
                 for name, weight in module.state_dict().items()
             }
         if ema_decay:
@@ -40,9 +43,15 @@ class Averages:
                 (average[: len(stored)] if stored.ndim else average).copy_(stored)
 
     def _move(self, key: str, share: float) -> None:
+        averages, weights = [], []
         for name, weight in self._module.state_dict().items():
-            average = self.kept[key][name]
-            if average.is_floating_point():
-                average.lerp_(weight.to(average.device).to(average.dtype), share)
+            if weight.is_floating_point():
+                averages.append(self.kept[key][name])
+                weights.append(weight)
             else:
-                average.copy_(weight)
+                self.kept[key][name].copy_(weight)
+        if key == "model_ema":
+            torch._foreach_lerp_(averages, weights, share)
+        else:  # lerp takes one dtype, and so would need a second copy of the model in float64
+            torch._foreach_mul_(averages, 1 - share)
+            torch._foreach_add_(averages, weights, alpha=share)

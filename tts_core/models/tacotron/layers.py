@@ -40,7 +40,10 @@ class CBHG(nn.Module):
             gate, new = highway(x).chunk(2, dim=-1)
             x = x + (gate - 1).sigmoid() * (new.relu() - x)
         mirror = (mask.sum(dim=1, keepdim=True) - 1 - torch.arange(x.shape[1], device=x.device)).clamp(min=0)
-        return torch.cat([self.onward(x)[0], take(self.backward(take(x, mirror))[0], mirror)], dim=-1)
+        x = x.float()
+        # Under bfloat16, cuDNN's may run in float16, where small gradients vanish since nothing scales the loss.
+        with torch.autocast(x.device.type, enabled=False):
+            return torch.cat([self.onward(x)[0], take(self.backward(take(x, mirror))[0], mirror)], dim=-1)
 
 
 class Postnet(nn.Module):

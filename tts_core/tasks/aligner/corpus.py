@@ -4,12 +4,14 @@ import csv
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from lhotse.cut import Cut
 
+from tts_core.data.config import DataConfig
 from tts_core.data.features import num_frames
 from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
@@ -18,6 +20,7 @@ from tts_core.models.aligner import Aligner
 
 MAX_CUT_S = 60.0
 """The search takes time and memory in the square of the length."""
+_CUTS_SORTED_AT_ONCE = 500
 
 
 class Suspect(NamedTuple):
@@ -41,22 +44,40 @@ def obstacle(cut: Cut, collate: SpeechCollator) -> str | None:
 class CorpusAligner:
     model: Aligner
     collate: SpeechCollator
+    limits: DataConfig
+    """Of a batch."""
     suspects: list[Suspect] = field(default_factory=list)
     """Every cut seen so far."""
 
     def aligned(self, cuts: Iterable[Cut]) -> Iterator[Cut]:
-        device = self.model.dct.device
-        for cut in cuts:
-            audio = str(cut.recording.sources[0].source) if cut.has_recording else ""
-            if note := obstacle(cut, self.collate):
-                self.suspects.append(Suspect(math.inf, cut.id, note, transcript(cut), audio))
-                continue
-            mel, frames, ids, num_tokens = (tensor.to(device) for tensor in self.collate([cut])[:4])
-            with torch.no_grad():
-                alignment = self.model.align(mel, frames, ids, num_tokens)
-            self.suspects.append(Suspect(round(float(alignment.misfit), 2), cut.id, "", transcript(cut), audio))
-            pairs = list(zip(self.collate.tokens(cut), alignment.durations[0].tolist(), strict=True))
-            yield with_custom(cut, {ALIGNMENT: pairs})
+        """In their order, without those that cannot be aligned."""
+        remaining = iter(cuts)
+        while group := list(islice(remaining, _CUTS_SORTED_AT_ONCE)):
+            fit = []
+            for cut in group:
+                if note := obstacle(cut, self.collate):
+                    self._note(cut, math.inf, note)
+                else:
+                    fit.append(cut)
+            found: dict[int, tuple[list[int], float]] = {}
+            for batch in self.limits.batches_by_length(fit):
+                found.update(zip(batch, self._align([fit[index] for index in batch]), strict=True))
+            for index, cut in enumerate(fit):
+                tokens, (durations, misfit) = self.collate.tokens(cut), found[index]
+                self._note(cut, round(misfit, 2))
+                yield with_custom(cut, {ALIGNMENT: list(zip(tokens, durations[: len(tokens)], strict=True))})
+
+    @torch.no_grad()
+    def _align(self, cuts: list[Cut]) -> list[tuple[list[int], float]]:
+        """Each cut's frames a token, with padding, and its misfit."""
+        inputs = (tensor.to(self.model.dct.device, non_blocking=True) for tensor in self.collate(cuts)[:4])
+        mel, frames, ids, num_tokens = inputs
+        alignment = self.model.align(mel, frames, ids, num_tokens)
+        return list(zip(alignment.durations.tolist(), alignment.misfit.tolist(), strict=True))
+
+    def _note(self, cut: Cut, misfit: float, note: str = "") -> None:
+        audio = str(cut.recording.sources[0].source) if cut.has_recording else ""
+        self.suspects.append(Suspect(misfit, cut.id, note, transcript(cut), audio))
 
     def write_suspects(self, path: Path) -> list[Suspect]:
         """Worst first."""

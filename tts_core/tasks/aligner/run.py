@@ -27,11 +27,14 @@ from tts_core.train.config import TrainConfig
 from tts_core.train.loop import train
 
 _MAX_TRAINING_CUTS = 20_000
+_GPU_LOADER_WORKERS = 4  # on a CPU they would only take cores from the model
 
 
 def align_corpus(flags: AlignFlags) -> list[Suspect]:
     """Gives every cut's misfit, worst first."""
-    data = DataConfig(flags.manifest_dir, max_duration=flags.max_duration, num_buckets=10, num_workers=0)
+    device = pick_device(flags.device)
+    num_workers = _GPU_LOADER_WORKERS if device.type == "cuda" else 0
+    data = DataConfig(flags.manifest_dir, max_duration=flags.max_duration, num_buckets=10, num_workers=num_workers)
     data = replace(data, filter_min_duration=0, filter_max_duration=min(MAX_CUT_S, flags.max_duration))
     first, tokenizer = next(iter(data.cuts("train")), None), Tokenizer.load(flags.tokens)
     if first is None or not (mel := stored_mel(first)):
@@ -47,10 +50,11 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
     with TemporaryDirectory() as exp_dir:  # a minute's work: simpler to redo than to resume safely
         config = TrainConfig(Path(exp_dir), max_steps=flags.max_steps, dtype="float32", seed=flags.seed)
         config = replace(config, keep_last_epochs=1, average_period=0, log_interval=200, tensorboard=False)
+        config = replace(config, compile=False)  # each step goes through NumPy, which no graph can hold
         loaders = TrainLoader(cuts, collate, data), ValidLoader(valid_cuts, collate, data)
-        train(task, *loaders, config, World(device=pick_device(flags.device)))
+        train(task, *loaders, config, World(device=device))
 
-    corpus = CorpusAligner(task.model.eval(), collate)
+    corpus = CorpusAligner(task.model.eval(), collate, data)
     for split in SPLITS:
         aligned = corpus.aligned(with_progress(data.cuts(split), None, "cuts", f"Aligning {split}"))
         write_cuts(manifest_path(flags.output_dir, split), aligned)
