@@ -52,7 +52,7 @@ def save_icefall(folder, num_codes):
     return folder
 
 
-def _flags(manifest_dir, *args):
+def lm_flags(manifest_dir, *args):
     from tts_core.config import parse_flags
     from tts_core.data.config import DataConfig
     from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
@@ -71,7 +71,7 @@ def task(manifest_dir, *args):
     from tts_core.distributed import World
     from tts_core.tasks.speech_lm.task import LmTask
 
-    return LmTask(_flags(manifest_dir, *args), World())
+    return LmTask(lm_flags(manifest_dir, *args), World())
 
 
 def train(manifest_dir, exp_dir, *args):
@@ -79,6 +79,6 @@ def train(manifest_dir, exp_dir, *args):
     from tts_core.distributed import World
     from tts_core.tasks.run import train_task
 
-    flags, made = _flags(manifest_dir, "--exp-dir", exp_dir, *args), task(manifest_dir, *args)
+    flags, made = lm_flags(manifest_dir, "--exp-dir", exp_dir, *args), task(manifest_dir, *args)
     train_task(made, flags, World())
     return made

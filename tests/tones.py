@@ -54,14 +54,11 @@ def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char"):
     return data
 
 
-def train_f5(manifest_dir, exp_dir, *args):
-    """As a recipe's train.py, with a very small model."""
+def f5_flags(manifest_dir, exp_dir, *args):
+    """For a very small model."""
     from tts_core.config import parse_flags
     from tts_core.data.config import DataConfig
-    from tts_core.distributed import World
     from tts_core.tasks.f5.config import F5Config, F5Flags
-    from tts_core.tasks.f5.task import F5Task
-    from tts_core.tasks.run import train_task
     from tts_core.train.config import OptimConfig, TrainConfig
 
     conditioning = "aligned" if manifest_dir.name == "aligned" else "padded"
@@ -71,7 +68,16 @@ def train_f5(manifest_dir, exp_dir, *args):
         optim=OptimConfig(base_lr=3e-3),
         train=TrainConfig(exp_dir, max_steps=4, sample_interval=0, tensorboard=False),
     )
-    flags = parse_flags(F5Flags, defaults, ["--device", "cpu", *map(str, args)])
+    return parse_flags(F5Flags, defaults, ["--device", "cpu", *map(str, args)])
+
+
+def train_f5(manifest_dir, exp_dir, *args):
+    """As a recipe's train.py."""
+    from tts_core.distributed import World
+    from tts_core.tasks.f5.task import F5Task
+    from tts_core.tasks.run import train_task
+
+    flags = f5_flags(manifest_dir, exp_dir, *args)
     task = F5Task(flags, World())
     train_task(task, flags, World())
     return task
