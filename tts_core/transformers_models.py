@@ -11,6 +11,9 @@ import torch
 from tts_core.errors import UserError, first_line, require
 from tts_core.hub import find_folder
 
+WEIGHT_OPTIONS = {"output_loading_info": True, "use_kernels": False}
+"""For every model's `from_pretrained`. On a GPU it would otherwise download kernels from the hub, and run them."""
+
 
 def model_folder(name: str | Path) -> Path:
     """Repositories hold the same weights in several formats: fetch only one."""
@@ -35,7 +38,7 @@ def load_part(auto_class: str, folder: Path, **options: Any) -> Any:
 
 
 def load_model(auto_class: str, folder: Path, device: torch.device | str, **options: Any) -> Any:
-    model, report = load_part(auto_class, folder, dtype=torch.float32, output_loading_info=True, **options)
+    model, report = load_part(auto_class, folder, dtype=torch.float32, **WEIGHT_OPTIONS, **options)
     # transformers fills a missing head with random numbers. The mask embedding serves only in training.
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")):
         raise UserError(f"{folder} lacks weights such as {missing[0]}: name a model trained for {auto_class}")

@@ -16,7 +16,7 @@ from tts_core.hub import find_folder
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
 from tts_core.models.speech_lm.decoder import cache_argument
 from tts_core.text.tokenizer import TextConfig
-from tts_core.transformers_models import load_part, model_folder, quiet
+from tts_core.transformers_models import WEIGHT_OPTIONS, load_part, model_folder, quiet
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -49,7 +49,7 @@ def read_causal_lm(
         if (inner / CONFIG).is_file() and not Path(name, "tokenizer_config.json").is_file():
             raise UserError(f"{name} is not an LM's own folder: use {inner}")
     folder = model_folder(name)
-    network = _whole(load_part("AutoModelForCausalLM", folder, dtype=dtype, output_loading_info=True), name)
+    network = _whole(load_part("AutoModelForCausalLM", folder, dtype=dtype, **WEIGHT_OPTIONS), name)
     cache_argument(network)  # to refuse it before it is trained
     if recorded := getattr(network.config, "semantic_tokens", None):
         tokens.check_same(TokenSpec(**recorded), str(name))
@@ -91,7 +91,7 @@ def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:
         with quiet():
             config = transformers.AutoConfig.for_model(**spec.network)
             loaded = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].from_pretrained(
-                None, config=config, state_dict=bundle.weights, dtype=dtype, output_loading_info=True
+                None, config=config, state_dict=bundle.weights, dtype=dtype, **WEIGHT_OPTIONS
             )
     except Exception as error:  # transformers' errors share no base class
         raise UserError(f"transformers cannot build {bundle.source}: {first_line(error)}") from error
