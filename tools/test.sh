@@ -12,6 +12,7 @@ ruff check .
 ruff format --check .
 mypy --explicit-package-bases tts_core egs/*/TTS/*/*.py egs/*/TTS/*/local/*.py
 mypy --no-error-summary tools/benchmarks/*.py
+mypy --no-error-summary --explicit-package-bases tools/gpu_check
 shellcheck --external-sources .ci/run tools/*.sh tts_core/cli/*.sh egs/*/TTS/*/*.sh egs/*/TTS/*/local/*.sh
 lint-imports --no-logo
 wait

@@ -89,6 +89,19 @@ def wenetspeech4tts(dl_dir):
     return corpus
 
 
+def festvox_ru(dl_dir):
+    """12 utterances, each with a stress mark, and with one inner pause among its phones."""
+    voice = dl_dir / "festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits"
+    orders = itertools.permutations(["мыла", "раму", "нору", "луну"], 2)
+    texts = {f"ru_{number:04d}": f"М+ама {first}, {second}." for number, (first, second) in enumerate(orders)}
+    for name in texts:
+        write_tone(voice / f"wav/{name}.wav", 16000)
+        phones = ["0.06 125 pau", "0.14 125 m", "0.8 125 a", "0.95 125 pau", "1.1 125 pau"]
+        write_lines(voice / f"lab/{name}.lab", ["#", *phones])
+    write_lines(voice / "etc/txt.done.data", (f'( {name} "{text}" )' for name, text in texts.items()))
+    return voice
+
+
 def seed_tts(folder, sentences):
     """A meta.lst that asks for seed-0 and seed-1."""
     for number in range(2):

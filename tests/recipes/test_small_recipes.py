@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from tests import tones
-from tests.recipes import shell
+from tests.recipes import miniatures, shell
 from tests.recipes.shell import EGS, call
 from tts_core.data.digits import VOICES, voice_files
 
@@ -53,18 +53,9 @@ def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_mode
 
 def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
     folder = copy_of("festvox_ru", tmp_path)
-    voice = folder.parent / "download/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits"
-    for name in ("wav", "lab", "etc"):
-        (voice / name).mkdir(parents=True)
-    texts = [f"М+ама мыла, {word}." for word in ("раму", "рамы", "лару", "нору", "луну")]
-    for number, text in enumerate(texts):
-        soundfile.write(voice / f"wav/ru_{number}.wav", tones.speak(text, 16000), 16000)
-        (voice / f"lab/ru_{number}.lab").write_text(
-            "#\n0.06 125 pau\n0.14 125 m\n0.8 125 a\n0.95 125 pau\n1.4 125 pau\n"
-        )
-    (voice / "etc/txt.done.data").write_text("".join(f'( ru_{n} "{text}" )\n' for n, text in enumerate(texts)), "utf-8")
+    miniatures.festvox_ru(folder.parent / "download")
     output = call(folder, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3)
-    assert "10 edges of pauses: median error" in output
+    assert "24 edges of pauses: median error" in output
     assert "+" not in (folder.parent / "data/lang/tokens.txt").read_text("utf-8")
     output = call(folder, "python", "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)
     assert "Finished: 2 updates" in output
