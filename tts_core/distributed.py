@@ -19,6 +19,7 @@ from tts_core.config import LaunchConfig
 from tts_core.devices import pick_device
 from tts_core.errors import UserError, first_line, short_errors
 from tts_core.logs import log_to_console
+from tts_core.network import choose_gloo_interface
 
 Flags = TypeVar("Flags")
 Value = TypeVar("Value")
@@ -180,7 +181,10 @@ def _noticing_lost_ranks(rank: int) -> Iterator[None]:
 
 def _join(rank: int, size: int, device: torch.device) -> None:
     try:
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
+        store, _, _ = next(dist.rendezvous("env://", rank, size))
+        choose_gloo_interface(dist.PrefixStore("tts_core", store), rank, size)
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(backend, store=dist.PrefixStore("default_pg", store), rank=rank, world_size=size)
     except dist.DistNetworkError as error:
         place = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
         raise UserError(f"the ranks cannot meet at {place} ({first_line(error)}): try another --master-port") from error
