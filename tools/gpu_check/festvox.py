@@ -16,7 +16,7 @@ from tools.gpu_check.runner import UNFINISHED, Obstacle, Part
 
 MODELS = ("aligned", "padded")
 TARGET_S, TARGET_CER = 300, 0.04
-_SAVING_S = 6  # training is told to stop this long before its time is up
+_SAVING_S = 10  # training is told to stop this long before its time is up
 _ALIGNER_STAGE = 4
 _TINY_CORPUS = ("--num-valid", 2, "--num-test", 2, "--aligner-steps", 3)
 _TINY_MODEL = ("--size", "tiny", "--max-duration", 5, "--max-steps", 4, "--warmup-steps", 1, "--compile", False)
