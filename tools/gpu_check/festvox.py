@@ -127,6 +127,7 @@ class Festvox:
     def _score(self, model: str, attempt: Attempt) -> None:
         folder, device = self._speech_dir(model), "cuda" if self.machine.cards else "cpu"
         asr = inputs.find_recogniser(self.flags)
+        attempt.env = {**attempt.env, "XDG_CACHE_HOME": str(self.flags.work_dir / "cache")}
         attempt.call(["tts-core", "score", folder, "--asr", asr, "--language", "ru", "--device", device])
         score = json.loads((folder / "score.json").read_text("utf-8"))
         if missing := score["counts"]["missing"]:

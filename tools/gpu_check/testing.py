@@ -23,7 +23,12 @@ def parts(flags: Flags, machine: Machine) -> list[Part]:
         return _lacks_pytest()
 
     nccl, workers = "tests/cuda/test_nccl.py", min(MAX_WORKERS, os.cpu_count() or 1)
-    against_cpu = ["tests/cuda", f"--ignore={nccl}", "--ignore-glob=*/test_simulated*", f"--numprocesses={workers}"]
+    against_cpu = [
+        "tests/cuda",
+        f"--ignore={nccl}",
+        "--ignore-glob=tests/cuda/*simulated*",
+        f"--numprocesses={workers}",
+    ]
     return [
         Part("tests", partial(run_pytest, against_cpu), obstacle=_lacks_pytest),
         Part("nccl", partial(run_pytest, [nccl]), obstacle=lacks_second_card),
