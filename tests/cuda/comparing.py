@@ -47,7 +47,7 @@ class HostDraws(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is F.dropout:
             return args[0]
-        if func in (torch.rand, torch.randn) and "device" in kwargs:
+        if func in (torch.rand, torch.randn, torch.randint) and "device" in kwargs:
             return func(*args, **{**kwargs, "device": CPU}).to(kwargs["device"])
         if func in (torch.rand_like, torch.randn_like, torch.multinomial):
             return func(args[0].cpu(), *args[1:], **kwargs).to(args[0].device)
