@@ -9,6 +9,7 @@ from tts_core.audio.mel import log_mel
 from tts_core.cuda_graphs import bucket
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
+from tts_core.models.mel_fit import MelFit
 from tts_core.tuned_inference import TunedNetwork
 
 CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
@@ -25,6 +26,11 @@ class Vocoder(nn.Module):
     @classmethod
     def griffin_lim(cls, mel: MelConfig) -> "Vocoder":
         generator = GriffinLim(mel)
+        return cls(generator, mel, generator.context_frames)
+
+    @classmethod
+    def mel_fit(cls, mel: MelConfig) -> "Vocoder":
+        generator = MelFit(mel)
         return cls(generator, mel, generator.context_frames)
 
     @torch.no_grad()
