@@ -28,6 +28,7 @@ class Target(NamedTuple):
 TARGETS = {
     "f5-base-training": Target(2.5, 0.75),
     "f5-small-training": Target(2.5, 0.75),
+    "f5-crops-training": Target(4),
     "f5-sampling-1": Target(7),
     "f5-sampling-16": Target(2.2),
     "bigvgan": Target(4),

@@ -58,7 +58,7 @@ class Muon(torch.optim.AdamW):
             # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
             updates = orthogonalize(grads.lerp(momenta, _MOMENTUM).flatten(2))  # a kernel is a row an output channel
             updates = (updates * (0.2 * max(updates.shape[1:]) ** 0.5)).view_as(grads)
-            updates = group["lr"] * finite * updates.add(torch.stack(matrices), alpha=group["weight_decay"])
+            updates = group["lr"] * finite * updates.add(torch.stack([*matrices]), alpha=group["weight_decay"])
             for matrix, momentum, update in zip(matrices, momenta, updates, strict=True):
                 matrix.sub_(update)
                 self.state[matrix]["momentum"].copy_(momentum)  # in place, where a CUDA graph finds it again
