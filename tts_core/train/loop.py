@@ -117,7 +117,7 @@ class _Run(Generic[Batch]):
             with self.world.together():
                 batch = self.train_data.first_batch(self.world, self.config.seed)
             log.info("Compiling the model's blocks, and comparing them with eager ones on the first batch")
-            with progress_bar(None, "batches", "Compiling", self.world.is_main):
+            with progress_bar(1, "batch", "Compiling", self.world.is_main):
                 self.stepper.compile(batch, self._last_step())
 
     def _try_worst_batch(self) -> None:
