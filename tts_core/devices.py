@@ -21,8 +21,9 @@ def pick_device(name: str, local_rank: int = 0) -> torch.device:
     if kind not in ("auto", "cuda") or not (index == "" or index.isdecimal()):
         raise UserError(f"--device {name}: use auto, cpu, cuda or cuda:N")
     number, count = int(index or 0) + local_rank, torch.cuda.device_count()
-    if count == 1 and "SLURM_PROCID" in os.environ:
-        number = 0  # --gpus-per-task shows each task its own GPU only
+    # --gpus-per-task shows each task its own GPU only. Further ranks that a task starts itself have none.
+    if count == 1 and os.environ.get("SLURM_LOCALID") == str(local_rank):
+        number = 0
     if number >= count:
         raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
     # An H100 prefers cuDNN's attention, which builds a plan for each new shape. Speech has a new one in every batch.

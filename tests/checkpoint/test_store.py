@@ -11,7 +11,14 @@ from lhotse.dataset import DynamicBucketingSampler
 from lhotse.testing.dummies import dummy_cut
 
 from tests.checkpoint.parts import assert_same
-from tts_core.checkpoint.store import DamagedCheckpoint, load_checkpoint, newest_checkpoint, prune, save_checkpoint
+from tts_core.checkpoint.store import (
+    DamagedCheckpoint,
+    load_checkpoint,
+    map_checkpoint,
+    newest_checkpoint,
+    prune,
+    save_checkpoint,
+)
 from tts_core.errors import UserError
 
 
@@ -55,10 +62,11 @@ def intact(tmp_path_factory):
     return save(tmp_path_factory.mktemp("store") / "epoch-1.pt")
 
 
-@settings(derandomize=True, deadline=None, max_examples=100)
-@given(st.data())
-def test_damage_is_noticed_unless_it_is_harmless(intact, data):
-    content, path = bytearray(intact.read_bytes()), intact.with_name("damaged.pt")
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.data(), st.sampled_from([load_checkpoint, map_checkpoint, lambda path: newest_checkpoint(path.parent)[1]]))
+def test_damage_is_noticed_unless_it_is_harmless(intact, data, load):
+    content, path = bytearray(intact.read_bytes()), intact.parent / "damaged/epoch-1.pt"
+    path.parent.mkdir(exist_ok=True)
     place = data.draw(st.integers(0, len(content) - 1))
     if data.draw(st.booleans(), "truncate"):
         del content[place:]
@@ -66,9 +74,9 @@ def test_damage_is_noticed_unless_it_is_harmless(intact, data):
         content[place] ^= 1 << data.draw(st.integers(0, 7))
     path.write_bytes(content)
     try:
-        loaded = load_checkpoint(path)
-    except DamagedCheckpoint as error:
-        assert str(path) in str(error)
+        loaded = load(path)
+    except UserError as error:
+        assert f"{path} is damaged" in str(error)
     else:
         assert_same(loaded, load_checkpoint(intact))
 
@@ -99,6 +107,19 @@ def test_the_newest_intact_checkpoint_is_found(tmp_path):
         (tmp_path / name).write_bytes(b"PK")
     with pytest.raises(UserError, match="no earlier one"):
         newest_checkpoint(tmp_path)
+
+
+def test_only_the_chosen_checkpoints_tensors_are_read_and_they_are_checked(tmp_path, caplog):
+    def damage_tensor(path):
+        path.write_bytes(path.read_bytes().replace(torch.arange(64.0).numpy().tobytes(), bytes(256)))
+
+    save(tmp_path / "checkpoint-90.pt", 90)
+    save(tmp_path / "checkpoint-100.pt", 100)
+    damage_tensor(save(tmp_path / "epoch-1.pt", 95))
+    assert newest_checkpoint(tmp_path)[0].name == "checkpoint-100.pt" and not caplog.text
+    damage_tensor(tmp_path / "checkpoint-100.pt")
+    assert newest_checkpoint(tmp_path)[0].name == "checkpoint-90.pt"
+    assert "checkpoint-100.pt is damaged" in caplog.text and "epoch-1.pt is damaged" in caplog.text
 
 
 def test_pruning_takes_only_the_oldest_of_one_series(tmp_path):

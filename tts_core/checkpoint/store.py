@@ -1,11 +1,14 @@
 """Training checkpoints in an experiment folder, under icefall's names."""
 
+import heapq
 import logging
 import pickle
 import re
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
@@ -77,11 +80,28 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
     """Ours or another trainer's, running no code from the file. `lazy` maps the tensors, and skips the checksums."""
     if not path.is_file():
         raise UserError(f"{path} does not exist")
-    try:
+    with _reading(path):
         if not lazy:
             _check_archive(path)
         with torch.serialization.safe_globals(_HARMLESS):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
+    if not isinstance(checkpoint, dict):
+        raise UserError(f"{path} is not a checkpoint")
+    check_version(checkpoint.get("format_version", 0), FORMAT_VERSION, path)
+    return checkpoint
+
+
+def map_checkpoint(path: Path) -> Checkpoint:
+    """With every checksum checked, but the tensors mapped: the ranks on a node then share one copy of them."""
+    with _reading(path):
+        _check_archive(path)
+    return load_checkpoint(path, lazy=True)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except pickle.UnpicklingError as error:
         culprit = re.search(r"GLOBAL (\S+)", str(error))
         raise UserError(
@@ -92,19 +112,18 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
         raise
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise DamagedCheckpoint(f"{path} is damaged, or not a checkpoint ({first_line(error)})") from error
-    if not isinstance(checkpoint, dict):
-        raise UserError(f"{path} is not a checkpoint")
-    check_version(checkpoint.get("format_version", 0), FORMAT_VERSION, path)
-    return checkpoint
 
 
-def _check_archive(path: Path) -> None:
+def _check_archive(path: Path, tensors: bool = True) -> None:
     """torch.load notices a truncated file, but not changed bytes; and it leaves a tensor marked as a folder unread."""
     with zipfile.ZipFile(path) as archive:
-        if any(entry.file_size and entry.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY for entry in archive.infolist()):
-            raise zipfile.BadZipFile("its index is wrong")
-        if archive.testzip():
-            raise zipfile.BadZipFile("a checksum is wrong")
+        for entry in archive.infolist():
+            if entry.file_size and entry.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY:
+                raise zipfile.BadZipFile("its index is wrong")
+            if tensors or PurePosixPath(entry.filename).parent.name != "data":
+                with archive.open(entry) as file:
+                    while file.read(2**20):  # which compares the checksum at the end
+                        pass
 
 
 def blueprint_of(checkpoint: Checkpoint, path: Path) -> Blueprint:
@@ -119,24 +138,40 @@ def position(checkpoint: Checkpoint) -> tuple[int, int]:
 
 
 def newest_checkpoint(exp_dir: Path) -> tuple[Path, Checkpoint] | None:
-    """The furthest intact checkpoint. Damaged ones are passed over with a warning, unless there is no other."""
-    intact, damage = [], []
+    """The furthest intact checkpoint. Damaged ones are passed over with a warning, unless there is no other.
+
+    Only the tensors of the one chosen are read, to check them. They stay mapped, as by `map_checkpoint`.
+    """
+    damage: list[DamagedCheckpoint] = []
     all_series: tuple[Series, ...] = ("epoch", "checkpoint")
-    for series in all_series:
-        for number in reversed(saved_numbers(exp_dir, series)):
-            path = checkpoint_path(exp_dir, series, number)
-            try:
-                intact.append((path, load_checkpoint(path)))
-                break
-            except DamagedCheckpoint as error:
-                damage.append(error)
-    if damage and not intact:
+    candidates = (_mapped_newest_first(exp_dir, series, damage) for series in all_series)
+    for path, checkpoint in heapq.merge(*candidates, key=lambda found: position(found[1]), reverse=True):
+        try:
+            with _reading(path):
+                _check_archive(path)
+        except DamagedCheckpoint as error:
+            damage.append(error)
+        else:
+            for each in damage:
+                log.warning("%s: using %s", each, path.name)
+            return path, checkpoint
+    if damage:
         raise UserError(f"{damage[0]}, and there is no earlier one: restore it, or use another --exp-dir")
-    newest = max(intact, key=lambda found: position(found[1]), default=None)
-    if newest:
-        for each in damage:
-            log.warning("%s: using %s", each, newest[0].name)
-    return newest
+    return None
+
+
+def _mapped_newest_first(
+    exp_dir: Path, series: Series, damage: list[DamagedCheckpoint]
+) -> Iterator[tuple[Path, Checkpoint]]:
+    """Their tensors are neither read nor checked. Files that are damaged elsewhere are added to `damage` instead."""
+    for number in reversed(saved_numbers(exp_dir, series)):
+        path = checkpoint_path(exp_dir, series, number)
+        try:
+            with _reading(path):
+                _check_archive(path, tensors=False)
+            yield path, load_checkpoint(path, lazy=True)
+        except DamagedCheckpoint as error:
+            damage.append(error)
 
 
 def prune(exp_dir: Path, series: Series, newest: int, keep: int) -> None:

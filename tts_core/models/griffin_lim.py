@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import mel_filters, mel_window
+from tts_core.models.overlap_add import overlap_add
 
 _ITERATIONS = 32
 _MOMENTUM = 0.99
@@ -35,12 +36,18 @@ class GriffinLim(nn.Module):
         magnitude = (self.inverse.T @ mel.clamp(max=_MAX_LOG_MEL).exp()).clamp(min=0)
         magnitude = F.pad(magnitude, (0, 1), mode="replicate")  # the frame that is centred on the end
         turns = torch.rand(n_fft // 2 + 1, _START_PERIOD, generator=torch.Generator().manual_seed(0))
-        turns = turns[:, torch.arange(magnitude.shape[-1]) % _START_PERIOD].to(mel.device)
+        turns = turns[:, torch.arange(magnitude.shape[-1]) % _START_PERIOD].to(mel.device, non_blocking=True)
         spectrum = torch.polar(magnitude, 2 * torch.pi * turns.expand_as(magnitude))
         previous = torch.zeros_like(spectrum)
+        kept = slice(n_fft // 2, n_fft // 2 + num_samples)
+        envelope = overlap_add(self.window.square().expand(1, magnitude.shape[-1], -1), hop)[:, kept]
+
+        def waveform(spectrum: Tensor) -> Tensor:
+            """As torch.istft, which would wait for the GPU each time to check the envelope."""
+            return overlap_add(torch.fft.irfft(spectrum.mT, n_fft) * self.window, hop)[:, kept] / envelope
+
         for _ in range(_ITERATIONS):
-            audio = torch.istft(spectrum, n_fft, hop, window=self.window)
+            audio = waveform(spectrum)
             rebuilt = torch.stft(audio, n_fft, hop, window=self.window, pad_mode="constant", return_complex=True)
             spectrum, previous = magnitude * (rebuilt - _MOMENTUM / (1 + _MOMENTUM) * previous).sgn(), rebuilt
-        audio = torch.istft(spectrum, n_fft, hop, window=self.window)
-        return F.pad(audio, (0 if self.mel.centered else hop // 2, 0))[:, None, :num_samples]
+        return F.pad(waveform(spectrum), (0 if self.mel.centered else hop // 2, 0))[:, None, :num_samples]

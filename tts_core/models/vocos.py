@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
 from tts_core.models.layers import convolve
+from tts_core.models.overlap_add import overlap_add
 
 _KERNEL = 7
 _MAX_MAGNITUDE = 100.0
@@ -100,7 +101,4 @@ class _InverseStft(nn.Module):
         return self._overlap(frames) / self._overlap(self.window.square().expand_as(frames[:1])).clamp(min=1e-2)
 
     def _overlap(self, frames: Tensor) -> Tensor:
-        count, hop = frames.shape[1], self.hop
-        parts = F.pad(frames, (0, -frames.shape[-1] % hop)).split(hop, dim=-1)
-        shifted = [F.pad(part, (0, 0, number, len(parts) - number)) for number, part in enumerate(parts)]
-        return torch.stack(shifted).sum(dim=0).flatten(1)[:, self.margin : self.margin + count * hop]
+        return overlap_add(frames, self.hop)[:, self.margin : self.margin + frames.shape[1] * self.hop]

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -124,7 +125,7 @@ class RunState:
             path = store.saved_path(config.exp_dir, "epoch", config.start_epoch - 1)
         else:
             return store.newest_checkpoint(config.exp_dir)
-        return path, store.load_checkpoint(path)
+        return path, store.map_checkpoint(path)
 
     def _restore(self, path: Path, checkpoint: store.Checkpoint) -> None:
         differences = self._task.blueprint.differences(store.blueprint_of(checkpoint, path))
@@ -140,7 +141,9 @@ class RunState:
             )
         for role, learner in self._learners.items():
             load_weights(learner.module, checkpoint[role], path)
-            learner.optimizer.load_state_dict(checkpoint[_key(role, "optimizer")])
+            # On a CPU the optimizer would keep the mapped tensors, and so depend on a file that gets pruned.
+            state = checkpoint[_key(role, "optimizer")]
+            learner.optimizer.load_state_dict(deepcopy(state) if self._world.device.type == "cpu" else state)
             if scaler := checkpoint[_key(role, "grad_scaler")]:
                 learner.scaler.load_state_dict(scaler)
         self.progress = Progress(

@@ -1,12 +1,14 @@
 """The speech LM as a task of the training loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.distributed import World
+from tts_core.errors import require
 from tts_core.models.speech_lm.decoder import context_length
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
 from tts_core.tasks.speech_lm.build import build_lm
@@ -15,6 +17,7 @@ from tts_core.tasks.speech_lm.words import WordTimer
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Task
 
 _CUTS_TO_MEASURE = 1000
+_UNMASKED = "unmasked_sdpa"
 
 
 class LmTask(Task[ChatBatch]):
@@ -27,6 +30,8 @@ class LmTask(Task[ChatBatch]):
         self._guidance_weight = flags.model.guidance_weight
         if self._guidance_weight:
             self._network.set_attn_implementation("eager")  # the others do not give their weights
+        elif _is_plainly_causal(self._network.config):
+            _attend_without_a_mask(self._network)
         stacks = [each for each in self._network.modules() if isinstance(each, nn.ModuleList)]
         blocks = list(stacks[0]) if stacks else []
         matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
@@ -47,9 +52,13 @@ class LmTask(Task[ChatBatch]):
         def speech_turns_only(_head: nn.Module, inputs: tuple[Tensor]) -> Tensor:
             return inputs[0].flatten(end_dim=1)[None, batch.places]
 
+        # Given no mask, transformers waits for the GPU to look for packed sequences. Eager attention has one anyway.
+        mask = torch.ones_like(batch.ids) if self._guidance_weight else None
         # A hook, since models differ in what they do to the head's input and output.
         with self._network.get_output_embeddings().register_forward_pre_hook(speech_turns_only):
-            output = net(input_ids=batch.ids, use_cache=False, output_attentions=batch.guides is not None)
+            output = net(
+                input_ids=batch.ids, attention_mask=mask, use_cache=False, output_attentions=batch.guides is not None
+            )
         logits = output.logits[0]
         total, count = F.cross_entropy(logits.float(), batch.targets, reduction="sum"), len(batch.targets)
         correct = (logits.argmax(dim=1) == batch.targets).sum()
@@ -58,6 +67,19 @@ class LmTask(Task[ChatBatch]):
             return total, metrics
         guidance = _guidance(output.attentions, batch.places, batch.guides)
         return total + self._guidance_weight * guidance, {**metrics, "guidance": Metric(guidance, count)}
+
+
+def _is_plainly_causal(config: Any) -> bool:
+    """Other architectures may put windows, chunks or biases into their masks."""
+    return config.model_type in ("llama", "qwen2") and getattr(config, "sliding_window", None) is None
+
+
+def _attend_without_a_mask(network: Any) -> None:
+    """transformers makes no mask for an attention function that is registered without one, and so does not wait for
+    the GPU to see whether it needs one. Its SDPA function is then causal, which is enough for padding on the right."""
+    functions = require("transformers", "llm").AttentionInterface
+    functions.register(_UNMASKED, functions()["sdpa"])
+    network.set_attn_implementation(_UNMASKED)
 
 
 def _guidance(attentions: Sequence[Tensor], places: Tensor, guides: Tensor) -> Tensor:
