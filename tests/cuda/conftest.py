@@ -17,4 +17,4 @@ def device():
 
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
-    return Inputs(tmp_path_factory.mktemp("inputs"))
+    return Inputs.shared(tmp_path_factory, "cuda-inputs")

@@ -82,12 +82,15 @@ def _score_codes(inputs, folder, device):
     return {"figures": (torch.tensor([*figures["codebook_usage"], figures["cosine"]]), FITTED_TOLERANCE)}
 
 
+TOKENIZERS = {
+    "kmeans": lambda inputs: inputs.semantic / "kmeans",
+    "s3": lambda inputs: inputs.s3_tokenizer,
+    "codec": lambda inputs: inputs.bundle("codec"),
+}
 COMMANDS = {
     "align": _align,
     "kmeans-tokenizer": _kmeans_tokenizer,
-    "semantic-tokens-kmeans": _tokens_by(lambda inputs: inputs.semantic / "kmeans"),
-    "semantic-tokens-s3": _tokens_by(lambda inputs: inputs.s3_tokenizer),
-    "semantic-tokens-codec": _tokens_by(lambda inputs: inputs.bundle("codec")),
+    **{f"semantic-tokens-{name}": _tokens_by(tokenizer) for name, tokenizer in TOKENIZERS.items()},
     "teacher-features": _teacher_features,
     "teacher-forced-mels": _teacher_forced_mels,
     "encode-decode": _encode_and_decode,

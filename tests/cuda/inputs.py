@@ -1,5 +1,8 @@
 """The corpora and models that the scenarios start from, all made on the CPU."""
 
+import fcntl
+import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from tests import tiny_codec, tiny_lm, tiny_tacotron, tiny_tokens, tones
 from tests.cuda import training
 from tests.cuda.comparing import CPU
 from tts_core.checkpoint.bundle import write_bundle
+from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
 
 SPOKEN = "abc def ghi."
 NUM_CODES = 16
@@ -21,12 +25,23 @@ class Inputs:
 
     folder: Path
 
+    @classmethod
+    def shared(cls, tmp_path_factory, name):
+        """Between the workers of one run of pytest, so that each input is made once."""
+        base = tmp_path_factory.getbasetemp()
+        folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+        folder.mkdir(exist_ok=True)
+        return cls(folder)
+
     def _made(self, name, make):
         folder, done = self.folder / name, self.folder / f"{name}.done"
-        if not done.exists():
-            folder.mkdir(exist_ok=True)
-            make(folder)
-            done.touch()
+        with (self.folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                make(folder)
+                done.touch()
         return folder
 
     @property
@@ -44,6 +59,19 @@ class Inputs:
     def semantic(self):
         """For those cuts: hubert/, kmeans/, and their tokens/."""
         return self._made("semantic", lambda folder: tiny_tokens.prepare(self.tones, folder))
+
+    @property
+    def few_words(self):
+        """Those tokens with transcripts of two words, which an LM's guidance can time."""
+
+        def make(folder):
+            for split in ("train", "valid"):
+                cuts = list(read_cuts(manifest_path(self.semantic / "tokens", split)))
+                for number, cut in enumerate(cuts):
+                    cut.supervisions[0].text = "abc " * (3 + number) + "def def def"
+                write_cuts(manifest_path(folder, split), cuts)
+
+        return self._made("few-words", make)
 
     @property
     def codec_corpus(self):

@@ -51,7 +51,7 @@ def _token_f5(inputs, exp_dir, *args):
 
 def _lm(inputs, exp_dir, *args):
     own = ("--exp-dir", exp_dir, "--llm-model-name-or-path", inputs.base_lm)
-    return tiny_lm.lm_flags(inputs.semantic / "tokens", *own, *args)
+    return tiny_lm.lm_flags(inputs.few_words, *own, *args)
 
 
 def _vocoder(generator):
@@ -60,7 +60,8 @@ def _vocoder(generator):
 
 
 def _codec(inputs, exp_dir, *args):
-    return tiny_codec.flags_of(inputs.codec_corpus / "teacher", exp_dir, " ".join(map(str, args)))
+    own = ("--codebook-size", 2)  # so that the first batch is enough to start the codebooks
+    return tiny_codec.flags_of(inputs.codec_corpus / "teacher", exp_dir, " ".join(map(str, (*own, *args))))
 
 
 TRAININGS = {
@@ -69,6 +70,7 @@ TRAININGS = {
     "f5-padded": lambda inputs, *args: tones.f5_flags(inputs.tones / "fbank", *args),
     "f5-token": _token_f5,
     "speech-lm": _lm,
+    "speech-lm-guided": lambda *args: _lm(*args, "--guidance-weight", 1),
     "tacotron": lambda inputs, *args: tacotron_flags(inputs.tones / "fbank", *args, "--reduction-steps", 2),
     "vocos": _vocoder("vocos-tiny"),
     "bigvgan": _vocoder("bigvgan-tiny"),
@@ -118,7 +120,7 @@ def gradients(name, inputs, folder, device, dtype):
     """Each role's loss and gradient, from the same weights, batch and draws as on the CPU."""
     (task, flags), (reference, _) = (build(name, inputs, folder, each, dtype) for each in (device, CPU))
     batch = first_batch(task, flags).batch
-    for _ in range(2 if name == "codec" else 0):  # it starts its codebooks from its first batches
+    if name == "codec":  # it starts its codebooks from its first batch
         _backward(reference, batch, CPU, "float32")
     if name in GANS:  # new discriminators hardly hear their input, so their real and fake gradients would cancel
         for weight in reference.roles[DISCRIMINATOR].module.parameters():
@@ -153,14 +155,14 @@ def _backward(task, batch, device, dtype):
     return found
 
 
-def loop(name, inputs, folder, device, dtype):
-    """Train with validation, samples and averages; go back two updates and make them again; export."""
-    last = 12 if dtype == "float16" else 4  # its first updates are skipped while the loss scale falls
-    settings = ("--max-steps", last, "--save-every-n", 2, "--save-every-n-epochs", 100)
+def loop(name, inputs, folder, device, dtype, last=None):
+    """Train for `last` updates, with validation, samples and averages; go back one and make it again; export."""
+    last = last or (12 if dtype == "float16" else 4)  # its first updates are skipped while the loss scale falls
+    settings = ("--max-steps", last, "--save-every-n", last - 1, "--save-every-n-epochs", 100)
     settings += ("--average-period", 1, "--ema-decay", 0.9)
     train(name, inputs, folder, device, dtype, *settings, "--sample-interval", last, "--oom-check", True)
-    start, unbroken = (load_checkpoint(folder / f"checkpoint-{step}.pt") for step in (last - 2, last))
-    again = ("--start-batch", last - 2, "--sample-interval", 0, "--oom-check", False)
+    start, unbroken = (load_checkpoint(folder / f"checkpoint-{step}.pt") for step in (last - 1, last))
+    again = ("--start-batch", last - 1, "--sample-interval", 0, "--oom-check", False)
     task = train(name, inputs, folder, device, dtype, *settings, *again)
     resumed = load_checkpoint(folder / f"checkpoint-{last}.pt")
 
