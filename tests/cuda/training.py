@@ -15,7 +15,6 @@ from tts_core.checkpoint.f5 import AlignerSpec
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.config import parse_flags
 from tts_core.data.config import DataConfig
-from tts_core.data.loader import TrainLoader
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.devices import autocast
 from tts_core.distributed import World
@@ -111,15 +110,15 @@ def train(name, inputs, exp_dir, device, dtype, *args):
     return task
 
 
-def first_batch(task, flags):
-    loader = TrainLoader(flags.data.cuts("train"), task.collate, flags.data, task.cropping)
-    return next(loader.epoch(World(), seed=0, epoch=1))
+def _first_batch(task, flags):
+    cuts = flags.data.first_cuts("train", 2)
+    return task.collate(list(task.cropping.crops(cuts, 0, 1)) if task.cropping else cuts)
 
 
 def gradients(name, inputs, folder, device, dtype):
     """Each role's loss and gradient, from the same weights, batch and draws as on the CPU."""
     (task, flags), (reference, _) = (build(name, inputs, folder, each, dtype) for each in (device, CPU))
-    batch = first_batch(task, flags).batch
+    batch = _first_batch(task, flags)
     if name == "codec":  # it starts its codebooks from its first batch
         _backward(reference, batch, CPU, "float32")
     if name in GANS:  # new discriminators hardly hear their input, so their real and fake gradients would cancel

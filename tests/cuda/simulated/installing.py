@@ -34,6 +34,7 @@ def _answer_for_the_driver():
     torch.cuda.device_count = lambda: 1
     torch.cuda.set_device = lambda _device: None
     torch.cuda.get_device_capability = lambda device=None: (9, 0)
+    torch.cuda.is_current_stream_capturing = lambda: False
     torch.cuda.is_bf16_supported = lambda including_emulation=True: True
     torch.cuda.amp.common.amp_definitely_not_available = lambda: False
     torch.backends.cudnn.enabled = False
