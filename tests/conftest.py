@@ -2,6 +2,7 @@ import gc
 import json
 import logging
 
+import huggingface_hub.constants
 import pytest
 import torch
 import transformers
@@ -11,6 +12,15 @@ from tests import tones
 
 def pytest_collection_finish():
     gc.freeze()  # each full collection would otherwise walk all that torch and transformers define
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Scoring keeps transcripts under XDG_CACHE_HOME. The hub's downloads stay where they are."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -77,6 +77,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def cache_home() -> Path:
+    """The user's folder for caches."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
 def is_safe_name(name: str) -> bool:
     """Whether `name` can be a visible file's name inside a folder, on Linux, macOS and Windows."""
     return (

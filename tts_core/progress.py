@@ -22,7 +22,10 @@ _POLL_INTERVAL_S = 0.2
 
 
 @contextmanager
-def progress_bar(total: int | None, unit: str, title: str, show: bool = True, done: int = 0) -> Iterator["tqdm[Any]"]:
+def progress_bar(
+    total: int | None, unit: str, title: str, show: bool = True, done: int = 0, first_line_s: float = math.inf
+) -> Iterator["tqdm[Any]"]:
+    """`first_line_s` brings a log's first line forward. The pauses then double, up to the usual one."""
     stream = sys.stderr
     is_live = stream.isatty()
     line = "{desc}: {n_fmt}" + ("/{total_fmt}{unit} in {elapsed}, {remaining} left" if total else "{unit} in {elapsed}")
@@ -34,7 +37,7 @@ def progress_bar(total: int | None, unit: str, title: str, show: bool = True, do
             with _repeating(bar.refresh, _LIVE_INTERVAL_S):
                 yield bar
         else:
-            with _repeating(lambda: stream.write(f"{bar}\n"), _LOG_INTERVAL_S):
+            with _repeating(lambda: stream.write(f"{bar}\n"), _LOG_INTERVAL_S, first_line_s):
                 yield bar
 
 
@@ -64,12 +67,14 @@ def joint_progress(world: "World", share: int, unit: str, title: str) -> Iterato
 
 
 @contextmanager
-def _repeating(action: Callable[[], object], interval_s: float) -> Iterator[None]:
+def _repeating(action: Callable[[], object], interval_s: float, first_s: float = math.inf) -> Iterator[None]:
     ended = threading.Event()
 
     def repeat() -> None:
-        while not ended.wait(interval_s):
+        pause_s = min(first_s, interval_s)
+        while not ended.wait(pause_s):
             action()
+            pause_s = min(2 * pause_s, interval_s)
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()

@@ -37,9 +37,15 @@ def edited_whisper(folder, **generation):
     return folder
 
 
+def test_whispers_language_is_part_of_its_fingerprint():
+    assert len({load_recognizer(WHISPER, language, "cpu").fingerprint() for language in (None, "en", "EN-us")}) == 2
+
+
 def test_whisper_hears_short_speech_and_all_of_long_speech(speech):
     long = torch.cat([speech[0], torch.zeros(28 * RATE), speech[1]])
-    short_text, long_text = load_recognizer(WHISPER, None, "cpu", batch_size=2).transcribe([speech[1], long], RATE)
+    recognizer, counts = load_recognizer(WHISPER, None, "cpu", batch_size=2), []
+    short_text, long_text = recognizer.transcribe([speech[1], long], RATE, counts.append)
+    assert counts == [1, 0, 1]  # the first counts within its batch, and the long one with the last of its pieces
     assert compare(TEXTS[1], short_text).wer == 0
     assert compare(" ".join(TEXTS), long_text).wer == 0
 

@@ -1,7 +1,6 @@
 """Semantic tokenizers as bundles: k-means, S3Tokenizer and SpeechTokenizer."""
 
 import fcntl
-import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from tts_core.checkpoint.speech_tokenizer import codec_architecture
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.checkpoint.weights import Weights
 from tts_core.errors import UserError, first_line, require
+from tts_core.files import cache_home
 from tts_core.hub import find_file
 
 KMEANS, S3 = "kmeans_tokenizer", "s3tokenizer"
@@ -74,7 +74,7 @@ def read_s3(name: str, official_name: str | None = None) -> Bundle:
 def _download(name: str) -> Path:
     """Into s3tokenizer's own cache. Its `load_model` would also build a network, whose class it guesses."""
     package = require("s3tokenizer", "llm")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "s3tokenizer"
+    cache = cache_home() / "s3tokenizer"
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / f"{name}.lock").open("a") as lock:

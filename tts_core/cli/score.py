@@ -30,6 +30,8 @@ class Flags:
     device: Device = "auto"
     batch_size: int = 8
     """Utterances that Whisper decodes together."""
+    cache: bool = True
+    """Recognise an unchanged floor only once, by keeping its text in ~/.cache/tts-core, or under $XDG_CACHE_HOME."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
@@ -42,6 +44,7 @@ def run(flags: Flags) -> None:
     from tts_core.evaluate.report import write_report
     from tts_core.evaluate.score import details, score_outputs, summary, table
     from tts_core.evaluate.speaker import SpeakerModel
+    from tts_core.evaluate.transcripts import open_cache
 
     listed = read_outputs(flags.folder)
     outputs = [output for output in listed if output.has_words or "original" in output.references]
@@ -53,10 +56,14 @@ def run(flags: Flags) -> None:
         log.warning("no output in %s has a prompt, so there is no speaker similarity", flags.folder)
 
     device = pick_device(flags.device)
-    has_words = any(output.has_words for output in outputs)
-    recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size) if has_words else None
+    recognizer = cache = None
+    if any(output.has_words for output in outputs):
+        log.info("Loading %s", flags.asr)
+        recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size)
+        if flags.cache and any(output.references for output in outputs):
+            cache = open_cache(recognizer)
     speaker_model = SpeakerModel(flags.speaker_model, device) if flags.speaker_model else None
-    scores = score_outputs(outputs, recognizer, speaker_model, flags.language, flags.spell_digits)
+    scores = score_outputs(outputs, recognizer, speaker_model, flags.language, flags.spell_digits, cache)
 
     overview = {**summary(scores), "settings": flag_values(flags) | {"device": str(device)}}
     write_text(flags.folder / "score.json", to_json({**overview, "utterances": [details(score) for score in scores]}))

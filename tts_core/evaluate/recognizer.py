@@ -1,9 +1,12 @@
 """Greedy speech recognition by a Whisper or CTC model."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,39 +15,67 @@ from torchaudio.functional import resample
 
 from tts_core.errors import UserError, require
 from tts_core.evaluate.words import language_code
+from tts_core.files import file_digest, to_json
 from tts_core.transformers_models import load_model, load_part, model_folder, quiet
 
 MAX_PIECE_S = 30  # Whisper's window. It also bounds the attention of a CTC model.
+_MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
 
 
 class Recognizer(ABC):
+    language: str | None = None
+    """The one that the model is told to hear."""
+
     def __init__(self, auto_class: str, folder: Path, device: torch.device | str, batch_size: int) -> None:
         self.model = load_model(auto_class, folder, device)
         self.extractor = load_part("AutoFeatureExtractor", folder)
         self.tokenizer = load_part("AutoTokenizer", folder)
         self.sample_rate: int = self.extractor.sampling_rate
-        self.batch_size = batch_size
+        self.folder, self.batch_size = folder, batch_size
+
+    def fingerprint(self) -> str:
+        """Of all that decides a text besides the audio. The batch size changes only rounding, and is left out."""
+        files = [path for path in sorted(self.folder.iterdir()) if path.suffix in _MODEL_SUFFIXES and path.is_file()]
+        parts = {
+            "model": {path.name: file_digest(path) for path in files},
+            "language": self.language,
+            "device": self.model.device.type,
+            "decoding": file_digest(Path(__file__)),
+            "libraries": [version("torch"), version("transformers")],
+        }
+        return hashlib.sha256(to_json(parts).encode()).hexdigest()
 
     @torch.inference_mode()
-    def transcribe(self, audios: Sequence[Tensor], sample_rate: int) -> list[str]:
-        """The text of each waveform [samples], of any length."""
+    def transcribe(
+        self, audios: Sequence[Tensor], sample_rate: int, advance: Callable[[int], object] = lambda count: None
+    ) -> list[str]:
+        """The text of each waveform [samples], of any length. `advance` counts them as the model takes them in."""
         resampled = (resample(audio.float().cpu(), sample_rate, self.sample_rate) for audio in audios)
         groups = [split_at_pauses(audio, self.sample_rate, MAX_PIECE_S) for audio in resampled]
         pieces = [piece for group in groups for piece in group]
+        ends_a_waveform = (number == len(group) for group in groups for number in range(1, len(group) + 1))
+
+        def count_pieces(count: int) -> None:
+            advance(sum(islice(ends_a_waveform, count)))
+
         with quiet():
             batches = (pieces[start : start + self.batch_size] for start in range(0, len(pieces), self.batch_size))
-            texts = (text.strip() for batch in batches for text in self._recognize(batch))
+            texts = (text.strip() for batch in batches for text in self._recognize(batch, count_pieces))
             return [" ".join(islice(texts, len(group))).strip() for group in groups]
 
     @abstractmethod
-    def _recognize(self, pieces: Sequence[Tensor]) -> list[str]:
+    def _recognize(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[str]:
         """The text of each piece [samples], which lasts at most `MAX_PIECE_S`."""
 
 
 class _Ctc(Recognizer):
-    def _recognize(self, pieces: Sequence[Tensor]) -> list[str]:
+    def _recognize(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[str]:
         # One at a time: many of these models normalise over time and take no mask, so padding would change the text.
-        return [self._recognize_one(piece) for piece in pieces]
+        texts = []
+        for piece in pieces:
+            texts.append(self._recognize_one(piece))
+            advance(1)
+        return texts
 
     def _recognize_one(self, audio: Tensor) -> str:
         audio = F.pad(audio, (0, max(0, self.sample_rate // 10 - len(audio))))  # the convolutions need a few frames
@@ -59,32 +90,41 @@ class _Whisper(Recognizer):
         known = getattr(config, "lang_to_id", {}) if getattr(config, "is_multilingual", True) else {}
         if language and f"<|{language}|>" not in (known or ["<|en|>"]):
             raise UserError(f"{folder} does not know the language {language!r}: name another model with --asr")
+        self.language = language
         self.task = {"task": "transcribe", "language": language} if known else {}
 
-    def _recognize(self, pieces: Sequence[Tensor]) -> list[str]:
+    def _recognize(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[str]:
         texts = []
-        for piece, tokens in zip(pieces, self._generate(pieces), strict=True):
+        for piece, tokens in zip(pieces, self._generate(pieces, advance), strict=True):
             duration_s = len(piece) / self.sample_rate
             is_full = (
                 len(tokens) >= self.model.config.max_target_positions and tokens[-1] != self.tokenizer.eos_token_id
             )
             if is_full and duration_s > 8:  # some scripts take more tokens in 30 s than the decoder holds
                 halves = split_at_pauses(piece, self.sample_rate, 0.7 * duration_s)
-                texts.append(" ".join(text.strip() for text in self._recognize(halves)))
+                texts.append(" ".join(text.strip() for text in self._recognize(halves, lambda count: None)))
             else:
                 texts.append(self.tokenizer.decode(tokens, skip_special_tokens=True))
         return texts
 
-    def _generate(self, pieces: Sequence[Tensor]) -> list[list[int]]:
+    def _encode(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> Any:
+        """On a CPU this takes seconds a piece, so it goes one at a time there, and each counts as progress."""
+        inputs = self.extractor([p.numpy() for p in pieces], sampling_rate=self.sample_rate, return_tensors="pt")
+        encoded = []
+        for features in inputs.input_features.split(1 if self.model.device.type == "cpu" else len(pieces)):
+            encoded.append(self.model.get_encoder()(features.to(self.model.device)).last_hidden_state)
+            advance(len(features))
+        return require("transformers.modeling_outputs", "score").BaseModelOutput(torch.cat(encoded))
+
+    def _generate(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[list[int]]:
         durations_s = [len(piece) / self.sample_rate for piece in pieces]
 
         def runaways(tokens: Tensor, scores: object, **_: object) -> Tensor:
             return torch.tensor(list(map(is_runaway, tokens.tolist(), durations_s)), device=tokens.device)
 
-        inputs = self.extractor([p.numpy() for p in pieces], sampling_rate=self.sample_rate, return_tensors="pt")
         return self.model.generate(
             # Encoded here, or detecting the language would run the encoder a second time.
-            encoder_outputs=self.model.get_encoder()(inputs.input_features.to(self.model.device)),
+            encoder_outputs=self._encode(pieces, advance),
             **self.task,
             num_beams=1,
             max_length=self.model.config.max_target_positions,

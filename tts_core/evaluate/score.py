@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,7 +20,10 @@ from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
 from tts_core.evaluate.speaker import SpeakerModel
+from tts_core.evaluate.transcripts import TranscriptCache
 from tts_core.progress import progress_bar, with_progress
+
+_FIRST_PROGRESS_S = 2
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +62,10 @@ def score_outputs(
     speaker_model: SpeakerModel | None = None,
     language: str | None = None,
     spell_digits: bool = False,
+    cache: TranscriptCache | None = None,
 ) -> list[Scored]:
-    """`recognizer` may be None if no text has words."""
-    texts = {path: output.text for output in outputs if output.has_words for path in output.files()}
-    hypotheses, problems = _recognize(texts, recognizer) if recognizer else ({}, {})
+    """`recognizer` may be None if no text has words. `cache` serves the references, which seldom change."""
+    hypotheses, problems = _recognize(outputs, recognizer, cache) if recognizer else ({}, {})
 
     def hear(output: Output, path: Path | None) -> Hearing:
         hypothesis, problem = (hypotheses.get(path, ""), problems.get(path)) if path else ("", None)
@@ -132,26 +136,45 @@ def _hearing_details(hearing: Hearing) -> dict[str, Any]:
     return {"hypothesis": hearing.hypothesis, **numbers, **closeness, "error": hearing.problem}
 
 
-def _recognize(texts: Mapping[Path, str], recognizer: Recognizer) -> tuple[dict[Path, str], dict[Path, str]]:
+def _recognize(
+    outputs: Sequence[Output], recognizer: Recognizer, cache: TranscriptCache | None
+) -> tuple[dict[Path, str], dict[Path, str]]:
     """The hypotheses, and the problems of the files that have none."""
-    paths = sorted(texts, key=lambda path: -len(texts[path]))  # a batch decodes until its longest text ends
-    log.info("recognising %d files", len(paths))
+    # The longest first, since a batch decodes until its longest text ends.
+    outputs = sorted((output for output in outputs if output.has_words), key=lambda output: -len(output.text))
+    paths = [path for output in outputs for path in output.files()]
+    references = {path for output in outputs for path in output.references.values()}
     hypotheses: dict[Path, str] = {}
-    problems = {}
-    with progress_bar(len(paths), "files", "Recognising") as progress:
-        for start in range(0, len(paths), recognizer.batch_size):
-            batch = paths[start : start + recognizer.batch_size]
-            audios: dict[Path, Tensor] = {}
-            for path in batch:
-                try:
-                    audios[path] = read_audio(path, recognizer.sample_rate, MAX_DURATION_S)
-                except UserError as error:
-                    log.warning("%s; it counts as all errors", error)
-                    problems[path] = str(error)
-            heard = recognizer.transcribe(list(audios.values()), recognizer.sample_rate)
-            hypotheses.update(zip(audios, heard, strict=True))
-            progress.update(len(batch))
-    return hypotheses, problems
+    problems: dict[Path, str] = {}
+    known: dict[Path, str] = {}
+
+    def unheard() -> Iterator[tuple[Path, Tensor]]:
+        for path in paths:
+            try:
+                audio = read_audio(path, recognizer.sample_rate, MAX_DURATION_S)
+            except UserError as error:
+                log.warning("%s; it counts as all errors", error)
+                problems[path] = str(error)
+                progress.update()
+                continue
+            if cache and path in references and (text := cache.get(audio)) is not None:
+                known[path] = text
+                progress.update()
+            else:
+                yield path, audio
+
+    log.info("Recognising %d files", len(paths))
+    with progress_bar(len(paths), "files", "Recognising", first_line_s=_FIRST_PROGRESS_S) as progress:
+        waiting = unheard()
+        while batch := dict(islice(waiting, recognizer.batch_size)):
+            heard = recognizer.transcribe(list(batch.values()), recognizer.sample_rate, progress.update)
+            for (path, audio), text in zip(batch.items(), heard, strict=True):
+                hypotheses[path] = text
+                if cache and path in references:
+                    cache.put(audio, text)
+    if cache and known:
+        log.info("%d of them were recognised before, and came from %s", len(known), cache.folder)
+    return hypotheses | known, problems
 
 
 def _fidelity(path: Path | None, original_path: Path | None) -> tuple[Fidelity | None, str | None]:
