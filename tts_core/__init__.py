@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.errors import UserError
+from tts_core.threads import share_cores
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,6 +24,7 @@ def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str =
     from tts_core.synthesizers.config import SpeakConfig
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
+    share_cores()
     return Voice(load_synthesizer(bundle, SpeakConfig(vocoder=str(vocoder) if vocoder else None), pick_device(device)))
 
 
@@ -32,6 +34,7 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
     from tts_core.devices import pick_device
     from tts_core.synthesizers.codec import Codec
 
+    share_cores()
     return Codec(read_bundle(bundle), pick_device(device))
 
 
@@ -40,6 +43,7 @@ def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
     from tts_core.audio.config import mel_named
     from tts_core.checkpoint import vocoders
 
+    share_cores()
     return vocoders.load_vocoder(str(name), mel_named(mel))
 
 
@@ -49,5 +53,6 @@ def log_mel(audio: str | Path, *, mel: "MelName" = "vocos") -> "Tensor":
     from tts_core.audio.io import read_audio
     from tts_core.audio.mel import log_mel
 
+    share_cores()
     config = mel_named(mel)
     return log_mel(read_audio(Path(audio), config.sample_rate), config).T

@@ -19,6 +19,7 @@ from tts_core.config import LaunchConfig
 from tts_core.devices import pick_device
 from tts_core.errors import UserError, first_line, short_errors
 from tts_core.logs import log_to_console
+from tts_core.threads import share_cores
 
 Flags = TypeVar("Flags")
 Value = TypeVar("Value")
@@ -143,6 +144,7 @@ def _run_rank(
     main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig, rank: int, size: int, local_rank: int
 ) -> None:
     log_to_console(rank)
+    share_cores()
     with short_errors(), _noticing_lost_ranks(rank):
         device = pick_device(config.device, local_rank)
         if device.type == "cuda":

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from tts_core.config import parse_flags
 from tts_core.errors import UserError, short_errors
 from tts_core.logs import log_to_console
+from tts_core.threads import share_cores
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
 COMMANDS = {
@@ -49,6 +50,7 @@ def main(args: Sequence[str] | None = None) -> None:
         print(f"tts-core {version('tts-core')}")
         return
     log_to_console()
+    share_cores()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # transcripts get printed, whatever the locale
     with short_errors():

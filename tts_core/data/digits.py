@@ -1,14 +1,16 @@
 """The demo corpus: synthetic speech, of digit strings that are all different, in two Piper voices."""
 
+import json
 import logging
 import random
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from tts_core.audio.io import write_wav
 from tts_core.errors import UserError, require
-from tts_core.files import write_text
+from tts_core.files import read_text, write_text
 from tts_core.hub import find_file
 from tts_core.progress import with_progress
 
@@ -32,6 +34,17 @@ def voice_files(name: str) -> tuple[Path, Path]:
     return find_file(model), find_file(f"{model}.json")
 
 
+def _load_voice(piper: Any, name: str) -> Any:
+    """As `PiperVoice.load`, whose threads would spin beside other programs, and ignore OMP_NUM_THREADS."""
+    onnxruntime = require("onnxruntime", "piper")
+    model, config = voice_files(name)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return piper.PiperVoice(session, piper.PiperConfig.from_dict(json.loads(read_text(config))))
+
+
 def make_digits(folder: Path, count: int) -> None:
     """Write wavs/ and metadata.csv."""
     if not 0 < count <= MAX_UTTERANCES:
@@ -39,7 +52,7 @@ def make_digits(folder: Path, count: int) -> None:
     piper = require("piper", "piper")
     texts, rows = digit_strings(count), ["id|text|speaker"]
     for turn, name in enumerate(VOICES):
-        voice = piper.PiperVoice.load(*voice_files(name))
+        voice = _load_voice(piper, name)
         log.info("Speaking as %s", name)
         numbers = range(turn, count, len(VOICES))
         for number in with_progress(numbers, len(numbers), "strings", name):

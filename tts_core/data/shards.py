@@ -24,6 +24,7 @@ from tts_core.files import atomic_path, file_digest, remove_partials
 from tts_core.job_arrays import array_task
 from tts_core.logs import log_to_console
 from tts_core.progress import progress_bar, with_progress
+from tts_core.threads import share_cores
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
 """From a shard's cuts to the new ones. It may store their arrays under the path, with a suffix of its own."""
@@ -116,6 +117,7 @@ def _run_jobs(shards: _Shards, numbers: list[int], make_extractor: MakeExtractor
 
 def _start_job(threads: int) -> None:
     torch.set_num_threads(threads)
+    share_cores()
     log_to_console()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
 

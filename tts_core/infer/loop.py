@@ -19,6 +19,7 @@ from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.locks import sole_writer
 from tts_core.progress import joint_progress
 from tts_core.seeds import derive_seed
+from tts_core.threads import one_thread_if_one_core
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed: int) -> Sequence[Result]:
     """A request's result depends on the seed and on the request, but not on its batch or rank."""
     generators = [torch.Generator().manual_seed(derive_seed(seed, request.id)) for request in requests]
-    with torch.no_grad():
+    with torch.no_grad(), one_thread_if_one_core():
         results = synthesizer(requests, generators)
     if not all(result.audio.isfinite().all() for result in results):
         raise UserError("the model gave NaN or infinite samples: try --dtype float32, or an earlier checkpoint")

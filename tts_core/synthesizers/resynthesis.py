@@ -16,6 +16,7 @@ from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
 from tts_core.synthesizers.recordings import load_recording
+from tts_core.threads import all_threads
 
 MAX_DURATION_S = 1800.0
 
@@ -40,6 +41,7 @@ class Resynthesizer:
             return source.stat().st_size if source.is_file() else 0
         return 0 if source is None else source.duration
 
+    @all_threads()
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """One at a time, so that no request hears another's padding."""
         return [self._result(request) for request in requests]

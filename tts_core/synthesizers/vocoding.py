@@ -10,6 +10,7 @@ from tts_core.checkpoint.vocoders import load_vocoder
 from tts_core.devices import autocast
 from tts_core.infer.request import Request
 from tts_core.synthesizers.recordings import load_recording
+from tts_core.threads import all_threads
 
 
 class Vocoding:
@@ -20,11 +21,13 @@ class Vocoding:
         if compile:
             self.network.compile_for_inference(device)
 
+    @all_threads()
     def __call__(self, mel: Tensor) -> Tensor:
         """[frames, mels] to [samples] on the CPU. One at a time, since a vocoder's convolutions would see padding."""
         with autocast(self._device, torch.float32):
             return self.network(mel.to(self._device).T[None])[0, 0].cpu()
 
+    @all_threads()  # scoring knows an unchanged floor by its samples
     def floor(self, request: Request) -> dict[str, Tensor]:
         """The companion that is the request's true recording through this vocoder, if it has one."""
         if request.reference_audio is None:

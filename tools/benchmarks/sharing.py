@@ -1,0 +1,164 @@
+"""How fast the demo's F5 trains and speaks on the CPU, on an idle machine and beside one busy process.
+
+Each way of using threads gets a process of its own. They take short turns, so that a drift in the machine's speed
+affects all alike. Run it on two cores: on a larger machine, put `taskset -c 0,1` before the command.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+from statistics import median
+from typing import Any, Literal
+
+import torch  # before tts_core, as in most programs that use the Python API
+
+import tts_core
+from tts_core.audio.io import write_wav
+from tts_core.cli.main import main as run_command
+from tts_core.data.digits import digit_strings
+from tts_core.distributed import launch
+from tts_core.files import write_text
+from tts_core.recipe import DataConfig, F5Config, F5Flags, LaunchConfig, TrainConfig, parse_flags
+from tts_core.tasks.f5.task import F5Task
+from tts_core.tasks.run import train_task
+
+Work = Literal["training", "synthesis"]
+
+UNITS = {"training": "updates/s", "synthesis": "requests/s"}
+SETTINGS: dict[str, dict[str, str]] = {
+    "torch's default": {"GOMP_SPINCOUNT": "300000"},  # libgomp's own value. Once it is set, tts-core changes nothing
+    "one thread": {"OMP_NUM_THREADS": "1"},
+    "tts-core": {},
+}
+SETTLING_S = 0.6  # not timed, since to a waiting worker the turn before its own looked like a busy machine
+WORD_S = 0.45
+SAMPLE_RATE = 24000
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Measure training and synthesis, idle and beside one busy process."""
+
+    works: tuple[Work, ...] = ("training", "synthesis")
+    turn_s: float = 2.0
+    num_turns: int = 3
+    """The median is shown."""
+    worker_dir: Path | None = None
+    """Given by the benchmark to its own processes."""
+
+
+def _measure(flags: Flags, folder: Path) -> None:
+    print("| work | machine | " + " | ".join(SETTINGS) + " |\n|---|---|" + "---|" * len(SETTINGS))
+    for work in flags.works:
+        with ExitStack() as stack:
+            workers = {name: stack.enter_context(_worker(work, folder, env)) for name, env in SETTINGS.items()}
+            _compare(f"{work}, {UNITS[work]} | idle", workers, flags)
+            with _process("-c", "while True: pass"):
+                _compare(f"{work}, {UNITS[work]} | one busy process", workers, flags)
+
+
+def _compare(title: str, workers: Mapping[str, "subprocess.Popen[str]"], flags: Flags) -> None:
+    rounds = [[_take_turn(worker, flags.turn_s) for worker in workers.values()] for _ in range(flags.num_turns)]
+    rates = " | ".join(f"{median(turns):.2f}" for turns in zip(*rounds, strict=True))
+    print(f"| {title} | {rates} |", flush=True)
+
+
+def _take_turn(worker: "subprocess.Popen[str]", duration_s: float) -> float:
+    assert worker.stdin and worker.stdout
+    print(SETTLING_S, duration_s, sep="\n", file=worker.stdin, flush=True)
+    worker.stdout.readline()
+    return float(worker.stdout.readline())
+
+
+@contextmanager
+def _worker(work: Work, folder: Path, settings: Mapping[str, str]) -> Iterator["subprocess.Popen[str]"]:
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "GOMP_", "KMP_", "MKL_"))}
+    with _process(__file__, "--works", work, "--worker-dir", str(folder), env={**env, **settings}) as worker:
+        _take_turn(worker, SETTLING_S)  # to warm up
+        yield worker
+
+
+@contextmanager
+def _process(*args: str, env: Mapping[str, str] | None = None) -> Iterator["subprocess.Popen[str]"]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, *args], stdin=pipe, stdout=pipe, env=env, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _turns() -> Iterator[None]:
+    """A worker advances this before each piece of work. It waits for each turn, and prints the turn's rate."""
+    for line in sys.stdin:
+        started, count = time.perf_counter(), 0
+        while (elapsed_s := time.perf_counter() - started) < float(line):
+            yield
+            count += 1
+        print(count / elapsed_s, flush=True)
+
+
+def _prepare(folder: Path) -> None:
+    """Noise with the demo's texts, through the demo's steps, to a bundle. The models are barely trained."""
+    texts = digit_strings(300)
+    for number, text in enumerate(texts):
+        num_samples = round(WORD_S * len(text.split()) * SAMPLE_RATE)
+        write_wav(folder / "wavs" / f"{number}.wav", 0.1 * torch.randn(num_samples), SAMPLE_RATE)
+    write_text(folder / "metadata.csv", "".join(f"{number}|{text}\n" for number, text in enumerate(texts)))
+    with chdir(folder), redirect_stdout(sys.stderr):
+        for command in (
+            "import-corpus metadata.csv --output-dir corpus",
+            "split corpus/cuts.jsonl.gz --output-dir cuts --num-valid 3 --num-test 3",
+            "features --manifest-dir cuts --output-dir fbank",
+            "vocabulary cuts/cuts_train.jsonl.gz --output-dir lang",
+            "align --manifest-dir fbank --tokens lang/tokens.txt --output-dir aligned --max-steps 1",
+        ):
+            run_command(command.split())
+        _train(folder, folder / "exp", 1, repeat(None))
+        run_command(["export"])
+
+
+def _train(folder: Path, exp_dir: Path, max_steps: int, turns: Iterator[None]) -> None:
+    """In the real loop, with the demo's model and batch size."""
+
+    class TimedTask(F5Task):
+        def losses(self, *args: Any, **kwargs: Any) -> Any:
+            next(turns)
+            return super().losses(*args, **kwargs)
+
+    flags = F5Flags(
+        model=F5Config("tiny", "aligned"),
+        data=DataConfig(folder / "aligned", max_duration=20, num_buckets=10, num_workers=0),
+        train=TrainConfig(
+            exp_dir, max_steps=max_steps, compile=False, save_every_n_epochs=999, sample_interval=0, tensorboard=False
+        ),
+    )
+    launch(lambda flags, world: train_task(TimedTask(flags, world), flags, world), flags, LaunchConfig(device="cpu"))
+
+
+def _speak(folder: Path) -> None:
+    voice = tts_core.load(folder / "exp/export", device="cpu")
+    for _ in _turns():
+        voice.synthesize("four two seven one", duration=4 * WORD_S)
+
+
+def run(flags: Flags) -> None:
+    if flags.worker_dir is None:
+        with tempfile.TemporaryDirectory() as folder:
+            _prepare(Path(folder))
+            _measure(flags, Path(folder))
+    elif flags.works == ("training",):
+        _train(flags.worker_dir, flags.worker_dir / f"exp-{os.getpid()}", 10**6, _turns())
+    else:
+        _speak(flags.worker_dir)
+
+
+if __name__ == "__main__":
+    run(parse_flags(Flags))
