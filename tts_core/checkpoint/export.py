@@ -3,12 +3,9 @@
 import logging
 from pathlib import Path
 
-from tts_core.audio.semantic import S3_TOKENS
 from tts_core.checkpoint.average import averaged_model, num_samples, write_average
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.config import Choice
-from tts_core.checkpoint.f5 import TOKEN_F5, TokenF5Spec
-from tts_core.checkpoint.semantic import read_tokenizer
 from tts_core.checkpoint.store import (
     Checkpoint,
     Series,
@@ -32,22 +29,7 @@ def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) 
     if ema and "model_ema" not in checkpoint:
         raise UserError(f"{path} has no EMA weights: train with --ema-decay 0.9999")
     weights = averaged_model(checkpoint, checkpoint["model_ema"]) if ema else checkpoint["model"]
-    bundle = Bundle(blueprint, weights, str(path))
-    return _with_tokenizer(bundle) if blueprint.config.get("kind") == TOKEN_F5 else bundle
-
-
-def _with_tokenizer(bundle: Bundle) -> Bundle:
-    """A checkpoint only names it. An official S3Tokenizer is found by its name anywhere, as a vocoder is."""
-    spec = TokenF5Spec.of(bundle)
-    if not isinstance(spec.tokenizer, str) or spec.tokenizer in S3_TOKENS:
-        return bundle
-    try:
-        return Bundle(spec.with_tokenizer(read_tokenizer(spec.tokenizer)).blueprint(), bundle.weights, bundle.source)
-    except UserError as error:
-        log.warning(
-            "The bundle lacks its semantic tokenizer: %s. tts-core import-model --semantic-tokenizer adds it", error
-        )
-        return bundle
+    return Bundle(blueprint, weights, str(path))
 
 
 def bundle_of_run(exp_dir: Path, choice: Choice, avg: int) -> Bundle:

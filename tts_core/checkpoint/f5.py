@@ -1,12 +1,14 @@
 """F5 models and their aligners, to and from bundles."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+import logging
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 from tts_core.audio.config import MelConfig
-from tts_core.audio.semantic import TokenSpec
+from tts_core.audio.semantic import S3_TOKENS, TokenSpec
 from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
-from tts_core.checkpoint.semantic import tokens_of
+from tts_core.checkpoint.semantic import read_tokenizer, tokens_of
 from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_tokenizer, text_blueprint
 from tts_core.checkpoint.vocoders import GRIFFIN_LIM
 from tts_core.errors import UserError
@@ -20,6 +22,10 @@ ALIGNER_FOLDER = "aligner"
 _TOKENIZER_FOLDER = "semantic_tokenizer"
 _PROMPT_FILE = "prompt.wav"
 
+Spec = TypeVar("Spec", bound="BaseF5Spec")
+
+log = logging.getLogger(__name__)
+
 
 class StoredPrompt(NamedTuple):
     wav: bytes
@@ -29,17 +35,53 @@ class StoredPrompt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class F5Spec:
-    """All of an F5 model of text but its weights."""
+class BaseF5Spec(ABC):
+    """What an F5 model stores beside its weights, whether it reads text or semantic tokens."""
 
     arch: F5Architecture
     mel: MelConfig
-    tokenizer: Tokenizer
+    _: KW_ONLY
     vocoder: str = GRIFFIN_LIM
     prompt_rms: float = 0.1
     """The level of the training speech, to which prompts are brought."""
     default_prompt: StoredPrompt | None = None
+
+    @property
+    @abstractmethod
+    def input_name(self) -> str:
+        """The name of the text front end or semantic tokenizer whose tokens the model reads."""
+
+    @property
+    def text_tokenizer(self) -> Tokenizer | None:
+        """The tokenizer of a model that reads text, and None for any other."""
+        return None
+
+    @abstractmethod
+    def blueprint(self) -> Blueprint:
+        """Return the config and files of the model's bundle."""
+
+    def expect(self, kind: type[Spec], message: str) -> Spec:
+        """Return this spec as one of `kind`. If it is of the other kind, raise a UserError with `message`."""
+        if not isinstance(self, kind):
+            raise UserError(message)
+        return self
+
+
+@dataclass(frozen=True)
+class F5Spec(BaseF5Spec):
+    """All of an F5 model of text but its weights."""
+
+    tokenizer: Tokenizer
+    _: KW_ONLY
     aligner: Bundle | None = None
+
+    @property
+    def input_name(self) -> str:
+        return self.tokenizer.config.frontend
+
+    @property
+    def text_tokenizer(self) -> Tokenizer:
+        return self.tokenizer
 
     def blueprint(self) -> Blueprint:
         blueprint = _completed(text_blueprint("f5", self.arch, self.mel, self.tokenizer), self)
@@ -56,17 +98,16 @@ class F5Spec:
 
 
 @dataclass(frozen=True)
-class TokenF5Spec:
+class TokenF5Spec(BaseF5Spec):
     """All of an F5 model of semantic tokens but its weights."""
 
-    arch: F5Architecture
-    mel: MelConfig
     tokens: TokenSpec
     tokenizer: Bundle | str
     """Or where to read it from. It may outweigh the model, so checkpoints only name it, and exporting adds it."""
-    vocoder: str = GRIFFIN_LIM
-    prompt_rms: float = 0.1
-    default_prompt: StoredPrompt | None = None
+
+    @property
+    def input_name(self) -> str:
+        return self.tokens.name
 
     @property
     def frames_per_token(self) -> float:
@@ -113,11 +154,30 @@ class AlignerSpec:
             return cls(arch, MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size))
 
 
-def either_spec(bundle: Bundle) -> F5Spec | TokenF5Spec:
+def either_spec(bundle: Bundle) -> BaseF5Spec:
     return TokenF5Spec.of(bundle) if bundle.blueprint.config.get("kind") == TOKEN_F5 else F5Spec.of(bundle)
 
 
-def _completed(blueprint: Blueprint, spec: F5Spec | TokenF5Spec) -> Blueprint:
+def with_semantic_tokenizer(bundle: Bundle) -> Bundle:
+    """Add its tokenizer to a model of semantic tokens, whose checkpoints only name it. Other bundles pass unchanged.
+
+    An official S3Tokenizer is left out, since it is found by its name anywhere, as a vocoder is.
+    """
+    if bundle.blueprint.config.get("kind") != TOKEN_F5:
+        return bundle
+    spec = TokenF5Spec.of(bundle)
+    if not isinstance(spec.tokenizer, str) or spec.tokenizer in S3_TOKENS:
+        return bundle
+    try:
+        return Bundle(spec.with_tokenizer(read_tokenizer(spec.tokenizer)).blueprint(), bundle.weights, bundle.source)
+    except UserError as error:
+        log.warning(
+            "The bundle lacks its semantic tokenizer: %s. tts-core import-model --semantic-tokenizer adds it", error
+        )
+        return bundle
+
+
+def _completed(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     """With what both kinds have."""
     config = blueprint.config
     config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)

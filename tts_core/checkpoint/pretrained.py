@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, Bundle, read_bundle
 from tts_core.checkpoint.config import Hints
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec, either_spec
+from tts_core.checkpoint.f5 import BaseF5Spec, either_spec
 from tts_core.checkpoint.foreign.adamw import START_AFRESH, named_moments
 from tts_core.checkpoint.foreign.hints import check_hints, complete_spec
 from tts_core.checkpoint.foreign.layouts import Foreign, recognize
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Pretrained:
-    spec: F5Spec | TokenF5Spec
+    spec: BaseF5Spec
     weights: Weights
     continuation: Continuation | None
 

@@ -33,6 +33,7 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import write_bundle
     from tts_core.checkpoint.export import bundle_of_checkpoint, bundle_of_run
+    from tts_core.checkpoint.f5 import with_semantic_tokenizer
     from tts_core.checkpoint.store import load_checkpoint
 
     if flags.llm or flags.flow:
@@ -41,6 +42,7 @@ def run(flags: Flags) -> None:
         bundle = bundle_of_checkpoint(flags.checkpoint, load_checkpoint(flags.checkpoint), ema=flags.weights == "ema")
     else:
         bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
+    bundle = with_semantic_tokenizer(bundle)
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")

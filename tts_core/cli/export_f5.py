@@ -25,9 +25,8 @@ def run(flags: Flags) -> None:
     from tts_core.checkpoint.pretrained import read_pretrained
 
     model = read_pretrained(flags.bundle, Hints())
-    if not isinstance(model.spec, F5Spec):
-        raise UserError(f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")
-    files = f5_files(model.spec, model.weights, flags.bundle)
+    spec = model.spec.expect(F5Spec, f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")
+    files = f5_files(spec, model.weights, flags.bundle)
     paths = {flags.output_dir / name: content for name, content in files.items()}
     for path, content in paths.items():
         if path.exists() and path.read_bytes() != content:
@@ -37,9 +36,9 @@ def run(flags: Flags) -> None:
             partial.write_bytes(content)
 
     print(f"Wrote {' and '.join(map(str, paths))}. In F5-TTS's config, use:\n\nmodel:")
-    for key, value in f5_settings(model.spec).items():
+    for key, value in f5_settings(spec).items():
         print(f"  {key}: {json.dumps(value)}")  # JSON is YAML
-    text = model.spec.tokenizer.config
+    text = spec.tokenizer.config
     if text.lowercase:
         print("\nThe model reads lower case only, and F5-TTS will not convert your text.")
     if text.spell_out != "none":

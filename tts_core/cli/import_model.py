@@ -6,10 +6,9 @@ import tyro
 
 from tts_core.checkpoint.config import Hints
 from tts_core.errors import UserError
-from tts_core.synthesizers.config import SpeakConfig
 
 if TYPE_CHECKING:
-    from tts_core.checkpoint.f5 import F5Spec, StoredPrompt, TokenF5Spec
+    from tts_core.checkpoint.f5 import BaseF5Spec, StoredPrompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,37 +72,30 @@ def _import_f5(flags: Flags) -> None:
     model = read_pretrained(flags.checkpoint, flags.hints)
     spec = model.spec
     if flags.semantic_tokenizer:
-        if not isinstance(spec, TokenF5Spec):
-            raise UserError(f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer")
-        spec = spec.with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
+        message = f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer"
+        spec = spec.expect(TokenF5Spec, message).with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
     if flags.vocoder:
         spec = replace(spec, vocoder=vocoder_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
     write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))
-    arch, tokens = spec.arch, spec.tokens.name if isinstance(spec, TokenF5Spec) else spec.tokenizer.config.frontend
+    arch = spec.arch
     print(
         f"Wrote {flags.output_dir}: F5 {arch.variant}, width {arch.dim}, depth {arch.depth}, {arch.heads} heads, "
-        f"{arch.vocab_size} tokens ({tokens}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
+        f"{arch.vocab_size} tokens ({spec.input_name}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
     )
 
 
-def _read_prompt(path: Path, text: str, spec: "F5Spec | TokenF5Spec") -> "StoredPrompt":
+def _read_prompt(path: Path, text: str, spec: "BaseF5Spec") -> "StoredPrompt":
     """Preparing it refuses now a prompt that synthesis would refuse later."""
     import torch
 
     from tts_core.audio.io import read_audio, wav_bytes
-    from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
+    from tts_core.checkpoint.f5 import StoredPrompt
     from tts_core.infer.request import Request
-    from tts_core.synthesizers.f5.script import Scriptwriter
-    from tts_core.synthesizers.f5.tokens import TokenScriptwriter
+    from tts_core.synthesizers.f5.tokens import planner_for
     from tts_core.synthesizers.recordings import MAX_RECORDING_S
 
     request = Request("prompt", text, path, text)
     wav = wav_bytes(read_audio(path, spec.mel.sample_rate, MAX_RECORDING_S), spec.mel.sample_rate)
-    if isinstance(spec, F5Spec):
-        Scriptwriter(spec)(request, SpeakConfig())
-        return StoredPrompt(wav, text)
-    prompt = TokenScriptwriter(spec, torch.device("cpu")).prompt(request, SpeakConfig())
-    assert prompt
-    return StoredPrompt(wav, text, tuple(prompt.tokens.tolist()))
+    return StoredPrompt(wav, text, planner_for(spec, torch.device("cpu")).check_prompt(request))

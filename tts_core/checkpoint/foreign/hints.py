@@ -8,7 +8,7 @@ from pathlib import Path
 from tts_core.audio.config import MELS
 from tts_core.audio.semantic import TokenSpec
 from tts_core.checkpoint.config import Hints
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
+from tts_core.checkpoint.f5 import BaseF5Spec, F5Spec, TokenF5Spec
 from tts_core.checkpoint.foreign.layouts import Foreign
 from tts_core.checkpoint.vocoders import published_vocoder_for
 from tts_core.errors import UserError
@@ -22,9 +22,9 @@ _TONED_SYLLABLE = re.compile(r"[a-z]+[1-4]")
 log = logging.getLogger(__name__)
 
 
-def check_hints(hints: Hints, spec: F5Spec | TokenF5Spec, source: str) -> None:
+def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
     """Our own files need no hints, and may not be contradicted."""
-    text = spec.tokenizer if isinstance(spec, F5Spec) else None
+    text = spec.text_tokenizer
     frontend = text.config.frontend if text else "semantic tokens"
     recorded = {"variant": spec.arch.variant, "mel": spec.mel.name, "frontend": frontend}
     for flag, value in recorded.items():
@@ -34,7 +34,7 @@ def check_hints(hints: Hints, spec: F5Spec | TokenF5Spec, source: str) -> None:
         raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
 
 
-def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> F5Spec | TokenF5Spec:
+def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> BaseF5Spec:
     """Asks at once for all that is missing."""
     if foreign.tokens:
         return _token_spec(hints, foreign.tokens, arch, source)
@@ -65,7 +65,7 @@ def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: 
             f"{arch.vocab_size}: give that vocabulary as --vocab"
         )
     mel = replace(MELS[mel_name], num_mels=arch.num_mels)
-    return F5Spec(replace(arch, variant=variant), mel, tokenizer, published_vocoder_for(mel))
+    return F5Spec(replace(arch, variant=variant), mel, tokenizer, vocoder=published_vocoder_for(mel))
 
 
 def _token_spec(hints: Hints, tokens: TokenSpec, arch: F5Architecture, source: str) -> TokenF5Spec:
@@ -73,7 +73,7 @@ def _token_spec(hints: Hints, tokens: TokenSpec, arch: F5Architecture, source: s
     if arch.vocab_size != tokens.vocab_size:
         raise UserError(f"{source} takes {arch.vocab_size} semantic tokens, and icefall's models those of {tokens}")
     mel = replace(MELS["bigvgan"], num_mels=arch.num_mels)
-    spec = TokenF5Spec(replace(arch, variant="v0"), mel, tokens, tokens.name, published_vocoder_for(mel))
+    spec = TokenF5Spec(replace(arch, variant="v0"), mel, tokens, tokens.name, vocoder=published_vocoder_for(mel))
     check_hints(hints, spec, source)
     return spec
 

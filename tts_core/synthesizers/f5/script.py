@@ -1,7 +1,7 @@
 """From a request to the passes of the model that will speak it."""
 
 import io
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch import Tensor
 from tts_core.audio.edit import rms, trim_silence
 from tts_core.audio.io import decode_audio
 from tts_core.audio.mel import log_mel
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
+from tts_core.checkpoint.f5 import BaseF5Spec, F5Spec
 from tts_core.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.synthesizers.config import SpeakConfig
@@ -36,7 +36,16 @@ class Script(NamedTuple):
     """Of the mel in time, before the vocoder: for a model that has no say in its timing."""
 
 
-def levelled_prompt(audio: Tensor, spec: F5Spec | TokenF5Spec, name: str) -> Prompt:
+class Planner(Protocol):
+    """Prepares a request's prompt, and splits its speech into chunks. Each kind of F5 model has its own."""
+
+    def __call__(self, request: Request, config: SpeakConfig) -> Script: ...
+
+    def check_prompt(self, request: Request) -> tuple[int, ...]:
+        """Refuse a prompt that synthesis would refuse. Return its semantic tokens, if the model reads any."""
+
+
+def levelled_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
     speech = trim_silence(audio, spec.mel.sample_rate)
     if rms(speech) < _SILENT_RMS or len(speech) < MIN_PROMPT_S * spec.mel.sample_rate:
         raise UserError(f"{name} is silent, or has less than {MIN_PROMPT_S:g} s of sound: use another prompt")
@@ -74,6 +83,10 @@ class Scriptwriter:
         if max(frames) * frame_shift_s > 2 * MAX_CHUNK_S:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
         return Script(prompt, [self._planner.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap)
+
+    def check_prompt(self, request: Request) -> tuple[int, ...]:
+        self(request, SpeakConfig())
+        return ()
 
     def _prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
         source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate

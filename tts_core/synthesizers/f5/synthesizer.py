@@ -1,7 +1,7 @@
 """F5 as a synthesizer of the inference loop."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.edit import cross_fade
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
+from tts_core.checkpoint.f5 import BaseF5Spec, F5Spec
 from tts_core.checkpoint.weights import built_with
 from tts_core.compiling import wants_compiling
 from tts_core.devices import autocast, pick_dtype
@@ -23,12 +23,10 @@ from tts_core.models.f5.text import Text
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.plan import Plan, Prompt
-from tts_core.synthesizers.f5.script import Script, Scriptwriter
+from tts_core.synthesizers.f5.script import Planner, Script, Scriptwriter
 from tts_core.synthesizers.vocoding import Vocoding
 
 _MIN_PASSES_AT_ONCE = 4
-
-WriteScript = Callable[[Request, SpeakConfig], Script]
 
 
 class Pass(NamedTuple):
@@ -40,8 +38,8 @@ class Pass(NamedTuple):
 @dataclass(frozen=True)
 class F5Synthesizer:
     model: F5
-    spec: F5Spec | TokenF5Spec
-    scriptwriter: WriteScript
+    spec: BaseF5Spec
+    scriptwriter: Planner
     vocode: Vocoding
     config: SpeakConfig
     device: torch.device
@@ -58,13 +56,13 @@ class F5Synthesizer:
 
     @classmethod
     def assemble(
-        cls, bundle: Bundle, spec: F5Spec | TokenF5Spec, writer: WriteScript, config: SpeakConfig, device: torch.device
+        cls, bundle: Bundle, spec: BaseF5Spec, planner: Planner, config: SpeakConfig, device: torch.device
     ) -> Self:
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
         model = built_with(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
-        return cls(model, spec, writer, vocode, config, device, bundle.digest())
+        return cls(model, spec, planner, vocode, config, device, bundle.digest())
 
     @property
     def fingerprint(self) -> str:

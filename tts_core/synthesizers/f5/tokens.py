@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 
 from tts_core.audio.io import decode_audio
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import StoredPrompt, TokenF5Spec
+from tts_core.checkpoint.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.semantic import read_tokenizer
 from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
@@ -21,7 +21,7 @@ from tts_core.models.f5.text import token_frames, with_fillers
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
 from tts_core.synthesizers.f5.plan import MAX_PROMPT_S, PaddedPlanner, Plan, Prompt
-from tts_core.synthesizers.f5.script import PASS_S, Script, levelled_prompt
+from tts_core.synthesizers.f5.script import PASS_S, Planner, Script, Scriptwriter, levelled_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 
@@ -45,6 +45,10 @@ class TokenScriptwriter:
 
     def __call__(self, request: Request, config: SpeakConfig) -> Script:
         return self.script(request, self.prompt(request, config), self.source_tokens(request), config)
+
+    def check_prompt(self, request: Request) -> tuple[int, ...]:
+        prompt = self.prompt(request, SpeakConfig())
+        return tuple(prompt.tokens.tolist()) if prompt else ()
 
     def source_tokens(self, request: Request) -> Tensor:
         source = request.reference_audio if request.source_audio is None else request.source_audio
@@ -135,6 +139,14 @@ class TokenScriptwriter:
         if self._spec.arch.conditioning == "aligned":
             return Plan(ids, num_new_frames, durations)
         return Plan(with_fillers(ids, durations), num_new_frames)
+
+
+def planner_for(spec: BaseF5Spec, device: torch.device) -> Planner:
+    """Return the planner for either kind of F5 model. A semantic tokenizer runs on `device`."""
+    if isinstance(spec, TokenF5Spec):
+        return TokenScriptwriter(spec, device)
+    assert isinstance(spec, F5Spec)
+    return Scriptwriter(spec)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The model that a run starts from: new, or pretrained and fitted to the corpus."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median
 from typing import Any, NamedTuple
@@ -14,13 +14,15 @@ from tts_core.audio.edit import rms, trim_silence
 from tts_core.audio.io import wav_bytes
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec, StoredPrompt, TokenF5Spec
+from tts_core.checkpoint.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
 from tts_core.checkpoint.pretrained import Pretrained, read_pretrained
 from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, vocoder_to_record
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
+from tts_core.data.loader import Collate
 from tts_core.data.manifests import any_transcript, transcript
 from tts_core.data.semantic import cut_tokens, tokenizer_of
+from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, TokenCollator
 from tts_core.errors import UserError
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
@@ -36,7 +38,8 @@ log = logging.getLogger(__name__)
 
 class Start(NamedTuple):
     model: F5
-    spec: F5Spec | TokenF5Spec
+    spec: BaseF5Spec
+    collate: Collate[SpeechBatch]
     continuation: Continuation | None = None
 
 
@@ -48,41 +51,43 @@ def build_model(flags: F5Flags) -> Start:
     name = flags.model.pretrained_model_path
     old = read_pretrained(name, flags.model.hints, flags.model.continue_training) if name else None
     build = _of_tokens if flags.model.use_cosyvoice_semantic_token else _of_text
-    model, spec = build(flags, cuts, old)
+    start = build(flags, cuts, old)
     if old:
-        arch = model.arch
+        arch = start.model.arch
         log.info("%s keeps its architecture: %s, %d blocks of width %d", name, arch.conditioning, arch.depth, arch.dim)
-    model.transformer.checkpoint_activations = flags.model.checkpoint_activations
-    vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
-    recorded = [cut for cut in cuts if cut.has_recording]
-    spec = _with_voice(replace(spec, vocoder=vocoder), recorded, flags.model.store_prompt)
-    return Start(model, spec, old.continuation if old else None)
+    start.model.transformer.checkpoint_activations = flags.model.checkpoint_activations
+    return start._replace(continuation=old.continuation if old else None)
 
 
-def _of_text(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> tuple[F5, F5Spec]:
+def _of_text(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
     if old:
         model, spec = _grown(flags, old)
     else:
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
         model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
-        spec = F5Spec(model.arch, mel, tokenizer, _vocoder_for(mel))
-    return model, replace(spec, aligner=_aligner(flags, spec))
+        spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
+    spec = _with_voice(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
+    aligned = spec.arch.conditioning == "aligned"
+    return Start(model, spec, SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned))
 
 
-def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> tuple[F5, TokenF5Spec]:
+def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
-        if not isinstance(old.spec, TokenF5Spec):
-            raise UserError(f"{name} is a model of text, so it cannot be trained with --use-cosyvoice-semantic-token")
-        old.spec.tokens.check_same(tokens, str(flags.data.manifest_dir))
-        load_weights(model := F5(old.spec.arch), old.weights, name)
-        return model, replace(old.spec, tokens=tokens, tokenizer=source)
-    is_padded = flags.model.conditioning == "padded"
-    if is_padded and flags.model.hints.variant == "v1":
-        raise UserError("--variant v1 zeroes the fillers, which are most frames of semantic tokens: use v0")
-    model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
-    return model, TokenF5Spec(model.arch, mel, tokens, source, _vocoder_for(mel))
+        message = f"{name} is a model of text, so it cannot be trained with --use-cosyvoice-semantic-token"
+        spec = old.spec.expect(TokenF5Spec, message)
+        spec.tokens.check_same(tokens, str(flags.data.manifest_dir))
+        load_weights(model := F5(spec.arch), old.weights, name)
+        spec = replace(spec, tokens=tokens, tokenizer=source)
+    else:
+        is_padded = flags.model.conditioning == "padded"
+        if is_padded and flags.model.hints.variant == "v1":
+            raise UserError("--variant v1 zeroes the fillers, which are most frames of semantic tokens: use v0")
+        model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
+        spec = TokenF5Spec(model.arch, mel, tokens, source, vocoder=_vocoder_for(mel))
+    collate = TokenCollator(tokens, spec.mel, flags.data.on_the_fly_feats, spec.arch.conditioning == "aligned")
+    return Start(model, _with_voice(spec, flags, cuts, _token_prompt), collate)
 
 
 def _corpus_tokenizer(flags: F5Flags, default: TextConfig) -> Tokenizer:
@@ -108,9 +113,8 @@ def _vocoder_for(mel: MelConfig) -> str:
 def _grown(flags: F5Flags, old: Pretrained) -> tuple[F5, F5Spec]:
     """With the tokens of the corpus that it lacks."""
     name = str(flags.model.pretrained_model_path)
-    if not isinstance(old.spec, F5Spec):
-        raise UserError(f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
-    ours, theirs = _corpus_tokenizer(flags, old.spec.tokenizer.config), old.spec.tokenizer
+    spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
+    ours, theirs = _corpus_tokenizer(flags, spec.tokenizer.config), spec.tokenizer
     if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
         # The model's front end decides what the tokens are, so the corpus's own list does not apply.
         texts = (transcript(cut) for split in ("train", "valid") for cut in flags.data.cuts(split))
@@ -120,9 +124,9 @@ def _grown(flags: F5Flags, old: Pretrained) -> tuple[F5, F5Spec]:
     vocabulary = theirs.vocabulary.extended(needed)
     if added := vocabulary.tokens[len(theirs.vocabulary) :]:
         log.info("The vocabulary of %s grows by %d: %s", name, len(added), describe(added))
-    model = F5(replace(old.spec.arch, vocab_size=len(vocabulary)))
+    model = F5(replace(spec.arch, vocab_size=len(vocabulary)))
     load_weights(model, grow_rows(old.weights, model, "transformer.text_embed.text_embed.weight"), name)
-    return model, replace(old.spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
+    return model, replace(spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
 
 
 def _aligner(flags: F5Flags, spec: F5Spec) -> Bundle | None:
@@ -148,20 +152,32 @@ def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
     return mel, tokenizer.config, tokenizer.sentencepiece_model
 
 
-def _with_voice(spec: F5Spec | TokenF5Spec, cuts: Sequence[Cut], store_prompt: bool) -> F5Spec | TokenF5Spec:
-    """Note the corpus's level, and choose its default prompt."""
-    spec, rate = replace(spec, default_prompt=None), spec.mel.sample_rate
-    if not cuts:
+def _with_voice(
+    spec: Spec, flags: F5Flags, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
+) -> Spec:
+    """Record the default vocoder, the corpus's level, and the default prompt that `to_prompt` makes of a cut."""
+    vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
+    spec = replace(spec, vocoder=vocoder, default_prompt=None)
+    if not (cuts := [cut for cut in cuts if cut.has_recording]):
         return spec
     shortest, best, longest = _PROMPT_S
     cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
-    audios = [trim_silence(cut_audio(cut, rate), rate) for cut in cuts]
-    spec = replace(spec, prompt_rms=round(median(map(rms, audios)), 5) or spec.prompt_rms)
-    if not store_prompt:
-        return spec
-    if isinstance(spec, TokenF5Spec):  # untrimmed, as its tokens are
-        wav, tokens = wav_bytes(cut_audio(cuts[0], rate), rate), cut_tokens(cuts[0], spec.tokens)
-        return replace(spec, default_prompt=StoredPrompt(wav, any_transcript(cuts[0]), tuple(tokens.tolist())))
-    if cuts[0].duration > longest and not spec.aligner:  # an aligned model cuts a long one
-        return spec
-    return replace(spec, default_prompt=StoredPrompt(wav_bytes(audios[0], rate), transcript(cuts[0])))
+    level = round(median(rms(_trimmed_audio(cut, spec.mel)) for cut in cuts), 5)
+    prompt = to_prompt(spec, cuts[0]) if flags.model.store_prompt else None
+    return replace(spec, prompt_rms=level or spec.prompt_rms, default_prompt=prompt)
+
+
+def _text_prompt(spec: F5Spec, cut: Cut) -> StoredPrompt | None:
+    if cut.duration > max(_PROMPT_S) and not spec.aligner:  # an aligned model cuts a long one
+        return None
+    return StoredPrompt(wav_bytes(_trimmed_audio(cut, spec.mel), spec.mel.sample_rate), transcript(cut))
+
+
+def _token_prompt(spec: TokenF5Spec, cut: Cut) -> StoredPrompt:
+    """The audio is not trimmed, since the cut's tokens cover all of it."""
+    wav = wav_bytes(cut_audio(cut, spec.mel.sample_rate), spec.mel.sample_rate)
+    return StoredPrompt(wav, any_transcript(cut), tuple(cut_tokens(cut, spec.tokens).tolist()))
+
+
+def _trimmed_audio(cut: Cut, mel: MelConfig) -> torch.Tensor:
+    return trim_silence(cut_audio(cut, mel.sample_rate), mel.sample_rate)

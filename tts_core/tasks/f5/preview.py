@@ -6,7 +6,7 @@ import torch
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
+from tts_core.checkpoint.f5 import BaseF5Spec
 from tts_core.data.manifests import any_transcript, speaker_of, transcript
 from tts_core.errors import UserError
 from tts_core.evaluate.error_rates import compare
@@ -16,9 +16,8 @@ from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.plan import MAX_PROMPT_S
-from tts_core.synthesizers.f5.script import Scriptwriter
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
-from tts_core.synthesizers.f5.tokens import TokenScriptwriter
+from tts_core.synthesizers.f5.tokens import planner_for
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.f5.config import F5Flags
@@ -28,13 +27,12 @@ _CUTS_TO_CHOOSE_FROM = 100
 
 
 class Preview:
-    def __init__(self, model: F5, spec: F5Spec | TokenF5Spec, flags: F5Flags, device: torch.device) -> None:
+    def __init__(self, model: F5, spec: BaseF5Spec, flags: F5Flags, device: torch.device) -> None:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
         self._config = config = flags.samples
         speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
-        writer = TokenScriptwriter(spec, device) if isinstance(spec, TokenF5Spec) else Scriptwriter(spec)
-        self._synthesizer = F5Synthesizer(model, spec, writer, vocode, speak, device)
+        self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device), vocode, speak, device)
         self._request = _request(flags)
         try:
             with torch.no_grad():

@@ -4,10 +4,9 @@ from collections.abc import Hashable, Iterator, Mapping
 
 from torch import Tensor, nn
 
-from tts_core.checkpoint.f5 import TokenF5Spec
 from tts_core.cuda_graphs import bucket
 from tts_core.data.crops import Cropping
-from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, TokenCollator
+from tts_core.data.speech_batch import SpeechBatch
 from tts_core.distributed import World
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import pad_to
@@ -20,17 +19,12 @@ from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Samp
 class F5Task(Task[SpeechBatch]):
     def __init__(self, flags: F5Flags, world: World) -> None:
         with world.together():
-            self._model, spec, self.continuation = build_model(flags)
+            self._model, spec, self.collate, self.continuation = build_model(flags)
             speaks = world.is_main and flags.train.sample_interval != 0
             self._preview = Preview(self._model, spec, flags, world.device) if speaks else None
         dit, aligned = self._model.transformer, spec.arch.conditioning == "aligned"
         self.roles = {MODEL: Role(self._model, flags.optim, dit.blocks(), dit.hidden_matrices())}
         self.blueprint = spec.blueprint()
-        self.collate = (
-            TokenCollator(spec.tokens, spec.mel, flags.data.on_the_fly_feats, aligned)
-            if isinstance(spec, TokenF5Spec)
-            else SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
-        )
         # Without an alignment, nobody knows which words a crop holds.
         crop_frames = round(flags.model.crop_duration / spec.mel.frame_shift_s) if aligned else 0
         self.cropping = Cropping(crop_frames, spec.mel.frame_shift_s) if crop_frames else None
