@@ -25,7 +25,8 @@ def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str =
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
     share_cores()
-    return Voice(load_synthesizer(bundle, SpeakConfig(vocoder=str(vocoder) if vocoder else None), pick_device(device)))
+    config = SpeakConfig(vocoder=str(vocoder) if vocoder else None)
+    return Voice(load_synthesizer(bundle, config, pick_device(device), resumable=False))
 
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":

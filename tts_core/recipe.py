@@ -62,4 +62,4 @@ def run_training(flags: TaskFlags) -> None:
 
 def run_inference(flags: InferFlags) -> None:
     """As tts-core synthesize, except that --text or --source-audio takes the place of the recipe's test set."""
-    synthesize.run(replace(flags, input=None, output_dir=None) if synthesize.is_single(flags) else flags)
+    synthesize.run(replace(flags, input=None, output_dir=None) if flags.is_single else flags)

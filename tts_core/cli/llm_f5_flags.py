@@ -83,7 +83,7 @@ class LlmF5InferFlags(Flags):
         name = self.llm_model_name_or_path
         lm = read_speech_lm(name, spec.tokens, self.tokenizer_dir) if name else lm_of(whole())
         config = replace(self.speak, vocoder=self.vocoder_dir or self.speak.vocoder)
-        return LlmF5Synthesizer.load(lm, flow, config, device)
+        return LlmF5Synthesizer.load(lm, flow, config, device, resumable=not self.is_single)
 
     def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
         from tts_core.infer.seed_tts_cosy2 import read_split

@@ -50,10 +50,15 @@ class Flags:
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
 
+    @property
+    def is_single(self) -> bool:
+        """Whether the flags give one request, rather than a file of them."""
+        return self.text is not None or self.source_audio is not None
+
     def synthesizer(self, device: "torch.device") -> "Synthesizer":
         from tts_core.synthesizers.voice import load_synthesizer
 
-        return load_synthesizer(self.model, self.speak, device)
+        return load_synthesizer(self.model, self.speak, device, resumable=not self.is_single)
 
     def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
         """The requests are read first, since a mistake in them should not wait for the model to load."""
@@ -68,18 +73,14 @@ class Flags:
             return self.synthesizer(world.device), requests
 
 
-def is_single(flags: Flags) -> bool:
-    return flags.text is not None or flags.source_audio is not None
-
-
 def run(flags: Flags) -> None:
     from tts_core.distributed import launch
 
-    if is_single(flags) and (flags.input or flags.output_dir or flags.audio_dir or flags.save_arrays):
+    if flags.is_single and (flags.input or flags.output_dir or flags.audio_dir or flags.save_arrays):
         raise UserError("--input, --output-dir, --audio-dir and --save-arrays do not go with --text or --source-audio")
-    if flags.output and not is_single(flags):
+    if flags.output and not flags.is_single:
         raise UserError("--output needs --text or --source-audio: a file of requests goes to --output-dir")
-    launch(_speak_one if is_single(flags) else _speak_file, flags, flags.launch)
+    launch(_speak_one if flags.is_single else _speak_file, flags, flags.launch)
 
 
 def _speak_one(flags: Flags, world: "World") -> None:

@@ -68,7 +68,10 @@ class Result:
 class Synthesizer(Protocol):
     @property
     def fingerprint(self) -> str:
-        """Differs whenever the model or a setting would make the output differ."""
+        """Differs whenever the model or one of its own settings would make the output differ.
+
+        Finished outputs are made again when it changes, so leave out other models' settings, and --compile.
+        """
 
     def cost(self, request: Request) -> float:
         """Relative work, for sorting requests into even batches."""

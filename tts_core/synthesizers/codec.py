@@ -69,7 +69,9 @@ class Codec:
         return slice(first, end)
 
 
-def codec_resynthesizer(bundle: Bundle, num_layers: int | None, device: torch.device) -> Resynthesizer:
+def codec_resynthesizer(
+    bundle: Bundle, num_layers: int | None, device: torch.device, resumable: bool = True
+) -> Resynthesizer:
     """Through the first `num_layers` layers, or all."""
     codec = Codec(bundle, device)
     if num_layers is not None and not 1 <= num_layers <= codec.arch.n_q:
@@ -78,7 +80,8 @@ def codec_resynthesizer(bundle: Bundle, num_layers: int | None, device: torch.de
     def transform(audio: Tensor) -> Tensor:
         return codec.decode(codec.encode(audio, num_layers=num_layers))
 
-    return Resynthesizer(transform, codec.sample_rate, device, f"{bundle.digest()} {num_layers}", MAX_DURATION_S)
+    fingerprint = f"{bundle.digest()} {num_layers}" if resumable else ""
+    return Resynthesizer(transform, codec.sample_rate, device, fingerprint, MAX_DURATION_S)
 
 
 def _check_duration(duration_s: float) -> None:

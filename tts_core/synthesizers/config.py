@@ -36,3 +36,7 @@ class SpeakConfig:
             raise UserError(f"--speed must be from {SPEED_RANGE[0]:g} to {SPEED_RANGE[1]:g}, not {self.speed}")
         if self.stop_threshold is not None and not 0 < self.stop_threshold < 1:
             raise UserError(f"--stop-threshold must lie between 0 and 1, not {self.stop_threshold}")
+
+    def fingerprint(self, *names: str) -> str:
+        """Describe the named settings. Each synthesizer names those that change its output, and no others."""
+        return repr({name: getattr(self, name) for name in names})

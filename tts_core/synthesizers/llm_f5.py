@@ -37,17 +37,19 @@ class LlmF5Synthesizer:
     lm_digest: str
 
     @classmethod
-    def load(cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device) -> "LlmF5Synthesizer":
-        spec, speaker = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device)
-        speaker.spec.tokens.check_same(spec.tokens, lm.source)
+    def load(
+        cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
+    ) -> "LlmF5Synthesizer":
+        spec, flow_synthesizer = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device, resumable)
+        flow_synthesizer.spec.tokens.check_same(spec.tokens, lm.source)
         network = load_network(lm, spec, pick_dtype(config.dtype, device)).to(device)
         eager_steps = 0 if device.type == "cuda" else _STEPS_BEFORE_COMPILING  # a CUDA graph is quickly recorded
         decoder = Decoder(network, spec.chat, eager_steps if wants_compiling(config.compile, device) else math.inf)
-        return cls(decoder, spec, speaker, config, lm.digest())
+        return cls(decoder, spec, flow_synthesizer, config, lm.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.lm_digest} {self._flow.fingerprint}"
+        return f"{self.lm_digest} {self.config.fingerprint('lm')} {self._flow.fingerprint}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")

@@ -31,8 +31,9 @@ class Resynthesizer:
     max_duration_s: float = MAX_DURATION_S
 
     @classmethod
-    def of_vocoder(cls, stored: StoredVocoder, device: torch.device) -> "Resynthesizer":
-        vocoder, digest = ready_vocoder(stored).to(device), Bundle(stored.spec.blueprint(), stored.weights).digest()
+    def of_vocoder(cls, stored: StoredVocoder, device: torch.device, resumable: bool = True) -> "Resynthesizer":
+        vocoder = ready_vocoder(stored).to(device)
+        digest = Bundle(stored.spec.blueprint(), stored.weights).digest() if resumable else ""
         return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
 
     def cost(self, request: Request) -> float:

@@ -58,16 +58,19 @@ class TacotronSynthesizer:
             raise UserError(f"this model has no speaker {self.config.speaker!r}: {cure}")
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TacotronSynthesizer":
+    def load(
+        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
+    ) -> "TacotronSynthesizer":
         model, spec = load_tacotron(bundle)
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
         if wants_compiling(config.compile, device):
             model.compile_for_inference(device, _STEPS_BEFORE_COMPILING)
-        return cls(model.to(device), spec, vocode, config, device, bundle.digest())
+        return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.digest} {self.config}"
+        settings = self.config.fingerprint("speaker", "stop_threshold", "dtype")
+        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def cost(self, request: Request) -> float:
         return len(request.text)

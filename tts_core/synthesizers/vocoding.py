@@ -1,5 +1,7 @@
 """The last step of every model that makes a mel."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -16,11 +18,13 @@ from tts_core.threads import all_threads
 
 class Vocoding:
     def __init__(self, name: str, mel: MelConfig, device: torch.device, compile: bool | None = False) -> None:
-        vocoder = load_vocoder(name, mel)
-        self.digest = weights_digest(vocoder.state_dict())
-        self.network, self._device = vocoder.to(device), device
+        self.network, self._name, self._device = load_vocoder(name, mel).to(device), name, device
         if wants_compiling(compile, device):
             self.network.compile_for_inference(device)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return f"{self._name} {weights_digest(self.network.state_dict())}"
 
     @all_threads()
     def __call__(self, mel: Tensor) -> Tensor:
@@ -28,7 +32,6 @@ class Vocoding:
         with autocast(self._device, torch.float32):
             return self.network(mel.to(self._device).T[None])[0, 0].cpu()
 
-    @all_threads()  # scoring knows an unchanged floor by its samples
     def floor(self, request: Request) -> dict[str, Tensor]:
         """The companion that is the request's true recording through this vocoder, if it has one."""
         if request.reference_audio is None:

@@ -31,36 +31,43 @@ class Speaker(Synthesizer, Protocol):
     def config(self) -> SpeakConfig: ...
 
 
-def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device) -> Speaker | Resynthesizer:
+def load_synthesizer(
+    name: str | Path, config: SpeakConfig, device: torch.device, resumable: bool = True
+) -> Speaker | Resynthesizer:
+    """Open any model that makes audio.
+
+    Only a `resumable` synthesizer has a fingerprint by which the inference loop may skip finished outputs. That takes
+    hashing all the weights, which a single request does not need.
+    """
     if not Path(name).is_file() and (published := read_published_vocoder(name)):
-        return Resynthesizer.of_vocoder(published, device)
+        return Resynthesizer.of_vocoder(published, device, resumable)
     bundle = read_bundle(name)
     match bundle.blueprint.config.get("kind"):  # each kind imports only what it needs
         case "f5":
             from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 
-            return F5Synthesizer.load(bundle, config, device)
+            return F5Synthesizer.load(bundle, config, device, resumable)
         case "token_f5":
             from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
 
-            return TokenF5Synthesizer.load(bundle, config, device)
+            return TokenF5Synthesizer.load(bundle, config, device, resumable)
         case "llm_f5":
             from tts_core.checkpoint.llm_f5 import flow_of, lm_of
             from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
 
-            return LlmF5Synthesizer.load(lm_of(bundle), flow_of(bundle), config, device)
+            return LlmF5Synthesizer.load(lm_of(bundle), flow_of(bundle), config, device, resumable)
         case "speech_lm":
             raise UserError(f"{name} is a speech LM alone: join it to a flow model with tts-core export --llm --flow")
         case "tacotron":
             from tts_core.synthesizers.tacotron import TacotronSynthesizer
 
-            return TacotronSynthesizer.load(bundle, config, device)
+            return TacotronSynthesizer.load(bundle, config, device, resumable)
         case "speech_tokenizer":
             from tts_core.synthesizers.codec import codec_resynthesizer
 
-            return codec_resynthesizer(bundle, config.num_layers, device)
+            return codec_resynthesizer(bundle, config.num_layers, device, resumable)
         case "vocoder":
-            return Resynthesizer.of_vocoder(StoredVocoder.of(bundle), device)
+            return Resynthesizer.of_vocoder(StoredVocoder.of(bundle), device, resumable)
         case kind:
             raise UserError(f"{name} holds a model of kind {kind}, which makes no audio")
 
@@ -117,8 +124,8 @@ class Voice:
     def _speak(self, request: Request, seed: int, **settings: Any) -> Result:
         if isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
-        speaker = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
-        return synthesize_batch(speaker, [request], seed)[0]
+        synthesizer = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
+        return synthesize_batch(synthesizer, [request], seed)[0]
 
 
 def _sampling(keywords: dict[str, Any]) -> SamplingConfig:

@@ -50,23 +50,30 @@ class F5Synthesizer:
             raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "F5Synthesizer":
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":
         spec = F5Spec.of(bundle)
-        return cls.assemble(bundle, spec, Scriptwriter(spec), config, device)
+        return cls.assemble(bundle, spec, Scriptwriter(spec), config, device, resumable)
 
     @classmethod
     def assemble(
-        cls, bundle: Bundle, spec: BaseF5Spec, planner: Planner, config: SpeakConfig, device: torch.device
+        cls,
+        bundle: Bundle,
+        spec: BaseF5Spec,
+        planner: Planner,
+        config: SpeakConfig,
+        device: torch.device,
+        resumable: bool,
     ) -> Self:
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
         model = built_with(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
-        return cls(model, spec, planner, vocode, config, device, bundle.digest())
+        return cls(model, spec, planner, vocode, config, device, bundle.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.digest} {self.config}"
+        settings = self.config.fingerprint("speed", "default_prompt", "dtype", "sampling")
+        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")

@@ -155,9 +155,11 @@ class TokenF5Synthesizer(F5Synthesizer):
     scriptwriter: TokenScriptwriter
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TokenF5Synthesizer":
+    def load(
+        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
+    ) -> "TokenF5Synthesizer":
         spec = TokenF5Spec.of(bundle)
-        return cls.assemble(bundle, spec, TokenScriptwriter(spec, device), config, device)
+        return cls.assemble(bundle, spec, TokenScriptwriter(spec, device), config, device, resumable)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Say what each request's source recording says, or else its reference."""
