@@ -1,10 +1,10 @@
 """Reading the folder that the inference loop wrote."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from tts_core.encoding import parse_json
 from tts_core.errors import UserError
 from tts_core.evaluate.words import split_words
 from tts_core.files import is_safe_name, read_text
@@ -56,8 +56,7 @@ def read_outputs(folder: Path) -> list[Output]:
 
 def _parse(line: str, folder: Path, place: str) -> Output:
     try:
-        row = json.loads(line)
-        json.dumps(row, ensure_ascii=False).encode()  # half a surrogate pair could not be written to the report
+        row = parse_json(line)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{place} is damaged: run the inference again") from error
     if not isinstance(row, dict) or not all(isinstance(row.get(key), str) for key in ("id", "text", "status")):

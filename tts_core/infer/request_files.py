@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tts_core.data.manifests import any_transcript, read_cuts, speaker_of
+from tts_core.encoding import parse_json, read_joined_text
 from tts_core.errors import UserError, first_line
-from tts_core.files import read_text
 from tts_core.infer.request import Request
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _limited(rows: Iterator[Any], path: Path) -> list[Any]:
 
 
 def _read_lines(path: Path) -> list[_Line]:
-    matches = re.finditer("(?m)^\ufeff?(.*)", read_text(path))  # files joined by cat keep their byte order marks
+    matches = re.finditer("(?m)^(.*)", read_joined_text(path))
     lines = (_Line(match[1], f"{path}, line {number}") for number, match in enumerate(matches, 1) if match[1].strip())
     return _limited(lines, path)
 
@@ -100,8 +100,7 @@ def _audio_path(name: str | None, audio_dir: Path) -> Path | None:
 def _json_object(line: _Line) -> dict[str, Any]:
     """With keys in lower case."""
     try:
-        row = json.loads(line.text)
-        json.dumps(row, ensure_ascii=False).encode()  # refuses half a surrogate pair, which no file could store
+        row = parse_json(line.text)
     except (ValueError, RecursionError) as error:
         cause = error.msg if isinstance(error, json.JSONDecodeError) else first_line(error)
         raise UserError(f"{line.place}: expected one JSON object a line ({cause})") from error

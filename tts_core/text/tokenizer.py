@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from tts_core.encoding import has_surrogates
 from tts_core.errors import UserError
 from tts_core.files import atomic_path, read_text, to_json, write_text
 from tts_core.text import espeak, pinyin, subwords
@@ -37,7 +38,6 @@ CONFIG_FILE = "text.json"
 SENTENCEPIECE_FILE = "sentencepiece.model"
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")  # soft hyphens and zero-width spaces come with pasted text
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def check_speakable(text: str) -> None:
         raise UserError("the text is empty")
     if not is_spoken(text):
         raise UserError(f"the text {text[:40]!r} has no letter or digit to speak")
-    if _SURROGATE.search(text):
+    if has_surrogates(text):
         raise UserError(f"the text {text[:40]!r} is not valid Unicode: give it as UTF-8")
 
 

@@ -65,6 +65,7 @@ def refusal(capsys, *args):
     "text",
     [
         "\ufeffid|text\r\n\r\na|Café, please.\r\nb.1|Two\r\n\r\n",
+        "\ufeffid|text\na|Café, please.\n\ufeffid|text\nb.1|Two\n",  # two files joined
         "a.wav\tCafé, please.\rb.1.wav\tTwo",
         'wavs/a.wav,"Café, please."\n./wavs/b.1,Two',
         "Path;Sentence\n{here}/wavs/a.wav;Café, please.\nwavs\\b.1.wav;Two",

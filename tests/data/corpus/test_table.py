@@ -63,7 +63,7 @@ def test_saved_tables_give_the_clean_rows(delimiter, quoting, above, padding):
         "a,One, two.\nb,Three,\n",  # opened in a spreadsheet and saved again
         'id|text\n"a|One, two."\nb|Three\n',  # the same, of a pipe file
         'a\t"One, two."\nb\tThree\n',  # Excel's tab-separated text
-        "\ufeffid|text\na|One, two.\n\ufeffid|text\nb|Three\n",  # two files joined
+        "id|text\na|One, two.\nid|text\nb|Three\n",  # two files joined
         "a|One, two.\nid|text\nb|Three\n",  # sorted with its header
         ',file,text,duration\n0,a,"One, two.",1.5\n1,b,Three,2.0\n',  # pandas
         "a||One, two.\nb||Three\n",

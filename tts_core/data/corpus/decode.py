@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 
 from tts_core.data.corpus.rows import Fault
+from tts_core.encoding import has_surrogates
 
 MAX_DURATION_S = 24 * 3600
 SILENCE = 1e-4  # -80 dBFS, just above the dither of a 16-bit file
@@ -36,7 +37,7 @@ class _Stream(soundfile.SoundFile):
 def decode(path: Path) -> Decoded | Fault:
     if re.search(r"(?i:\.sph|\.raw)$|\.(mp4|m4a|m4b)$", path.name):  # Lhotse hands these names to other programs
         return Fault("unreadable audio", f"convert {path.suffix} files to WAV or FLAC")
-    if ".tar/" in str(path) or re.search("[\ud800-\udfff]", str(path)):
+    if ".tar/" in str(path) or has_surrogates(str(path)):
         return Fault("unusable audio path", "Lhotse needs UTF-8 names, and takes a folder named *.tar for an archive")
     try:
         if path.stat().st_size == 0:

@@ -52,7 +52,6 @@ def _scan(text: str, delimiter: str) -> Iterator[Record]:
     plain = re.compile(rf"[^{mark}\n]*")
     position, line = 0, 1
     while position < len(text):
-        position += text[position] == "\ufeff"  # files joined with cat keep their BOMs
         cells: list[Cell] = []
         while not cells or text[position - 1 : position] == delimiter:
             if (match := field.match(text, position)) and not _swallows_a_row(match[1], delimiter):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_core.data.corpus.rows import Row, named_columns, numbered_lines, row_from_values
+from tts_core.encoding import has_surrogates
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # the id 1.10 is not 1.1
 
@@ -48,7 +49,7 @@ def _row(line: str, number: int, source: Path) -> Row:
     keys, values = list(entry), list(entry.values())
     columns = named_columns(keys)
     for index in columns.values():
-        if not isinstance(values[index], str) or any("\ud800" <= char <= "\udfff" for char in values[index]):
+        if not isinstance(values[index], str) or has_surrogates(values[index]):
             return unread.rejected("a value is not text", f"see {keys[index]!r}")
     row = row_from_values(source, number, values, columns)
     for role in ("audio", "text"):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_core.data.corpus.rows import Row, numbered_lines
-from tts_core.files import read_text
+from tts_core.encoding import read_joined_text
 
 _Table = dict[str, list[tuple[int, str]]]  # the number and the rest of each line that starts with a key
 
@@ -36,7 +36,7 @@ def read_kaldi(folder: Path, encoding: str) -> list[Row]:
 
 def _read_table(path: Path, encoding: str) -> _Table:
     table = defaultdict(list)
-    for number, line in numbered_lines(read_text(path, encoding)):
+    for number, line in numbered_lines(read_joined_text(path, encoding)):
         key, *rest = line.split(maxsplit=1)
         table[key].append((number, "".join(rest)))
     return dict(table)

@@ -53,7 +53,7 @@ def has_audio_suffix(name: str) -> bool:
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The lines that are not blank, numbered as in an editor: `splitlines` would also break at U+2028."""
-    stripped = (line.lstrip("\ufeff").strip() for line in text.split("\n"))
+    stripped = (line.strip() for line in text.split("\n"))
     return [(number, line) for number, line in enumerate(stripped, 1) if line]
 
 

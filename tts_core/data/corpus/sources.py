@@ -9,8 +9,8 @@ from tts_core.data.corpus.kaldi import read_kaldi
 from tts_core.data.corpus.locate import AudioFinder, walk_files
 from tts_core.data.corpus.rows import Row, has_audio_suffix
 from tts_core.data.corpus.table import parse_table
+from tts_core.encoding import read_joined_text
 from tts_core.errors import UserError
-from tts_core.files import read_text
 
 MAX_METADATA_BYTES = 1 << 30
 
@@ -42,7 +42,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
         raise UserError(f"{path} is a workbook: save its sheet as CSV UTF-8")
     if path.is_file() and path.stat().st_size > MAX_METADATA_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_METADATA_BYTES >> 30} GiB: import it in parts")
-    text = read_text(path, encoding)
+    text = read_joined_text(path, encoding)
     if "\0" in text:
         raise UserError(f"{path} holds NUL bytes: save it as UTF-8 text, or name its encoding with --encoding")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'[\s\[]*\{\s*"', text)
@@ -75,6 +75,6 @@ def _read_transcript(path: Path, audio: str, encoding: str) -> Row:
     try:
         if path.stat().st_size > 1 << 20:
             return Row(path, 1, audio).rejected("transcript too long", "the file is over 1 MiB")
-        return Row(path, 1, audio, read_text(path, encoding).lstrip("\ufeff").strip())
+        return Row(path, 1, audio, read_joined_text(path, encoding).strip())
     except (UserError, OSError) as error:
         return Row(path, 1, audio).rejected("unreadable transcript", str(error))

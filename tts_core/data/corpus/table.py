@@ -17,7 +17,7 @@ MAX_TITLE_LINES = 50
 
 def parse_table(text: str, source: Path) -> list[Row]:
     delimiters = DELIMITERS
-    if stated := re.match(r'\ufeff?"?sep=([^\n])"?[,;\t ]*(?=\n|\Z)', text, re.IGNORECASE):  # Excel's hint
+    if stated := re.match(r'"?sep=([^\n])"?[,;\t ]*(?=\n|\Z)', text, re.IGNORECASE):  # Excel's hint
         delimiters, text = stated[1], text[stated.end() :]
     lines = numbered_lines(text)
     if not lines:
