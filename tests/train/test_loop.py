@@ -134,6 +134,15 @@ def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path):
     assert load_checkpoint(tmp_path / "best-valid-loss.pt")["batch_idx_train"] == best.step
 
 
+def test_no_model_is_the_best_while_its_task_says_so_or_gives_no_loss(tmp_path, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "can_be_best", property(lambda task: len(task.seen) < 5))
+    toy.run(tmp_path / "early", "--max-steps 12 --valid-interval 3 --num-buckets 1")
+    assert load_checkpoint(tmp_path / "early/best-valid-loss.pt")["batch_idx_train"] == 3
+    monkeypatch.setattr(toy.Toy, "evaluate", lambda task, batch: {"accuracy": toy.Metric(1.0, 1)})
+    toy.run(tmp_path / "no loss", "--max-steps 2 --num-buckets 1")
+    assert names(tmp_path / "no loss") == ["checkpoint-2.pt"]
+
+
 def test_runs_end_by_epochs_or_minutes(tmp_path):
     toy.run(tmp_path / "epochs", "--max-steps None --num-epochs 2 --num-buckets 1")
     assert names(tmp_path / "epochs") == ["best-valid-loss.pt", "checkpoint-12.pt", "epoch-1.pt", "epoch-2.pt"]

@@ -114,7 +114,10 @@ class Stepper(Generic[Batch]):
                 torch.manual_seed(derive_seed(self._seed, "valid", number))
                 with autocast(self._world.device, self.dtype):  # not around the loading, which resamples
                     meter.add(self._task.evaluate(self._to_device(batch)))
-        return means(meter.take(self._world))
+        values = means(meter.take(self._world))
+        if not self._task.can_be_best:
+            values.pop("loss", None)
+        return values
 
     def samples(self, data: ValidLoader[Batch]) -> Mapping[str, Sample]:
         with self._evaluating():

@@ -89,7 +89,16 @@ class Task(ABC, Generic[Batch]):
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> Metrics:
-        """`loss` chooses the best checkpoint. Leave it out while the model is not fit to be kept."""
+        """Return a validation batch's metrics. The lowest `loss` chooses the best checkpoint; without it, none is."""
+
+    @property
+    def can_be_best(self) -> bool:
+        """Whether the model in its present state may be saved as best-valid-loss.pt.
+
+        Return False during a phase whose loss is not comparable with later ones, such as a GAN's start without its
+        discriminators. Validation then logs every metric but `loss`. All ranks must give the same answer.
+        """
+        return True
 
     def samples(self, batch: Batch) -> Mapping[str, Sample]:
         """Things to look at and listen to, given the first validation batch."""

@@ -83,14 +83,16 @@ class CodecTask(Task[TeacherBatch]):
             output = self.model(clip.audio, clip.num_samples)
             mel_error = mel_error + log_error(self._mels[0](output.audio), self._mels[0](clip.audio))
             distillation = distillation + self._distillation(output, clip)
-        metrics = {
+        return {
             "mel_error": Metric(mel_error, len(batch.audio)),
             "distillation": Metric(distillation, (batch.num_teacher_frames > 0).sum()),
+            "loss": Metric(mel_error, len(batch.audio)),
         }
-        # A model without codebooks is no codec, however good it sounds: it must not be kept as the best.
-        if self.model.quantizer.started and not self._adversary.waiting:
-            metrics["loss"] = metrics["mel_error"]
-        return metrics
+
+    @property
+    def can_be_best(self) -> bool:
+        """A model without codebooks is no codec, however good it sounds."""
+        return self.model.quantizer.started and not self._adversary.waiting
 
     def samples(self, batch: TeacherBatch) -> Mapping[str, Sample]:
         arch, samples = self.model.arch, dict[str, Sample]()

@@ -60,7 +60,11 @@ class VocoderTask(Task[VocoderBatch]):
         pairs = self._resynthesized(batch)
         errors = torch.cat([(log_mel(fake, self._mel) - log_mel(real, self._mel)).abs() for real, fake in pairs])
         mel_error = Metric(errors.mean(dim=1).sum(), len(errors))
-        return {"mel_error": mel_error} | ({} if self._adversary.waiting else {"loss": mel_error})
+        return {"mel_error": mel_error, "loss": mel_error}
+
+    @property
+    def can_be_best(self) -> bool:
+        return not self._adversary.waiting
 
     def samples(self, batch: VocoderBatch) -> Mapping[str, Sample]:
         samples: dict[str, Sample] = {}
