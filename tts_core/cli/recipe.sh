@@ -72,12 +72,19 @@ stage() {
   fi
 }
 
-# For tts-core slurm: describe a stage instead of running it. Stage 1 of run.sh is entered, for prepare.sh to do so.
+# Every run.sh numbers its stages alike: 1 prepare, 2 train, 3 export, 4 infer, 5 score.
+_PREPARING_STAGE=1
+_SCORING_STAGE=5
+
+# For tts-core slurm: describe a stage instead of running it.
 _list_stage() {
-  [[ ${0##*/} != run.sh || $1 != 1 ]] || return 0
-  local after=
+  local wants=${*:3} after=
+  if [[ ${0##*/} == run.sh ]]; then
+    (($1 != _PREPARING_STAGE)) || return 0 # it is entered, so that prepare.sh lists its own stages
+    [[ $wants != *gpu* ]] || (($1 == _SCORING_STAGE)) || wants+=" ranks" # scoring runs in one process
+  fi
   ((${#rest[@]} == 0)) || after=$(printf ' %q' -- "${rest[@]}")
-  printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "${*:3}" "$(printf '%q ' "${_command[@]}")" "$after" >>"$TTS_CORE_STAGE_LIST"
+  printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "$wants" "$(printf '%q ' "${_command[@]}")" "$after" >>"$TTS_CORE_STAGE_LIST"
   return 1
 }
 

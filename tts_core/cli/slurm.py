@@ -15,7 +15,6 @@ from tyro.conf import Positional, arg
 from tts_core.config import check_at_least
 from tts_core.errors import UserError
 
-_SCORING_STAGE = 5  # the one GPU stage of run.sh that has no ranks
 _EVERY_JOB = ("--signal=B:USR1@120", "--requeue", "--open-mode=append", "--kill-on-invalid-dep=yes")
 
 
@@ -60,6 +59,7 @@ class Stage(NamedTuple):
     number: str
     title: str
     wants: str
+    """Any of the words gpu, ranks and array."""
     command: str
     """The script and its options, quoted for bash."""
     rest: str
@@ -127,7 +127,7 @@ def _shapes(stage: Stage) -> list[Shape]:
     gpu = "gpu" in stage.wants
     if "array" in stage.wants:
         return [Shape(gpu, array=True), Shape()]
-    return [Shape(gpu, ranks=gpu and stage.script == "run" and int(stage.number) != _SCORING_STAGE)]
+    return [Shape(gpu, ranks="ranks" in stage.wants)]
 
 
 def _jobs(stages: list[Stage], recipe: str, flags: Flags) -> Iterator[Job]:
