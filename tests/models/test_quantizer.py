@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_core.models.speech_tokenizer.quantizer import KMEANS_VECTORS_PER_CODE, ResidualQuantizer
+from tts_core.train.compile_check import leaving_no_trace
 
 SIZE, DIMENSION = 16, 4
 
@@ -55,6 +56,16 @@ def test_neither_evaluation_nor_a_held_back_start_changes_anything():
     before = state(quantizer)
     feed(quantizer, x)
     torch.testing.assert_close(state(quantizer), before, rtol=0, atol=0)
+
+
+def test_loading_a_state_or_undoing_a_trial_decides_whether_it_quantizes():
+    quantizer, x = ResidualQuantizer(3, SIZE, DIMENSION), torch.randn(200, DIMENSION)
+    with leaving_no_trace({"model": quantizer}):
+        feed(quantizer, x)
+        assert quantizer.started
+    assert feed(quantizer, x, may_start=False).commitment == 0
+    quantizer.load_state_dict(state(started()))
+    assert feed(quantizer, x).commitment > 0
 
 
 def test_a_dead_code_is_replaced_and_stays_replaced():

@@ -164,11 +164,17 @@ class _WeightNorm(nn.Module):
         self._convolve: Callable[..., Tensor] = F.conv1d if isinstance(conv, nn.Conv1d) else F.conv2d
         self._geometry = conv.stride, conv.padding, conv.dilation, conv.groups
         self.bias = conv.bias
-        self.weight_g = nn.Parameter(torch.norm_except_dim(conv.weight.detach()))
+        self.weight_g = nn.Parameter(_filter_norms(conv.weight.detach()))
         self.weight_v = conv.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._convolve(x, torch._weight_norm(self.weight_v, self.weight_g), self.bias, *self._geometry)
+        weight = self.weight_v * (self.weight_g / _filter_norms(self.weight_v))
+        return self._convolve(x, weight, self.bias, *self._geometry)
+
+
+def _filter_norms(weight: Tensor) -> Tensor:
+    """Return the norm of each output channel's filter, as [channels, 1, ...]."""
+    return torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
 
 
 def _conv2d(

@@ -39,7 +39,8 @@ class ResidualQuantizer(nn.Module):
         self.register_buffer("counts", torch.zeros(num_layers, size))
         self.register_buffer("gathered", torch.zeros(KMEANS_VECTORS_PER_CODE * size, dimension))
         self.register_buffer("num_gathered", torch.tensor(0))
-        self._counter_stamp, self._was_started = (0, 0), False
+        self._was_started: bool | None = None
+        self.register_load_state_dict_post_hook(ResidualQuantizer._forget_counter)
 
     @property
     def started(self) -> bool:
@@ -76,10 +77,16 @@ class ResidualQuantizer(nn.Module):
         return Quantized(reached[-1] + through, reached[0] + through, commitment)
 
     def _started_without_waiting(self) -> bool:
-        """Reading the counter waits for the GPU, so it is read again only after something has written to it."""
-        if (stamp := (self.num_gathered.data_ptr(), self.num_gathered._version)) != self._counter_stamp:
-            self._counter_stamp, self._was_started = stamp, self.started
+        """Reading the counter waits for the GPU, so it is read again only after gathering or loading a state dict.
+
+        It is read in the next pass, not in the one that gathers, because the loop restores the buffers after a trial.
+        """
+        if self._was_started is None:
+            self._was_started = self.started
         return self._was_started
+
+    def _forget_counter(self, *_: object) -> None:
+        self._was_started = None
 
     def _gather(self, vectors: Tensor) -> None:
         """Keep vectors over several batches if need be: k-means needs more of them than there are codes."""
@@ -90,6 +97,7 @@ class ResidualQuantizer(nn.Module):
         taken = min(len(vectors), len(room))
         room[:taken] = vectors[torch.arange(taken) * len(vectors) // max(taken, 1)]  # evenly, so from every rank
         self.num_gathered += taken
+        self._forget_counter()
         if self.started:
             self._start()
 
