@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tts_core.devices import pick_device
-from tts_core.errors import UserError
+from tts_core.base.devices import pick_device
+from tts_core.base.errors import UserError
 
 
 @pytest.fixture(autouse=True)

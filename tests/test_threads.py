@@ -14,9 +14,9 @@ import torch
 
 import tts_core
 from tests.ranks import wait_until
-from tts_core import threads
 from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
+from tts_core.base import threads
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result
 from tts_core.synthesizers.vocoding import Vocoding

@@ -10,15 +10,16 @@ import soundfile
 import torch
 from lhotse import Recording
 
+from tts_core.base.distributed import World
+from tts_core.base.flags import parse_flags
 from tts_core.cli.main import main as tts_core
-from tts_core.config import parse_flags
 from tts_core.data.config import DataConfig
 from tts_core.data.manifests import manifest_path, write_cuts
-from tts_core.distributed import World
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
-from tts_core.tasks.codec.config import CodecConfig, CodecFlags
+from tts_core.tasks.codec.config import CodecConfig
 from tts_core.tasks.codec.task import CodecTask
 from tts_core.tasks.config import AdversarialConfig
+from tts_core.tasks.flags import CodecFlags
 from tts_core.tasks.run import train_task
 from tts_core.train.config import OptimConfig, TrainConfig
 

@@ -53,9 +53,10 @@ def save_icefall(folder, num_codes):
 
 
 def lm_flags(manifest_dir, *args):
-    from tts_core.config import parse_flags
+    from tts_core.base.flags import parse_flags
     from tts_core.data.config import DataConfig
-    from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
+    from tts_core.tasks.flags import LmFlags
+    from tts_core.tasks.speech_lm.config import LmConfig
     from tts_core.train.config import OptimConfig, TrainConfig
 
     defaults = LmFlags(
@@ -68,7 +69,7 @@ def lm_flags(manifest_dir, *args):
 
 
 def task(manifest_dir, *args):
-    from tts_core.distributed import World
+    from tts_core.base.distributed import World
     from tts_core.tasks.speech_lm.task import LmTask
 
     return LmTask(lm_flags(manifest_dir, *args), World())
@@ -76,7 +77,7 @@ def task(manifest_dir, *args):
 
 def train(manifest_dir, exp_dir, *args):
     """As a recipe's train_lm.py."""
-    from tts_core.distributed import World
+    from tts_core.base.distributed import World
     from tts_core.tasks.run import train_task
 
     flags, made = lm_flags(manifest_dir, "--exp-dir", exp_dir, *args), task(manifest_dir, *args)

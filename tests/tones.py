@@ -56,9 +56,10 @@ def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char"):
 
 def f5_flags(manifest_dir, exp_dir, *args):
     """For a very small model."""
-    from tts_core.config import parse_flags
+    from tts_core.base.flags import parse_flags
     from tts_core.data.config import DataConfig
-    from tts_core.tasks.f5.config import F5Config, F5Flags
+    from tts_core.tasks.f5.config import F5Config
+    from tts_core.tasks.flags import F5Flags
     from tts_core.train.config import OptimConfig, TrainConfig
 
     conditioning = "aligned" if manifest_dir.name == "aligned" else "padded"
@@ -73,7 +74,7 @@ def f5_flags(manifest_dir, exp_dir, *args):
 
 def train_f5(manifest_dir, exp_dir, *args):
     """As a recipe's train.py."""
-    from tts_core.distributed import World
+    from tts_core.base.distributed import World
     from tts_core.tasks.f5.task import F5Task
     from tts_core.tasks.run import train_task
 

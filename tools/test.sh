@@ -13,7 +13,7 @@ ruff format --check .
 mypy --explicit-package-bases tts_core egs/*/TTS/*/*.py egs/*/TTS/*/local/*.py
 mypy --no-error-summary tools/benchmarks/*.py
 mypy --no-error-summary --explicit-package-bases tools/gpu_check
-shellcheck --external-sources .ci/run tools/*.sh tts_core/cli/*.sh egs/*/TTS/*/*.sh egs/*/TTS/*/local/*.sh
+shellcheck --external-sources .ci/run tools/*.sh tts_core/shell/*.sh egs/*/TTS/*/*.sh egs/*/TTS/*/local/*.sh
 lint-imports --no-logo
 wait
 # One thread a worker: torch's threads spin, and slow each other tenfold when they share a core. Workers often wait

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts_core.errors import UserError
-from tts_core.threads import share_cores
+from tts_core.base.errors import UserError
+from tts_core.base.threads import share_cores
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,7 +20,7 @@ __all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto") -> "Voice":
     """Open a bundle, from a folder or a hub name. `vocoder` overrides the one that it names."""
     # Imported here, so that `tts-core --help` does not wait for torch.
-    from tts_core.devices import pick_device
+    from tts_core.base.devices import pick_device
     from tts_core.synthesizers.config import SpeakConfig
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
@@ -31,8 +31,8 @@ def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str =
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
     """Open a SpeechTokenizer bundle, from a folder or a hub name."""
+    from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.devices import pick_device
     from tts_core.synthesizers.codec import Codec
 
     share_cores()
@@ -42,7 +42,7 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
 def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
     """`griffin-lim`, a folder or a hub name, as a module on the CPU. One made for another mel is refused."""
     from tts_core.audio.config import mel_named
-    from tts_core.checkpoint import vocoders
+    from tts_core.pretrained import vocoders
 
     share_cores()
     return vocoders.load_vocoder(str(name), mel_named(mel))

@@ -2,22 +2,24 @@
 
 from dataclasses import replace
 
-from tts_core.checkpoint.config import Hints
+from tts_core.base.config import LaunchConfig
+from tts_core.base.flags import parse_flags
 from tts_core.cli import synthesize
-from tts_core.cli.llm_f5_flags import LlmF5InferFlags
-from tts_core.cli.synthesize import Flags as InferFlags
-from tts_core.config import LaunchConfig, parse_flags
 from tts_core.data.config import DataConfig
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
+from tts_core.pretrained.config import Hints
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.tasks.codec.config import CodecConfig, CodecFlags, LossConfig
+from tts_core.synthesizers.flags import InferFlags
+from tts_core.synthesizers.llm_f5_flags import LlmF5InferFlags
+from tts_core.tasks.codec.config import CodecConfig, LossConfig
 from tts_core.tasks.config import AdversarialConfig, TaskFlags
-from tts_core.tasks.f5.config import F5Config, F5Flags, SampleConfig, Size
-from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
-from tts_core.tasks.tacotron.config import TacotronConfig, TacotronFlags
-from tts_core.tasks.vocoder.config import VocoderConfig, VocoderFlags
+from tts_core.tasks.f5.config import F5Config, SampleConfig, Size
+from tts_core.tasks.flags import CodecFlags, F5Flags, LmFlags, TacotronFlags, VocoderFlags
+from tts_core.tasks.speech_lm.config import LmConfig
+from tts_core.tasks.tacotron.config import TacotronConfig
+from tts_core.tasks.vocoder.config import VocoderConfig
 from tts_core.train.config import OptimConfig, TrainConfig
 
 __all__ = [
@@ -54,7 +56,7 @@ __all__ = [
 
 def run_training(flags: TaskFlags) -> None:
     """On every rank, build the task that the flags describe, and train it on their manifests."""
-    from tts_core.distributed import launch
+    from tts_core.base.distributed import launch
     from tts_core.tasks.run import train_rank
 
     launch(train_rank, flags, flags.launch)

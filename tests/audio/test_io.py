@@ -4,7 +4,7 @@ import soundfile
 import torch
 
 from tts_core.audio.io import read_audio, write_wav
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 
 def tone(rate):

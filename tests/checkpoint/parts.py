@@ -9,9 +9,9 @@ import torch
 from tests.models.tiny import architecture, tiny_f5, upstream_f5
 from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle, read_bundle
-from tts_core.checkpoint.f5 import F5Spec
 from tts_core.cli.main import main
 from tts_core.models.f5.flow import F5
+from tts_core.specs.f5 import F5Spec
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 

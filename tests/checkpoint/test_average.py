@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
-from tts_core.checkpoint.config import Hints
-from tts_core.checkpoint.pretrained import read_pretrained
 from tts_core.checkpoint.store import load_checkpoint, save_checkpoint
+from tts_core.pretrained.config import Hints
+from tts_core.pretrained.f5.read import read_pretrained
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import torch
 
 from tests.checkpoint.parts import TOKENS, assert_same, open_bundle, tiny_bundle
 from tts_core.audio.config import MELS
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
-from tts_core.checkpoint.f5 import AlignerSpec, F5Spec, StoredPrompt
-from tts_core.errors import UserError
 from tts_core.models.aligner import Aligner, AlignerArchitecture
 from tts_core.models.f5.architecture import ALIGNED
+from tts_core.specs.f5 import AlignerSpec, F5Spec, StoredPrompt
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 

@@ -13,7 +13,7 @@ from tests.models.tiny import assert_within, inputs, velocity
 from tests.peers import f5_tts
 from tts_core.audio.io import write_wav
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
-from tts_core.checkpoint.vocoders import VOCOS_24KHZ
+from tts_core.pretrained.vocoders import VOCOS_24KHZ
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 

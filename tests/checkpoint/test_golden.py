@@ -6,7 +6,7 @@ import torch
 
 from tests.checkpoint.parts import GOLDEN, command, open_bundle
 from tests.models.tiny import assert_within, velocity
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, VOCOS_24KHZ
+from tts_core.pretrained.vocoders import BIGVGAN_V2, VOCOS_24KHZ
 
 
 def expectations(folder):

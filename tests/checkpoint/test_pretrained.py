@@ -10,13 +10,14 @@ from safetensors.torch import load_file, save_file
 from tests.checkpoint.parts import GOLDEN, TOKENS, UpstreamRun, assert_same, tiny_bundle, write_vocab
 from tests.models.tiny import assert_within, inputs, tiny_f5, velocity
 from tests.peers import f5_tts
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import write_bundle
-from tts_core.checkpoint.config import Hints
-from tts_core.checkpoint.pretrained import read_pretrained
 from tts_core.checkpoint.store import save_checkpoint
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, VOCOS_24KHZ
-from tts_core.errors import UserError
 from tts_core.models.f5.flow import F5
+from tts_core.pretrained.config import Hints
+from tts_core.pretrained.f5.read import read_pretrained
+from tts_core.pretrained.vocoders import BIGVGAN_V2, VOCOS_24KHZ
+from tts_core.specs.vocoder import GRIFFIN_LIM
 from tts_core.text.tokenizer import Frontend, TextConfig
 
 V1 = Hints(variant="v1", mel="vocos")

@@ -11,6 +11,7 @@ from lhotse.dataset import DynamicBucketingSampler
 from lhotse.testing.dummies import dummy_cut
 
 from tests.checkpoint.parts import assert_same
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.store import (
     DamagedCheckpoint,
     load_checkpoint,
@@ -19,7 +20,6 @@ from tts_core.checkpoint.store import (
     prune,
     save_checkpoint,
 )
-from tts_core.errors import UserError
 
 
 def save(path, update=1):

@@ -14,10 +14,10 @@ from tests.models.tiny import assert_within
 from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
 from tts_core.audio.mel import log_mel
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, write_bundle
-from tts_core.checkpoint.vocoders import VOCOS_24KHZ, load_vocoder, read_vocoder, vocoder_to_record
-from tts_core.errors import UserError
 from tts_core.models import vocoder as chunking
+from tts_core.pretrained.vocoders import VOCOS_24KHZ, load_vocoder, read_vocoder, vocoder_to_record
 
 
 @pytest.mark.parametrize("padding", ["center", "same"])

@@ -12,9 +12,9 @@ from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
 from tts_core.data.features import cut_mel
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.data.semantic import cut_tokens, tokenizer_of
 from tts_core.data.speech_batch import alignment
 from tts_core.data.teacher import load_teacher
+from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 
 FLOAT_TOLERANCE = 1e-2
 """Convolutions may use TF32."""

@@ -11,18 +11,18 @@ from tests.models.tiny import tiny_f5
 from tests.test_compiling import speech
 from tests.tiny_tacotron import tacotron_flags, tiny_tacotron
 from tts_core.audio.config import MELS
+from tts_core.base.compiling import is_compiled, relative_error
+from tts_core.base.cuda_graphs import CudaGraphs
+from tts_core.base.devices import autocast
+from tts_core.base.distributed import World
 from tts_core.checkpoint.store import newest_checkpoint
-from tts_core.checkpoint.vocoders import load_vocoder
-from tts_core.compiling import is_compiled, relative_error
-from tts_core.cuda_graphs import CudaGraphs
-from tts_core.devices import autocast
-from tts_core.distributed import World
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
 from tts_core.models.speech_lm.decoder import Decoder
 from tts_core.models.tacotron.model import Text as TacotronText
+from tts_core.pretrained.vocoders import load_vocoder
 from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, TrainConfig, parse_flags
 from tts_core.tasks.run import train_task
 from tts_core.train import loop

@@ -4,9 +4,9 @@ import soundfile
 import torch
 from lhotse import Recording
 
+from tts_core.base.errors import UserError
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.crops import first_frame
-from tts_core.errors import UserError
 
 
 def cut_of(path, samples, rate=24000):

@@ -8,10 +8,10 @@ from tests import tones
 from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
 from tts_core.audio.mel import log_mel
+from tts_core.base.errors import UserError
 from tts_core.data import shards
 from tts_core.data.features import cut_mel, store_features
 from tts_core.data.manifests import read_cuts
-from tts_core.errors import UserError
 
 VOCOS = MELS["vocos"]
 

@@ -11,11 +11,12 @@ from pathlib import Path
 import torch
 
 from tests import ranks, tiny_codec
-from tts_core.config import parse_flags
+from tts_core.base.flags import parse_flags
 from tts_core.data.config import DataConfig
 from tts_core.tasks.codec.task import CodecTask
-from tts_core.tasks.f5.config import F5Config, F5Flags
+from tts_core.tasks.f5.config import F5Config
 from tts_core.tasks.f5.task import F5Task
+from tts_core.tasks.flags import F5Flags
 from tts_core.tasks.run import train_task
 
 F5_DEFAULTS = F5Flags(

@@ -16,11 +16,11 @@ from lhotse.utils import fastcopy
 
 from tests.ranks import PROCESSES, finish, start
 from tts_core.audio.io import read_audio
+from tts_core.base.errors import UserError
 from tts_core.cli.main import main
 from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import read_cuts, write_cuts
 from tts_core.data.shards import extract_in_shards
-from tts_core.errors import UserError
 from tts_core.infer.loop import InferConfig, infer
 from tts_core.infer.request import Request, Result
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 import pytest
 import torch
 
-from tts_core.distributed import World
-from tts_core.errors import UserError
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
 from tts_core.infer.loop import InferConfig, infer
 from tts_core.infer.request import Request, Result
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from lhotse import CutSet, MonoCut, SupervisionSegment
 from lhotse.testing.dummies import dummy_recording
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 from tts_core.infer import request_files
 from tts_core.infer.request import Request
 from tts_core.infer.request_files import read_requests

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models.tiny import architecture, assert_within, inputs, tiny_f5, upstream_f5
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig, integrate

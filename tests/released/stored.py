@@ -13,7 +13,6 @@ from tests.tones import command
 from tts_core import recipe
 from tts_core.data.features import cut_audio, cut_mel, stored_mel
 from tts_core.data.manifests import read_cuts
-from tts_core.data.semantic import cut_tokens, tokenizer_of
 from tts_core.data.teacher import load_teacher
 from tts_core.models.bigvgan import BigVGANArchitecture
 from tts_core.models.f5.architecture import SIZES as F5_SIZES
@@ -21,6 +20,7 @@ from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.tacotron.architecture import SIZES as TACOTRON_SIZES
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.vocos import VocosArchitecture
+from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.tasks.vocoder.build import GENERATORS
 
 ROOT = b"@ROOT@"

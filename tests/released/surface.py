@@ -24,7 +24,7 @@ from tts_core.synthesizers.voice import Voice
 
 REPOSITORY = Path(__file__).parents[2]
 RECORD = Path(__file__).with_name("surface.json")
-LIBRARY = sorted((REPOSITORY / "tts_core/cli").glob("recipe*.sh"))
+LIBRARY = sorted((REPOSITORY / "tts_core/shell").glob("*.sh"))
 
 
 def scripts(suffix):

@@ -14,24 +14,24 @@ from tests import tiny_tokens, tones
 from tests.checkpoint.parts import refusal, tiny_bundle
 from tests.models.tiny import assert_within
 from tts_core.audio.config import MELS
-from tts_core.audio.semantic import COSYVOICE2
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
-from tts_core.checkpoint.config import Hints
-from tts_core.checkpoint.f5 import TokenF5Spec
-from tts_core.checkpoint.pretrained import read_pretrained
 from tts_core.checkpoint.store import newest_checkpoint
-from tts_core.checkpoint.vocoders import BIGVGAN_V2
 from tts_core.data.crops import Cropping, first_frame
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
-from tts_core.data.semantic import tokenizer_of
-from tts_core.data.speech_batch import TokenCollator
-from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.pretrained.config import Hints
+from tts_core.pretrained.f5.read import read_pretrained
+from tts_core.pretrained.vocoders import BIGVGAN_V2
+from tts_core.semantic.cuts import tokenizer_of
+from tts_core.semantic.token_spec import COSYVOICE2
+from tts_core.specs.f5 import TokenF5Spec
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
+from tts_core.tasks.f5.batch import TokenCollator
 
 CPU = torch.device("cpu")
 QUICK = SpeakConfig(vocoder="griffin-lim", sampling=SamplingConfig(num_steps=2))

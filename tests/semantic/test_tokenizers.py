@@ -15,17 +15,17 @@ from lhotse.utils import fastcopy
 from tests import peers, tiny_codec, tiny_tokens, tones
 from tests.checkpoint.parts import refusal, tiny_bundle
 from tests.tiny_tokens import V2
-from tts_core.audio.semantic import COSYVOICE2, S3_TOKENS, TokenSpec
+from tts_core.base.errors import UserError
+from tts_core.base.files import file_digest
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
-from tts_core.checkpoint.semantic import read_tokenizer, tokens_of
 from tts_core.data.features import cut_audio
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.data.semantic import cut_tokens, tokenizer_of, with_tokens
-from tts_core.errors import UserError
-from tts_core.files import file_digest
+from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.config import KMeansConfig
+from tts_core.semantic.cuts import cut_tokens, tokenizer_of, with_tokens
 from tts_core.semantic.encoder import SpeechEncoder
 from tts_core.semantic.kmeans import fit_kmeans
+from tts_core.semantic.token_spec import COSYVOICE2, S3_TOKENS, TokenSpec
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
 
 CPU = torch.device("cpu")

@@ -12,9 +12,9 @@ from tests.ranks import free_ports
 from tests.slurm import stand_in
 from tests.slurm.cluster import TIMEOUT_S, clean_environment, wait_for
 from tests.train import toy
+from tts_core.base.config import LaunchConfig
+from tts_core.base.distributed import launch
 from tts_core.checkpoint.store import newest_checkpoint
-from tts_core.config import LaunchConfig
-from tts_core.distributed import launch
 
 ARGS = ("--device", "cpu", "--gan", "True", "--log-interval", "1", "--save-every-n-epochs", "1000")
 RUN = ("run.sh", "--stage", 2, "--stop-stage", 3, "--", "--exp-dir", "exp", *ARGS)

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 import tts_core
 from tests import tones
 from tests.checkpoint.parts import refusal
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.recipe import InferFlags, run_inference
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.plan import whole_frames
 from tts_core.synthesizers.f5.synthesizer import Pass
+from tts_core.synthesizers.f5.timing import whole_frames
 from tts_core.synthesizers.voice import load_synthesizer
 from tts_core.text.tokenizer import Tokenizer
 

@@ -16,22 +16,22 @@ from tests.models.tiny import tiny_f5
 from tests.tones import command
 from tts_core.audio.config import MELS
 from tts_core.audio.io import wav_bytes
-from tts_core.audio.semantic import COSYVOICE2
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
+from tts_core.base.flags import parse_flags
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
-from tts_core.checkpoint.f5 import StoredPrompt, TokenF5Spec
-from tts_core.checkpoint.semantic import tokens_of
-from tts_core.cli.llm_f5_flags import LlmF5InferFlags
-from tts_core.config import parse_flags
-from tts_core.distributed import World
-from tts_core.errors import UserError
 from tts_core.infer.loop import InferConfig, infer, synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.infer.seed_tts_cosy2 import read_split
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.recipe import run_inference
+from tts_core.semantic.bundles import tokens_of
 from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder
 from tts_core.semantic.kmeans import fit_kmeans
+from tts_core.semantic.token_spec import COSYVOICE2
+from tts_core.specs.f5 import StoredPrompt, TokenF5Spec
+from tts_core.synthesizers.llm_f5_flags import LlmF5InferFlags
 
 NUM_CODES = 20
 QUICK = ("--num-steps", 2, "--max-new-tokens", 20, "--device", "cpu")

@@ -10,10 +10,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tts_core
 from tests import tones
 from tests.checkpoint.parts import GOLDEN, UpstreamRun, assert_same, open_bundle, write_vocab
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
 from tts_core.data.manifests import read_cuts
 from tts_core.data.speech_batch import alignment
-from tts_core.errors import UserError
 
 EMBEDDING = "transformer.text_embed.text_embed.weight"
 

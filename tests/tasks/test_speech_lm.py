@@ -10,15 +10,15 @@ from lhotse import MonoCut, SupervisionSegment
 
 from tests import tiny_lm
 from tests.tones import command
-from tts_core.audio.semantic import COSYVOICE2
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, read_bundle
-from tts_core.checkpoint.speech_lm import LmSpec
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.data.manifests import write_cuts
-from tts_core.errors import UserError
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder
-from tts_core.semantic.lm import load_network, read_speech_lm
+from tts_core.pretrained.speech_lm import load_network, read_speech_lm
+from tts_core.semantic.token_spec import COSYVOICE2
+from tts_core.specs.speech_lm import LmSpec
 from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
 
 WORDS = {"red": [11, 12, 13], "green": [6560, 0, 21], "blue": [31, 32, 33]}

@@ -3,12 +3,13 @@
 import time
 from pathlib import Path
 
-from tts_core.config import parse_flags
+from tts_core.base.distributed import World
+from tts_core.base.flags import parse_flags
 from tts_core.data.config import DataConfig
-from tts_core.distributed import World
 from tts_core.tasks.config import AdversarialConfig
+from tts_core.tasks.flags import VocoderFlags
 from tts_core.tasks.run import train_task
-from tts_core.tasks.vocoder.config import VocoderConfig, VocoderFlags
+from tts_core.tasks.vocoder.config import VocoderConfig
 from tts_core.tasks.vocoder.task import VocoderTask
 from tts_core.train.config import OptimConfig, TrainConfig
 

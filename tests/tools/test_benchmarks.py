@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests import peers
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 FOLDER = Path(__file__).parents[2] / "tools/benchmarks"
 pytestmark = pytest.mark.filterwarnings("ignore:.*(deprecated|mel filterbank)")

@@ -18,7 +18,7 @@ from tools.gpu_check.config import ROOT, Flags, Machine
 from tools.gpu_check.main import check
 from tools.gpu_check.records import Record, Records
 from tools.gpu_check.runner import UNFINISHED, Part, Runner, select
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 CARD, NO_CARD = Machine(("Some GPU",), "2.11"), Machine((), "2.14")
 BRIEFLY = 0.01  # minutes

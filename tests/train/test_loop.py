@@ -9,11 +9,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.train import toy
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.average import write_average
 from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
 from tts_core.data import loader
-from tts_core.errors import UserError
 from tts_core.train.loop import INTERRUPTED
 
 

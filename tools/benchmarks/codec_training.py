@@ -14,13 +14,14 @@ from peers import peer_module
 from torch import Tensor, nn
 from training import noise_cut, only_updates, run_loop, write_manifests
 
+from tts_core.base.distributed import World
 from tts_core.data.config import DataConfig
 from tts_core.data.teacher import TeacherBatch, with_teacher
-from tts_core.distributed import World
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.tasks.adversarial import DISCRIMINATOR
-from tts_core.tasks.codec.config import CodecConfig, CodecFlags, LossConfig
+from tts_core.tasks.codec.config import CodecConfig, LossConfig
 from tts_core.tasks.codec.task import CodecTask
+from tts_core.tasks.flags import CodecFlags
 from tts_core.train.config import OptimConfig
 
 OPTIM = OptimConfig(betas=(0.9, 0.99), weight_decay=0, max_grad_norm=0)

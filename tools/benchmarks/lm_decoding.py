@@ -10,7 +10,7 @@ from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder

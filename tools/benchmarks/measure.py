@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import nn
 
-from tts_core.seeds import derive_seed
+from tts_core.base.seeds import derive_seed
 
 Work = TypeVar("Work")
 Net = TypeVar("Net", bound=nn.Module)

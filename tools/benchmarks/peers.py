@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import MagicMock
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 PEERS = Path(sys.prefix) / "peers"
 PINS = Path(__file__).with_name("peers.txt")

@@ -11,10 +11,10 @@ from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, random
 from torch import Tensor, nn
 
 from tts_core.audio.config import MELS
-from tts_core.checkpoint.vocoder_spec import StoredVocoder, VocoderSpec
-from tts_core.checkpoint.vocoders import ready_vocoder
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.models.bigvgan import BigVGANArchitecture
+from tts_core.pretrained.vocoders import ready_vocoder
+from tts_core.specs.vocoder import StoredVocoder, VocoderSpec
 
 MEL = MELS["bigvgan"]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
 
 ROOT = Path(__file__).parents[2]
 RECIPE = ROOT / "egs/festvox_ru/TTS/f5_tts"

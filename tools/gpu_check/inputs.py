@@ -7,8 +7,8 @@ from huggingface_hub import snapshot_download, try_to_load_from_cache
 
 from tools.gpu_check.config import RECIPE, Flags
 from tools.gpu_check.runner import Obstacle
-from tts_core.errors import UserError, first_line
-from tts_core.files import atomic_folder
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import atomic_folder
 
 _TRANSCRIPTS = "festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits/etc/txt.done.data"
 _CURE = "the same command with --fetch True downloads it"

@@ -7,13 +7,13 @@ from tools.gpu_check.config import Flags, Machine
 from tools.gpu_check.festvox import Festvox
 from tools.gpu_check.records import Records
 from tools.gpu_check.runner import Runner
-from tts_core.files import write_text
+from tts_core.base.files import write_text
 
 
 def check(flags: Flags, machine: Machine) -> int:
     """The exit status."""
-    from tts_core.distributed import World
-    from tts_core.locks import sole_writer
+    from tts_core.base.distributed import World
+    from tts_core.base.locks import sole_writer
 
     records, path = Records(flags.output_dir, flags.device), flags.output_dir / "performance.md"
     parts = [*testing.parts(flags, machine), *benchmark.parts(flags), *Festvox(flags, machine, records).parts()]

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from tts_core.errors import UserError
-from tts_core.files import read_text, to_json, write_text
+from tts_core.base.errors import UserError
+from tts_core.base.files import read_text, to_json, write_text
 
 Status = Literal["not run", "waiting", "skipped", "stopped", "failed", "done"]
 

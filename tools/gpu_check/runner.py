@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tools.gpu_check.attempt import Attempt, Failed, Stopped
 from tools.gpu_check.config import Flags, Machine
 from tools.gpu_check.records import Record, Records, Status
-from tts_core.errors import UserError, first_line
+from tts_core.base.errors import UserError, first_line
 
 UNFINISHED = 75
 """The exit status when nothing has failed, but parts are left. Interrupted training has the same one."""

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from tools.gpu_check.attempt import Attempt, Failed
 from tools.gpu_check.config import Flags, Machine
 from tools.gpu_check.runner import Obstacle, Part
-from tts_core.files import to_json, write_text
+from tts_core.base.files import to_json, write_text
 
 MAX_WORKERS = 8
 _TESTS_FAILED, _NO_TESTS_LEFT = 1, 5  # pytest's exit statuses

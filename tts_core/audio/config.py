@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 MelName = Literal["vocos", "bigvgan", "tacotron"]
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torchaudio.functional import resample
 
-from tts_core.errors import UserError
-from tts_core.files import atomic_path
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path
 
 
 def read_audio(path: Path, sample_rate: int, max_duration_s: float = float("inf")) -> Tensor:

@@ -1,1 +1,1 @@
-"""Checkpoints, averages and bundles on disk."""
+"""Storing checkpoints and bundles, and averaging weights. Nothing here knows a particular model."""

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.store import (
     Checkpoint,
     Series,
@@ -14,7 +15,6 @@ from tts_core.checkpoint.store import (
     saved_path,
 )
 from tts_core.checkpoint.weights import Weights
-from tts_core.errors import UserError
 
 log = logging.getLogger(__name__)
 

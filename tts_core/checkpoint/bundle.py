@@ -11,10 +11,10 @@ from typing import Any
 import safetensors.torch
 from safetensors import SafetensorError
 
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import atomic_folder, is_safe_name, to_json
+from tts_core.base.hub import find_folder
 from tts_core.checkpoint.weights import Weights
-from tts_core.errors import UserError, first_line
-from tts_core.files import atomic_folder, is_safe_name, to_json
-from tts_core.hub import find_folder
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"

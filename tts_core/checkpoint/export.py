@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.average import averaged_model, num_samples, write_average
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.config import Choice
@@ -15,7 +16,6 @@ from tts_core.checkpoint.store import (
     newest_checkpoint,
     saved_numbers,
 )
-from tts_core.errors import UserError
 
 # An average lags behind weights that are still improving quickly, so a window may not start earlier than this.
 EARLIEST_UPDATE = 1000

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from tts_core.audio.config import MelConfig
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
-from tts_core.errors import UserError
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 
 

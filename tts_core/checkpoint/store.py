@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from torch.torch_version import TorchVersion
 
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import atomic_path
 from tts_core.checkpoint.bundle import Blueprint, check_version
-from tts_core.errors import UserError, first_line
-from tts_core.files import atomic_path
 
 FORMAT_VERSION = 1
 BEST = "best-valid-loss.pt"

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from tts_core.errors import UserError, first_line
+from tts_core.base.errors import UserError, first_line
 
 Weights = dict[str, Tensor]
 Module = TypeVar("Module", bound=nn.Module)

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 import tts_core
-from tts_core.config import Device
-from tts_core.errors import UserError, first_line
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.flags import Device
 
 if TYPE_CHECKING:
     from torch import Tensor

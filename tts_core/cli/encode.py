@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import tyro
 
 import tts_core
-from tts_core.config import Device
-from tts_core.errors import UserError
-from tts_core.files import atomic_path
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path
+from tts_core.base.flags import Device
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.config import Choice
-from tts_core.errors import UserError
 
 if TYPE_CHECKING:
     from tts_core.checkpoint.bundle import Bundle
@@ -33,8 +33,8 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import write_bundle
     from tts_core.checkpoint.export import bundle_of_checkpoint, bundle_of_run
-    from tts_core.checkpoint.f5 import with_semantic_tokenizer
     from tts_core.checkpoint.store import load_checkpoint
+    from tts_core.specs.f5 import with_semantic_tokenizer
 
     if flags.llm or flags.flow:
         bundle = _joined(flags)
@@ -50,9 +50,9 @@ def run(flags: Flags) -> None:
 
 def _joined(flags: Flags) -> "Bundle":
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.checkpoint.f5 import TokenF5Spec
-    from tts_core.checkpoint.llm_f5 import join
-    from tts_core.semantic.lm import read_speech_lm
+    from tts_core.pretrained.speech_lm import read_speech_lm
+    from tts_core.specs.f5 import TokenF5Spec
+    from tts_core.specs.llm_f5 import join
 
     if not (flags.llm and flags.flow and flags.output_dir):
         raise UserError("joining needs all of --llm, --flow and --output-dir")

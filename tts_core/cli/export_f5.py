@@ -5,9 +5,9 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.checkpoint.config import Hints
-from tts_core.errors import UserError
-from tts_core.files import atomic_path
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path
+from tts_core.pretrained.config import Hints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +20,9 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.checkpoint.f5 import F5Spec
-    from tts_core.checkpoint.foreign.f5_export import f5_files, f5_settings
-    from tts_core.checkpoint.pretrained import read_pretrained
+    from tts_core.pretrained.f5.export import f5_files, f5_settings
+    from tts_core.pretrained.f5.read import read_pretrained
+    from tts_core.specs.f5 import F5Spec
 
     model = read_pretrained(flags.bundle, Hints())
     spec = model.spec.expect(F5Spec, f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tts_core.audio.config import MELS, MelName
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
 from tts_core.data.manifests import SPLITS, manifest_path
 
 
@@ -23,8 +23,8 @@ class Flags:
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.checkpoint.f5 import F5Spec
     from tts_core.data.features import store_features
+    from tts_core.specs.f5 import F5Spec
 
     mel = F5Spec.of(read_bundle(flags.pretrained_model_path)).mel if flags.pretrained_model_path else MELS[flags.mel]
     for split in SPLITS:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.errors import UserError
-from tts_core.files import write_text
+from tts_core.base.errors import UserError
+from tts_core.base.files import write_text
 
 
 @dataclass(frozen=True)

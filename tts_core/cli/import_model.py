@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from tts_core.checkpoint.config import Hints
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.pretrained.config import Hints
 
 if TYPE_CHECKING:
-    from tts_core.checkpoint.f5 import BaseF5Spec, StoredPrompt
+    from tts_core.specs.f5 import BaseF5Spec, StoredPrompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +35,8 @@ class Flags:
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import write_bundle
-    from tts_core.checkpoint.semantic import is_s3, read_s3, tokens_of
-    from tts_core.checkpoint.speech_tokenizer import is_codec_file
+    from tts_core.pretrained.speech_tokenizer import is_codec_file
+    from tts_core.semantic.bundles import is_s3, read_s3, tokens_of
 
     if is_s3(flags.checkpoint):
         write_bundle(flags.output_dir, bundle := read_s3(flags.checkpoint, flags.s3_tokenizer_name))
@@ -49,7 +49,8 @@ def run(flags: Flags) -> None:
 
 def _import_codec(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import Bundle, write_bundle
-    from tts_core.checkpoint.speech_tokenizer import codec_blueprint, read_codec
+    from tts_core.pretrained.speech_tokenizer import read_codec
+    from tts_core.semantic.speech_tokenizer import codec_blueprint
 
     model = read_codec(flags.checkpoint, flags.config).model
     arch = model.arch
@@ -62,10 +63,10 @@ def _import_codec(flags: Flags) -> None:
 
 def _import_f5(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import Bundle, write_bundle
-    from tts_core.checkpoint.f5 import TokenF5Spec
-    from tts_core.checkpoint.pretrained import read_pretrained
-    from tts_core.checkpoint.semantic import read_tokenizer
-    from tts_core.checkpoint.vocoders import vocoder_to_record
+    from tts_core.pretrained.f5.read import read_pretrained
+    from tts_core.pretrained.vocoders import vocoder_to_record
+    from tts_core.semantic.bundles import read_tokenizer
+    from tts_core.specs.f5 import TokenF5Spec
 
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
@@ -91,8 +92,8 @@ def _read_prompt(path: Path, text: str, spec: "BaseF5Spec") -> "StoredPrompt":
     import torch
 
     from tts_core.audio.io import read_audio, wav_bytes
-    from tts_core.checkpoint.f5 import StoredPrompt
     from tts_core.infer.request import Request
+    from tts_core.specs.f5 import StoredPrompt
     from tts_core.synthesizers.f5.tokens import planner_for
     from tts_core.synthesizers.recordings import MAX_RECORDING_S
 

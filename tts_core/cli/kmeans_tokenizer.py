@@ -3,9 +3,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts_core.config import Device, check_at_least
+from tts_core.base.flags import Device, check_at_least
+from tts_core.base.progress import with_progress
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
-from tts_core.progress import with_progress
 from tts_core.semantic.config import KMeansConfig
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import write_bundle
-    from tts_core.checkpoint.semantic import tokens_of
     from tts_core.data.features import cut_audio
-    from tts_core.devices import pick_device
+    from tts_core.semantic.bundles import tokens_of
     from tts_core.semantic.encoder import SpeechEncoder, parse_layer
     from tts_core.semantic.extraction import MAX_CUT_S
     from tts_core.semantic.kmeans import fit_kmeans

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tts_core.config import parse_flags
-from tts_core.errors import UserError, short_errors
-from tts_core.logs import log_to_console
-from tts_core.threads import share_cores
+from tts_core.base.errors import UserError, short_errors
+from tts_core.base.flags import parse_flags
+from tts_core.base.logs import log_to_console
+from tts_core.base.threads import share_cores
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
 COMMANDS = {

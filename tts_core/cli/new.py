@@ -6,8 +6,8 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from tts_core.errors import UserError
-from tts_core.files import read_text
+from tts_core.base.errors import UserError
+from tts_core.base.files import read_text
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # of a wheel, or of a checkout

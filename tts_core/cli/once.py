@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from tts_core.files import file_digest, read_text, write_text
-from tts_core.job_arrays import array_task
+from tts_core.base.files import file_digest, read_text, write_text
+from tts_core.base.job_arrays import array_task
 
 _NO_EFFECT = ("--num-jobs", "--world-size", "--device")  # flags whose values change no result
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from tyro.conf import Positional
 
-from tts_core.config import check_at_least
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
+from tts_core.base.progress import with_progress
 from tts_core.data.public import download
-from tts_core.errors import UserError
-from tts_core.progress import with_progress
 
 _FOLDERS = {"ljspeech": "LJSpeech-1.1", "libritts": "LibriTTS", "wenetspeech4tts": "WenetSpeech4TTS"}
 _LIBRITTS_TRAIN = ("train-clean-100", "train-clean-360", "train-other-500")

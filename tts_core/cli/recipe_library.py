@@ -8,4 +8,4 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    print(Path(__file__).with_name("recipe.sh"))
+    print(Path(__file__).parents[1] / "shell/recipe.sh")

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import tyro
 
-from tts_core.config import Device, check_at_least, flag_values
-from tts_core.errors import UserError
-from tts_core.files import to_json, write_text
+from tts_core.base.errors import UserError
+from tts_core.base.files import to_json, write_text
+from tts_core.base.flags import Device, check_at_least, flag_values
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.devices import pick_device
+    from tts_core.base.devices import pick_device
     from tts_core.evaluate.outputs import read_outputs
     from tts_core.evaluate.recognizer import load_recognizer
     from tts_core.evaluate.report import write_report

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import tts_core
-from tts_core.config import Device, check_at_least
+from tts_core.base.errors import UserError
+from tts_core.base.files import to_json, write_text
+from tts_core.base.flags import Device, check_at_least
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.errors import UserError
-from tts_core.files import to_json, write_text
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut

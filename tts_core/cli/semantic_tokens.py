@@ -1,8 +1,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tts_core.audio.semantic import COSYVOICE2
 from tts_core.data.config import ShardConfig
+from tts_core.semantic.token_spec import COSYVOICE2
 
 
 @dataclass(frozen=True)

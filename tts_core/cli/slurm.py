@@ -12,8 +12,8 @@ from typing import Annotated, NamedTuple
 
 from tyro.conf import Positional, arg
 
-from tts_core.config import check_at_least
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
 
 _EVERY_JOB = ("--signal=B:USR1@120", "--requeue", "--open-mode=append", "--kill-on-invalid-dep=yes")
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
+from tts_core.base.progress import with_progress
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
-from tts_core.progress import with_progress
 
 
 @dataclass(frozen=True)

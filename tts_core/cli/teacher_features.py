@@ -2,9 +2,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
-from tts_core.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.data.config import DataConfig, ShardConfig
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.errors import UserError
 
 
 @dataclass(frozen=True)

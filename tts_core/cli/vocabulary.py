@@ -5,8 +5,8 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.errors import UserError
-from tts_core.progress import with_progress
+from tts_core.base.errors import UserError
+from tts_core.base.progress import with_progress
 from tts_core.text.building import cover, new_tokenizer
 from tts_core.text.tokenizer import TOKENS_FILE, TextConfig
 from tts_core.text.vocabulary import describe
@@ -31,7 +31,7 @@ class Flags:
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.checkpoint.f5 import F5Spec
+    from tts_core.specs.f5 import F5Spec
 
     if not flags.cuts:
         raise UserError("give at least one cutset")

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts_core.config import Device, check_at_least
+from tts_core.base.errors import UserError
+from tts_core.base.flags import Device, check_at_least
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
-from tts_core.errors import UserError
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lhotse.cut import Cut
 from lhotse.utils import fastcopy
 
-from tts_core.seeds import derive_seed
+from tts_core.base.seeds import derive_seed
 
 _FIRST_FRAME, _WHOLE_DURATION = "crop_first_frame", "crop_whole_duration"
 

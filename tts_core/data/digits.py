@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from tts_core.audio.io import write_wav
-from tts_core.errors import UserError, require
-from tts_core.files import read_text, write_text
-from tts_core.hub import find_file
-from tts_core.progress import with_progress
+from tts_core.base.errors import UserError, require
+from tts_core.base.files import read_text, write_text
+from tts_core.base.hub import find_file
+from tts_core.base.progress import with_progress
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 VOICES = ("ljspeech", "john")

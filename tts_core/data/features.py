@@ -13,10 +13,10 @@ from torch import Tensor
 
 from tts_core.audio.config import MELS, MelConfig, MelName
 from tts_core.audio.mel import log_mel
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import atomic_path
 from tts_core.data.config import ShardConfig
 from tts_core.data.shards import Extract, extract_in_shards
-from tts_core.errors import UserError, first_line
-from tts_core.files import atomic_path
 
 # A cut's features record which mel they are. icefall's F5 recipe stores the BigVGAN mel as "MatchaFbank".
 _TYPE_PREFIX = "tts-core-"

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tts_core.errors import UserError, first_line
-from tts_core.files import atomic_path
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import atomic_path
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut

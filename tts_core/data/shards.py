@@ -16,15 +16,15 @@ from pathlib import Path
 import torch
 from lhotse.cut import Cut
 
+from tts_core.base.devices import pick_device, wants_gpu
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path, file_digest, remove_partials
+from tts_core.base.job_arrays import array_task
+from tts_core.base.logs import log_to_console
+from tts_core.base.progress import progress_bar, with_progress
+from tts_core.base.threads import share_cores
 from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import Manifest, read_cuts, write_cuts
-from tts_core.devices import pick_device, wants_gpu
-from tts_core.errors import UserError
-from tts_core.files import atomic_path, file_digest, remove_partials
-from tts_core.job_arrays import array_task
-from tts_core.logs import log_to_console
-from tts_core.progress import progress_bar, with_progress
-from tts_core.threads import share_cores
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
 """From a shard's cuts to the new ones. It may store their arrays under the path, with a suffix of its own."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 import torch.nn.functional as F
@@ -11,13 +11,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.config import MelConfig
-from tts_core.audio.semantic import TokenSpec
+from tts_core.base.errors import UserError
 from tts_core.data.crops import first_frame
 from tts_core.data.features import cut_mel
 from tts_core.data.manifests import transcript
-from tts_core.data.semantic import cut_tokens
-from tts_core.errors import UserError
-from tts_core.models.f5.text import token_frames, with_fillers
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import Tokenizer
 
@@ -37,6 +34,21 @@ class SpeechBatch(NamedTuple):
     """Frames a token, [batch, tokens], for aligned cuts."""
 
 
+class SpeechSource(Protocol):
+    """What `collate_speech` asks of a collator."""
+
+    @property
+    def mel(self) -> MelConfig: ...
+
+    @property
+    def on_the_fly(self) -> bool: ...
+
+    @property
+    def aligned(self) -> bool: ...
+
+    def ids_and_durations(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor | None]: ...
+
+
 @dataclass(frozen=True)
 class SpeechCollator:
     tokenizer: Tokenizer
@@ -48,17 +60,17 @@ class SpeechCollator:
     """Take the tokens and their durations from the cuts' alignments."""
 
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
-        return _collate(self, cuts)
+        return collate_speech(self, cuts)
 
     def tokens(self, cut: Cut) -> list[str]:
         text = self.tokenizer.split(self.tokenizer.normalize(transcript(cut)))
         return (with_silence(text) if self.edge_silence else text).tokens
 
-    def _text(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor | None]:
+    def ids_and_durations(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor | None]:
         durations = None
         if self.aligned:
             tokens, frames = alignment(cut)
-            kept, durations = _cropped(cut, torch.tensor(frames), num_frames)
+            kept, durations = tokens_in_crop(cut, torch.tensor(frames), num_frames)
             tokens = tokens[kept]
         elif len(tokens := self.tokens(cut)) > num_frames:
             raise UserError(f"cut {cut.id} has {len(tokens)} tokens for {num_frames} frames: check its transcript")
@@ -66,27 +78,6 @@ class SpeechCollator:
             return torch.tensor(self.tokenizer.vocabulary.ids(tokens), dtype=torch.long), durations
         except UserError as error:
             raise UserError(f"cut {cut.id}: {error}") from error
-
-
-@dataclass(frozen=True)
-class TokenCollator:
-    """With semantic tokens for text. They come at a steady rate, so they need no aligner."""
-
-    tokens: TokenSpec
-    mel: MelConfig
-    on_the_fly: bool = False
-    aligned: bool = False
-    """Give the tokens with their durations, rather than with fillers between them."""
-
-    def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
-        return _collate(self, cuts)
-
-    def _text(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor]:
-        ids = cut_tokens(cut, self.tokens)
-        frames = token_frames(len(ids), self.tokens.frames_per_token(self.mel))
-        frames[-1] += first_frame(cut) + num_frames  # the last token takes whatever frames are left
-        kept, durations = _cropped(cut, frames, num_frames)
-        return ids[kept] if self.aligned else with_fillers(ids[kept], durations), durations
 
 
 def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
@@ -99,13 +90,15 @@ def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
     return tokens, frames
 
 
-def _collate(collator: SpeechCollator | TokenCollator, cuts: Sequence[Cut]) -> SpeechBatch:
+def collate_speech(collator: SpeechSource, cuts: Sequence[Cut]) -> SpeechBatch:
     mels = [cut_mel(cut, collator.mel, collator.on_the_fly) for cut in cuts]
-    ids, durations = zip(*(collator._text(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True)
+    ids, durations = zip(
+        *(collator.ids_and_durations(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True
+    )
     return SpeechBatch(*_padded(mels), *_padded(ids), _padded(durations)[0] if collator.aligned else None)
 
 
-def _cropped(cut: Cut, frames: Tensor, num_frames: int) -> tuple[slice, Tensor]:
+def tokens_in_crop(cut: Cut, frames: Tensor, num_frames: int) -> tuple[slice, Tensor]:
     """Given the `frames` of each token of the whole cut: which tokens a crop keeps, and their frames within it."""
     bounds = (F.pad(frames.cumsum(dim=0), (1, 0)) - first_frame(cut)).clamp(0, num_frames)
     durations = bounds.diff()

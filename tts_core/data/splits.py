@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from lhotse.cut import Cut
 
+from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import transcript
-from tts_core.errors import UserError
-from tts_core.seeds import derive_seed
 
 
 def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:

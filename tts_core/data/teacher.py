@@ -9,10 +9,10 @@ from lhotse.array import Array
 from lhotse.cut import Cut
 from torch import Tensor
 
+from tts_core.base.errors import UserError, first_line
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.crops import first_frame
 from tts_core.data.manifests import with_custom
-from tts_core.errors import UserError, first_line
 
 TEACHER = "teacher_features"
 """The custom field of a cut: a Lhotse array of [frames, width], or [1, frames, width]."""

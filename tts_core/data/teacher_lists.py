@@ -9,9 +9,9 @@ import numpy as np
 from lhotse.array import Array
 from lhotse.cut import Cut
 
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import read_text
 from tts_core.data.teacher import with_teacher
-from tts_core.errors import UserError, first_line
-from tts_core.files import read_text
 
 
 class _Row(NamedTuple):

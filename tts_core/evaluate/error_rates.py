@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.evaluate.words import comparable_words, join_words
 
 

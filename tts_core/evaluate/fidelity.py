@@ -13,7 +13,7 @@ from torchaudio.functional import resample
 
 from tts_core.audio.config import MELS
 from tts_core.audio.mel import log_mel
-from tts_core.errors import require
+from tts_core.base.errors import require
 
 _RATE = 16000  # wide-band PESQ's
 _MAX_PIECE_S = 15  # PESQ's C code has room for 50 bursts of speech, and overruns its arrays beyond that

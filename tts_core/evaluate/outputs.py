@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.encoding import parse_json
-from tts_core.errors import UserError
+from tts_core.base.encoding import parse_json
+from tts_core.base.errors import UserError
+from tts_core.base.files import is_safe_name, read_text
 from tts_core.evaluate.words import split_words
-from tts_core.files import is_safe_name, read_text
 
 MAX_RESULTS_BYTES = 2**30
 MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memory

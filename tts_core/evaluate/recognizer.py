@@ -13,10 +13,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchaudio.functional import resample
 
-from tts_core.errors import UserError, require
+from tts_core.base.errors import UserError, require
+from tts_core.base.files import file_digest, to_json
+from tts_core.base.transformers_models import load_model, load_part, model_folder, quiet
 from tts_core.evaluate.words import language_code
-from tts_core.files import file_digest, to_json
-from tts_core.transformers_models import load_model, load_part, model_folder, quiet
 
 MAX_PIECE_S = 30  # Whisper's window. It also bounds the attention of a CTC model.
 _MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")

@@ -11,10 +11,10 @@ from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.errors import require
+from tts_core.base.errors import require
+from tts_core.base.files import atomic_folder, write_text
 from tts_core.evaluate.outputs import MAX_DURATION_S
 from tts_core.evaluate.score import Hearing, Scored, table
-from tts_core.files import atomic_folder, write_text
 
 MAX_ROWS = 200
 PICTURES = "report-pictures"

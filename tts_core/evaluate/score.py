@@ -14,14 +14,14 @@ import torch
 from torch import Tensor
 
 from tts_core.audio.io import read_audio
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.progress import progress_bar, with_progress
 from tts_core.evaluate.error_rates import Comparison, Rates, compare, summarize
 from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
 from tts_core.evaluate.speaker import SpeakerModel
 from tts_core.evaluate.transcripts import TranscriptCache
-from tts_core.progress import progress_bar, with_progress
 
 _FIRST_PROGRESS_S = 2
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from tts_core.transformers_models import load_model, load_part, model_folder, quiet
+from tts_core.base.transformers_models import load_model, load_part, model_folder, quiet
 
 MAX_DURATION_S = 30
 

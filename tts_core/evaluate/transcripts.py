@@ -5,8 +5,8 @@ import logging
 
 from torch import Tensor
 
+from tts_core.base.files import atomic_path, cache_home
 from tts_core.evaluate.recognizer import Recognizer
-from tts_core.files import atomic_path, cache_home
 
 _MAX_ENTRY_BYTES = 2**20  # an hour of speech has a fraction of that
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.text.spelling import spell_out
 from tts_core.text.words import HAN, KANA
 

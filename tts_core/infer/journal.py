@@ -7,7 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from tts_core.files import file_digest
+from tts_core.base.files import file_digest
 from tts_core.infer.request import Request
 
 Row = dict[str, Any]

@@ -11,15 +11,15 @@ import numpy as np
 import torch
 
 from tts_core.audio.io import write_wav
-from tts_core.distributed import World
-from tts_core.errors import UserError, first_line
-from tts_core.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
+from tts_core.base.locks import sole_writer
+from tts_core.base.progress import joint_progress
+from tts_core.base.seeds import derive_seed
+from tts_core.base.threads import one_thread_if_one_core
 from tts_core.infer.journal import Journal, Row
 from tts_core.infer.request import Request, Result, Synthesizer
-from tts_core.locks import sole_writer
-from tts_core.progress import joint_progress
-from tts_core.seeds import derive_seed
-from tts_core.threads import one_thread_if_one_core
 
 log = logging.getLogger(__name__)
 

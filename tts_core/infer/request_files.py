@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tts_core.base.encoding import parse_json, read_joined_text
+from tts_core.base.errors import UserError, first_line
 from tts_core.data.manifests import any_transcript, read_cuts, speaker_of
-from tts_core.encoding import parse_json, read_joined_text
-from tts_core.errors import UserError, first_line
 from tts_core.infer.request import Request
 
 if TYPE_CHECKING:

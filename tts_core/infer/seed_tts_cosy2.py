@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tts_core.errors import UserError, first_line, require
-from tts_core.files import atomic_path
-from tts_core.hub import find_folder
+from tts_core.base.errors import UserError, first_line, require
+from tts_core.base.files import atomic_path
+from tts_core.base.hub import find_folder
 from tts_core.infer.request import Request
 from tts_core.infer.request_files import MAX_REQUESTS
 

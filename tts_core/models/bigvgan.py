@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
-from tts_core.errors import require
+from tts_core.base.errors import require
 
 _ACTIVATION_REACH = 6  # samples, through its upsampling and downsampling filters
 _END_REACH = 3  # of the first and the last convolution

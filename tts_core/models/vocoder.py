@@ -6,10 +6,10 @@ from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
-from tts_core.cuda_graphs import bucket
+from tts_core.base.cuda_graphs import bucket
+from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
-from tts_core.tuned_inference import TunedNetwork
 
 CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
 _CHUNKS_TO_REPAY_COMPILING = 1000

@@ -1,1 +1,1 @@
-"""Semantic tokens: the networks that make them from speech, and the language models that write them."""
+"""Semantic tokens: what they mean, the tokenizers that make them from speech, and their place in cuts."""

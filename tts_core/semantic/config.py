@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.audio.semantic import TokenSpec
+from tts_core.base.errors import UserError, require
 from tts_core.checkpoint.bundle import Blueprint, Bundle
-from tts_core.checkpoint.semantic import KMEANS
 from tts_core.checkpoint.spec import reading
 from tts_core.checkpoint.weights import load_weights
-from tts_core.errors import UserError, require
+from tts_core.semantic.bundles import KMEANS
 from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder, describe_layer, parse_layer
+from tts_core.semantic.token_spec import TokenSpec
 
 WINDOW_S = 30
 """The most that an encoder hears at once."""

@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tts_core.audio.semantic import COSYVOICE2, TokenSpec
+from tts_core.base.devices import autocast, exact_float32
+from tts_core.base.errors import require
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.semantic import KMEANS, S3, tokens_of
-from tts_core.checkpoint.speech_tokenizer import ready_codec
 from tts_core.checkpoint.weights import load_weights
-from tts_core.devices import autocast, exact_float32
-from tts_core.errors import require
+from tts_core.semantic.bundles import KMEANS, S3, tokens_of
 from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
+from tts_core.semantic.speech_tokenizer import ready_codec
+from tts_core.semantic.token_spec import COSYVOICE2, TokenSpec
 
 _MARGIN_S = 2  # at a window's inner edges, heard but not kept. With WINDOW_S, these are S3Tokenizer's own windows
 _S3_SAMPLE_RATE = 16000

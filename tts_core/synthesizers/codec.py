@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from tts_core.audio.io import read_audio
+from tts_core.base.devices import exact_float32
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.speech_tokenizer import ready_codec
-from tts_core.devices import exact_float32
-from tts_core.errors import UserError
+from tts_core.semantic.speech_tokenizer import ready_codec
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 MAX_DURATION_S = 600.0

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tts_core.config import Dtype
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.flags import Dtype
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 

@@ -9,14 +9,14 @@ import torch
 from torch import Generator, Tensor
 
 from tts_core.audio.config import MELS
+from tts_core.base.errors import UserError
+from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.vocoder_spec import StoredVocoder
-from tts_core.checkpoint.vocoders import ready_vocoder
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
+from tts_core.pretrained.vocoders import ready_vocoder
+from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.recordings import load_recording
-from tts_core.threads import all_threads
 
 MAX_DURATION_S = 1800.0
 

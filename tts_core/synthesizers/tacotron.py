@@ -9,15 +9,15 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import autocast, pick_dtype
+from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.tacotron import TacotronSpec, load_tacotron
-from tts_core.compiling import wants_compiling
 from tts_core.data.manifests import speaker_of
-from tts_core.devices import autocast, pick_dtype
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import Speech, Tacotron, Text
-from tts_core.seeds import derive_seed
+from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.vocoding import Vocoding

@@ -7,13 +7,13 @@ from torch import Tensor
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import autocast
+from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import weights_digest
-from tts_core.checkpoint.vocoders import load_vocoder
-from tts_core.compiling import wants_compiling
-from tts_core.devices import autocast
 from tts_core.infer.request import Request
+from tts_core.pretrained.vocoders import load_vocoder
 from tts_core.synthesizers.recordings import load_recording
-from tts_core.threads import all_threads
 
 
 class Vocoding:

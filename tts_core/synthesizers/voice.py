@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Protocol
 
 import torch
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle
-from tts_core.checkpoint.vocoder_spec import StoredVocoder
-from tts_core.checkpoint.vocoders import read_published_vocoder
-from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
+from tts_core.pretrained.vocoders import read_published_vocoder
+from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
@@ -52,7 +52,7 @@ def load_synthesizer(
 
             return TokenF5Synthesizer.load(bundle, config, device, resumable)
         case "llm_f5":
-            from tts_core.checkpoint.llm_f5 import flow_of, lm_of
+            from tts_core.specs.llm_f5 import flow_of, lm_of
             from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
 
             return LlmF5Synthesizer.load(lm_of(bundle), flow_of(bundle), config, device, resumable)

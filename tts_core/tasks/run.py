@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from tts_core.base.distributed import World
 from tts_core.data.loader import TrainLoader, ValidLoader
-from tts_core.distributed import World
 from tts_core.tasks.config import TaskFlags
 from tts_core.train.loop import train
 from tts_core.train.task import Task

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 from tts_core.text import subwords
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer, normalize
 from tts_core.text.vocabulary import Vocabulary

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
-from tts_core.errors import UserError, require
+from tts_core.base.errors import UserError, require
 from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Segment, word_ranges
 

@@ -1,6 +1,6 @@
 """Chinese characters as pinyin and all else as characters, token for token as F5-TTS's models were trained."""
 
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Segment
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.text.chunking import chunk_text
 from tts_core.text.words import HAN, KANA
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from tts_core.errors import UserError, first_line, require
+from tts_core.base.errors import UserError, first_line, require
 from tts_core.text.vocabulary import SPACE, SPACE_SYMBOL
 from tts_core.text.words import Segment
 

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from tts_core.encoding import has_surrogates
-from tts_core.errors import UserError
-from tts_core.files import atomic_path, read_text, to_json, write_text
+from tts_core.base.encoding import has_surrogates
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path, read_text, to_json, write_text
 from tts_core.text import espeak, pinyin, subwords
 from tts_core.text.spelling import spell_out
 from tts_core.text.vocabulary import SPACE, Vocabulary

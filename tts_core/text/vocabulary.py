@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tts_core.errors import UserError
-from tts_core.files import read_text
+from tts_core.base.errors import UserError
+from tts_core.base.files import read_text
 
 SPACE = " "
 SPACE_SYMBOL = "▁"  # k2 refuses whitespace in a symbol

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager, nullcontext
 import torch
 from torch import Tensor, nn
 
-from tts_core.compiling import CompiledBlocks, relative_error
-from tts_core.distributed import World
-from tts_core.errors import first_line
-from tts_core.seeds import derive_seed
+from tts_core.base.compiling import CompiledBlocks, relative_error
+from tts_core.base.distributed import World
+from tts_core.base.errors import first_line
+from tts_core.base.seeds import derive_seed
 
 TOLERANCE = 0.1
 """For a role's loss and its gradient, relative to their norms. Half precision moves a gradient by some percent."""

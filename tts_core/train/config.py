@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tts_core.config import Dtype, check_at_least
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.flags import Dtype, check_at_least
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import Any, Generic
 
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.distributed import STOP_SIGNALS, World
+from tts_core.base.errors import UserError
+from tts_core.base.flags import flag_values
+from tts_core.base.locks import sole_writer
+from tts_core.base.logs import logging_to
+from tts_core.base.progress import progress_bar
 from tts_core.checkpoint.store import BEST
-from tts_core.compiling import wants_compiling
-from tts_core.config import flag_values
 from tts_core.data.loader import Loaded, Position, TrainLoader, ValidLoader
-from tts_core.distributed import STOP_SIGNALS, World
-from tts_core.errors import UserError
-from tts_core.locks import sole_writer
-from tts_core.logs import logging_to
-from tts_core.progress import progress_bar
 from tts_core.train.config import TrainConfig, is_due
 from tts_core.train.meters import means
 from tts_core.train.monitor import Monitor

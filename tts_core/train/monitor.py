@@ -7,8 +7,8 @@ from typing import Any
 from PIL.Image import Image
 
 from tts_core.audio.io import write_wav
-from tts_core.errors import require
-from tts_core.files import atomic_path, read_text, write_text
+from tts_core.base.errors import require
+from tts_core.base.files import atomic_path, read_text, write_text
 from tts_core.train.config import TrainConfig
 from tts_core.train.task import Animation, Audio, Sample
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from tts_core.errors import require
+from tts_core.base.errors import require
 from tts_core.train.config import OptimConfig
 from tts_core.train.muon import Muon
 

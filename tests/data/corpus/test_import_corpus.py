@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchaudio.functional import resample
 
+from tts_core.base.files import is_safe_name
 from tts_core.cli.main import main
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.manifests import read_cuts
-from tts_core.files import is_safe_name
 
 
 @pytest.fixture(autouse=True)

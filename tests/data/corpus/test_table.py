@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.table import parse_table
-from tts_core.errors import UserError
 
 SOURCE = Path("metadata.csv")
 CLEAN = [("a1", "Well, she said it.", "anna"), ("a2", 'He said "no"; twice.', "bob"), ("a3", "Café at 3.50", "anna")]

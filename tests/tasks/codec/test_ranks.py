@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests import ranks, tiny_codec
+from tts_core.base.distributed import World
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
-from tts_core.distributed import World
 from tts_core.models.speech_tokenizer.quantizer import ResidualQuantizer
 
 # The run is killed in its sixth update, in its second epoch, after a save that follows an adversarial update.

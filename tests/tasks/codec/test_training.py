@@ -8,10 +8,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tts_core
 from tests import peers, tiny_codec
 from tests.tiny_codec import command, flags_of
+from tts_core.base.distributed import World
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
-from tts_core.distributed import World
 from tts_core.tasks.codec.losses import LossMel, log_error
 from tts_core.tasks.codec.task import CodecTask
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from lhotse import AudioSource, Recording, SupervisionSegment
 from lhotse.cut import Cut
 
+from tts_core.base.progress import progress_bar, with_progress
 from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.locate import AudioFinder
 from tts_core.data.corpus.rows import Fault, Row
-from tts_core.progress import progress_bar, with_progress
 
 MAX_TEXT_CHARS = 20_000
 MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi

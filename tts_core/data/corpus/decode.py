@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from tts_core.base.encoding import has_surrogates
 from tts_core.data.corpus.rows import Fault
-from tts_core.encoding import has_surrogates
 
 MAX_DURATION_S = 24 * 3600
 SILENCE = 1e-4  # -80 dBFS, just above the dither of a 16-bit file

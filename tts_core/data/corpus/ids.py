@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from os.path import commonpath
 from pathlib import Path
 
+from tts_core.base.files import MAX_ID_BYTES
 from tts_core.data.corpus.rows import has_audio_suffix
-from tts_core.files import MAX_ID_BYTES
 
 
 def cut_ids(given: Sequence[str | None], paths: Sequence[Path]) -> list[str]:

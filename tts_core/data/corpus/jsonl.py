@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from tts_core.base.encoding import has_surrogates
 from tts_core.data.corpus.rows import Row, named_columns, numbered_lines, row_from_values
-from tts_core.encoding import has_surrogates
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # the id 1.10 is not 1.1
 

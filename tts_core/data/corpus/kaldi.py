@@ -8,8 +8,8 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from tts_core.base.encoding import read_joined_text
 from tts_core.data.corpus.rows import Row, numbered_lines
-from tts_core.encoding import read_joined_text
 
 _Table = dict[str, list[tuple[int, str]]]  # the number and the rest of each line that starts with a key
 

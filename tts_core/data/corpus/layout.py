@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.delimited import PUNCTUATION, Record
 from tts_core.data.corpus.rows import has_audio_suffix
-from tts_core.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Fault, has_audio_suffix
-from tts_core.errors import UserError
 
 MAX_WALKED_FILES = 5_000_000
 MAX_NAME_CHARS = 4096

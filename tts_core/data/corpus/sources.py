@@ -4,13 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from tts_core.base.encoding import read_joined_text
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.kaldi import read_kaldi
 from tts_core.data.corpus.locate import AudioFinder, walk_files
 from tts_core.data.corpus.rows import Row, has_audio_suffix
 from tts_core.data.corpus.table import parse_table
-from tts_core.encoding import read_joined_text
-from tts_core.errors import UserError
 
 MAX_METADATA_BYTES = 1 << 30
 

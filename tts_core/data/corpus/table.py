@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.delimited import DELIMITERS, PUNCTUATION, Cell, Record, split_records
 from tts_core.data.corpus.layout import guess_columns
 from tts_core.data.corpus.rows import Row, has_audio_suffix, named_columns, numbered_lines, plain_name, row_from_values
-from tts_core.errors import UserError
 
 log = logging.getLogger(__name__)
 

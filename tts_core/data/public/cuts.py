@@ -11,10 +11,10 @@ from lhotse import MonoCut, SupervisionSegment, recipes
 from lhotse.cut import Cut
 from lhotse.utils import fastcopy
 
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.progress import with_progress
 from tts_core.data.public.download import wenet_folders
 from tts_core.data.splits import shuffled, split_cuts
-from tts_core.errors import UserError, first_line
-from tts_core.progress import with_progress
 
 Splits = dict[str, list[Cut]]
 _MAX_BYTES_PER_S = 60  # four times the pace of speech. Training stops at a cut with more tokens than frames.

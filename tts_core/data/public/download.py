@@ -9,8 +9,8 @@ from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tts_core.errors import UserError, first_line
-from tts_core.files import read_text
+from tts_core.base.errors import UserError, first_line
+from tts_core.base.files import read_text
 
 _WENET_REPOSITORY = "Wenetspeech4TTS/WenetSpeech4TTS"
 WENET_SUBSETS = ("Premium", "Standard", "Basic")

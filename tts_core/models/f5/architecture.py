@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 Variant = Literal["v0", "v1"]
 Conditioning = Literal["padded", "aligned"]

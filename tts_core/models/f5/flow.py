@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from tts_core.cuda_graphs import bucket
+from tts_core.base.cuda_graphs import bucket
+from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.attention import Attention
 from tts_core.models.f5.dit import DiT
 from tts_core.models.f5.ode import SamplingConfig, integrate
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask, pad_to
-from tts_core.tuned_inference import TunedNetwork
 
 MIN_MASKED_SHARE = 0.7
 DROP_PROMPT = 0.3

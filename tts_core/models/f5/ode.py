@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, get_args
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

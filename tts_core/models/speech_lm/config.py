@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 MAX_NEW_TOKENS = 16384
 

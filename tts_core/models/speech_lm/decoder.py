@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.compiling import CompiledBlocks
-from tts_core.cuda_graphs import CudaGraphs, bucket
-from tts_core.errors import UserError
+from tts_core.base.compiling import CompiledBlocks
+from tts_core.base.cuda_graphs import CudaGraphs, bucket
+from tts_core.base.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.sampling import choose

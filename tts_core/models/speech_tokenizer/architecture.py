@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 
 _LIMITS = {
     "sample_rate": (1000, 384_000),

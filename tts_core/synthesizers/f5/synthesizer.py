@@ -11,19 +11,19 @@ from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.edit import cross_fade
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import autocast, pick_dtype
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import BaseF5Spec, F5Spec
 from tts_core.checkpoint.weights import built_with
-from tts_core.compiling import wants_compiling
-from tts_core.devices import autocast, pick_dtype
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import Text
+from tts_core.specs.f5 import BaseF5Spec, F5Spec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.plan import Plan, Prompt
-from tts_core.synthesizers.f5.script import Planner, Script, Scriptwriter
+from tts_core.synthesizers.f5.planner import Planner, Script, Scriptwriter
+from tts_core.synthesizers.f5.timing import Plan, Prompt
 from tts_core.synthesizers.vocoding import Vocoding
 
 _MIN_PASSES_AT_ONCE = 4

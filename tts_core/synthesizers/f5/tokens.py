@@ -12,17 +12,17 @@ import torch
 from torch import Generator, Tensor
 
 from tts_core.audio.io import decode_audio
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
-from tts_core.checkpoint.semantic import read_tokenizer
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
+from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
-from tts_core.synthesizers.f5.plan import MAX_PROMPT_S, PaddedPlanner, Plan, Prompt
-from tts_core.synthesizers.f5.script import PASS_S, Planner, Script, Scriptwriter, levelled_prompt
+from tts_core.synthesizers.f5.planner import PASS_S, Planner, Script, Scriptwriter, levelled_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, PaddedPlanner, Plan, Prompt
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class TokenScriptwriter:
     def tokens(self, recording: "Path | Cut") -> Tensor:
         """A cut that has this model's tokens already needs no tokenizer."""
         if not isinstance(recording, Path):
-            from tts_core.data.semantic import cut_tokens, has_tokens, tokenizer_of
+            from tts_core.semantic.cuts import cut_tokens, has_tokens, tokenizer_of
 
             if has_tokens(recording) and tokenizer_of(recording)[0].is_same(self._spec.tokens):
                 return cut_tokens(recording, self._spec.tokens)

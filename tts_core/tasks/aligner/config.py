@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.config import Device
+from tts_core.base.flags import Device
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import torch
 from lhotse.cut import Cut
 
+from tts_core.base.files import atomic_path
 from tts_core.data.config import DataConfig
 from tts_core.data.features import num_frames
 from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
-from tts_core.files import atomic_path
 from tts_core.models.aligner import Aligner
 
 MAX_CUT_S = 60.0

@@ -7,18 +7,18 @@ from tempfile import TemporaryDirectory
 
 import torch
 
+from tts_core.base.devices import pick_device
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
+from tts_core.base.progress import with_progress
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
-from tts_core.checkpoint.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
 from tts_core.data.config import DataConfig
 from tts_core.data.features import stored_mel
 from tts_core.data.loader import TrainLoader, ValidLoader
 from tts_core.data.manifests import SPLITS, manifest_path, write_cuts
 from tts_core.data.speech_batch import SpeechCollator
-from tts_core.devices import pick_device
-from tts_core.distributed import World
-from tts_core.errors import UserError
 from tts_core.models.aligner import AlignerArchitecture
-from tts_core.progress import with_progress
+from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
 from tts_core.tasks.aligner.config import AlignFlags
 from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, Suspect, obstacle
 from tts_core.tasks.aligner.task import AlignerTask

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from torch import Tensor, nn
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import AlignerSpec
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.speech_batch import SpeechBatch
-from tts_core.errors import UserError
 from tts_core.models.aligner import Aligner
+from tts_core.specs.f5 import AlignerSpec
 from tts_core.train.config import OptimConfig
 from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role, Task
 

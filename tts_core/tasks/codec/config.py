@@ -1,16 +1,12 @@
 """The flags of a SpeechTokenizer recipe's train.py."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from tts_core.config import check_at_least
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.tasks.config import AdversarialConfig, TaskFlags
-
-if TYPE_CHECKING:
-    from tts_core.distributed import World
-    from tts_core.tasks.codec.task import CodecTask
 
 
 @dataclass(frozen=True)
@@ -53,16 +49,11 @@ class LossConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CodecFlags(TaskFlags):
-    """Train SpeechTokenizer."""
+class CodecTaskConfig(TaskFlags):
+    """Every setting of training SpeechTokenizer. `CodecFlags` adds the method that builds the task."""
 
     arch: CodecArchitecture = field(default_factory=CodecArchitecture)
     """A new model takes --semantic-dimension from the corpus's teacher features, if it has any."""
     codec: CodecConfig = field(default_factory=CodecConfig)
     loss: LossConfig = field(default_factory=LossConfig)
     adversarial: AdversarialConfig = field(default_factory=AdversarialConfig)
-
-    def task(self, world: "World") -> "CodecTask":
-        from tts_core.tasks.codec.task import CodecTask
-
-        return CodecTask(self, world)

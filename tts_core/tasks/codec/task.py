@@ -11,18 +11,19 @@ from lhotse.cut import Cut
 from torch import Tensor, nn
 
 from tts_core.audio.picture import mel_picture
-from tts_core.checkpoint.speech_tokenizer import PretrainedCodec, codec_blueprint, read_codec
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.crops import Cropping
 from tts_core.data.teacher import TeacherBatch, TeacherCollator, check_teacher, teacher_array, teacher_name
-from tts_core.distributed import World
-from tts_core.errors import UserError
 from tts_core.models.discriminators import MIN_SAMPLES
 from tts_core.models.layers import length_mask
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.model import Reconstruction, SpeechTokenizer
+from tts_core.pretrained.speech_tokenizer import PretrainedCodec, read_codec
+from tts_core.semantic.speech_tokenizer import codec_blueprint
 from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
-from tts_core.tasks.codec.config import CodecFlags
+from tts_core.tasks.codec.config import CodecTaskConfig
 from tts_core.tasks.codec.losses import LossMel, d_axis_loss, log_error, relative_error, t_axis_loss
 from tts_core.tasks.codec.measures import codebook_usage
 from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
@@ -35,7 +36,7 @@ _CUTS_CHECKED_FIRST = 2000
 class CodecTask(Task[TeacherBatch]):
     has_fixed_shapes = True
 
-    def __init__(self, flags: CodecFlags, world: World) -> None:
+    def __init__(self, flags: CodecTaskConfig, world: World) -> None:
         self._weights, self._device = flags.loss, world.device
         torch.manual_seed(flags.train.seed)
         with world.together():
@@ -124,7 +125,7 @@ class CodecTask(Task[TeacherBatch]):
         return TeacherBatch(audio[:, :kept], num_samples, teacher, num_teacher_frames)
 
 
-def _starting_point(flags: CodecFlags) -> PretrainedCodec:
+def _starting_point(flags: CodecTaskConfig) -> PretrainedCodec:
     if flags.codec.pretrained_model_path:
         return read_codec(flags.codec.pretrained_model_path, flags.codec.config)
     array = next(map(teacher_array, flags.data.cuts("train")), None)
@@ -148,7 +149,7 @@ class _CheckedCropping(Cropping):
         return cut
 
 
-def _cropping(flags: CodecFlags, arch: CodecArchitecture) -> Cropping:
+def _cropping(flags: CodecTaskConfig, arch: CodecArchitecture) -> Cropping:
     """Also checks the teacher features of as many cuts as can be read quickly."""
     crop_frames, fewest = round(flags.codec.crop_duration / arch.frame_shift_s), arch.num_frames(MIN_SAMPLES)
     if crop_frames < fewest:

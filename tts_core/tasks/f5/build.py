@@ -12,21 +12,23 @@ from lhotse.cut import Cut
 from tts_core.audio.config import MELS, MelConfig
 from tts_core.audio.edit import rms, trim_silence
 from tts_core.audio.io import wav_bytes
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
-from tts_core.checkpoint.pretrained import Pretrained, read_pretrained
-from tts_core.checkpoint.vocoders import BIGVGAN_V2, GRIFFIN_LIM, vocoder_to_record
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
 from tts_core.data.loader import Collate
 from tts_core.data.manifests import any_transcript, transcript
-from tts_core.data.semantic import cut_tokens, tokenizer_of
-from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, TokenCollator
-from tts_core.errors import UserError
+from tts_core.data.speech_batch import SpeechBatch, SpeechCollator
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
-from tts_core.tasks.f5.config import F5Flags
+from tts_core.pretrained.f5.read import Pretrained, read_pretrained
+from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
+from tts_core.semantic.cuts import cut_tokens, tokenizer_of
+from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
+from tts_core.specs.vocoder import GRIFFIN_LIM
+from tts_core.tasks.f5.batch import TokenCollator
+from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
@@ -43,7 +45,7 @@ class Start(NamedTuple):
     continuation: Continuation | None = None
 
 
-def build_model(flags: F5Flags) -> Start:
+def build_model(flags: F5TaskConfig) -> Start:
     cuts = flags.data.first_cuts("train", _CUTS_TO_MEASURE)
     if flags.model.continue_training and not flags.model.pretrained_model_path:
         raise UserError("--continue-training True needs --pretrained-model-path")
@@ -59,7 +61,7 @@ def build_model(flags: F5Flags) -> Start:
     return start._replace(continuation=old.continuation if old else None)
 
 
-def _of_text(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
+def _of_text(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
     if old:
         model, spec = _grown(flags, old)
     else:
@@ -71,7 +73,7 @@ def _of_text(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> Sta
     return Start(model, spec, SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned))
 
 
-def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
+def _of_tokens(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
@@ -90,11 +92,11 @@ def _of_tokens(flags: F5Flags, cuts: Sequence[Cut], old: Pretrained | None) -> S
     return Start(model, _with_voice(spec, flags, cuts, _token_prompt), collate)
 
 
-def _corpus_tokenizer(flags: F5Flags, default: TextConfig) -> Tokenizer:
+def _corpus_tokenizer(flags: F5TaskConfig, default: TextConfig) -> Tokenizer:
     return Tokenizer.load(flags.data.tokens_path(flags.model.tokens), default)
 
 
-def _new(flags: F5Flags, cuts: Sequence[Cut], vocab_size: int, default_variant: Variant) -> tuple[F5, MelConfig]:
+def _new(flags: F5TaskConfig, cuts: Sequence[Cut], vocab_size: int, default_variant: Variant) -> tuple[F5, MelConfig]:
     config, hints = flags.model, flags.model.hints
     mel = choose_mel(hints.mel, cuts[0])
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
@@ -110,7 +112,7 @@ def _vocoder_for(mel: MelConfig) -> str:
     return BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM
 
 
-def _grown(flags: F5Flags, old: Pretrained) -> tuple[F5, F5Spec]:
+def _grown(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec]:
     """With the tokens of the corpus that it lacks."""
     name = str(flags.model.pretrained_model_path)
     spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
@@ -129,7 +131,7 @@ def _grown(flags: F5Flags, old: Pretrained) -> tuple[F5, F5Spec]:
     return model, replace(spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
 
 
-def _aligner(flags: F5Flags, spec: F5Spec) -> Bundle | None:
+def _aligner(flags: F5TaskConfig, spec: F5Spec) -> Bundle | None:
     if spec.arch.conditioning != "aligned":
         return None
     folder = flags.data.manifest_dir / ALIGNER_FOLDER
@@ -153,7 +155,7 @@ def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
 
 
 def _with_voice(
-    spec: Spec, flags: F5Flags, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
+    spec: Spec, flags: F5TaskConfig, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
 ) -> Spec:
     """Record the default vocoder, the corpus's level, and the default prompt that `to_prompt` makes of a cut."""
     vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder

@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from tts_core.checkpoint.config import Hints
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
 from tts_core.models.f5.architecture import Conditioning, F5Architecture
+from tts_core.pretrained.config import Hints
 from tts_core.tasks.config import TaskFlags
-
-if TYPE_CHECKING:
-    from tts_core.distributed import World
-    from tts_core.tasks.f5.task import F5Task
 
 Size = Literal["tiny", "mini", "medium", "small", "base"]
 
@@ -52,7 +48,7 @@ class F5Config:
         check_at_least(self, 0, "crop_duration")
 
     def pretrained_architecture(self) -> F5Architecture | None:
-        from tts_core.checkpoint.pretrained import read_pretrained
+        from tts_core.pretrained.f5.read import read_pretrained
 
         return read_pretrained(self.pretrained_model_path, self.hints).spec.arch if self.pretrained_model_path else None
 
@@ -74,13 +70,8 @@ class SampleConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class F5Flags(TaskFlags):
-    """Train F5-TTS."""
+class F5TaskConfig(TaskFlags):
+    """Every setting of training F5. `F5Flags` adds the method that builds the task."""
 
     model: F5Config = field(default_factory=F5Config)
     samples: SampleConfig = field(default_factory=SampleConfig)
-
-    def task(self, world: "World") -> "F5Task":
-        from tts_core.tasks.f5.task import F5Task
-
-        return F5Task(self, world)

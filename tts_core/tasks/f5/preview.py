@@ -6,28 +6,28 @@ import torch
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.checkpoint.f5 import BaseF5Spec
+from tts_core.base.errors import UserError
 from tts_core.data.manifests import any_transcript, speaker_of, transcript
-from tts_core.errors import UserError
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.recognizer import load_recognizer
 from tts_core.infer.request import Request
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.specs.f5 import BaseF5Spec
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.plan import MAX_PROMPT_S
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
+from tts_core.synthesizers.f5.timing import MAX_PROMPT_S
 from tts_core.synthesizers.f5.tokens import planner_for
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.synthesizers.vocoding import Vocoding
-from tts_core.tasks.f5.config import F5Flags
+from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.train.task import Animation, Audio, Sample
 
 _CUTS_TO_CHOOSE_FROM = 100
 
 
 class Preview:
-    def __init__(self, model: F5, spec: BaseF5Spec, flags: F5Flags, device: torch.device) -> None:
+    def __init__(self, model: F5, spec: BaseF5Spec, flags: F5TaskConfig, device: torch.device) -> None:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
         self._config = config = flags.samples
         speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
@@ -71,7 +71,7 @@ class Preview:
         return samples
 
 
-def _request(flags: F5Flags) -> Request:
+def _request(flags: F5TaskConfig) -> Request:
     config, of_tokens = flags.samples, flags.model.use_cosyvoice_semantic_token
     if of_tokens and config.sample_text is not None:
         raise UserError("a model of semantic tokens cannot speak --sample-text: it speaks a validation cut's tokens")

@@ -4,20 +4,20 @@ from collections.abc import Hashable, Iterator, Mapping
 
 from torch import Tensor, nn
 
-from tts_core.cuda_graphs import bucket
+from tts_core.base.cuda_graphs import bucket
+from tts_core.base.distributed import World
 from tts_core.data.crops import Cropping
 from tts_core.data.speech_batch import SpeechBatch
-from tts_core.distributed import World
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import pad_to
 from tts_core.tasks.f5.build import build_model
-from tts_core.tasks.f5.config import F5Flags
+from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
 
 class F5Task(Task[SpeechBatch]):
-    def __init__(self, flags: F5Flags, world: World) -> None:
+    def __init__(self, flags: F5TaskConfig, world: World) -> None:
         with world.together():
             self._model, spec, self.collate, self.continuation = build_model(flags)
             speaks = world.is_main and flags.train.sample_interval != 0

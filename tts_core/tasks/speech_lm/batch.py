@@ -13,11 +13,11 @@ from lhotse.cut import Cut
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.checkpoint.speech_lm import LmSpec
+from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import transcript
-from tts_core.data.semantic import cut_tokens
-from tts_core.errors import UserError
-from tts_core.seeds import derive_seed
+from tts_core.semantic.cuts import cut_tokens
+from tts_core.specs.speech_lm import LmSpec
 from tts_core.tasks.speech_lm.config import LmConfig
 from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
 from tts_core.text.joining import join_texts

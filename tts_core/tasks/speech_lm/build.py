@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import torch
 from lhotse.cut import Cut
 
-from tts_core.audio.semantic import TokenSpec
-from tts_core.checkpoint.speech_lm import MAX_CHUNK_BYTES, LmSpec
+from tts_core.base.errors import UserError, require
+from tts_core.base.transformers_models import quiet
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.data.manifests import transcript
-from tts_core.data.semantic import tokenizer_of
-from tts_core.errors import UserError, require
 from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat, speech_token
-from tts_core.semantic.lm import add_speech_tokens, id_count, read_causal_lm, spec_of
-from tts_core.tasks.speech_lm.config import LmConfig, LmFlags
+from tts_core.pretrained.speech_lm import add_speech_tokens, id_count, read_causal_lm, spec_of
+from tts_core.semantic.cuts import tokenizer_of
+from tts_core.semantic.token_spec import TokenSpec
+from tts_core.specs.speech_lm import MAX_CHUNK_BYTES, LmSpec
+from tts_core.tasks.speech_lm.config import LmConfig, LmTaskConfig
 from tts_core.text.tokenizer import Tokenizer as TextTokenizer
 from tts_core.text.tokenizer import normalize
-from tts_core.transformers_models import quiet
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -29,7 +29,7 @@ _NEW_CONTEXT = 4096
 log = logging.getLogger(__name__)
 
 
-def build_lm(flags: LmFlags, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
+def build_lm(flags: LmTaskConfig, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
     tokens, _ = tokenizer_of(cuts[0])
     torch.manual_seed(flags.train.seed)
     name = flags.model.llm_model_name_or_path
@@ -55,7 +55,7 @@ def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSp
     return network, replace(spec_of(network, Chat(tokenizer), tokens, name), repetition_penalty=1.0)
 
 
-def _new(flags: LmFlags, tokens: TokenSpec) -> tuple[Any, LmSpec]:
+def _new(flags: LmTaskConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
     transformers, config = require("transformers", "llm"), flags.model
     words = TextTokenizer.load(path := flags.data.tokens_path(config.tokens))
     if not words.sentencepiece_model:

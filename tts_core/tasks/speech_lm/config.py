@@ -2,16 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from tts_core.config import check_at_least
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
 from tts_core.tasks.config import TaskFlags
 from tts_core.text.tokenizer import SpellOut
-
-if TYPE_CHECKING:
-    from tts_core.distributed import World
-    from tts_core.tasks.speech_lm.task import LmTask
 
 
 @dataclass(frozen=True)
@@ -53,12 +48,7 @@ class LmConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LmFlags(TaskFlags):
-    """Train a language model to write semantic tokens."""
+class LmTaskConfig(TaskFlags):
+    """Every setting of training a speech LM. `LmFlags` adds the method that builds the task."""
 
     model: LmConfig = field(default_factory=LmConfig)
-
-    def task(self, world: "World") -> "LmTask":
-        from tts_core.tasks.speech_lm.task import LmTask
-
-        return LmTask(self, world)

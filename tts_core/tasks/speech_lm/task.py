@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.distributed import World
-from tts_core.errors import require
+from tts_core.base.distributed import World
+from tts_core.base.errors import require
 from tts_core.models.speech_lm.decoder import context_length
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
 from tts_core.tasks.speech_lm.build import build_lm
-from tts_core.tasks.speech_lm.config import LmFlags
+from tts_core.tasks.speech_lm.config import LmTaskConfig
 from tts_core.tasks.speech_lm.words import WordTimer
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Task
 
@@ -21,7 +21,7 @@ _UNMASKED = "unmasked_sdpa"
 
 
 class LmTask(Task[ChatBatch]):
-    def __init__(self, flags: LmFlags, world: World) -> None:
+    def __init__(self, flags: LmTaskConfig, world: World) -> None:
         with world.together():
             self._network, spec = build_lm(flags, cuts := flags.data.first_cuts("train", _CUTS_TO_MEASURE))
             timer = None

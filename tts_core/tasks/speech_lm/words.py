@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
 from tts_core.models.monotonic import best_durations
 
 _ROUNDS = 3

@@ -8,12 +8,12 @@ import torch
 from lhotse.cut import Cut
 from torch import Tensor
 
-from tts_core.checkpoint.tacotron import TacotronSpec
+from tts_core.base.errors import UserError
 from tts_core.data.features import is_teacher_forced
 from tts_core.data.manifests import speaker_of
 from tts_core.data.speech_batch import SpeechCollator
-from tts_core.errors import UserError
 from tts_core.models.tacotron.model import Text
+from tts_core.specs.tacotron import TacotronSpec
 
 
 class TacotronBatch(NamedTuple):

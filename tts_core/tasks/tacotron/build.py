@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import torch
 from lhotse.cut import Cut
 
-from tts_core.checkpoint.tacotron import TacotronSpec
-from tts_core.checkpoint.vocoders import published_vocoder_for, vocoder_to_record
 from tts_core.data.features import choose_mel, mel_statistics
 from tts_core.data.manifests import speaker_of, transcript
 from tts_core.models.tacotron.architecture import SIZES, TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
-from tts_core.tasks.tacotron.config import TacotronFlags
+from tts_core.pretrained.vocoders import published_vocoder_for, vocoder_to_record
+from tts_core.specs.tacotron import TacotronSpec
+from tts_core.tasks.tacotron.config import TacotronTaskConfig
 from tts_core.text.tokenizer import Tokenizer
 
 _CUTS_FOR_SPEAKERS = 20_000
@@ -23,7 +23,7 @@ _CHUNK_BYTES = (30, 300)  # least and most
 log = logging.getLogger(__name__)
 
 
-def build_model(flags: TacotronFlags) -> tuple[Tacotron, TacotronSpec]:
+def build_model(flags: TacotronTaskConfig) -> tuple[Tacotron, TacotronSpec]:
     config = flags.model
     cuts = flags.data.first_cuts("train", _CUTS_FOR_SPEAKERS)
     tokenizer, speakers = Tokenizer.load(flags.data.tokens_path(config.tokens)), _speakers(cuts)

@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tts_core.audio.config import MelName
-from tts_core.config import check_at_least
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
 from tts_core.tasks.config import TaskFlags
-
-if TYPE_CHECKING:
-    from tts_core.distributed import World
-    from tts_core.tasks.tacotron.task import TacotronTask
 
 MAX_REDUCTION = 16
 
@@ -52,12 +48,7 @@ class TacotronConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TacotronFlags(TaskFlags):
-    """Train Tacotron with stepwise monotonic attention."""
+class TacotronTaskConfig(TaskFlags):
+    """Every setting of training Tacotron. `TacotronFlags` adds the method that builds the task."""
 
     model: TacotronConfig = field(default_factory=TacotronConfig)
-
-    def task(self, world: "World") -> "TacotronTask":
-        from tts_core.tasks.tacotron.task import TacotronTask
-
-        return TacotronTask(self, world)

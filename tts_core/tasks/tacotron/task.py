@@ -6,20 +6,20 @@ import torch
 from torch import Tensor, nn
 
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
-from tts_core.cuda_graphs import bucket
-from tts_core.distributed import World
+from tts_core.base.cuda_graphs import bucket
+from tts_core.base.distributed import World
 from tts_core.models.layers import pad_to
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
 from tts_core.tasks.tacotron.build import build_model
-from tts_core.tasks.tacotron.config import TacotronFlags
+from tts_core.tasks.tacotron.config import TacotronTaskConfig
 from tts_core.tasks.tacotron.measures import coverage, mel_error, off_diagonal, stop_error
 from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
 
 
 class TacotronTask(Task[TacotronBatch]):
-    def __init__(self, flags: TacotronFlags, world: World) -> None:
+    def __init__(self, flags: TacotronTaskConfig, world: World) -> None:
         with world.together():
             self._model, spec = build_model(flags)
             self._vocode = Vocoding(flags.model.sample_vocoder, spec.mel, world.device)

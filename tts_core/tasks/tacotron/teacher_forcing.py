@@ -7,14 +7,14 @@ import torch
 from lhotse.cut import Cut
 from torch import Tensor
 
+from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import read_bundle
-from tts_core.checkpoint.tacotron import load_tacotron
 from tts_core.data.config import DataConfig
 from tts_core.data.features import TEACHER_FORCED, is_teacher_forced, stored_mel, with_mels
 from tts_core.data.manifests import with_custom
-from tts_core.errors import UserError
 from tts_core.models.tacotron.model import Text
-from tts_core.seeds import derive_seed
+from tts_core.specs.tacotron import load_tacotron
 from tts_core.tasks.tacotron.batch import TacotronCollator
 
 

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import MAGNITUDE_FLOOR
+from tts_core.base.errors import UserError
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.features import cut_mel, is_teacher_forced, stored_mel
-from tts_core.errors import UserError
 
 
 class VocoderBatch(NamedTuple):

@@ -8,18 +8,18 @@ import torch
 from torch import nn
 
 from tts_core.audio.config import MELS
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
 from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import load_checkpoint
-from tts_core.checkpoint.vocoder_spec import Architecture, StoredVocoder, VocoderSpec
-from tts_core.checkpoint.vocoders import read_vocoder
 from tts_core.checkpoint.weights import Weights
-from tts_core.config import check_at_least
-from tts_core.errors import UserError
 from tts_core.models.bigvgan import BigVGANArchitecture
 from tts_core.models.discriminators import MIN_SAMPLES
 from tts_core.models.vocos import VocosArchitecture
+from tts_core.pretrained.vocoders import read_vocoder
+from tts_core.specs.vocoder import Architecture, StoredVocoder, VocoderSpec
 from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
-from tts_core.tasks.vocoder.config import VocoderFlags
+from tts_core.tasks.vocoder.config import VocoderTaskConfig
 
 VOCOS_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 0.1}, "hinge", averaged=True, feature_weight=1.0)
 BIGVGAN_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 1.0}, "least-squares", averaged=False, feature_weight=2.0)
@@ -33,7 +33,7 @@ class Start(NamedTuple):
     adversary: Adversary
 
 
-def build_networks(flags: VocoderFlags) -> Start:
+def build_networks(flags: VocoderTaskConfig) -> Start:
     config, discriminators = flags.model, None
     check_at_least(config, MIN_SAMPLES, "crop_samples")
     torch.manual_seed(flags.train.seed)

@@ -1,15 +1,11 @@
 """The flags of a vocoder recipe's train.py."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tts_core.audio.config import MelName
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
 from tts_core.tasks.config import AdversarialConfig, TaskFlags
-
-if TYPE_CHECKING:
-    from tts_core.distributed import World
-    from tts_core.tasks.vocoder.task import VocoderTask
 
 
 @dataclass(frozen=True)
@@ -33,13 +29,8 @@ class VocoderConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class VocoderFlags(TaskFlags):
-    """Train or fine-tune a vocoder."""
+class VocoderTaskConfig(TaskFlags):
+    """Every setting of training a vocoder. `VocoderFlags` adds the method that builds the task."""
 
     model: VocoderConfig = field(default_factory=VocoderConfig)
     adversarial: AdversarialConfig = field(default_factory=AdversarialConfig)
-
-    def task(self, world: "World") -> "VocoderTask":
-        from tts_core.tasks.vocoder.task import VocoderTask
-
-        return VocoderTask(self, world)

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
+from tts_core.base.distributed import World
 from tts_core.data.audio_batch import AudioCollator
-from tts_core.distributed import World
 from tts_core.models.vocoder import Vocoder
 from tts_core.models.vocos import Vocos
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.vocoder.batch import VocoderBatch, VocoderCollator
 from tts_core.tasks.vocoder.build import build_networks
-from tts_core.tasks.vocoder.config import VocoderFlags
+from tts_core.tasks.vocoder.config import VocoderTaskConfig
 from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
 
 _NUM_SAMPLES = 2
@@ -27,7 +27,7 @@ _STFT_SIZES = (256, 1024, 2048)
 class VocoderTask(Task[VocoderBatch]):
     has_fixed_shapes = True
 
-    def __init__(self, flags: VocoderFlags, world: World) -> None:
+    def __init__(self, flags: VocoderTaskConfig, world: World) -> None:
         with world.together():
             generator, spec, self._adversary = build_networks(flags)
         self._config, self._mel = flags.model, spec.mel

@@ -3,7 +3,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options

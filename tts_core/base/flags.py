@@ -1,0 +1,77 @@
+"""Command-line flags from dataclasses. No module of flags imports torch, so that --help is quick."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import tyro
+
+from tts_core.base.errors import UserError, short_errors
+
+Flags = TypeVar("Flags")
+Device = Annotated[str, tyro.conf.arg(help="auto, cpu, cuda or cuda:N.")]
+Dtype = Literal["auto", "float32", "bfloat16", "float16", "bf16", "fp16"]
+
+
+def _parse_boolean(words: list[str]) -> bool:
+    """icefall's spellings."""
+    if words[0].lower() not in ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"):
+        raise ValueError(f"expected True or False, not {words[0]!r}")
+    return words[0][0].lower() in "ty1"
+
+
+_BOOLEAN = tyro.constructors.PrimitiveConstructorSpec(
+    nargs=1,
+    metavar="{True,False}",
+    instance_from_str=_parse_boolean,
+    is_instance=lambda value: isinstance(value, bool),
+    str_from_instance=lambda value: [str(value)],
+)
+
+
+def parse_flags(
+    kind: type[Flags],
+    defaults: Flags | None = None,
+    args: Sequence[str] | None = None,
+    prog: str | None = None,
+    *,
+    adapt: Callable[[Flags], Flags] | None = None,
+) -> Flags:
+    """Nested dataclasses become flat flags, spelled with - or _, and booleans take a value, as in icefall.
+
+    Where some flags decide the defaults of others, `adapt` gives those defaults from a first reading.
+    """
+    if adapt:
+        with short_errors():
+            defaults = adapt(parse_flags(kind, defaults, args, prog))
+    registry = tyro.constructors.ConstructorRegistry()
+    registry.primitive_rule(lambda info: _BOOLEAN if info.type is bool else None)
+    with short_errors(), registry:
+        return tyro.cli(
+            kind,
+            default=tyro.MISSING_NONPROP if defaults is None else defaults,
+            args=args,
+            prog=prog,
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagConversionOff),
+        )
+
+
+def flag_values(flags: Any) -> dict[str, Any]:
+    """Every flag of nested dataclasses by its flat name, as plain values."""
+    values = {}
+    for field in dataclasses.fields(flags):
+        value = getattr(flags, field.name)
+        if dataclasses.is_dataclass(value):
+            values.update(flag_values(value))
+        else:
+            values[field.name] = str(value) if isinstance(value, Path) else value
+    return values
+
+
+def check_at_least(config: Any, minimum: float, *names: str) -> None:
+    """Refuse a flag below `minimum`. Unset flags pass."""
+    for name in names:
+        value = getattr(config, name)
+        if value is not None and not minimum <= value < float("inf"):
+            raise UserError(f"--{name.replace('_', '-')} must be at least {minimum:g} and finite, not {value}")

@@ -1,0 +1,46 @@
+"""One job at a time in a folder."""
+
+import errno
+import fcntl
+import logging
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
+from tts_core.base.files import remove_partials
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def sole_writer(folder: Path, flag: str, world: World) -> Iterator[None]:
+    """Refuse to start while another job writes to `folder`. The kernel frees the lock of one that died."""
+    with ExitStack() as stack:
+        with world.together():
+            if world.is_main:
+                folder.mkdir(parents=True, exist_ok=True)
+                _lock(stack.enter_context((folder / ".lock").open("a+", encoding="utf-8")), folder, flag)
+        yield
+
+
+def _lock(file: TextIO, folder: Path, flag: str) -> None:
+    try:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # not flock, which forked loader workers would keep holding
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EAGAIN):
+            log.warning("cannot lock %s (%s): see to it that no other job writes there", folder, error.strerror)
+            return
+        file.seek(0)
+        raise UserError(
+            f"{folder} is in use by {file.read().strip() or 'another job'}: wait for it, or use another {flag}"
+        ) from None
+    job = os.environ.get("SLURM_JOB_ID")
+    file.truncate(0)
+    file.write(f"Slurm job {job}" if job else f"process {os.getpid()} on {socket.gethostname()}")
+    file.flush()
+    remove_partials(folder)

@@ -1,0 +1,102 @@
+"""What a checkpoint cannot tell, from the user's flags and the files beside it."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tts_core.audio.config import MELS
+from tts_core.base.errors import UserError
+from tts_core.base.hub import find_file
+from tts_core.models.f5.architecture import F5Architecture
+from tts_core.pretrained.config import Hints
+from tts_core.pretrained.f5.layouts import Foreign
+from tts_core.pretrained.vocoders import published_vocoder_for
+from tts_core.semantic.token_spec import TokenSpec
+from tts_core.specs.f5 import BaseF5Spec, F5Spec, TokenF5Spec
+from tts_core.text.tokenizer import BYTE_VOCABULARY, Frontend, TextConfig, Tokenizer
+from tts_core.text.vocabulary import Vocabulary
+
+_TONED_SYLLABLE = re.compile(r"[a-z]+[1-4]")
+
+log = logging.getLogger(__name__)
+
+
+def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
+    """Our own files need no hints, and may not be contradicted."""
+    text = spec.text_tokenizer
+    frontend = text.config.frontend if text else "semantic tokens"
+    recorded = {"variant": spec.arch.variant, "mel": spec.mel.name, "frontend": frontend}
+    for flag, value in recorded.items():
+        if (given := getattr(hints, flag)) not in (None, value):
+            raise UserError(f"--{flag} is {given}, but {source} records {value}: leave the flag out")
+    if hints.vocab and not (text and Vocabulary.read(hints.vocab) == text.vocabulary):
+        raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
+
+
+def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> BaseF5Spec:
+    """Asks at once for all that is missing."""
+    if foreign.tokens:
+        return _token_spec(hints, foreign.tokens, arch, source)
+    variant, mel_name = hints.variant or foreign.variant, hints.mel or foreign.mel
+    is_bytes = hints.frontend == "byte"
+    vocab = hints.vocab or (None if is_bytes else _vocabulary_beside(source))
+    missing = []
+    if not variant:
+        missing.append("--variant v1 (F5TTS_v1_Base and its fine-tunes) or v0 (F5TTS_Base, F5TTS_Base_bigvgan)")
+    if not mel_name:
+        missing.append("--mel vocos (F5TTS_v1_Base, F5TTS_Base) or bigvgan (F5TTS_Base_bigvgan)")
+    if not vocab and not is_bytes:
+        otherwise = ", or --frontend byte if it reads UTF-8 bytes" if arch.vocab_size == len(BYTE_VOCABULARY) else ""
+        missing.append(f"--vocab FILE (the vocab.txt of {arch.vocab_size} tokens that it was trained with){otherwise}")
+    if missing:
+        raise UserError("\n  ".join([f"{source} does not record all that is needed to run it. Give:", *missing]))
+    assert variant and mel_name
+    for flag, used, usual in (("variant", variant, foreign.variant), ("mel", mel_name, foreign.mel)):
+        if usual and used != usual:
+            log.warning(
+                "Using --%s %s, though %s trains %s unless its code was changed", flag, used, foreign.trainer, usual
+            )
+
+    tokenizer = _tokenizer(vocab, hints.frontend) if vocab else Tokenizer(TextConfig("byte"), BYTE_VOCABULARY)
+    if len(tokenizer.vocabulary) != arch.vocab_size:
+        raise UserError(
+            f"{vocab or '--frontend byte'} has {len(tokenizer.vocabulary)} tokens, and {source} was trained with "
+            f"{arch.vocab_size}: give that vocabulary as --vocab"
+        )
+    mel = replace(MELS[mel_name], num_mels=arch.num_mels)
+    return F5Spec(replace(arch, variant=variant), mel, tokenizer, vocoder=published_vocoder_for(mel))
+
+
+def _token_spec(hints: Hints, tokens: TokenSpec, arch: F5Architecture, source: str) -> TokenF5Spec:
+    """icefall's, which leaves nothing open."""
+    if arch.vocab_size != tokens.vocab_size:
+        raise UserError(f"{source} takes {arch.vocab_size} semantic tokens, and icefall's models those of {tokens}")
+    mel = replace(MELS["bigvgan"], num_mels=arch.num_mels)
+    spec = TokenF5Spec(replace(arch, variant="v0"), mel, tokens, tokens.name, vocoder=published_vocoder_for(mel))
+    check_hints(hints, spec, source)
+    return spec
+
+
+def _vocabulary_beside(source: str) -> Path | None:
+    beside = Path(source).with_name("vocab.txt")
+    if Path(source).is_file() and not beside.is_file():
+        return None
+    try:
+        path = find_file(beside)
+    except UserError:  # a hub repository without one
+        return None
+    log.info("Using the vocabulary beside the checkpoint, %s", beside)
+    return path
+
+
+def _tokenizer(vocab: Path, frontend: Frontend | None) -> Tokenizer:
+    vocabulary = Vocabulary.read(vocab)
+    if frontend == "byte" and vocabulary != BYTE_VOCABULARY:
+        raise UserError(f"--frontend byte has its own vocabulary, which is not {vocab}: leave out one of the two")
+    guess: Frontend = "pinyin" if any(map(_TONED_SYLLABLE.fullmatch, vocabulary.tokens)) else "char"
+    chosen = frontend or ("byte" if vocabulary == BYTE_VOCABULARY else guess)
+    tokenizer = Tokenizer.load(vocab, TextConfig(chosen, spell_out="auto" if chosen == "pinyin" else "none"))
+    if frontend not in (None, tokenizer.config.frontend):
+        raise UserError(f"--frontend is {frontend}, but the text.json beside {vocab} says {tokenizer.config.frontend}")
+    return tokenizer

@@ -1,0 +1,1 @@
+"""What each kind of model stores in its bundle beside its weights."""

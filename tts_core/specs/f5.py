@@ -1,0 +1,199 @@
+"""F5 models and their aligners, to and from bundles."""
+
+import logging
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+from tts_core.audio.config import MelConfig
+from tts_core.base.errors import UserError
+from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
+from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_tokenizer, text_blueprint
+from tts_core.models.aligner import AlignerArchitecture
+from tts_core.models.f5.architecture import F5Architecture
+from tts_core.semantic.bundles import read_tokenizer, tokens_of
+from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
+from tts_core.specs.vocoder import GRIFFIN_LIM
+from tts_core.text.tokenizer import Tokenizer
+
+TOKEN_F5 = "token_f5"
+ALIGNER_FOLDER = "aligner"
+"""In a bundle, and beside aligned manifests."""
+_TOKENIZER_FOLDER = "semantic_tokenizer"
+_PROMPT_FILE = "prompt.wav"
+
+Spec = TypeVar("Spec", bound="BaseF5Spec")
+
+log = logging.getLogger(__name__)
+
+
+class StoredPrompt(NamedTuple):
+    wav: bytes
+    text: str
+    tokens: tuple[int, ...] = ()
+    """For a model of semantic tokens."""
+
+
+@dataclass(frozen=True)
+class BaseF5Spec(ABC):
+    """What an F5 model stores beside its weights, whether it reads text or semantic tokens."""
+
+    arch: F5Architecture
+    mel: MelConfig
+    _: KW_ONLY
+    vocoder: str = GRIFFIN_LIM
+    prompt_rms: float = 0.1
+    """The level of the training speech, to which prompts are brought."""
+    default_prompt: StoredPrompt | None = None
+
+    @property
+    @abstractmethod
+    def input_name(self) -> str:
+        """The name of the text front end or semantic tokenizer whose tokens the model reads."""
+
+    @property
+    def text_tokenizer(self) -> Tokenizer | None:
+        """The tokenizer of a model that reads text, and None for any other."""
+        return None
+
+    @abstractmethod
+    def blueprint(self) -> Blueprint:
+        """Return the config and files of the model's bundle."""
+
+    def expect(self, kind: type[Spec], message: str) -> Spec:
+        """Return this spec as one of `kind`. If it is of the other kind, raise a UserError with `message`."""
+        if not isinstance(self, kind):
+            raise UserError(message)
+        return self
+
+
+@dataclass(frozen=True)
+class F5Spec(BaseF5Spec):
+    """All of an F5 model of text but its weights."""
+
+    tokenizer: Tokenizer
+    _: KW_ONLY
+    aligner: Bundle | None = None
+
+    @property
+    def input_name(self) -> str:
+        return self.tokenizer.config.frontend
+
+    @property
+    def text_tokenizer(self) -> Tokenizer:
+        return self.tokenizer
+
+    def blueprint(self) -> Blueprint:
+        blueprint = _completed(text_blueprint("f5", self.arch, self.mel, self.tokenizer), self)
+        if self.aligner:
+            blueprint.files.update(nested_files(ALIGNER_FOLDER, self.aligner))
+        return blueprint
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "F5Spec":
+        with reading(bundle, "f5"):
+            shared = _shared_fields(bundle)
+            aligner = nested_bundle(bundle, ALIGNER_FOLDER) if shared["arch"].conditioning == "aligned" else None
+            return cls(**shared, tokenizer=stored_tokenizer(bundle, shared["arch"].vocab_size), aligner=aligner)
+
+
+@dataclass(frozen=True)
+class TokenF5Spec(BaseF5Spec):
+    """All of an F5 model of semantic tokens but its weights."""
+
+    tokens: TokenSpec
+    tokenizer: Bundle | str
+    """Or where to read it from. It may outweigh the model, so checkpoints only name it, and exporting adds it."""
+
+    @property
+    def input_name(self) -> str:
+        return self.tokens.name
+
+    @property
+    def frames_per_token(self) -> float:
+        return self.tokens.frames_per_token(self.mel)
+
+    def with_tokenizer(self, tokenizer: Bundle) -> "TokenF5Spec":
+        self.tokens.check_same(tokens_of(tokenizer), tokenizer.source)
+        return replace(self, tokenizer=tokenizer)
+
+    def blueprint(self) -> Blueprint:
+        parts = {"architecture": asdict(self.arch), "mel": asdict(self.mel), "semantic_tokens": asdict(self.tokens)}
+        blueprint = _completed(Blueprint({"kind": TOKEN_F5, **parts}, {}), self)
+        if isinstance(self.tokenizer, Bundle):
+            blueprint.files.update(nested_files(_TOKENIZER_FOLDER, self.tokenizer))
+        else:
+            blueprint.config["semantic_tokenizer"] = self.tokenizer
+        return blueprint
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "TokenF5Spec":
+        config, is_inside = bundle.blueprint.config, f"{_TOKENIZER_FOLDER}/{CONFIG}" in bundle.blueprint.files
+        with reading(bundle, TOKEN_F5):
+            tokenizer = nested_bundle(bundle, _TOKENIZER_FOLDER) if is_inside else config["semantic_tokenizer"]
+            spec = cls(**_shared_fields(bundle), tokens=TokenSpec(**config["semantic_tokens"]), tokenizer=tokenizer)
+        if spec.tokens.vocab_size != spec.arch.vocab_size:
+            raise UserError(f"{bundle.source} has {spec.tokens.vocab_size} codes for a model of {spec.arch.vocab_size}")
+        return spec
+
+
+@dataclass(frozen=True)
+class AlignerSpec:
+    arch: AlignerArchitecture
+    mel: MelConfig
+    tokenizer: Tokenizer
+
+    def blueprint(self) -> Blueprint:
+        return text_blueprint("aligner", self.arch, self.mel, self.tokenizer)
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "AlignerSpec":
+        config = bundle.blueprint.config
+        with reading(bundle, "aligner"):
+            arch = AlignerArchitecture(**config["architecture"])
+            return cls(arch, MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size))
+
+
+def either_spec(bundle: Bundle) -> BaseF5Spec:
+    return TokenF5Spec.of(bundle) if bundle.blueprint.config.get("kind") == TOKEN_F5 else F5Spec.of(bundle)
+
+
+def with_semantic_tokenizer(bundle: Bundle) -> Bundle:
+    """Add its tokenizer to a model of semantic tokens, whose checkpoints only name it. Other bundles pass unchanged.
+
+    An official S3Tokenizer is left out, since it is found by its name anywhere, as a vocoder is.
+    """
+    if bundle.blueprint.config.get("kind") != TOKEN_F5:
+        return bundle
+    spec = TokenF5Spec.of(bundle)
+    if not isinstance(spec.tokenizer, str) or spec.tokenizer in S3_TOKENS:
+        return bundle
+    try:
+        return Bundle(spec.with_tokenizer(read_tokenizer(spec.tokenizer)).blueprint(), bundle.weights, bundle.source)
+    except UserError as error:
+        log.warning(
+            "The bundle lacks its semantic tokenizer: %s. tts-core import-model --semantic-tokenizer adds it", error
+        )
+        return bundle
+
+
+def _completed(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
+    """With what both kinds have."""
+    config = blueprint.config
+    config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)
+    if spec.default_prompt:
+        blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
+        config.update({"prompt_tokens": list(tokens)} if tokens else {})
+    return blueprint
+
+
+def _shared_fields(bundle: Bundle) -> dict[str, Any]:
+    config, wav = bundle.blueprint.config, bundle.blueprint.files.get(_PROMPT_FILE)
+    prompt = StoredPrompt(wav, config["prompt_text"], tuple(config.get("prompt_tokens", ()))) if wav else None
+    return {
+        "arch": F5Architecture(**config["architecture"], variant=config["variant"]),
+        "mel": MelConfig(**config["mel"]),
+        "vocoder": config["vocoder"],
+        "prompt_rms": config["prompt_rms"],
+        "default_prompt": prompt,
+    }

@@ -1,0 +1,65 @@
+"""Speech LMs, to and from bundles. Such a bundle is also a model folder of transformers."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tts_core.base.errors import UserError, first_line, require
+from tts_core.base.files import to_json
+from tts_core.checkpoint.bundle import Blueprint, Bundle
+from tts_core.checkpoint.spec import reading
+from tts_core.models.speech_lm.chat import END, TEMPLATE, Chat
+from tts_core.models.speech_lm.config import LmSampling
+from tts_core.semantic.token_spec import TokenSpec
+from tts_core.text.tokenizer import TextConfig
+
+MAX_CHUNK_BYTES = 200
+"""About 13 s of English or Chinese, which with a prompt is as long as a long training cut."""
+_TOKENIZER, _GENERATION = "tokenizer.json", "generation_config.json"
+_OUR_KEYS = ("format_version", "files", "kind", "text", "semantic_tokens", "chunk_bytes")
+
+
+@dataclass(frozen=True)
+class LmSpec:
+    """All of a speech LM but its weights."""
+
+    network: dict[str, Any]
+    """Its config, as transformers writes it."""
+    chat: Chat
+    tokens: TokenSpec
+    text: TextConfig = TextConfig()  # noqa: RUF009 (immutable)
+    """How text is normalised. The chat's tokenizer splits it."""
+    repetition_penalty: float = 1.0
+    chunk_bytes: int = MAX_CHUNK_BYTES
+    """Longer text is split, since an LM loses its way in more than it was trained on."""
+
+    def blueprint(self) -> Blueprint:
+        ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}
+        ends = {"eos_token_id": self.chat.end_id, "pad_token_id": self.chat.end_id}
+        sampling = asdict(LmSampling(repetition_penalty=self.repetition_penalty))
+        tokenizer = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "pad_token": END}
+        files = {
+            _TOKENIZER: self.chat.tokenizer.to_str(),
+            "tokenizer_config.json": to_json({**tokenizer, "padding_side": "left", "chat_template": TEMPLATE}),
+            _GENERATION: to_json({"do_sample": True, **sampling, **ends}),
+        }
+        config = {"kind": "speech_lm", **ours, **_without_ours(self.network)}
+        return Blueprint(config, {name: text.encode() for name, text in files.items()})
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "LmSpec":
+        config, files = bundle.blueprint.config, bundle.blueprint.files
+        tokenizers = require("tokenizers", "llm")
+        with reading(bundle, "speech_lm"):
+            try:
+                chat = Chat(tokenizers.Tokenizer.from_buffer(files[_TOKENIZER]))
+                penalty = json.loads(files[_GENERATION]).get("repetition_penalty", 1.0)
+            except ValueError as error:
+                raise UserError(f"{bundle.source} is damaged ({first_line(error)}): export it again") from error
+            text = TextConfig.from_dict(config["text"], bundle.source)
+            tokens = TokenSpec(**config["semantic_tokens"])
+            return cls(_without_ours(config), chat, tokens, text, penalty, config["chunk_bytes"])
+
+
+def _without_ours(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in _OUR_KEYS}

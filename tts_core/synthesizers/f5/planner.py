@@ -1,0 +1,117 @@
+"""From a request to the passes of the model that will speak it."""
+
+import io
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from tts_core.audio.edit import rms, trim_silence
+from tts_core.audio.io import decode_audio
+from tts_core.audio.mel import log_mel
+from tts_core.base.errors import UserError
+from tts_core.infer.request import Request
+from tts_core.specs.f5 import BaseF5Spec, F5Spec
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.timing import AlignedPlanner, PaddedPlanner, Plan, Prompt, TextPrompt, whole_frames
+from tts_core.synthesizers.recordings import describe_recording, load_recording
+from tts_core.text.chunking import chunk_text
+from tts_core.text.tokenizer import check_speakable
+
+PASS_S = 22.0
+"""Text is chunked so that the prompt and a chunk take about this long."""
+MAX_CHUNK_S = 45.0
+MIN_PROMPT_S = 0.3
+_SILENT_RMS = 1e-4
+_BYTES_PER_S = 15.0  # where there is no prompt to measure
+_MIN_CHUNK_BYTES = 30
+
+
+class Script(NamedTuple):
+    prompt: Prompt | None
+    plans: list[Plan]
+    overlap_frames: int
+    """Between one plan's speech and the next."""
+    stretch: float = 1.0
+    """Of the mel in time, before the vocoder: for a model that has no say in its timing."""
+
+
+class Planner(Protocol):
+    """Prepares a request's prompt, and splits its speech into chunks. Each kind of F5 model has its own."""
+
+    def __call__(self, request: Request, config: SpeakConfig) -> Script: ...
+
+    def check_prompt(self, request: Request) -> tuple[int, ...]:
+        """Refuse a prompt that synthesis would refuse. Return its semantic tokens, if the model reads any."""
+
+
+def levelled_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
+    speech = trim_silence(audio, spec.mel.sample_rate)
+    if rms(speech) < _SILENT_RMS or len(speech) < MIN_PROMPT_S * spec.mel.sample_rate:
+        raise UserError(f"{name} is silent, or has less than {MIN_PROMPT_S:g} s of sound: use another prompt")
+    gain = spec.prompt_rms / rms(speech)
+    return Prompt(audio, gain, log_mel(audio * gain, spec.mel))
+
+
+class Scriptwriter:
+    def __init__(self, spec: F5Spec) -> None:
+        self._spec = spec
+        self._planner = AlignedPlanner(spec) if spec.aligner else PaddedPlanner(spec)
+
+    def __call__(self, request: Request, config: SpeakConfig) -> Script:
+        tokenizer, frame_shift_s = self._spec.tokenizer, self._spec.mel.frame_shift_s
+        if request.source_audio is not None:
+            raise UserError("this model speaks text, and cannot convert --source-audio: use one of semantic tokens")
+        check_speakable(request.text)
+        text = tokenizer.normalize(request.text)
+        tokenizer.vocabulary.ids(tokenizer.split(text).tokens)  # reports every unknown symbol at once
+        prompt = self._prompt(request, config)
+
+        room_s = PASS_S - (len(prompt.mel) * frame_shift_s if prompt else 0)
+        bytes_per_s = 1 / (prompt.frames_per_byte * frame_shift_s) if prompt else _BYTES_PER_S
+        chunks = chunk_text(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
+        natural = torch.tensor([self._planner.natural_frames(chunk, prompt) for chunk in chunks])
+        overlap = round(self._planner.cross_fade_s / frame_shift_s)
+        if request.duration_s is None:
+            total = round(float(natural.sum()) / config.speed)
+        elif 0 < request.duration_s <= MAX_CHUNK_S * len(chunks):
+            total = round(request.duration_s / frame_shift_s)
+        else:
+            limit_s = MAX_CHUNK_S * len(chunks)
+            raise UserError(f"this text's duration must be above 0 and up to {limit_s:g} s, not {request.duration_s}")
+        frames = whole_frames(natural, total + overlap * (len(chunks) - 1)).tolist()
+        if max(frames) * frame_shift_s > 2 * MAX_CHUNK_S:
+            raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
+        return Script(prompt, [self._planner.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap)
+
+    def check_prompt(self, request: Request) -> tuple[int, ...]:
+        self(request, SpeakConfig())
+        return ()
+
+    def _prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
+        source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate
+        if (source is None) != (request.prompt_text is None):
+            raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")
+        if source is not None and request.prompt_text is not None:
+            return self._prepared(load_recording(source, rate), request.prompt_text, describe_recording(source))
+        if stored and config.default_prompt:
+            name = "the bundle's prompt"
+            return self._prepared(decode_audio(io.BytesIO(stored.wav), name, rate), stored.text, name)
+        return None
+
+    def _prepared(self, audio: Tensor, transcript: str, name: str) -> TextPrompt:
+        tokenizer = self._spec.tokenizer
+        sound = levelled_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
+        try:
+            check_speakable(transcript)
+            transcript = tokenizer.normalize(transcript)
+            if transcript[-1].isalnum() and "." in tokenizer.vocabulary:
+                transcript += "."  # or the model would run the prompt's sentence on into the new one
+            text = tokenizer.split(transcript)
+            tokenizer.vocabulary.ids(text.tokens)
+        except UserError as error:
+            raise UserError(f"in the transcript of {name}: {error}") from error
+        if len(text.tokens) + 2 > len(sound.mel):
+            raise UserError(f"the transcript of {name} is too long for its audio: give only the words spoken in it")
+        prompt = TextPrompt(sound.audio, sound.gain, sound.mel, text, len(sound.mel) / len(transcript.encode()))
+        return self._planner.fit_prompt(prompt, name)

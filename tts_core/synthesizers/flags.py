@@ -1,0 +1,71 @@
+"""The flags of tts-core synthesize and of a recipe's infer_dist.py."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tts_core.base.config import LaunchConfig
+from tts_core.base.errors import UserError
+from tts_core.base.flags import check_at_least
+from tts_core.synthesizers.config import SpeakConfig
+
+if TYPE_CHECKING:
+    import torch
+
+    from tts_core.base.distributed import World
+    from tts_core.infer.request import Request, Synthesizer
+
+
+@dataclass(frozen=True)
+class InferFlags:
+    """Speak one --text into --output, or a file of requests (--input) into --output-dir."""
+
+    model: str
+    """A bundle: a folder or a hub name."""
+    text: str | None = None
+    source_audio: Path | None = None
+    """Instead of --text, for a model of semantic tokens: say what this recording says, in the prompt's voice."""
+    output: Path | None = None
+    """A WAV file. An aligned model writes the words' times beside it, as NAME.words.json."""
+    input: Path | None = None
+    """Plain text, JSONL, a Seed-TTS or LibriSpeech-PC list, or a Lhotse cutset."""
+    output_dir: Path | None = None
+    audio_dir: Path | None = None
+    """Where the relative audio paths of --input start. By default, its own folder."""
+    prompt_audio: Path | None = None
+    """The voice to follow. With --input, for the requests that have no prompt of their own."""
+    prompt_text: str | None = None
+    """The words spoken in --prompt-audio."""
+    duration: float | None = None
+    """Seconds of new speech. With --input, for the requests that have no duration of their own."""
+    seed: int = 0
+    batch_size: int = 8
+    save_arrays: bool = False
+    """With --input, also keep what the audio was made from, such as mel/ID.npy and tokens/ID.npy."""
+    speak: SpeakConfig = field(default_factory=SpeakConfig)
+    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "batch_size")
+
+    @property
+    def is_single(self) -> bool:
+        """Whether the flags give one request, rather than a file of them."""
+        return self.text is not None or self.source_audio is not None
+
+    def synthesizer(self, device: "torch.device") -> "Synthesizer":
+        from tts_core.synthesizers.voice import load_synthesizer
+
+        return load_synthesizer(self.model, self.speak, device, resumable=not self.is_single)
+
+    def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
+        """The requests are read first, since a mistake in them should not wait for the model to load."""
+        from tts_core.infer.request_files import read_requests
+
+        if self.input is None or self.output_dir is None:
+            raise UserError("give --text and --output, or --input and --output-dir")
+        if self.input.resolve() == (self.output_dir / "results.jsonl").resolve():
+            raise UserError(f"the results would overwrite {self.input}: use another --output-dir")
+        requests = read_requests(self.input, self.audio_dir)
+        with world.together():
+            return self.synthesizer(world.device), requests
