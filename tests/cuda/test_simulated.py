@@ -19,7 +19,7 @@ from tests.ranks import PROCESSES, TIMEOUT_S
 
 pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="the simulation needs a CUDA build of torch")
 
-WAITS_IN_AN_UPDATE = {"aligner": {"models/monotonic.py:best_durations": 1}}
+WAITS_IN_AN_UPDATE = {"aligner": {"models/monotonic.py:monotonic_alignment_search": 1}}
 """Every other task has none."""
 
 

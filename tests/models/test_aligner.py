@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tests.models.tiny import assert_within, randomized
 from tts_core.models.aligner import Aligner, AlignerArchitecture
 from tts_core.models.layers import length_mask
-from tts_core.models.monotonic import best_durations
+from tts_core.models.monotonic import monotonic_alignment_search
 
 TOKENS = " abcdefg"
 
@@ -30,7 +30,7 @@ def test_monotonic_search_equals_brute_force(sizes, seed):
     num_frames = num_tokens + spare
     # Whole numbers, so that there are ties.
     scores = torch.randint(-4, 5, (len(sizes), 10, 6), generator=torch.Generator().manual_seed(seed)).float()
-    found = best_durations(scores, num_frames, num_tokens)
+    found = monotonic_alignment_search(scores, num_frames, num_tokens)
     for item, durations, frames, tokens in zip(scores, found, num_frames.tolist(), num_tokens.tolist(), strict=True):
         assert durations[:tokens].min() >= 1 and durations[:tokens].sum() == durations.sum() == frames
         splits = ((0, *inner, frames) for inner in combinations(range(1, frames), tokens - 1))

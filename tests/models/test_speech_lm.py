@@ -12,7 +12,7 @@ from tts_core.base.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder
-from tts_core.models.speech_lm.sampling import choose
+from tts_core.models.speech_lm.sampling import sample_tokens
 from tts_core.text.joining import join_texts
 
 NUM_CODES = 20
@@ -86,7 +86,7 @@ def test_choices_follow_the_distribution_that_transformers_draws_from(seed, top_
     )
     expected = steps(before, logits).softmax(dim=1)[0]
     config, seen = LmSampling(top_k, top_p, temperature, penalty), torch.isin(torch.arange(12), before)
-    chosen = choose(logits.expand(count, -1), seen, torch.linspace(0, 1, count), config)
+    chosen = sample_tokens(logits.expand(count, -1), seen, torch.linspace(0, 1, count), config)
     assert torch.allclose(chosen.bincount(minlength=12) / count, expected, atol=2 / count)
     assert (expected[chosen] > 0).all()
 

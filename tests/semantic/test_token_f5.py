@@ -207,12 +207,12 @@ def test_known_prompt_tokens_give_the_same_speech_and_loudness_is_restored(runs,
 def test_a_long_prompt_is_heard_from_its_end_and_a_long_source_in_passes(runs, wav):
     flow, tokens = load(runs["aligned"] / "export"), codes(1000)
     request = Request("id", "", wav(12, silence_s=8), prompt_tokens=tuple(codes(500).tolist()))
-    script = flow.scriptwriter.script(request, prompt := flow.prompt(request), tokens, QUICK)
+    planned = flow.planner.plan(request, prompt := flow.prompt(request), tokens, QUICK)
     assert len(prompt.tokens) == 500 and len(prompt.mel) == 1125 and prompt.mel.amax(dim=1).min() > -8
     assert all(
-        plan.ids[:300].tolist() == prompt.tokens[200:].tolist() and len(plan.ids) <= 550 for plan in script.plans
+        plan.ids[:300].tolist() == prompt.tokens[200:].tolist() and len(plan.ids) <= 550 for plan in planned.plans
     )
-    first, *later = (plan.ids[300:] for plan in script.plans)
+    first, *later = (plan.ids[300:] for plan in planned.plans)
     assert torch.cat([first, *(ids[4:] for ids in later)]).tolist() == tokens.tolist()
     result = speak(load(runs["aligned"] / "export", default_prompt=False), tokens[:600])
     assert result.duration_s == pytest.approx(24, abs=0.04) and len(result.arrays["mel"]) == pytest.approx(2250, abs=2)

@@ -54,7 +54,7 @@ PartitionName=urgent Nodes=ALL PriorityTier=2 PreemptMode=OFF
 """
 
 
-def obstacle():
+def skip_reason():
     """Why the daemons cannot run here, if they cannot."""
     programs = ("munged", "slurmctld", "slurmd", "sbatch", "setpriv")
     missing = ", ".join(name for name in programs if not shutil.which(name, path=PATH))

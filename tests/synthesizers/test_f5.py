@@ -41,11 +41,11 @@ def prompt(tmp_path):
 
 
 @pytest.fixture
-def script(tone_bundles):
+def planned(tone_bundles):
     def write(kind, text, **request):
         with torch.no_grad():
-            writer = load_synthesizer(tone_bundles[kind], QUICK, torch.device("cpu")).scriptwriter
-            return writer(Request("id", text, **request), QUICK)
+            planner = load_synthesizer(tone_bundles[kind], QUICK, torch.device("cpu")).planner
+            return planner(Request("id", text, **request), QUICK)
 
     return write
 
@@ -67,8 +67,8 @@ def test_a_short_item_is_the_same_alone_or_beside_a_long_one(tone_bundles, promp
 
     @torch.no_grad()
     def mels(*requests):
-        scripts = [synthesizer.scriptwriter(request, QUICK) for request in requests]
-        passes = [Pass(each.prompt, each.plans[0], torch.Generator().manual_seed(0)) for each in scripts]
+        utterances = [synthesizer.planner(request, QUICK) for request in requests]
+        passes = [Pass(each.prompt, each.plans[0], torch.Generator().manual_seed(0)) for each in utterances]
         return deque(synthesizer.trajectories(passes)).pop()
 
     short, long = Request("a", "bad cafe", duration_s=1, **prompt()), Request("b", "face ball", duration_s=20)
@@ -76,18 +76,18 @@ def test_a_short_item_is_the_same_alone_or_beside_a_long_one(tone_bundles, promp
 
 
 @both
-def test_short_texts_get_room_and_no_jump(script, prompt, kind):
+def test_short_texts_get_room_and_no_jump(planned, prompt, kind):
     voice = prompt()
-    frames = [script(kind, "abcdefghijkl"[:size] + ".", **voice).plans[0].num_new_frames for size in range(2, 12)]
+    frames = [planned(kind, "abcdefghijkl"[:size] + ".", **voice).plans[0].num_new_frames for size in range(2, 12)]
     assert frames[0] * FRAME_S > 2.5 * tones.LETTER_S
     assert all(0 < step < 2 * tones.LETTER_S / FRAME_S for step in np.diff(frames))
 
 
 @both
-def test_long_text_without_punctuation_is_chunked_and_joined(tone_bundles, script, kind):
+def test_long_text_without_punctuation_is_chunked_and_joined(tone_bundles, planned, kind):
     text = tones.sentence(random.Random(0), 500)
     assert len(text) >= 2000
-    plans = script(kind, text).plans
+    plans = planned(kind, text).plans
     assert len(plans) > 5 and max(plan.num_new_frames for plan in plans) * FRAME_S < 25
     result = tts_core.load(tone_bundles[kind]).synthesize(text[:600], duration=25, num_steps=1, cfg_strength=0)
     assert result.duration_s == pytest.approx(25, abs=FRAME_S)
@@ -98,10 +98,10 @@ def test_long_text_without_punctuation_is_chunked_and_joined(tone_bundles, scrip
 
 
 @both
-def test_a_prompt_is_downmixed_resampled_trimmed_and_levelled(tone_bundles, script, prompt, kind):
+def test_a_prompt_is_downmixed_resampled_trimmed_and_levelled(tone_bundles, planned, prompt, kind):
     quiet = np.pad(tones.speak(PROMPT_TEXT, 48000, level=0.01), (3 * 48000, 0))
     messy, clean = prompt(audio=np.stack([quiet, quiet], axis=1), rate=48000), prompt()
-    prompts = [script(kind, "bad", **each).prompt for each in (messy, clean)]
+    prompts = [planned(kind, "bad", **each).prompt for each in (messy, clean)]
     assert abs(len(prompts[0].mel) - len(prompts[1].mel)) <= 5
     assert prompts[0].gain == pytest.approx(10 * prompts[1].gain, rel=0.05)
 
@@ -111,23 +111,23 @@ def test_a_prompt_is_downmixed_resampled_trimmed_and_levelled(tone_bundles, scri
 
 
 @both
-def test_a_prompt_without_a_full_stop_gets_one(tone_bundles, script, prompt, kind):
+def test_a_prompt_without_a_full_stop_gets_one(tone_bundles, planned, prompt, kind):
     tokens = Tokenizer.load(tone_bundles[kind] / "tokens.txt").vocabulary.tokens
-    [plan] = script(kind, "bad", **prompt("abc def")).plans
+    [plan] = planned(kind, "bad", **prompt("abc def")).plans
     assert "".join(tokens[index] for index in plan.ids).strip() == "abc def. bad"
 
 
-def test_a_long_prompt_is_cut_with_its_transcript_or_refused(script, prompt):
+def test_a_long_prompt_is_cut_with_its_transcript_or_refused(planned, prompt):
     text = tones.sentence(random.Random(1), 68)
     voice = prompt(text)
     assert soundfile.info(voice["prompt_audio"]).duration > 19
-    cut = script("aligned", "bad", **voice).prompt
+    cut = planned("aligned", "bad", **voice).prompt
     kept = "".join(cut.text.tokens).strip()
     assert text.startswith(kept + " ")
     assert 6 < len(cut.mel) * FRAME_S <= 12 and cut.durations.sum() == len(cut.mel)
     assert len(cut.mel) * FRAME_S == pytest.approx(len(tones.speak(kept)) / 24000, abs=tones.SPACE_S)
     with pytest.raises(UserError, match="a prompt may have 12 s"):
-        script("padded", "bad", **voice)
+        planned("padded", "bad", **voice)
 
 
 def test_only_an_aligned_model_speaks_with_no_prompt_at_all(tone_bundles):
@@ -173,11 +173,11 @@ def test_bad_input_is_named_and_overwrites_nothing(tone_bundles, tmp_path, capsy
     assert output.read_text() == "precious"
 
 
-def test_a_silent_prompt_or_a_wrong_transcript_is_refused(script, prompt):
+def test_a_silent_prompt_or_a_wrong_transcript_is_refused(planned, prompt):
     with pytest.raises(UserError, match="is silent"):
-        script("padded", "bad", **prompt(audio=np.zeros(24000)))
+        planned("padded", "bad", **prompt(audio=np.zeros(24000)))
     with pytest.raises(UserError, match="too long for its audio"):
-        script("aligned", "bad", **prompt("abc " * 100, audio=tones.speak("abc def")))
+        planned("aligned", "bad", **prompt("abc " * 100, audio=tones.speak("abc def")))
 
 
 @pytest.mark.parametrize(

@@ -27,11 +27,11 @@ def test_published_discriminators_load_and_judge_alike(family, package, name):
     theirs = getattr(getattr(peers, package)("discriminators"), name)(*[32] * (family == "mstftd"))
     ours, audio = Discriminators([family]), torch.randn(1, MIN_SAMPLES + 3)
     load_weights(ours[family], theirs.state_dict(), name)
-    verdicts = ours(audio)[family]
+    outputs = ours(audio)[family]
     logits, _, features, _ = theirs(*[audio if package == "vocos" else audio[:, None]] * 2)
-    for verdict, their_logits, their_features in zip(verdicts, logits, features, strict=True):
-        assert_within(verdict.logits.flatten(), their_logits.flatten(), 1e-5)
-        torch.testing.assert_close(verdict.features, their_features, atol=1e-4, rtol=1e-4)
+    for output, their_logits, their_features in zip(outputs, logits, features, strict=True):
+        assert_within(output.logits.flatten(), their_logits.flatten(), 1e-5)
+        torch.testing.assert_close(output.features, their_features, atol=1e-4, rtol=1e-4)
 
 
 def losses_of(objective, step=0, mel_only_steps=0):

@@ -19,7 +19,7 @@ from tts_core.models.speech_lm.decoder import Decoder
 from tts_core.pretrained.speech_lm import load_network, read_speech_lm
 from tts_core.semantic.token_spec import COSYVOICE2
 from tts_core.specs.speech_lm import LmSpec
-from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
+from tts_core.tasks.speech_lm.words import SpeechSegment, WordAligner, spliced
 
 WORDS = {"red": [11, 12, 13], "green": [6560, 0, 21], "blue": [31, 32, 33]}
 FEW = replace(COSYVOICE2, name="few", vocab_size=20)
@@ -128,12 +128,14 @@ def test_words_are_timed_by_counting_and_spliced_with_their_own_tokens():
         [(word, [s for s in sounds[word] for _ in range(rng.randint(1, 3))]) for word in rng.choices("abc", k=count)]
         for count in [1, 2, 3, 4] * 10
     ]
-    wholes = [Piece(" ".join(w for w, _ in own), torch.tensor([t for _, ts in own for t in ts])) for own in truth]
+    wholes = [
+        SpeechSegment(" ".join(w for w, _ in own), torch.tensor([t for _, ts in own for t in ts])) for own in truth
+    ]
 
     def plain(utterances):
         return [[(piece.text, piece.tokens.tolist()) for piece in own] for own in utterances]
 
-    timed = WordTimer(wholes, 8)(wholes)
+    timed = WordAligner(wholes, 8)(wholes)
     assert plain(timed) == truth
     dealt = plain(spliced(timed, rng))
     assert dealt != truth and list(map(len, dealt)) == list(map(len, truth))
@@ -142,9 +144,9 @@ def test_words_are_timed_by_counting_and_spliced_with_their_own_tokens():
             each for own in truth for each in own[part]
         )
     with pytest.raises(UserError, match="too many to time by counting"):
-        WordTimer(wholes[:3], 8)
+        WordAligner(wholes[:3], 8)
     with pytest.raises(UserError, match="'a b' has 5 tokens, and timing needs 3 a word"):
-        WordTimer(wholes, 8)([Piece("a b", torch.tensor([0, 1, 3, 4, 5]))])
+        WordAligner(wholes, 8)([SpeechSegment("a b", torch.tensor([0, 1, 3, 4, 5]))])
 
 
 def test_guidance_points_at_the_word_being_spoken_and_at_the_next(manifests, base):

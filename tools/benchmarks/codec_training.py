@@ -87,9 +87,12 @@ def _peer(setup: Setup, sizes: Sizes, weights: Path, batches: Sequence[TeacherBa
         real, teacher = (each.to(setup.device, non_blocking=True) for each in (batch.audio[:, None], batch.teacher))
         fake, commitment, semantic = generator(real)
         _update(of_judges, [loss.discriminator_loss(*judge(real, fake.detach())[:2]) for judge in judges.values()])
-        verdicts, shares = [judge(real, fake) for judge in judges.values()], LossConfig()
+        disc_outputs, shares = [judge(real, fake) for judge in judges.values()], LossConfig()
         terms = [
-            *(loss.adversarial_loss(verdict[1]) + loss.feature_loss(*verdict[2:]) for verdict in verdicts),
+            *(
+                loss.adversarial_loss(disc_output[1]) + loss.feature_loss(*disc_output[2:])
+                for disc_output in disc_outputs
+            ),
             *(share * loss.mel_loss(real, fake, **_mel(scale)) for scale, share in enumerate(shares.mel_weights)),
             shares.waveform_weight * loss.recon_loss(real, fake),
             shares.commitment_weight * commitment,

@@ -20,7 +20,7 @@ from tts_core.base.distributed import World
 from tts_core.base.flags import Dtype
 from tts_core.data.config import DataConfig
 from tts_core.data.features import cut_mel, with_mels
-from tts_core.data.loader import Loaded, TrainLoader, ValidLoader
+from tts_core.data.loader import LoadedBatch, TrainLoader, ValidLoader
 from tts_core.data.manifests import manifest_path, write_cuts
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
@@ -82,14 +82,14 @@ def run_loop(
     """Train until the stopwatch has its figures. Gives the batches, for the peer."""
     batches = []
 
-    def timed(loading: Iterator[Loaded]) -> Iterator[Loaded]:
+    def timed(loading: Iterator[LoadedBatch]) -> Iterator[LoadedBatch]:
         for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
             batches.append(loaded.batch)
             yield loaded
         raise _Enough  # before the loop saves and validates
 
     class TimedLoader(TrainLoader[Any]):
-        def epochs(self, *args: Any, **kwargs: Any) -> Generator[Iterator[Loaded], None, None]:
+        def epochs(self, *args: Any, **kwargs: Any) -> Generator[Iterator[LoadedBatch], None, None]:
             with closing(super().epochs(*args, **kwargs)) as epochs:
                 yield timed(chain.from_iterable(epochs))
 

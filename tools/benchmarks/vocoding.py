@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tts_core.audio.config import MELS
 from tts_core.base.errors import require
 from tts_core.models.bigvgan import BigVGANArchitecture
-from tts_core.pretrained.vocoders import ready_vocoder
+from tts_core.pretrained.vocoders import vocoder_for_inference
 from tts_core.specs.vocoder import StoredVocoder, VocoderSpec
 
 MEL = MELS["bigvgan"]
@@ -40,7 +40,7 @@ def compare(setup: Setup) -> Comparison:
 
 def _ours(setup: Setup, sizes: Sizes) -> Figures:
     stored = StoredVocoder(VocoderSpec(sizes.arch, MEL), randomized(sizes.arch.build(MEL)).state_dict(), "random")
-    stopwatch, vocoder = Stopwatch(setup, sizes.repeats), ready_vocoder(stored).to(setup.device)
+    stopwatch, vocoder = Stopwatch(setup, sizes.repeats), vocoder_for_inference(stored).to(setup.device)
     if setup.compile:
         vocoder.compile_for_inference(setup.device, min_calls=0)
     return _vocode(vocoder, setup, sizes, stopwatch)

@@ -40,7 +40,7 @@ TARGETS = {
 
 
 def parts(flags: Flags) -> list[Part]:
-    return [Part(f"bench-{row}", partial(_measure, flags, row), obstacle=_lacks_peers) for row in TARGETS]
+    return [Part(f"bench-{row}", partial(_measure, flags, row), skip_reason=_lacks_peers) for row in TARGETS]
 
 
 def _lacks_peers() -> Obstacle | None:

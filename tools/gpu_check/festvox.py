@@ -38,7 +38,7 @@ class Festvox:
     def parts(self) -> list[Part]:
         corpus, recogniser = partial(inputs.lacks_corpus, self.flags), partial(inputs.lacks_recogniser, self.flags)
         parts = [
-            Part("festvox-prepare", self._time_preparation, obstacle=corpus),
+            Part("festvox-prepare", self._time_preparation, skip_reason=corpus),
             Part("festvox-aligner", self._time_aligner, ("festvox-prepare",), corpus),
         ]
         for model, before in zip(MODELS, ("festvox-aligner", "festvox-train-aligned"), strict=True):

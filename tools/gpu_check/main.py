@@ -13,7 +13,7 @@ from tts_core.base.files import write_text
 def check(flags: Flags, machine: Machine) -> int:
     """The exit status."""
     from tts_core.base.distributed import World
-    from tts_core.base.locks import sole_writer
+    from tts_core.base.locks import folder_lock
 
     records, path = Records(flags.output_dir, flags.device), flags.output_dir / "performance.md"
     parts = [*testing.parts(flags, machine), *benchmark.parts(flags), *Festvox(flags, machine, records).parts()]
@@ -21,7 +21,7 @@ def check(flags: Flags, machine: Machine) -> int:
     def write_table() -> None:
         write_text(path, table.page([part.name for part in parts], records, flags.is_rehearsal))
 
-    with sole_writer(flags.output_dir, "--output-dir", World()):
+    with folder_lock(flags.output_dir, "--output-dir", World()):
         status = Runner(parts, flags, machine, records, write_table).run()
     print(f"The table is in {path}")
     return status

@@ -30,7 +30,7 @@ class Part:
     work: Callable[[Attempt], None]
     after: tuple[str, ...] = ()
     """The earlier parts whose results it uses."""
-    obstacle: Callable[[], Obstacle | None] = lambda: None
+    skip_reason: Callable[[], Obstacle | None] = lambda: None
     """Why it cannot run on this machine."""
     needs_card: bool = True
 
@@ -63,10 +63,10 @@ class Runner:
             record = self.records[part.name]
             if record.status == "done":
                 print(f"{part.name}: done earlier", flush=True)
-            elif obstacle := self._obstacle(part):
-                print(f"{part.name}: {obstacle.status} {obstacle.note}", flush=True)
+            elif skip_reason := self._obstacle(part):
+                print(f"{part.name}: {skip_reason.status} {skip_reason.note}", flush=True)
                 if record.status in ("not run", "waiting"):  # what another machine found out is worth more
-                    record.status, record.note = obstacle.status, obstacle.note
+                    record.status, record.note = skip_reason.status, skip_reason.note
                     self.records[part.name] = record
                     self.write_table()
             elif time.monotonic() >= last_start:
@@ -81,7 +81,7 @@ class Runner:
             return Obstacle("for a CUDA card: torch sees none")
         if unfinished := [name for name in part.after if self.records[name].status != "done"]:
             return Obstacle(f"for {unfinished[0]}")
-        return part.obstacle()
+        return part.skip_reason()
 
     def _attempt(self, part: Part, record: Record) -> None:
         def save() -> None:

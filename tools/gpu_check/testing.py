@@ -30,8 +30,8 @@ def parts(flags: Flags, machine: Machine) -> list[Part]:
         f"--numprocesses={workers}",
     ]
     return [
-        Part("tests", partial(run_pytest, against_cpu), obstacle=_lacks_pytest),
-        Part("nccl", partial(run_pytest, [nccl]), obstacle=lacks_second_card),
+        Part("tests", partial(run_pytest, against_cpu), skip_reason=_lacks_pytest),
+        Part("nccl", partial(run_pytest, [nccl]), skip_reason=lacks_second_card),
     ]
 
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def sole_writer(folder: Path, flag: str, world: World) -> Iterator[None]:
+def folder_lock(folder: Path, flag: str, world: World) -> Iterator[None]:
     """Refuse to start while another job writes to `folder`. The kernel frees the lock of one that died."""
     with ExitStack() as stack:
         with world.together():

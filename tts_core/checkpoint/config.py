@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Choice = Literal["average", "ema", "last"]
+WeightsChoice = Literal["average", "ema", "last"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.average import averaged_model, num_samples, write_average
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.config import Choice
+from tts_core.checkpoint.config import WeightsChoice
 from tts_core.checkpoint.store import (
     Checkpoint,
     Series,
@@ -32,7 +32,7 @@ def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) 
     return Bundle(blueprint, weights, str(path))
 
 
-def bundle_of_run(exp_dir: Path, choice: Choice, avg: int) -> Bundle:
+def bundle_of_run(exp_dir: Path, choice: WeightsChoice, avg: int) -> Bundle:
     """From the newest checkpoint. An average covers up to `avg` saves."""
     newest = newest_checkpoint(exp_dir)
     if newest is None:

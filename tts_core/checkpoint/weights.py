@@ -19,7 +19,7 @@ def load_weights(module: nn.Module, weights: Weights, source: str | Path) -> Non
     module.load_state_dict(weights)
 
 
-def built_with(weights: Weights, build: Callable[[], Module], name: str, source: str) -> Module:
+def build_with_weights(weights: Weights, build: Callable[[], Module], name: str, source: str) -> Module:
     """A new module that holds `weights`. They are checked first, so that a wrong size in a config allocates nothing."""
     try:
         with torch.device("meta"):

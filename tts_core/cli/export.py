@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
-from tts_core.checkpoint.config import Choice
+from tts_core.checkpoint.config import WeightsChoice
 
 if TYPE_CHECKING:
     from tts_core.checkpoint.bundle import Bundle
@@ -14,7 +14,7 @@ class Flags:
     """Turn a training run into a bundle, which speaks with no other file or flag; or join an LM and a flow model."""
 
     exp_dir: Path = Path("exp")
-    weights: Choice = "average"
+    weights: WeightsChoice = "average"
     """The average over the end of the run, the EMA, or the last weights."""
     avg: int = 5
     """The most saves that the average spans. It also stays within the run's last fifth, and after update 1,000."""

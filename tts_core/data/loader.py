@@ -42,7 +42,7 @@ class Position(NamedTuple):
 _START = Position()
 
 
-class Loaded(NamedTuple):
+class LoadedBatch(NamedTuple):
     cut_ids: list[str]
     batch: Any
     position: Position = _START
@@ -100,7 +100,7 @@ class TrainLoader(Generic[Batch]):
 
     def epochs(
         self, world: World, seed: int, first: int, start: Position = _START
-    ) -> Generator[Iterator[Loaded], None, None]:
+    ) -> Generator[Iterator[LoadedBatch], None, None]:
         """This rank's batches of each epoch from `first`, which begins after `start`. Close it to end its workers.
 
         Nothing is read for the batches before `start`. The workers read on into the next epoch: on a small corpus, a
@@ -117,9 +117,9 @@ class TrainLoader(Generic[Batch]):
             while True:
                 yield iter(loaded.__next__, None)
 
-    def first_batch(self, world: World, seed: int) -> Loaded:
+    def first_batch(self, world: World, seed: int) -> LoadedBatch:
         cuts, _ = next(self._sample(world, seed, 1, 0))
-        return Loaded([cut.id for cut in cuts], self.collate(cuts))
+        return LoadedBatch([cut.id for cut in cuts], self.collate(cuts))
 
     def batches_per_epoch(self, world: World, seed: int) -> int:
         """Of the first epoch. Others differ by a few. Where there are several blocks, an estimate from the first."""
@@ -127,12 +127,12 @@ class TrainLoader(Generic[Batch]):
         block = list(cuts)
         return round(sum(1 for _ in self._sampler(block, world, seed, 1)) * self.num_cuts / len(block))
 
-    def worst_batch(self) -> Loaded:
+    def worst_batch(self) -> LoadedBatch:
         """A full batch of the longest cut."""
         size = 1
         while size < self.num_cuts and self.config.holds(size + 1, self._longest.duration):
             size += 1
-        return Loaded([self._longest.id], self.collate([self._longest] * size))
+        return LoadedBatch([self._longest.id], self.collate([self._longest] * size))
 
     def _cropped(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
         return self.cropping.crops(cuts, seed, epoch) if self.cropping else iter(cuts)
@@ -207,19 +207,19 @@ def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
 class _Collating(Dataset):
     collate: Collate[Any]
 
-    def __getitem__(self, sampled: _Sampled | None) -> Loaded | UserError | None:
+    def __getitem__(self, sampled: _Sampled | None) -> LoadedBatch | UserError | None:
         if sampled is None:  # the end of an epoch
             return None
         cuts, position = sampled
         try:
-            return Loaded([cut.id for cut in cuts], self.collate(cuts), position)
+            return LoadedBatch([cut.id for cut in cuts], self.collate(cuts), position)
         except UserError as error:
             return error  # if raised, it would arrive wrapped in the worker's traceback
 
 
 def _load(
     batches: Iterator[_Sampled | None], collate: Collate[Any], config: DataConfig, world: World
-) -> Generator[Loaded | None, None, None]:
+) -> Generator[LoadedBatch | None, None, None]:
     failures: list[Exception] = []
 
     def sampler() -> Iterator[_Sampled | None]:

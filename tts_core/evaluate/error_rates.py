@@ -33,7 +33,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Rates:
+class ErrorRates:
     """Fractions. `wer` and `cer` pool the errors of all utterances; the means weigh every utterance alike."""
 
     wer: float
@@ -51,8 +51,8 @@ def compare(reference: str, hypothesis: str, language: str | None = None, spell_
     return Comparison(kaldialign.align(wanted, heard, ""), character_errors, len(characters))
 
 
-def summarize(comparisons: Sequence[Comparison]) -> Rates:
-    return Rates(
+def summarize(comparisons: Sequence[Comparison]) -> ErrorRates:
+    return ErrorRates(
         wer=sum(c.word_errors for c in comparisons) / max(sum(c.num_words for c in comparisons), 1),
         cer=sum(c.character_errors for c in comparisons) / max(sum(c.num_characters for c in comparisons), 1),
         mean_wer=fmean(c.wer for c in comparisons),

@@ -14,7 +14,7 @@ from tts_core.audio.picture import mel_picture
 from tts_core.base.errors import require
 from tts_core.base.files import atomic_folder, write_text
 from tts_core.evaluate.outputs import MAX_DURATION_S
-from tts_core.evaluate.score import Hearing, Scored, table
+from tts_core.evaluate.score import FileScore, OutputScore, table
 
 MAX_ROWS = 200
 PICTURES = "report-pictures"
@@ -27,16 +27,16 @@ class _Track:
     name: str
     audio_url: str | None
     picture_url: str | None = None
-    hearing: Hearing | None = None
+    file_score: FileScore | None = None
 
 
-def write_report(folder: Path, scores: Sequence[Scored], overview: Mapping[str, Any]) -> Path:
+def write_report(folder: Path, scores: Sequence[OutputScore], overview: Mapping[str, Any]) -> Path:
     """`overview` is score.json without its utterances."""
     jinja2 = require("jinja2", "score")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = "{:.1%}".format
     template = environment.from_string(files("tts_core.evaluate").joinpath("report.html").read_text(encoding="utf-8"))
-    worst = sorted(scores, key=_badness, reverse=True)[:MAX_ROWS]
+    worst = sorted(scores, key=_error_rank, reverse=True)[:MAX_ROWS]
     with atomic_folder(folder / PICTURES) as pictures:
         rows = [(score, _tracks(score, folder, pictures)) for score in worst]
     path = folder / "report.html"
@@ -44,25 +44,25 @@ def write_report(folder: Path, scores: Sequence[Scored], overview: Mapping[str, 
     return path
 
 
-def _badness(score: Scored) -> tuple[float, ...]:
-    comparison, fidelity = score.hearing.comparison, score.hearing.fidelity
+def _error_rank(score: OutputScore) -> tuple[float, ...]:
+    comparison, fidelity = score.file_score.comparison, score.file_score.fidelity
     rates = (comparison.wer, comparison.cer) if comparison else (0, 0)
     return *rates, (fidelity and fidelity.mel_distance) or 0
 
 
-def _tracks(score: Scored, folder: Path, pictures: Path) -> list[_Track]:
+def _tracks(score: OutputScore, folder: Path, pictures: Path) -> list[_Track]:
     def url(path: Path) -> str:
         return quote(path.relative_to(folder).as_posix())
 
-    def heard(name: str, path: Path | None, hearing: Hearing) -> _Track:
-        if not path or hearing.problem:
-            return _Track(name, None, None, hearing)
+    def track(name: str, path: Path | None, file_score: FileScore) -> _Track:
+        if not path or file_score.problem:
+            return _Track(name, None, None, file_score)
         picture = f"{name}-{score.output.id}.jpg"
         _draw(path, pictures / picture)
-        return _Track(name, url(path), url(folder / PICTURES / picture), hearing)
+        return _Track(name, url(path), url(folder / PICTURES / picture), file_score)
 
-    tracks = [heard("output", score.output.audio, score.hearing)]
-    tracks += [heard(name, path, score.references[name]) for name, path in score.output.references.items()]
+    tracks = [track("output", score.output.audio, score.file_score)]
+    tracks += [track(name, path, score.references[name]) for name, path in score.output.references.items()]
     if score.output.prompt and score.output.prompt.is_file():
         tracks.append(_Track("prompt", url(score.output.prompt)))
     return tracks

@@ -16,7 +16,7 @@ from torch import Tensor
 from tts_core.audio.io import read_audio
 from tts_core.base.errors import UserError
 from tts_core.base.progress import progress_bar, with_progress
-from tts_core.evaluate.error_rates import Comparison, Rates, compare, summarize
+from tts_core.evaluate.error_rates import Comparison, ErrorRates, compare, summarize
 from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Hearing:
+class FileScore:
     """What was made of one file."""
 
     hypothesis: str = ""
@@ -41,19 +41,19 @@ class Hearing:
 
 
 @dataclass(frozen=True)
-class Scored:
+class OutputScore:
     output: Output
-    hearing: Hearing
-    references: Mapping[str, Hearing]
+    file_score: FileScore
+    references: Mapping[str, FileScore]
     speaker_similarity: float | None
 
     @property
     def status(self) -> str:
-        return "missing" if self.hearing.problem else self.output.status
+        return "missing" if self.file_score.problem else self.output.status
 
     @property
     def error(self) -> str | None:
-        return self.hearing.problem or self.output.error
+        return self.file_score.problem or self.output.error
 
 
 def score_outputs(
@@ -63,33 +63,33 @@ def score_outputs(
     language: str | None = None,
     spell_digits: bool = False,
     cache: TranscriptCache | None = None,
-) -> list[Scored]:
+) -> list[OutputScore]:
     """`recognizer` may be None if no text has words. `cache` serves the references, which seldom change."""
     hypotheses, problems = _recognize(outputs, recognizer, cache) if recognizer else ({}, {})
 
-    def hear(output: Output, path: Path | None) -> Hearing:
+    def score_file(output: Output, path: Path | None) -> FileScore:
         hypothesis, problem = (hypotheses.get(path, ""), problems.get(path)) if path else ("", None)
         comparison = compare(output.text, hypothesis, language, spell_digits) if output.has_words else None
         closeness, unreadable = _fidelity(path, output.references.get("original"))
-        return Hearing(hypothesis, comparison, closeness, problem or unreadable)
+        return FileScore(hypothesis, comparison, closeness, problem or unreadable)
 
     scores = []
     for output in with_progress(outputs, len(outputs), "outputs", "Comparing"):
-        hearing = hear(output, output.audio)
-        references = {name: hear(output, path) for name, path in output.references.items()}
-        similarity = _similarity(output, speaker_model) if speaker_model and not hearing.problem else None
-        scores.append(Scored(output, hearing, references, similarity))
+        file_score = score_file(output, output.audio)
+        references = {name: score_file(output, path) for name, path in output.references.items()}
+        similarity = _similarity(output, speaker_model) if speaker_model and not file_score.problem else None
+        scores.append(OutputScore(output, file_score, references, similarity))
     return scores
 
 
-def summary(scores: Sequence[Scored]) -> dict[str, Any]:
+def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
     """The top of score.json."""
     references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
     similarities = [score.speaker_similarity for score in scores if score.speaker_similarity is not None]
     counts = Counter(score.status for score in scores)
     return {
-        **_row([score.hearing for score in scores]),
-        **{name: _row(hearings) if hearings else None for name, hearings in references.items()},
+        **_row([score.file_score for score in scores]),
+        **{name: _row(file_scores) if file_scores else None for name, file_scores in references.items()},
         "speaker_similarity": fmean(similarities) if similarities else None,
         "num_speaker_pairs": len(similarities),
         "counts": {status: counts[status] for status in (*STATUSES, "missing")},
@@ -109,31 +109,31 @@ def table(overview: Mapping[str, Any]) -> list[list[str]]:
     ]
 
 
-def details(score: Scored) -> dict[str, Any]:
+def details(score: OutputScore) -> dict[str, Any]:
     """One utterance of score.json."""
     return {
         "id": score.output.id,
         "text": score.output.text,
         "status": score.status,
-        **_hearing_details(score.hearing),
+        **_file_details(score.file_score),
         "error": score.error,
-        **{name: _hearing_details(score.references[name]) if name in score.references else None for name in REFERENCES},
+        **{name: _file_details(score.references[name]) if name in score.references else None for name in REFERENCES},
         "speaker_similarity": score.speaker_similarity,
     }
 
 
-def _row(hearings: Sequence[Hearing]) -> dict[str, Any]:
-    comparisons = [each.comparison for each in hearings if each.comparison]
-    fidelities = [each.fidelity for each in hearings if each.fidelity]
-    rates = asdict(summarize(comparisons)) if comparisons else dict.fromkeys(field.name for field in fields(Rates))
-    return {**rates, "num_utterances": len(hearings), **(mean_fidelity(fidelities)._asdict() if fidelities else {})}
+def _row(file_scores: Sequence[FileScore]) -> dict[str, Any]:
+    comparisons = [each.comparison for each in file_scores if each.comparison]
+    fidelities = [each.fidelity for each in file_scores if each.fidelity]
+    rates = asdict(summarize(comparisons)) if comparisons else dict.fromkeys(field.name for field in fields(ErrorRates))
+    return {**rates, "num_utterances": len(file_scores), **(mean_fidelity(fidelities)._asdict() if fidelities else {})}
 
 
-def _hearing_details(hearing: Hearing) -> dict[str, Any]:
+def _file_details(file_score: FileScore) -> dict[str, Any]:
     names = ("wer", "cer", "word_errors", "num_words", "character_errors", "num_characters")
-    numbers = {name: getattr(hearing.comparison, name, None) for name in names}
-    closeness = hearing.fidelity._asdict() if hearing.fidelity else {}
-    return {"hypothesis": hearing.hypothesis, **numbers, **closeness, "error": hearing.problem}
+    numbers = {name: getattr(file_score.comparison, name, None) for name in names}
+    closeness = file_score.fidelity._asdict() if file_score.fidelity else {}
+    return {"hypothesis": file_score.hypothesis, **numbers, **closeness, "error": file_score.problem}
 
 
 def _recognize(
@@ -167,8 +167,8 @@ def _recognize(
     with progress_bar(len(paths), "files", "Recognising", first_line_s=_FIRST_PROGRESS_S) as progress:
         waiting = unheard()
         while batch := dict(islice(waiting, recognizer.batch_size)):
-            heard = recognizer.transcribe(list(batch.values()), recognizer.sample_rate, progress.update)
-            for (path, audio), text in zip(batch.items(), heard, strict=True):
+            transcripts = recognizer.transcribe(list(batch.values()), recognizer.sample_rate, progress.update)
+            for (path, audio), text in zip(batch.items(), transcripts, strict=True):
                 hypotheses[path] = text
                 if cache and path in references:
                     cache.put(audio, text)

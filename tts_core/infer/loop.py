@@ -14,7 +14,7 @@ from tts_core.audio.io import write_wav
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
-from tts_core.base.locks import sole_writer
+from tts_core.base.locks import folder_lock
 from tts_core.base.progress import joint_progress
 from tts_core.base.seeds import derive_seed
 from tts_core.base.threads import one_thread_if_one_core
@@ -48,7 +48,7 @@ class Report:
 def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
     """Write `<id>.wav` for each request that lacks it, and results.jsonl. One request's failure spares the others."""
     _check(requests, config.output_dir)
-    with sole_writer(config.output_dir, "--output-dir", world):
+    with folder_lock(config.output_dir, "--output-dir", world):
         return _infer(synthesizer, requests, config, world)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torchaudio.functional import create_dct
 
 from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
-from tts_core.models.monotonic import best_durations
+from tts_core.models.monotonic import monotonic_alignment_search
 
 # As in a speech recogniser's HMM, a sound has a start, a middle and an end. With one state a token, vowels often
 # lose all their frames to a neighbour.
@@ -59,13 +59,13 @@ class Aligner(nn.Module):
             ConvNeXtBlock(arch.dim, 5, dropout=0.2) for _ in range(arch.duration_depth)
         )
         self.duration_head = nn.Sequential(nn.LayerNorm(arch.dim), nn.Linear(arch.dim, 1))
-        self.forget_sounds()
+        self.flat_start()
         sounding = [any(unicodedata.category(c) in ("Ll", "Lu", "Lo", "Nd") for c in token) for token in tokens]
         self.register_buffer("sounding", torch.tensor(sounding), persistent=False)
         self.register_buffer("state_choices", torch.tensor(_STATE_CHOICES, dtype=torch.bool), persistent=False)
         self.register_buffer("dct", create_dct(arch.num_cepstra, arch.num_mels, "ortho"), persistent=False)
 
-    def forget_sounds(self) -> None:
+    def flat_start(self) -> None:
         """A flat start: every state is the same Gaussian."""
         for weight in (*self.gaussians.parameters(), *self.context.pwconv2.parameters()):
             nn.init.zeros_(weight)
@@ -108,7 +108,7 @@ class Aligner(nn.Module):
                 pull = 0.01 * (1 - progress / _DIAGONAL_UNTIL) ** 2
                 diagonal = torch.arange(x.shape[1], device=x.device) * (num_states / num_frames)[:, None]
                 scores -= pull * (diagonal[..., None] - torch.arange(states.shape[1], device=x.device)).square()
-            state_durations = best_durations(scores, num_frames, num_states)
+            state_durations = monotonic_alignment_search(scores, num_frames, num_states)
             path = token_of_frame(state_durations, x.shape[1])
             regret = (scores.amax(dim=-1) - scores.gather(2, path[..., None]).squeeze(-1)).where(frame_mask, 0)
 

@@ -21,7 +21,7 @@ _RESOLUTIONS = (2048, 1024, 512)
 _BAND_EDGES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 
 
-class Verdict(NamedTuple):
+class DiscriminatorOutput(NamedTuple):
     """Of one sub-discriminator. The batch is the first axis of every tensor."""
 
     logits: Tensor
@@ -32,7 +32,7 @@ class Discriminators(nn.ModuleDict):
     def __init__(self, families: Iterable[Family], channels: int = 32) -> None:
         super().__init__({family: _Family(_members(family, channels)) for family in families})
 
-    def forward(self, audio: Tensor) -> dict[str, list[Verdict]]:
+    def forward(self, audio: Tensor) -> dict[str, list[DiscriminatorOutput]]:
         """`audio` is [batch, samples]."""
         return {name: family(audio) for name, family in self.items()}
 
@@ -58,7 +58,7 @@ class _Family(nn.Module):
         super().__init__()
         self.discriminators = nn.ModuleList(members)
 
-    def forward(self, audio: Tensor) -> list[Verdict]:
+    def forward(self, audio: Tensor) -> list[DiscriminatorOutput]:
         return [member(audio) for member in self.discriminators]
 
 
@@ -73,11 +73,11 @@ class _Period(nn.Module):
         )
         self.conv_post = _WeightNorm(_conv2d(widths[-1], 1, (3, 1)))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         audio = F.pad(audio[:, None], (0, -audio.shape[-1] % self.period), mode="reflect")
         features = self.convs(audio.unflatten(-1, (-1, self.period)))
         logits = self.conv_post(features[-1])
-        return Verdict(logits, [*features, logits])
+        return DiscriminatorOutput(logits, [*features, logits])
 
 
 class _Scale(nn.Module):
@@ -93,13 +93,13 @@ class _Scale(nn.Module):
         )
         self.conv_post = norm(nn.Conv1d(widths[-1], 1, 3, padding=1))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         audio = audio[:, None]
         for _ in range(self.halvings):
             audio = F.avg_pool1d(audio, 4, 2, padding=2)
         features = self.convs(audio)
         logits = self.conv_post(features[-1])
-        return Verdict(logits, [*features, logits])
+        return DiscriminatorOutput(logits, [*features, logits])
 
 
 class _Stft(nn.Module):
@@ -114,9 +114,9 @@ class _Stft(nn.Module):
         self.convs = _Stack(map(_named_conv, convs), slope=0.2)
         self.conv_post = _named_conv(_WeightNorm(_conv2d(channels, 1, (3, 3))))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         features = self.convs(_as_image(self.spec_transform(audio.float())))
-        return Verdict(self.conv_post(features[-1]), features)
+        return DiscriminatorOutput(self.conv_post(features[-1]), features)
 
 
 class _Resolution(nn.Module):
@@ -133,12 +133,12 @@ class _Resolution(nn.Module):
         )
         self.conv_post = _WeightNorm(_conv2d(channels, 1, (3, 3)))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         audio = audio.float() - audio.float().mean(dim=-1, keepdim=True)
         image = _as_image(self.spec_fn(0.8 * audio / (audio.abs().amax(dim=-1, keepdim=True) + 1e-9)))
         bands = [convs(image[..., low:high]) for convs, (low, high) in zip(self.band_convs, self.bands, strict=True)]
         logits = self.conv_post(torch.cat([band[-1] for band in bands], dim=-1))
-        return Verdict(logits, [*(feature for band in bands for feature in band[1:]), logits])
+        return DiscriminatorOutput(logits, [*(feature for band in bands for feature in band[1:]), logits])
 
 
 class _Stack(nn.ModuleList):

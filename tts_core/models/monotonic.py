@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 
-def best_durations(scores: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Tensor:
+def monotonic_alignment_search(scores: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Tensor:
     """Frames a token, [batch, tokens], on the path through `scores` [batch, frames, tokens] with the highest sum.
 
     The path visits every token, in order, so each item needs at least as many frames as tokens. It runs in NumPy on

@@ -32,7 +32,7 @@ def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
             f"{name} takes {_describe(stored.spec.mel)} and the model makes {_describe(mel)}, which would give noise: "
             f"use another --vocoder, such as {GRIFFIN_LIM}"
         )
-    return ready_vocoder(stored)
+    return vocoder_for_inference(stored)
 
 
 def vocoder_to_record(name: str, mel: MelConfig) -> str:
@@ -68,7 +68,7 @@ def read_published_vocoder(name: str | Path) -> StoredVocoder | None:
     return None
 
 
-def ready_vocoder(stored: StoredVocoder) -> Vocoder:
+def vocoder_for_inference(stored: StoredVocoder) -> Vocoder:
     """For inference."""
     generator, arch, mel = stored.generator(), stored.spec.arch, stored.spec.mel
     for layer in generator.modules():

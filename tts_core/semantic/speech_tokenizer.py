@@ -6,7 +6,7 @@ from typing import Any
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import reading
-from tts_core.checkpoint.weights import Weights, built_with
+from tts_core.checkpoint.weights import Weights, build_with_weights
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.model import SpeechTokenizer
 
@@ -28,7 +28,7 @@ def codec_of(bundle: Bundle) -> SpeechTokenizer:
     return build_codec(codec_architecture(bundle), bundle.weights, bundle.source)
 
 
-def ready_codec(bundle: Bundle) -> SpeechTokenizer:
+def codec_for_inference(bundle: Bundle) -> SpeechTokenizer:
     """For inference."""
     model = codec_of(bundle).eval().requires_grad_(False)
     if not model.quantizer.started:
@@ -49,4 +49,4 @@ def parse_architecture(config: Any, source: str) -> CodecArchitecture:
 
 
 def build_codec(arch: CodecArchitecture, weights: Weights, source: str) -> SpeechTokenizer:
-    return built_with(weights, lambda: SpeechTokenizer(arch), "SpeechTokenizer", source)
+    return build_with_weights(weights, lambda: SpeechTokenizer(arch), "SpeechTokenizer", source)

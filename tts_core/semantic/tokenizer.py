@@ -13,7 +13,7 @@ from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import load_weights
 from tts_core.semantic.bundles import KMEANS, S3, tokens_of
 from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
-from tts_core.semantic.speech_tokenizer import ready_codec
+from tts_core.semantic.speech_tokenizer import codec_for_inference
 from tts_core.semantic.token_spec import COSYVOICE2, TokenSpec
 
 _MARGIN_S = 2  # at a window's inner edges, heard but not kept. With WINDOW_S, these are S3Tokenizer's own windows
@@ -55,7 +55,7 @@ def load_tokenizer(bundle: Bundle, device: torch.device) -> SemanticTokenizer:
         return SemanticTokenizer(spec, model.encoder.sample_rate, model, device)
     if kind == S3:
         return SemanticTokenizer(spec, _S3_SAMPLE_RATE, _s3(bundle, spec, device), device)
-    codec = ready_codec(bundle).to(device)
+    codec = codec_for_inference(bundle).to(device)
     return SemanticTokenizer(
         spec, codec.arch.sample_rate, lambda audio: codec.encode(audio[None].to(device))[0, 0], device
     )

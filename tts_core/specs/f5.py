@@ -84,7 +84,7 @@ class F5Spec(BaseF5Spec):
         return self.tokenizer
 
     def blueprint(self) -> Blueprint:
-        blueprint = _completed(text_blueprint("f5", self.arch, self.mel, self.tokenizer), self)
+        blueprint = _with_shared_fields(text_blueprint("f5", self.arch, self.mel, self.tokenizer), self)
         if self.aligner:
             blueprint.files.update(nested_files(ALIGNER_FOLDER, self.aligner))
         return blueprint
@@ -119,7 +119,7 @@ class TokenF5Spec(BaseF5Spec):
 
     def blueprint(self) -> Blueprint:
         parts = {"architecture": asdict(self.arch), "mel": asdict(self.mel), "semantic_tokens": asdict(self.tokens)}
-        blueprint = _completed(Blueprint({"kind": TOKEN_F5, **parts}, {}), self)
+        blueprint = _with_shared_fields(Blueprint({"kind": TOKEN_F5, **parts}, {}), self)
         if isinstance(self.tokenizer, Bundle):
             blueprint.files.update(nested_files(_TOKENIZER_FOLDER, self.tokenizer))
         else:
@@ -154,7 +154,7 @@ class AlignerSpec:
             return cls(arch, MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size))
 
 
-def either_spec(bundle: Bundle) -> BaseF5Spec:
+def f5_spec_of(bundle: Bundle) -> BaseF5Spec:
     return TokenF5Spec.of(bundle) if bundle.blueprint.config.get("kind") == TOKEN_F5 else F5Spec.of(bundle)
 
 
@@ -177,7 +177,7 @@ def with_semantic_tokenizer(bundle: Bundle) -> Bundle:
         return bundle
 
 
-def _completed(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
+def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     """With what both kinds have."""
     config = blueprint.config
     config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)

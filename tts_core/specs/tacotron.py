@@ -6,7 +6,7 @@ from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import reading, stored_tokenizer, text_blueprint
-from tts_core.checkpoint.weights import built_with
+from tts_core.checkpoint.weights import build_with_weights
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
 from tts_core.text.tokenizer import Tokenizer
@@ -46,4 +46,4 @@ def load_tacotron(bundle: Bundle) -> tuple[Tacotron, TacotronSpec]:
         spec = TacotronSpec(arch, mel, tokenizer, speakers, config["chunk_bytes"], config["vocoder"])
     if arch.num_voices != len(speakers) + 1:
         raise UserError(f"{bundle.source} names {len(speakers)} speakers, not {arch.num_voices - 1}: export it again")
-    return built_with(bundle.weights, lambda: Tacotron(arch), "Tacotron", bundle.source).eval(), spec
+    return build_with_weights(bundle.weights, lambda: Tacotron(arch), "Tacotron", bundle.source).eval(), spec

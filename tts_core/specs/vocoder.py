@@ -9,7 +9,7 @@ from torch import nn
 from tts_core.audio.config import MelConfig
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import reading
-from tts_core.checkpoint.weights import Weights, built_with
+from tts_core.checkpoint.weights import Weights, build_with_weights
 from tts_core.models.bigvgan import BigVGANArchitecture
 from tts_core.models.vocos import VocosArchitecture
 
@@ -51,4 +51,4 @@ class StoredVocoder(NamedTuple):
             arch.context_frames(mel)  # which not every config that builds has
             return arch.build(mel)
 
-        return built_with(self.weights, build, "such vocoder", self.source)
+        return build_with_weights(self.weights, build, "such vocoder", self.source)

@@ -9,7 +9,7 @@ from tts_core.audio.io import read_audio
 from tts_core.base.devices import exact_float32
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.semantic.speech_tokenizer import ready_codec
+from tts_core.semantic.speech_tokenizer import codec_for_inference
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 MAX_DURATION_S = 600.0
@@ -23,7 +23,7 @@ class Codec:
     """
 
     def __init__(self, bundle: Bundle, device: torch.device) -> None:
-        self._model, self._device = ready_codec(bundle).to(device), device
+        self._model, self._device = codec_for_inference(bundle).to(device), device
         self.arch, self.sample_rate = self._model.arch, self._model.arch.sample_rate
 
     @exact_float32()

@@ -23,7 +23,7 @@ from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import check_speakable, normalize
 
 MIN_SPEECH_S = 0.1
-MAX_HEARD_PROMPT_S = 20.0
+MAX_LM_PROMPT_S = 20.0
 _MIN_CHUNKS_AT_ONCE = 4
 _STEPS_BEFORE_COMPILING = 2000  # a shorter job would not repay it
 
@@ -87,7 +87,7 @@ class LlmF5Synthesizer:
         text = normalize(request.text, self.lm.text)
         self.lm.chat.check(text)
         before, tokens = "", []
-        if prompt and prompt.transcript and len(prompt.tokens) <= MAX_HEARD_PROMPT_S * self.lm.tokens.rate_hz:
+        if prompt and prompt.transcript and len(prompt.tokens) <= MAX_LM_PROMPT_S * self.lm.tokens.rate_hz:
             try:
                 check_speakable(prompt.transcript)
                 before, tokens = normalize(prompt.transcript, self.lm.text), prompt.tokens.tolist()

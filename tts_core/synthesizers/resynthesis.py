@@ -14,7 +14,7 @@ from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
-from tts_core.pretrained.vocoders import ready_vocoder
+from tts_core.pretrained.vocoders import vocoder_for_inference
 from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.recordings import load_recording
 
@@ -32,7 +32,7 @@ class Resynthesizer:
 
     @classmethod
     def of_vocoder(cls, stored: StoredVocoder, device: torch.device, resumable: bool = True) -> "Resynthesizer":
-        vocoder = ready_vocoder(stored).to(device)
+        vocoder = vocoder_for_inference(stored).to(device)
         digest = Bundle(stored.spec.blueprint(), stored.weights).digest() if resumable else ""
         return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
 

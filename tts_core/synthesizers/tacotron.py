@@ -16,7 +16,7 @@ from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request, Result, Status
-from tts_core.models.tacotron.model import Speech, Tacotron, Text
+from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
 from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
@@ -102,7 +102,7 @@ class TacotronSynthesizer:
         speaker = self.config.speaker or (cut and speaker_of(cut))
         return self.spec.voice_of(speaker) if speaker in self.spec.speakers else 0
 
-    def _speak(self, chunks: Sequence[_Chunk]) -> list[Speech]:
+    def _speak(self, chunks: Sequence[_Chunk]) -> list[GeneratedMel]:
         ids, voices, max_frames, generators = zip(*chunks, strict=True)
         text = (
             pad_sequence(list(ids), batch_first=True),
@@ -114,7 +114,7 @@ class TacotronSynthesizer:
                 Text(*(each.to(self.device) for each in text)), max_frames, generators, self.config.stop_threshold
             )
 
-    def _result(self, request: Request, pieces: Sequence[Speech]) -> Result:
+    def _result(self, request: Request, pieces: Sequence[GeneratedMel]) -> Result:
         rate, companions = self.spec.mel.sample_rate, self.vocode.floor(request)
         mel = torch.cat([piece.mel for piece in pieces]).cpu()  # each piece starts and ends in its own silence
         status: Status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"

@@ -22,7 +22,7 @@ SINGLE_ID = "text"
 """The id, and so the seed, of a request that comes alone."""
 
 
-class Speaker(Synthesizer, Protocol):
+class ConfigurableSynthesizer(Synthesizer, Protocol):
     """A frozen dataclass, so that a copy with other settings shares its networks."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -33,7 +33,7 @@ class Speaker(Synthesizer, Protocol):
 
 def load_synthesizer(
     name: str | Path, config: SpeakConfig, device: torch.device, resumable: bool = True
-) -> Speaker | Resynthesizer:
+) -> ConfigurableSynthesizer | Resynthesizer:
     """Open any model that makes audio.
 
     Only a `resumable` synthesizer has a fingerprint by which the inference loop may skip finished outputs. That takes
@@ -75,7 +75,7 @@ def load_synthesizer(
 class Voice:
     """Made by `tts_core.load`."""
 
-    def __init__(self, synthesizer: Speaker | Resynthesizer) -> None:
+    def __init__(self, synthesizer: ConfigurableSynthesizer | Resynthesizer) -> None:
         self._synthesizer = synthesizer
 
     def synthesize(

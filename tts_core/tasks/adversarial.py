@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.checkpoint.weights import Weights, load_weights
-from tts_core.models.discriminators import Discriminators, Family, Verdict
+from tts_core.models.discriminators import DiscriminatorOutput, Discriminators, Family
 from tts_core.tasks.config import AdversarialConfig
 from tts_core.train.config import OptimConfig
 from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role
@@ -30,7 +30,7 @@ class Objective:
     """Over a family's sub-discriminators. Otherwise they are summed."""
     feature_weight: float
 
-    def miss(self, logits: Tensor, real: bool) -> Tensor:
+    def logit_loss(self, logits: Tensor, real: bool) -> Tensor:
         """How far the logits are from saying `real`."""
         logits = logits.float()
         if self.loss == "hinge":
@@ -86,22 +86,24 @@ class Adversary:
         yield Loss(MODEL, own, {"loss": Metric(own, 1), **metrics})
 
     def _discriminator_loss(self, net: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
-        def loss(both: Verdict) -> Tensor:
+        def loss(both: DiscriminatorOutput) -> Tensor:
             of_real, of_fake = both.logits.chunk(2)
-            return self._objective.miss(of_real, real=True) + self._objective.miss(of_fake, real=False)
+            return self._objective.logit_loss(of_real, real=True) + self._objective.logit_loss(of_fake, real=False)
 
-        verdicts = net(torch.cat([real, fake]))  # DDP expects one forward pass a backward pass
-        return self._objective.total({name: list(map(loss, family)) for name, family in verdicts.items()})
+        outputs = net(torch.cat([real, fake]))  # DDP expects one forward pass a backward pass
+        return self._objective.total({name: list(map(loss, family)) for name, family in outputs.items()})
 
     def _generator_losses(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
         # Raw and frozen: the generator's backward pass must leave no gradient here, and DDP must not wait for one.
         self.discriminators.requires_grad_(False)
         of_real, of_fake = self.discriminators(real), self.discriminators(fake)
         self.discriminators.requires_grad_(True)
-        misses = {name: [self._objective.miss(each.logits, real=True) for each in of_fake[name]] for name in of_fake}
+        losses = {
+            name: [self._objective.logit_loss(each.logits, real=True) for each in of_fake[name]] for name in of_fake
+        }
         distances = {name: list(map(_feature_distance, of_real[name], of_fake[name])) for name in of_fake}
-        return self._objective.total(misses), self._objective.total(distances)
+        return self._objective.total(losses), self._objective.total(distances)
 
 
-def _feature_distance(real: Verdict, fake: Verdict) -> Tensor:
+def _feature_distance(real: DiscriminatorOutput, fake: DiscriminatorOutput) -> Tensor:
     return torch.stack([F.l1_loss(*pair) for pair in zip(fake.features, real.features, strict=True)]).sum()

@@ -14,11 +14,11 @@ from tts_core.base.compiling import wants_compiling
 from tts_core.base.distributed import STOP_SIGNALS, World
 from tts_core.base.errors import UserError
 from tts_core.base.flags import flag_values
-from tts_core.base.locks import sole_writer
+from tts_core.base.locks import folder_lock
 from tts_core.base.logs import logging_to
 from tts_core.base.progress import progress_bar
 from tts_core.checkpoint.store import BEST
-from tts_core.data.loader import Loaded, Position, TrainLoader, ValidLoader
+from tts_core.data.loader import LoadedBatch, Position, TrainLoader, ValidLoader
 from tts_core.train.config import TrainConfig, is_due
 from tts_core.train.meters import means
 from tts_core.train.monitor import Monitor
@@ -46,7 +46,7 @@ def train(
     """Train, or go on training, in `config.exp_dir`. `flags`, the script's dataclass, is recorded with the run."""
     values = flag_values(flags or config)
     with ExitStack() as stack:
-        stack.enter_context(sole_writer(config.exp_dir, "--exp-dir", world))
+        stack.enter_context(folder_lock(config.exp_dir, "--exp-dir", world))
         stack.enter_context(logging_to(config.exp_dir / "log" / f"train-rank-{world.rank}.log"))
         log.debug("Flags: %s", values)
         stepper = Stepper(task, config, world)
@@ -86,7 +86,7 @@ class _Run(Generic[Batch]):
             self.validated_at = -1  # it may have been killed between its last save and its last validation
             self._validate()
             return
-        self._introduce()
+        self._log_setup()
         if wants_compiling(self.config.compile, self.world.device):
             self._compile()
         if self.config.oom_check:
@@ -138,7 +138,7 @@ class _Run(Generic[Batch]):
             while self._train_epoch(next(epochs)):
                 pass
 
-    def _train_epoch(self, batches: Iterator[Loaded]) -> bool:
+    def _train_epoch(self, batches: Iterator[LoadedBatch]) -> bool:
         """Returns whether to go on with another."""
         progress, config = self.progress, self.config
         while group := self._next_group(batches):
@@ -158,7 +158,7 @@ class _Run(Generic[Batch]):
             self.state.save("epoch")
         return not is_last
 
-    def _next_group(self, batches: Iterator[Loaded]) -> list[Loaded]:
+    def _next_group(self, batches: Iterator[LoadedBatch]) -> list[LoadedBatch]:
         """The batches of one update. All ranks run out of them together."""
         started = time.monotonic()
         with self._saving_on_failure(), self.world.together():
@@ -212,7 +212,7 @@ class _Run(Generic[Batch]):
         seconds = (self.config.max_minutes or math.inf) * 60 - self.progress.elapsed_s
         return min((self.total_steps or math.inf) - self.step, seconds * _QUICK_UPDATES_PER_S)
 
-    def _introduce(self) -> None:
+    def _log_setup(self) -> None:
         for name, learner in self.stepper.learners.items():
             millions = sum(weight.numel() for weight in learner.module.parameters()) / 1e6
             dtype = str(self.stepper.dtype).removeprefix("torch.")

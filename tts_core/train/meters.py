@@ -37,7 +37,7 @@ def means(metrics: Metrics) -> dict[str, float]:
     return {name: float(total / weight) for name, (total, weight) in metrics.items() if weight and name != FRAMES}
 
 
-class SkipWatch:
+class SkippedUpdates:
     """Reports the updates that were skipped for a non-finite gradient, and stops a run that no longer learns."""
 
     def __init__(self) -> None:

@@ -15,11 +15,11 @@ from tts_core.base.devices import autocast, pick_dtype
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
-from tts_core.data.loader import Loaded, ValidLoader
+from tts_core.data.loader import LoadedBatch, ValidLoader
 from tts_core.train.compile_check import check_compiled, leaving_no_trace
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
-from tts_core.train.meters import Meter, SkipWatch, means
+from tts_core.train.meters import Meter, SkippedUpdates, means
 from tts_core.train.task import Batch, Loss, Metric, Metrics, Sample, Task
 
 
@@ -29,7 +29,7 @@ class Stepper(Generic[Batch]):
         self.roles = task.roles
         self.dtype = pick_dtype(config.dtype, world.device)
         self.learners = {name: Learner(role, world, self.dtype) for name, role in task.roles.items()}
-        self.meter, self.skips = Meter(), SkipWatch()
+        self.meter, self.skips = Meter(), SkippedUpdates()
         self.graphs: CudaGraphs | None = None
         self._compiled: CompiledBlocks | None = None
         self._modules = {name: learner.module for name, learner in self.learners.items()}
@@ -40,13 +40,13 @@ class Stepper(Generic[Batch]):
         if is_one_gpu and all(learner.is_fused for learner in self.learners.values()):
             self.graphs = CudaGraphs(self._world.device)
 
-    def compile(self, loaded: Loaded, step: int) -> None:
+    def compile(self, loaded: LoadedBatch, step: int) -> None:
         """Compile the roles' blocks, and keep them if they give the eager result on this batch."""
         blocks = [block for role in self.roles.values() for block in role.blocks]
         self._compiled = CompiledBlocks(blocks, dynamic=not self._task.has_fixed_shapes)
         check_compiled(self._compiled, self._modules, partial(self._backward, loaded.batch, step), self._world)
 
-    def update(self, group: Sequence[Loaded], step: int, total_steps: int | None) -> None:
+    def update(self, group: Sequence[LoadedBatch], step: int, total_steps: int | None) -> None:
         """One update of every role, from the mean gradient of the batches in `group`."""
         torch.manual_seed(derive_seed(self._seed, self._world.rank, step))
         for learner in self.learners.values():
@@ -86,7 +86,7 @@ class Stepper(Generic[Batch]):
                         all_metrics.append({f"{loss.role}_grad_norm": Metric(norms[-1], 1)})
         return all_metrics, norms
 
-    def try_batch(self, loaded: Loaded, step: int) -> None:
+    def try_batch(self, loaded: LoadedBatch, step: int) -> None:
         """Run out of memory now rather than in some hours. Leaves no trace in the model."""
         with leaving_no_trace(self._modules), _naming_cuts(loaded.cut_ids):
             # Stands for the gradients that accumulate, and for the optimizer's state if it has none yet.

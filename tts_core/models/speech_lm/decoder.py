@@ -18,7 +18,7 @@ from tts_core.base.cuda_graphs import CudaGraphs, bucket
 from tts_core.base.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
-from tts_core.models.speech_lm.sampling import choose
+from tts_core.models.speech_lm.sampling import sample_tokens
 
 _GPU_STEPS_BETWEEN_CHECKS = 8  # looking for finished rows makes the host wait for the device
 
@@ -73,7 +73,7 @@ class _Step(nn.Module):
         """Each row's choice, and whether its scores were finite."""
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, self._cache_name: cache}
         logits = self.network(**inputs, use_cache=True).logits[:, -1]
-        return choose(logits, seen, draws, config), logits.isfinite().all(dim=1)
+        return sample_tokens(logits, seen, draws, config), logits.isfinite().all(dim=1)
 
 
 class Decoder:
@@ -131,10 +131,10 @@ class Decoder:
             mask = rows.mask if self._is_static else rows.mask[:, : width + step]
             run = self._step if step else self._eager_step  # the prompts' pass is never compiled
             self._steps_to_compiling -= 1
-            choice, sound = run(ids, positions, mask, cache, rows.seen, rows.draws[:, step].contiguous(), config)
-            choices[rows.number, step] = choice.where(sound, -1).masked_fill(rows.done, self._end)
+            choice, is_finite = run(ids, positions, mask, cache, rows.seen, rows.draws[:, step].contiguous(), config)
+            choices[rows.number, step] = choice.where(is_finite, -1).masked_fill(rows.done, self._end)
             rows.seen.scatter_(1, choice[:, None], True)
-            rows.done |= (choice == self._end) | ~sound | (rows.limit <= step + 1)
+            rows.done |= (choice == self._end) | ~is_finite | (rows.limit <= step + 1)
             # A finished row runs on for a while, and must stay within a table of positions.
             ids, positions = self._ids[choice][:, None], (positions[:, -1:] + 1).minimum(rows.last_position[:, None])
             if (step + 1) % self._check_period == 0:

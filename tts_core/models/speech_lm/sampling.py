@@ -8,7 +8,7 @@ from torch import Tensor
 from tts_core.models.speech_lm.config import LmSampling
 
 
-def choose(logits: Tensor, seen: Tensor, draws: Tensor, config: LmSampling) -> Tensor:
+def sample_tokens(logits: Tensor, seen: Tensor, draws: Tensor, config: LmSampling) -> Tensor:
     """An index for each row of `logits` [batch, choices], given which were `seen` and uniform `draws` [batch]."""
     logits, penalty = logits.float(), config.repetition_penalty or 1
     if penalty != 1:

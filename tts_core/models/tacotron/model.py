@@ -24,7 +24,7 @@ _LAST_TOKENS = 3
 _GONE = 0.01
 _STEPS_BETWEEN_CHECKS = 16
 
-Ending = Literal["stop token", "attention", "limit"]
+StopReason = Literal["stop token", "attention", "limit"]
 
 
 class Text(NamedTuple):
@@ -45,12 +45,12 @@ class Prediction(NamedTuple):
     """[batch, frames, tokens + 1]. After each text comes its end mark."""
 
 
-class Speech(NamedTuple):
+class GeneratedMel(NamedTuple):
     mel: Tensor
     """[frames, mels]"""
     attention: Tensor
     """[frames, tokens + 1]"""
-    ended_by: Ending
+    ended_by: StopReason
 
 
 class Tacotron(nn.Module):
@@ -99,7 +99,7 @@ class Tacotron(nn.Module):
         max_frames: Sequence[int],
         generators: Sequence[Generator],
         stop_threshold: float | None = None,
-    ) -> list[Speech]:
+    ) -> list[GeneratedMel]:
         """An item stops where its stop probability passes `stop_threshold`, or without one, a uniform draw."""
         memory, noise = self._encode(text, generators)
         reduction, state, frame = int(self.reduction), self.decoder.start(memory), self._go_frame(len(text.ids))
@@ -124,7 +124,7 @@ class Tacotron(nn.Module):
         mels, attention = self._refined(torch.cat(outputs, dim=1)[..., :-1], lengths), torch.cat(weights, dim=1)
         sizes = zip(lengths.tolist(), text.num_tokens.tolist(), causes.tolist(), strict=True)
         return [
-            Speech(mels[row, :frames], attention[row, :frames, : tokens + 1], get_args(Ending)[cause])
+            GeneratedMel(mels[row, :frames], attention[row, :frames, : tokens + 1], get_args(StopReason)[cause])
             for row, (frames, tokens, cause) in enumerate(sizes)
         ]
 

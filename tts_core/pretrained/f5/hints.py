@@ -10,7 +10,7 @@ from tts_core.base.errors import UserError
 from tts_core.base.hub import find_file
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.pretrained.config import Hints
-from tts_core.pretrained.f5.layouts import Foreign
+from tts_core.pretrained.f5.layouts import ForeignCheckpoint
 from tts_core.pretrained.vocoders import published_vocoder_for
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.f5 import BaseF5Spec, F5Spec, TokenF5Spec
@@ -34,7 +34,7 @@ def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
         raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
 
 
-def complete_spec(hints: Hints, foreign: Foreign, arch: F5Architecture, source: str) -> BaseF5Spec:
+def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture, source: str) -> BaseF5Spec:
     """Asks at once for all that is missing."""
     if foreign.tokens:
         return _token_spec(hints, foreign.tokens, arch, source)

@@ -19,7 +19,7 @@ _NOT_WEIGHTS = re.compile(r"initted|step|mel_spec\.mel_stft\..*")  # the EMA's c
 
 
 @dataclass(frozen=True)
-class Foreign:
+class ForeignCheckpoint:
     """What a file holds, with the weights under our names and in the precision that they were stored in."""
 
     trainer: str
@@ -34,20 +34,20 @@ class Foreign:
     """Where it takes semantic tokens instead of text."""
 
 
-def recognize(content: Checkpoint, source: str) -> Foreign:
+def recognize(content: Checkpoint, source: str) -> ForeignCheckpoint:
     """`content` is that of a .pt or .safetensors file."""
     if "model" in content:
         return _icefall(content, source)
     if "model_state_dict" in content or "ema_model_state_dict" in content:
         live, ema = (_weights(content.get(key), source) for key in ("model_state_dict", "ema_model_state_dict"))
         # The `step` of older files counts batches and not updates, so for them AdamW's own count is used.
-        return Foreign("F5-TTS", live, ema, content.get("optimizer_state_dict"), content.get("update"))
+        return ForeignCheckpoint("F5-TTS", live, ema, content.get("optimizer_state_dict"), content.get("update"))
     weights = _weights(content, source) or {}
     if any(name.endswith(".scales") for name in weights):
         raise UserError(f"{source} is quantised by MLX, which cannot be imported: use the unquantised file")
     if any(".time_mlp.layers." in name for name in weights):
-        return Foreign("f5-tts-mlx", _from_mlx(weights), variant="v1", mel="vocos")
-    return Foreign("F5-TTS", weights)
+        return ForeignCheckpoint("f5-tts-mlx", _from_mlx(weights), variant="v1", mel="vocos")
+    return ForeignCheckpoint("F5-TTS", weights)
 
 
 def _weights(state: Any, source: str) -> Weights | None:
@@ -61,14 +61,14 @@ def _weights(state: Any, source: str) -> Weights | None:
     raise UserError(f"{source} is not a checkpoint of tts-core, F5-TTS, icefall's F5 recipe or f5-tts-mlx")
 
 
-def _icefall(content: Checkpoint, source: str) -> Foreign:
+def _icefall(content: Checkpoint, source: str) -> ForeignCheckpoint:
     weights = _weights(content["model"], source) or {}
     rows = weights.get("transformer.text_embed.text_embed.weight", torch.empty(0)).shape[:1]
     # An averaged file may hold no flags.
     tokens = COSYVOICE2 if content.get("use_cosyvoice_semantic_token", rows == (COSYVOICE2.vocab_size + 1,)) else None
     batches = content.get("batch_idx_train")
     update = batches // content.get("accumulate_grad_steps", 1) if batches else None
-    return Foreign(
+    return ForeignCheckpoint(
         "icefall", weights, None, content.get("optimizer"), update, variant="v0", mel="bigvgan", tokens=tokens
     )
 

@@ -20,9 +20,9 @@ from tts_core.models.f5.flow import F5
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.adamw import START_AFRESH, named_moments
 from tts_core.pretrained.f5.hints import check_hints, complete_spec
-from tts_core.pretrained.f5.layouts import Foreign, recognize
+from tts_core.pretrained.f5.layouts import ForeignCheckpoint, recognize
 from tts_core.pretrained.f5.shapes import architecture_of
-from tts_core.specs.f5 import BaseF5Spec, either_spec
+from tts_core.specs.f5 import BaseF5Spec, f5_spec_of
 from tts_core.text.tokenizer import TOKENS_FILE
 
 _INV_FREQ = "transformer.rotary_embed.inv_freq"
@@ -70,13 +70,13 @@ def _load(path: Path) -> Checkpoint:
 
 
 def _from_ours(bundle: Bundle, hints: Hints) -> Pretrained:
-    spec = either_spec(bundle)
+    spec = f5_spec_of(bundle)
     check_hints(hints, spec, bundle.source)
     check_weights(_skeleton(spec.arch), bundle.weights, bundle.source)
     return Pretrained(spec, bundle.weights, None)
 
 
-def _from_foreign(foreign: Foreign, hints: Hints, continue_training: bool, source: str) -> Pretrained:
+def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: bool, source: str) -> Pretrained:
     stored = (foreign.live or foreign.ema if continue_training else foreign.ema or foreign.live) or {}
     arch = architecture_of(stored, source)
     model = _skeleton(arch)

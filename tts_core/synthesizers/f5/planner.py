@@ -13,7 +13,7 @@ from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.specs.f5 import BaseF5Spec, F5Spec
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.timing import AlignedPlanner, PaddedPlanner, Plan, Prompt, TextPrompt, whole_frames
+from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
@@ -27,9 +27,9 @@ _BYTES_PER_S = 15.0  # where there is no prompt to measure
 _MIN_CHUNK_BYTES = 30
 
 
-class Script(NamedTuple):
+class UtterancePlan(NamedTuple):
     prompt: Prompt | None
-    plans: list[Plan]
+    plans: list[ChunkPlan]
     overlap_frames: int
     """Between one plan's speech and the next."""
     stretch: float = 1.0
@@ -39,13 +39,13 @@ class Script(NamedTuple):
 class Planner(Protocol):
     """Prepares a request's prompt, and splits its speech into chunks. Each kind of F5 model has its own."""
 
-    def __call__(self, request: Request, config: SpeakConfig) -> Script: ...
+    def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan: ...
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         """Refuse a prompt that synthesis would refuse. Return its semantic tokens, if the model reads any."""
 
 
-def levelled_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
+def normalized_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
     speech = trim_silence(audio, spec.mel.sample_rate)
     if rms(speech) < _SILENT_RMS or len(speech) < MIN_PROMPT_S * spec.mel.sample_rate:
         raise UserError(f"{name} is silent, or has less than {MIN_PROMPT_S:g} s of sound: use another prompt")
@@ -53,12 +53,12 @@ def levelled_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
     return Prompt(audio, gain, log_mel(audio * gain, spec.mel))
 
 
-class Scriptwriter:
+class TextPlanner:
     def __init__(self, spec: F5Spec) -> None:
         self._spec = spec
-        self._planner = AlignedPlanner(spec) if spec.aligner else PaddedPlanner(spec)
+        self._timing = AlignedTiming(spec) if spec.aligner else PaddedTiming(spec)
 
-    def __call__(self, request: Request, config: SpeakConfig) -> Script:
+    def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan:
         tokenizer, frame_shift_s = self._spec.tokenizer, self._spec.mel.frame_shift_s
         if request.source_audio is not None:
             raise UserError("this model speaks text, and cannot convert --source-audio: use one of semantic tokens")
@@ -70,8 +70,8 @@ class Scriptwriter:
         room_s = PASS_S - (len(prompt.mel) * frame_shift_s if prompt else 0)
         bytes_per_s = 1 / (prompt.frames_per_byte * frame_shift_s) if prompt else _BYTES_PER_S
         chunks = chunk_text(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
-        natural = torch.tensor([self._planner.natural_frames(chunk, prompt) for chunk in chunks])
-        overlap = round(self._planner.cross_fade_s / frame_shift_s)
+        natural = torch.tensor([self._timing.natural_frames(chunk, prompt) for chunk in chunks])
+        overlap = round(self._timing.cross_fade_s / frame_shift_s)
         if request.duration_s is None:
             total = round(float(natural.sum()) / config.speed)
         elif 0 < request.duration_s <= MAX_CHUNK_S * len(chunks):
@@ -82,7 +82,9 @@ class Scriptwriter:
         frames = whole_frames(natural, total + overlap * (len(chunks) - 1)).tolist()
         if max(frames) * frame_shift_s > 2 * MAX_CHUNK_S:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
-        return Script(prompt, [self._planner.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap)
+        return UtterancePlan(
+            prompt, [self._timing.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap
+        )
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         self(request, SpeakConfig())
@@ -101,7 +103,7 @@ class Scriptwriter:
 
     def _prepared(self, audio: Tensor, transcript: str, name: str) -> TextPrompt:
         tokenizer = self._spec.tokenizer
-        sound = levelled_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
+        normalized = normalized_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
         try:
             check_speakable(transcript)
             transcript = tokenizer.normalize(transcript)
@@ -111,7 +113,9 @@ class Scriptwriter:
             tokenizer.vocabulary.ids(text.tokens)
         except UserError as error:
             raise UserError(f"in the transcript of {name}: {error}") from error
-        if len(text.tokens) + 2 > len(sound.mel):
+        if len(text.tokens) + 2 > len(normalized.mel):
             raise UserError(f"the transcript of {name} is too long for its audio: give only the words spoken in it")
-        prompt = TextPrompt(sound.audio, sound.gain, sound.mel, text, len(sound.mel) / len(transcript.encode()))
-        return self._planner.fit_prompt(prompt, name)
+        prompt = TextPrompt(
+            normalized.audio, normalized.gain, normalized.mel, text, len(normalized.mel) / len(transcript.encode())
+        )
+        return self._timing.fit_prompt(prompt, name)

@@ -15,15 +15,15 @@ from tts_core.base.compiling import wants_compiling
 from tts_core.base.devices import autocast, pick_dtype
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.weights import built_with
+from tts_core.checkpoint.weights import build_with_weights
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import BaseF5Spec, F5Spec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.planner import Planner, Script, Scriptwriter
-from tts_core.synthesizers.f5.timing import Plan, Prompt
+from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
+from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt
 from tts_core.synthesizers.vocoding import Vocoding
 
 _MIN_PASSES_AT_ONCE = 4
@@ -31,7 +31,7 @@ _MIN_PASSES_AT_ONCE = 4
 
 class Pass(NamedTuple):
     prompt: Prompt | None
-    plan: Plan
+    plan: ChunkPlan
     generator: Generator
 
 
@@ -39,7 +39,7 @@ class Pass(NamedTuple):
 class F5Synthesizer:
     model: F5
     spec: BaseF5Spec
-    scriptwriter: Planner
+    planner: Planner
     vocode: Vocoding
     config: SpeakConfig
     device: torch.device
@@ -52,7 +52,7 @@ class F5Synthesizer:
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":
         spec = F5Spec.of(bundle)
-        return cls.assemble(bundle, spec, Scriptwriter(spec), config, device, resumable)
+        return cls.assemble(bundle, spec, TextPlanner(spec), config, device, resumable)
 
     @classmethod
     def assemble(
@@ -65,7 +65,7 @@ class F5Synthesizer:
         resumable: bool,
     ) -> Self:
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
-        model = built_with(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
+        model = build_with_weights(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
         return cls(model, spec, planner, vocode, config, device, bundle.digest() if resumable else "")
@@ -79,17 +79,17 @@ class F5Synthesizer:
         return len(request.text) + len(request.prompt_text or "")
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        return self.perform(requests, [self.scriptwriter(request, self.config) for request in requests], generators)
+        return self.synthesize(requests, [self.planner(request, self.config) for request in requests], generators)
 
-    def perform(
-        self, requests: Sequence[Request], scripts: Sequence[Script], generators: Sequence[Generator]
+    def synthesize(
+        self, requests: Sequence[Request], utterances: Sequence[UtterancePlan], generators: Sequence[Generator]
     ) -> list[Result]:
         passes = [
-            [Pass(script.prompt, plan, generator) for plan in script.plans]
-            for script, generator in zip(scripts, generators, strict=True)
+            [Pass(utterance.prompt, plan, generator) for plan in utterance.plans]
+            for utterance, generator in zip(utterances, generators, strict=True)
         ]
         mels = map_chunks(lambda batch: deque(self.trajectories(batch), maxlen=1).pop(), passes, _MIN_PASSES_AT_ONCE)
-        return [self._result(*each) for each in zip(requests, scripts, mels, strict=True)]
+        return [self._result(*each) for each in zip(requests, utterances, mels, strict=True)]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
         """At each time of the ODE's grid, the new speech of each pass, [frames, mels]."""
@@ -107,18 +107,18 @@ class F5Synthesizer:
             for state in states:
                 yield [mel[len(prompt) : len(whole)] for mel, prompt, whole in zip(state, prompts, wholes, strict=True)]
 
-    def _result(self, request: Request, script: Script, mels: list[Tensor]) -> Result:
-        mel, mels = self.spec.mel, [_stretched(each, script.stretch) for each in mels]
-        audio, starts = cross_fade([self.vocode(each) for each in mels], script.overlap_frames * mel.hop_length)
+    def _result(self, request: Request, utterance: UtterancePlan, mels: list[Tensor]) -> Result:
+        mel, mels = self.spec.mel, [_stretched(each, utterance.stretch) for each in mels]
+        audio, starts = cross_fade([self.vocode(each) for each in mels], utterance.overlap_frames * mel.hop_length)
         words = [
             Word(text, *(round((start + frame * mel.hop_length) / mel.sample_rate, 3) for frame in frames))
-            for plan, start in zip(script.plans, starts, strict=True)
+            for plan, start in zip(utterance.plans, starts, strict=True)
             for text, *frames in plan.words
         ]
         companions = self.vocode.floor(request)
-        if script.prompt:
-            audio, companions["prompt"] = audio / script.prompt.gain, script.prompt.audio
-        whole = torch.cat([mels[0], *(each[script.overlap_frames :] for each in mels[1:])]).cpu()
+        if utterance.prompt:
+            audio, companions["prompt"] = audio / utterance.prompt.gain, utterance.prompt.audio
+        whole = torch.cat([mels[0], *(each[utterance.overlap_frames :] for each in mels[1:])]).cpu()
         return Result(audio, mel.sample_rate, words=words, companions=companions, arrays={"mel": whole})
 
     def _padded(self, items: list[Tensor]) -> Tensor:

@@ -40,7 +40,7 @@ class TextPrompt(Prompt):
     """Its durations over those that the model would have predicted."""
 
 
-class Plan(NamedTuple):
+class ChunkPlan(NamedTuple):
     """One pass of the model: the prompt, followed by a chunk of new speech."""
 
     ids: Tensor
@@ -50,7 +50,7 @@ class Plan(NamedTuple):
     """With their first and last frames, counted from the start of the new speech."""
 
 
-class PaddedPlanner:
+class PaddedTiming:
     """The new speech takes as many frames a byte of text as the prompt does."""
 
     cross_fade_s = 0.15
@@ -72,15 +72,15 @@ class PaddedPlanner:
         # Very short texts need more than their share. A smooth floor has no jump at any length.
         return prompt.frames_per_byte * math.hypot(len(chunk.encode()), _SHORT_TEXT_BYTES)
 
-    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> Plan:
+    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
         assert prompt
         tokens = self._spec.tokenizer.split(chunk).tokens
         _check_room(tokens, num_frames)
         gap = [] if tokens[0] == SPACE or SPACE not in self._spec.tokenizer.vocabulary else [SPACE]
-        return Plan(_ids(self._spec, [*prompt.text.tokens, *gap, *tokens]), num_frames)
+        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *gap, *tokens]), num_frames)
 
 
-class AlignedPlanner:
+class AlignedTiming:
     """The aligner times the prompt, and the duration model times the new text at the prompt's tempo."""
 
     cross_fade_s = 0.01  # each chunk starts and ends in its own predicted silence
@@ -105,18 +105,18 @@ class AlignedPlanner:
     def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
         return float(self._predict(self._split(chunk)).sum()) * (prompt.tempo if prompt else 1)
 
-    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> Plan:
+    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
         text = self._split(chunk)
         _check_room(text.tokens, num_frames)
         durations = whole_frames(self._predict(text), num_frames, minimum=1)
         bounds = F.pad(durations.cumsum(dim=0), (1, 0)).tolist()
         words = tuple((word.text, bounds[word.start], bounds[word.end]) for word in text.words)
         if prompt is None:
-            return Plan(_ids(self._spec, text.tokens), num_frames, durations, words)
+            return ChunkPlan(_ids(self._spec, text.tokens), num_frames, durations, words)
         assert prompt.durations is not None
         # One space stands for both the prompt's closing silence and the text's opening one.
         joined = torch.cat([prompt.durations[:-1], prompt.durations[-1:] + durations[:1], durations[1:]])
-        return Plan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words)
+        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words)
 
     def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
         """Cut audio and transcript after the same word: at the longest pause in the second half of the limit."""

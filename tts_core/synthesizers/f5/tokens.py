@@ -20,9 +20,9 @@ from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
 from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
-from tts_core.synthesizers.f5.planner import PASS_S, Planner, Script, Scriptwriter, levelled_prompt
+from tts_core.synthesizers.f5.planner import PASS_S, Planner, TextPlanner, UtterancePlan, normalized_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
-from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, PaddedPlanner, Plan, Prompt
+from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, ChunkPlan, PaddedTiming, Prompt
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 
 if TYPE_CHECKING:
@@ -39,12 +39,12 @@ class TokenPrompt(Prompt):
     transcript: str | None
 
 
-class TokenScriptwriter:
+class TokenPlanner:
     def __init__(self, spec: TokenF5Spec, device: torch.device) -> None:
         self._spec, self._device = spec, device
 
-    def __call__(self, request: Request, config: SpeakConfig) -> Script:
-        return self.script(request, self.prompt(request, config), self.source_tokens(request), config)
+    def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan:
+        return self.plan(request, self.prompt(request, config), self.source_tokens(request), config)
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         prompt = self.prompt(request, SpeakConfig())
@@ -80,15 +80,15 @@ class TokenScriptwriter:
             raise UserError("a prompt needs its audio: give --prompt-audio")
         return self._default(stored) if stored and config.default_prompt else None
 
-    def script(self, request: Request, prompt: TokenPrompt | None, tokens: Tensor, config: SpeakConfig) -> Script:
+    def plan(self, request: Request, prompt: TokenPrompt | None, tokens: Tensor, config: SpeakConfig) -> UtterancePlan:
         """To speak `tokens` after the prompt. Many are dealt to several passes, which overlap a little."""
         rate_hz = self._spec.tokens.rate_hz
         self._spec.tokens.check(tokens.tolist(), None, "the speech")
-        before = self._heard(prompt.tokens) if prompt else tokens[:0]
-        overlap = math.ceil(PaddedPlanner.cross_fade_s * rate_hz)
+        before = self._prompt_tail(prompt.tokens) if prompt else tokens[:0]
+        overlap = math.ceil(PaddedTiming.cross_fade_s * rate_hz)
         room, fresh = int(PASS_S * rate_hz) - len(before) - overlap, max(1, len(tokens) - overlap)
         step = math.ceil(fresh / math.ceil(fresh / room))
-        plans = [self._plan(before, tokens[first : first + step + overlap]) for first in range(0, fresh, step)]
+        plans = [self._chunk_plan(before, tokens[first : first + step + overlap]) for first in range(0, fresh, step)]
 
         natural_s, (slowest, fastest) = len(tokens) / rate_hz, SPEED_RANGE
         duration_s = natural_s / config.speed if request.duration_s is None else request.duration_s
@@ -98,7 +98,7 @@ class TokenScriptwriter:
                 f"to {natural_s / slowest:.1f} s, not {duration_s}"
             )
         stretch = duration_s / natural_s
-        return Script(prompt, plans, round(overlap * self._spec.frames_per_token * stretch), stretch)
+        return UtterancePlan(prompt, plans, round(overlap * self._spec.frames_per_token * stretch), stretch)
 
     @cached_property
     def _tokenizer(self) -> SemanticTokenizer | UserError:
@@ -120,54 +120,54 @@ class TokenScriptwriter:
     def _prepared(self, audio: Tensor, known: Sequence[int], transcript: str | None, name: str) -> TokenPrompt:
         """The audio is not trimmed, since its tokens cover all of it. The mel is fitted to them, frame for frame."""
         spec = self._spec
-        whole = levelled_prompt(audio, spec, name)
+        whole = normalized_prompt(audio, spec, name)
         spec.tokens.check(known, len(audio) / spec.mel.sample_rate, name)
         tokens = torch.tensor(known)
-        count = len(self._heard(tokens))
+        count = len(self._prompt_tail(tokens))
         first, length = (int(token_frames(n, spec.frames_per_token).sum()) for n in (len(tokens) - count, count))
         mel = whole.mel[torch.arange(first, first + length).clamp(max=len(whole.mel) - 1)]
         return TokenPrompt(audio, whole.gain, mel, tokens, transcript)
 
-    def _heard(self, prompt_tokens: Tensor) -> Tensor:
+    def _prompt_tail(self, prompt_tokens: Tensor) -> Tensor:
         """Tokens tell their time, so a long prompt can be cut anywhere. Its end is what the speech follows."""
         return prompt_tokens[-int(MAX_PROMPT_S * self._spec.tokens.rate_hz) :]
 
-    def _plan(self, before: Tensor, new: Tensor) -> Plan:
+    def _chunk_plan(self, before: Tensor, new: Tensor) -> ChunkPlan:
         ids = torch.cat([before, new])
         durations = token_frames(len(ids), self._spec.frames_per_token)
         num_new_frames = max(1, int(durations[len(before) :].sum()))
         if self._spec.arch.conditioning == "aligned":
-            return Plan(ids, num_new_frames, durations)
-        return Plan(with_fillers(ids, durations), num_new_frames)
+            return ChunkPlan(ids, num_new_frames, durations)
+        return ChunkPlan(with_fillers(ids, durations), num_new_frames)
 
 
 def planner_for(spec: BaseF5Spec, device: torch.device) -> Planner:
     """Return the planner for either kind of F5 model. A semantic tokenizer runs on `device`."""
     if isinstance(spec, TokenF5Spec):
-        return TokenScriptwriter(spec, device)
+        return TokenPlanner(spec, device)
     assert isinstance(spec, F5Spec)
-    return Scriptwriter(spec)
+    return TextPlanner(spec)
 
 
 @dataclass(frozen=True)
 class TokenF5Synthesizer(F5Synthesizer):
     spec: TokenF5Spec
-    scriptwriter: TokenScriptwriter
+    planner: TokenPlanner
 
     @classmethod
     def load(
         cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
     ) -> "TokenF5Synthesizer":
         spec = TokenF5Spec.of(bundle)
-        return cls.assemble(bundle, spec, TokenScriptwriter(spec, device), config, device, resumable)
+        return cls.assemble(bundle, spec, TokenPlanner(spec, device), config, device, resumable)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Say what each request's source recording says, or else its reference."""
-        tokens = [self.scriptwriter.source_tokens(request) for request in requests]
+        tokens = [self.planner.source_tokens(request) for request in requests]
         return self.speak(requests, [self.prompt(request) for request in requests], tokens, generators)
 
     def prompt(self, request: Request) -> TokenPrompt | None:
-        return self.scriptwriter.prompt(request, self.config)
+        return self.planner.prompt(request, self.config)
 
     def speak(
         self,
@@ -177,6 +177,6 @@ class TokenF5Synthesizer(F5Synthesizer):
         generators: Sequence[Generator],
     ) -> list[Result]:
         """`tokens` are those of each request's new speech."""
-        scripts = [self.scriptwriter.script(*each, self.config) for each in zip(requests, prompts, tokens, strict=True)]
-        results = zip(self.perform(requests, scripts, generators), tokens, strict=True)
+        utterances = [self.planner.plan(*each, self.config) for each in zip(requests, prompts, tokens, strict=True)]
+        results = zip(self.synthesize(requests, utterances, generators), tokens, strict=True)
         return [replace(result, arrays={**result.arrays, "tokens": own}) for result, own in results]

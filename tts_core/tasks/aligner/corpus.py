@@ -31,7 +31,7 @@ class Suspect(NamedTuple):
     audio: str
 
 
-def obstacle(cut: Cut, collate: SpeechCollator) -> str | None:
+def skip_reason(cut: Cut, collate: SpeechCollator) -> str | None:
     """Why the cut cannot be aligned, if it cannot."""
     if cut.duration > MAX_CUT_S:
         return f"left out: longer than {MAX_CUT_S:g} s"
@@ -55,7 +55,7 @@ class CorpusAligner:
         while group := list(islice(remaining, _CUTS_SORTED_AT_ONCE)):
             fit = []
             for cut in group:
-                if note := obstacle(cut, self.collate):
+                if note := skip_reason(cut, self.collate):
                     self._note(cut, math.inf, note)
                 else:
                     fit.append(cut)

@@ -20,7 +20,7 @@ from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
 from tts_core.tasks.aligner.config import AlignFlags
-from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, Suspect, obstacle
+from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, Suspect, skip_reason
 from tts_core.tasks.aligner.task import AlignerTask
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.train.config import TrainConfig
@@ -41,8 +41,8 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
         raise UserError(f"{flags.manifest_dir} has no training cuts with features: run tts-core features")
     spec = AlignerSpec(AlignerArchitecture(len(tokenizer.vocabulary), mel.num_mels), mel, tokenizer)
     collate = SpeechCollator(tokenizer, mel, edge_silence=True)
-    cuts = list(islice((cut for cut in data.cuts("train") if not obstacle(cut, collate)), _MAX_TRAINING_CUTS))
-    valid_cuts = [cut for cut in data.cuts("valid") if not obstacle(cut, collate)] or cuts[:1]
+    cuts = list(islice((cut for cut in data.cuts("train") if not skip_reason(cut, collate)), _MAX_TRAINING_CUTS))
+    valid_cuts = [cut for cut in data.cuts("valid") if not skip_reason(cut, collate)] or cuts[:1]
 
     torch.manual_seed(flags.seed)
     pretrained = F5Spec.of(read_bundle(flags.pretrained_model_path)).aligner if flags.pretrained_model_path else None

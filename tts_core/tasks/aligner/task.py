@@ -34,14 +34,14 @@ class AlignerTask(Task[SpeechBatch]):
             load_weights(self.model, grow_rows(pretrained.weights, self.model, *Aligner.EMBEDDINGS), pretrained.source)
             self._flat_start = len(tokens) - len(known) > _MAX_NEW_TOKENS * len(tokens)
             if self._flat_start:
-                self.model.forget_sounds()
+                self.model.flat_start()
         self.roles = {MODEL: Role(self.model, _FLAT_START if self._flat_start else _FINE_TUNING)}
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
-        sound, duration = _losses(nets[MODEL], batch, step / self._num_steps if self._flat_start else 1.0)
+        acoustic, duration = _losses(nets[MODEL], batch, step / self._num_steps if self._flat_start else 1.0)
         frames, tokens = batch.num_frames.sum(), batch.num_tokens.sum()
-        metrics = {"loss": Metric(sound, frames), "duration_loss": Metric(duration, tokens)}
-        yield Loss(MODEL, sound / frames + duration / tokens, metrics)
+        metrics = {"loss": Metric(acoustic, frames), "duration_loss": Metric(duration, tokens)}
+        yield Loss(MODEL, acoustic / frames + duration / tokens, metrics)
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
         return next(self.losses({MODEL: self.model}, batch, self._num_steps)).metrics

@@ -10,7 +10,7 @@ from torch import Tensor
 _RIDGE = 1e-4  # as a share of the mean variance: a layer may have fewer codes than dimensions
 
 
-class Closeness(NamedTuple):
+class ProbeScore(NamedTuple):
     explained_variance: float
     cosine: float
     """Between a frame's prediction and its features, each less the training mean."""
@@ -21,7 +21,7 @@ def codebook_usage(codes: Tensor, codebook_size: int) -> list[float]:
     return [len(layer.unique()) / codebook_size for layer in codes]
 
 
-def probe(fitting: Iterable[tuple[Tensor, Tensor]], held_out: Iterable[tuple[Tensor, Tensor]]) -> Closeness:
+def probe(fitting: Iterable[tuple[Tensor, Tensor]], held_out: Iterable[tuple[Tensor, Tensor]]) -> ProbeScore:
     """Fit a linear map from a layer's vectors to the teacher's features, and try it on other audio.
 
     Each pair is a clip's [frames, dimension] and [frames, width]. The model's own projection is no fair measure, since
@@ -35,7 +35,7 @@ def probe(fitting: Iterable[tuple[Tensor, Tensor]], held_out: Iterable[tuple[Ten
     x, y = _joined(held_out)
     predicted, true = (x - x_mean) @ weights, y - y_mean
     explained = 1 - (predicted - true).square().sum() / true.square().sum()
-    return Closeness(float(explained), float(F.cosine_similarity(predicted, true).mean()))
+    return ProbeScore(float(explained), float(F.cosine_similarity(predicted, true).mean()))
 
 
 def _joined(clips: Iterable[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:

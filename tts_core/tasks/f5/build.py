@@ -38,14 +38,14 @@ _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
 log = logging.getLogger(__name__)
 
 
-class Start(NamedTuple):
+class InitialModel(NamedTuple):
     model: F5
     spec: BaseF5Spec
     collate: Collate[SpeechBatch]
     continuation: Continuation | None = None
 
 
-def build_model(flags: F5TaskConfig) -> Start:
+def build_model(flags: F5TaskConfig) -> InitialModel:
     cuts = flags.data.first_cuts("train", _CUTS_TO_MEASURE)
     if flags.model.continue_training and not flags.model.pretrained_model_path:
         raise UserError("--continue-training True needs --pretrained-model-path")
@@ -61,19 +61,21 @@ def build_model(flags: F5TaskConfig) -> Start:
     return start._replace(continuation=old.continuation if old else None)
 
 
-def _of_text(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
+def _of_text(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     if old:
-        model, spec = _grown(flags, old)
+        model, spec = _with_extended_vocabulary(flags, old)
     else:
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
         model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
         spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
     spec = _with_voice(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
     aligned = spec.arch.conditioning == "aligned"
-    return Start(model, spec, SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned))
+    return InitialModel(
+        model, spec, SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
+    )
 
 
-def _of_tokens(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> Start:
+def _of_tokens(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
@@ -89,7 +91,7 @@ def _of_tokens(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None)
         model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
         spec = TokenF5Spec(model.arch, mel, tokens, source, vocoder=_vocoder_for(mel))
     collate = TokenCollator(tokens, spec.mel, flags.data.on_the_fly_feats, spec.arch.conditioning == "aligned")
-    return Start(model, _with_voice(spec, flags, cuts, _token_prompt), collate)
+    return InitialModel(model, _with_voice(spec, flags, cuts, _token_prompt), collate)
 
 
 def _corpus_tokenizer(flags: F5TaskConfig, default: TextConfig) -> Tokenizer:
@@ -112,7 +114,7 @@ def _vocoder_for(mel: MelConfig) -> str:
     return BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM
 
 
-def _grown(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec]:
+def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec]:
     """With the tokens of the corpus that it lacks."""
     name = str(flags.model.pretrained_model_path)
     spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")

@@ -36,7 +36,7 @@ class Preview:
         self._request = _request(flags)
         try:
             with torch.no_grad():
-                self._script = self._synthesizer.scriptwriter(self._request, speak)
+                self._utterance = self._synthesizer.planner(self._request, speak)
         except UserError as error:
             raise UserError(
                 f"cannot speak the training sample ({self._request.id}): {error}.\n"
@@ -47,26 +47,26 @@ class Preview:
             self._recognizer = load_recognizer(config.sample_asr, config.sample_language, device)
 
     def __call__(self) -> dict[str, Sample]:
-        synthesizer, request, script, config = self._synthesizer, self._request, self._script, self._config
+        synthesizer, request, utterance, config = self._synthesizer, self._request, self._utterance, self._config
         mel = synthesizer.spec.mel
-        passes = [Pass(script.prompt, plan, torch.Generator().manual_seed(0)) for plan in script.plans]
+        passes = [Pass(utterance.prompt, plan, torch.Generator().manual_seed(0)) for plan in utterance.plans]
         states = [torch.cat(chunks) for chunks in synthesizer.trajectories(passes)]
-        audio = synthesizer.vocode(states[-1]) / (script.prompt.gain if script.prompt else 1)
+        audio = synthesizer.vocode(states[-1]) / (utterance.prompt.gain if utterance.prompt else 1)
         limits = (float(states[-1].min()), float(states[-1].max()))
         samples: dict[str, Sample] = {
             "generated": Audio(audio, mel.sample_rate),
             "generated-mel": mel_picture(states[-1], limits),
             "trajectory": Animation([mel_picture(state, limits) for state in states]),
         }
-        reference = script.prompt.audio if script.prompt else None
+        reference = utterance.prompt.audio if utterance.prompt else None
         if request.reference_audio is not None:
             reference = load_recording(request.reference_audio, mel.sample_rate)
         if reference is not None:
             samples["reference"] = Audio(reference, mel.sample_rate)
             samples["reference-mel"] = mel_picture(log_mel(reference, mel), limits)
         if self._recognizer:
-            [heard] = self._recognizer.transcribe([audio.nan_to_num()], mel.sample_rate)
-            errors = compare(request.text, heard, config.sample_language, config.sample_spell_digits)
+            [hypothesis] = self._recognizer.transcribe([audio.nan_to_num()], mel.sample_rate)
+            errors = compare(request.text, hypothesis, config.sample_language, config.sample_spell_digits)
             samples.update(wer=errors.wer, cer=errors.cer)
         return samples
 

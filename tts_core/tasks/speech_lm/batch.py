@@ -19,7 +19,7 @@ from tts_core.data.manifests import transcript
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.tasks.speech_lm.config import LmConfig
-from tts_core.tasks.speech_lm.words import Piece, WordTimer, spliced
+from tts_core.tasks.speech_lm.words import SpeechSegment, WordAligner, spliced
 from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import normalize
 
@@ -35,8 +35,8 @@ class ChatBatch(NamedTuple):
     """[targets, 2]: at each place, where in its row the word being spoken is written, and where the next is."""
 
 
-def utterance_of(cut: Cut, spec: LmSpec) -> Piece:
-    piece = Piece(normalize(transcript(cut), spec.text), cut_tokens(cut, spec.tokens))
+def utterance_of(cut: Cut, spec: LmSpec) -> SpeechSegment:
+    piece = SpeechSegment(normalize(transcript(cut), spec.text), cut_tokens(cut, spec.tokens))
     try:
         spec.chat.check(piece.text)
     except UserError as error:
@@ -51,7 +51,7 @@ class ChatCollator:
     spec: LmSpec
     config: LmConfig
     context_length: float
-    timer: WordTimer | None = None
+    timer: WordAligner | None = None
 
     def __call__(self, cuts: Sequence[Cut]) -> ChatBatch:
         rows = list(self._rows(cuts))
@@ -69,7 +69,7 @@ class ChatCollator:
         guides = torch.cat(list(map(self._guides, rows, chats))) if self.config.guidance_weight else None
         return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
-    def _rows(self, cuts: Sequence[Cut]) -> Iterator[list[Piece]]:
+    def _rows(self, cuts: Sequence[Cut]) -> Iterator[list[SpeechSegment]]:
         """In words if there is a timer, and otherwise in whole utterances."""
         # Whole batches are paired or not, so that their rows stay alike in length.
         rng = random.Random(derive_seed(*(cut.id for cut in cuts)))
@@ -83,7 +83,7 @@ class ChatCollator:
             for first in range(0, len(own), size):
                 yield [piece for utterance in own[first : first + size] for piece in utterance]
 
-    def _guides(self, words: list[Piece], ids: Tensor) -> Tensor:
+    def _guides(self, words: list[SpeechSegment], ids: Tensor) -> Tensor:
         chat = self.spec.chat
         sizes = [len(chat.tokenizer.encode(f" {word.text}", add_special_tokens=False)) for word in words]
         before_text = ids.tolist().index(chat.end_id) - sum(sizes) - 1

@@ -13,7 +13,7 @@ from tts_core.models.speech_lm.decoder import context_length
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
 from tts_core.tasks.speech_lm.build import build_lm
 from tts_core.tasks.speech_lm.config import LmTaskConfig
-from tts_core.tasks.speech_lm.words import WordTimer
+from tts_core.tasks.speech_lm.words import WordAligner
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Task
 
 _CUTS_TO_MEASURE = 1000
@@ -26,7 +26,7 @@ class LmTask(Task[ChatBatch]):
             self._network, spec = build_lm(flags, cuts := flags.data.first_cuts("train", _CUTS_TO_MEASURE))
             timer = None
             if flags.model.guidance_weight or flags.model.spliced_share:
-                timer = WordTimer([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)
+                timer = WordAligner([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)
         self._guidance_weight = flags.model.guidance_weight
         if self._guidance_weight:
             self._network.set_attn_implementation("eager")  # the others do not give their weights

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.base.errors import UserError
-from tts_core.models.monotonic import best_durations
+from tts_core.models.monotonic import monotonic_alignment_search
 
 _ROUNDS = 3
 _PARTS = 3  # of a word, counted apart: or nothing would tell where one of two like words ends
@@ -19,15 +19,15 @@ _PRIOR_COUNT = 0.1
 _MIN_OCCURRENCES = 10  # of the average word
 
 
-class Piece(NamedTuple):
+class SpeechSegment(NamedTuple):
     text: str
     tokens: Tensor
 
 
-class WordTimer:
+class WordAligner:
     """Counts each word's tokens, aligns by those counts, and counts again. It starts from words of equal length."""
 
-    def __init__(self, utterances: Sequence[Piece], num_codes: int) -> None:
+    def __init__(self, utterances: Sequence[SpeechSegment], num_codes: int) -> None:
         words = [word for each in utterances for word in each.text.split()]
         self._rows = {word: row for row, word in enumerate(dict.fromkeys(words), start=1)}  # row 0 is any other word
         if len(words) < _MIN_OCCURRENCES * len(self._rows):
@@ -44,17 +44,20 @@ class WordTimer:
             self._scores = (counts / counts.sum(dim=1, keepdim=True)).log()
             parts = self._parts(utterances)
 
-    def __call__(self, utterances: Sequence[Piece]) -> list[list[Piece]]:
+    def __call__(self, utterances: Sequence[SpeechSegment]) -> list[list[SpeechSegment]]:
         """Each as its words."""
         return [
-            [Piece(word, torch.cat(own[_PARTS * n : _PARTS * (n + 1)])) for n, word in enumerate(each.text.split())]
+            [
+                SpeechSegment(word, torch.cat(own[_PARTS * n : _PARTS * (n + 1)]))
+                for n, word in enumerate(each.text.split())
+            ]
             for each, own in zip(utterances, self._parts(utterances), strict=True)
         ]
 
-    def _states(self, utterance: Piece) -> list[int]:
+    def _states(self, utterance: SpeechSegment) -> list[int]:
         return [_PARTS * self._rows.get(word, 0) + part for word in utterance.text.split() for part in range(_PARTS)]
 
-    def _parts(self, utterances: Sequence[Piece]) -> list[tuple[Tensor, ...]]:
+    def _parts(self, utterances: Sequence[SpeechSegment]) -> list[tuple[Tensor, ...]]:
         """The tokens of each part of each word."""
         for each in utterances:
             if len(each.tokens) < len(self._states(each)):  # no path would visit every part
@@ -65,11 +68,11 @@ class WordTimer:
         scores = [self._scores[self._states(each)][:, each.tokens] for each in utterances]
         num_states, num_tokens = torch.tensor([each.shape for each in scores]).T
         wide = [F.pad(each, (0, int(num_tokens.max()) - each.shape[1])) for each in scores]
-        durations = best_durations(pad_sequence(wide, batch_first=True).mT, num_tokens, num_states)
+        durations = monotonic_alignment_search(pad_sequence(wide, batch_first=True).mT, num_tokens, num_states)
         return [each.tokens.split(durations[n, : num_states[n]].tolist()) for n, each in enumerate(utterances)]
 
 
-def spliced(utterances: Sequence[list[Piece]], rng: random.Random) -> list[list[Piece]]:
+def spliced(utterances: Sequence[list[SpeechSegment]], rng: random.Random) -> list[list[SpeechSegment]]:
     """The same words, dealt anew. First and last words stay so, since they hold the silence and the closing pitch."""
     pools = defaultdict(list)
     for own in utterances:

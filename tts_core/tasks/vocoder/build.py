@@ -27,13 +27,13 @@ BIGVGAN_OBJECTIVE = Objective({"mpd": 1.0, "mrd": 1.0}, "least-squares", average
 log = logging.getLogger(__name__)
 
 
-class Start(NamedTuple):
+class InitialNetworks(NamedTuple):
     generator: nn.Module
     spec: VocoderSpec
     adversary: Adversary
 
 
-def build_networks(flags: VocoderTaskConfig) -> Start:
+def build_networks(flags: VocoderTaskConfig) -> InitialNetworks:
     config, discriminators = flags.model, None
     check_at_least(config, MIN_SAMPLES, "crop_samples")
     torch.manual_seed(flags.train.seed)
@@ -52,7 +52,7 @@ def build_networks(flags: VocoderTaskConfig) -> Start:
     adversary = Adversary(objective, flags.adversarial, flags.optim, flags.train.max_steps, discriminators)
     if name and not discriminators:
         log.info("%s holds no discriminators: they start afresh", name)
-    return Start(generator, spec, adversary)
+    return InitialNetworks(generator, spec, adversary)
 
 
 def _read_pretrained(name: str) -> tuple[StoredVocoder, Weights | None]:
