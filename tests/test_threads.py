@@ -106,7 +106,7 @@ def test_the_time_of_another_process_is_counted():
 def test_a_command_leaves_the_users_settings_alone(settings, is_watched):
     script = (
         "import os, sys; before = dict(os.environ)\n"
-        "from tts_core import threads; from tts_core.cli.main import main\n"
+        "from tts_core.base import threads; from tts_core.cli.main import main\n"
         "main(['recipe-library'])\n"
         "print(threads._watcher is not None, os.environ == before, 'torch' in sys.modules)"
     )
