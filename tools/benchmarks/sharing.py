@@ -103,6 +103,7 @@ def _turns() -> Iterator[None]:
             yield
             count += 1
         print(count / elapsed_s, flush=True)
+    raise SystemExit  # the benchmark has gone
 
 
 def _prepare(folder: Path) -> None:
