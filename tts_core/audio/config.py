@@ -16,21 +16,25 @@ class MelConfig:
     hop_length: int = 256
     num_mels: int = 100
     slaney: bool = False
-    """Slaney's scale and area norm, rather than HTK's scale with no norm."""
+    """Whether to use Slaney's mel scale and area normalisation, rather than HTK's scale with no normalisation."""
     centered: bool = True
-    """Frame i is centred on sample i * hop, giving n // hop + 1 frames; otherwise on (i + 0.5) * hop, n // hop."""
+    """If true, frame i is centred on sample i * hop, and n samples give n // hop + 1 frames.
+
+    Otherwise it is centred on sample (i + 0.5) * hop, and there are n // hop frames.
+    """
     power_floor: float = 0.0
     win_length: int | None = None
-    """By default, n_fft."""
+    """The length of the STFT window. The default is n_fft."""
     pad_value: float | None = None
-    """What lies beyond the audio's ends. By default, its reflection."""
+    """The constant that pads both ends of the audio. The default is reflection padding."""
 
     @property
     def frame_shift_s(self) -> float:
         return self.hop_length / self.sample_rate
 
 
-# The first two have the same shape and differ by 3 to 6 nats, so a mix-up never raises by itself: compare the configs.
+# The Vocos and BigVGAN mels have the same shape, but their values differ by 3 to 6 nats. Mixing them up raises no shape
+# error, so code has to compare the configs.
 MELS: dict[str, MelConfig] = {
     "vocos": MelConfig("vocos"),
     "bigvgan": MelConfig("bigvgan", slaney=True, centered=False, power_floor=1e-9),

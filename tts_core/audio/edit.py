@@ -12,7 +12,10 @@ def rms(audio: Tensor) -> float:
 
 
 def trim_silence(audio: Tensor, sample_rate: int, below_peak_db: float = 40, margin_s: float = 0.1) -> Tensor:
-    """Cut the ends down to `margin_s` around the 10 ms windows that are within `below_peak_db` of the loudest."""
+    """Trims leading and trailing silence, keeping a margin of `margin_s`.
+
+    A 10 ms window counts as silent if it is more than `below_peak_db` below the loudest one.
+    """
     window = sample_rate // 100
     power = F.avg_pool1d(audio.square()[None], window, ceil_mode=True)[0]
     loud = (power >= power.max() * 10 ** (-below_peak_db / 10)).nonzero()
@@ -21,7 +24,7 @@ def trim_silence(audio: Tensor, sample_rate: int, below_peak_db: float = 40, mar
 
 
 def cross_fade(pieces: Sequence[Tensor], overlap: int) -> tuple[Tensor, list[int]]:
-    """The pieces joined with linear fades of up to `overlap` samples, and the sample at which each starts."""
+    """Returns the pieces joined by linear cross-fades of up to `overlap` samples, and the start sample of each."""
     parts, starts, tail = [], [0], pieces[0]
     done = 0
     for piece in pieces[1:]:

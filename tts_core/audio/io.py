@@ -14,7 +14,7 @@ from tts_core.base.files import atomic_path
 
 
 def read_audio(path: Path, sample_rate: int, max_duration_s: float = float("inf")) -> Tensor:
-    """Mono float samples [samples] at `sample_rate`, whatever the file's rate, channels and format."""
+    """Returns mono float audio [samples] at `sample_rate`, whatever the file's rate, channels and format."""
     if not path.is_file():
         raise UserError(f"{path}: no such audio file")
     return decode_audio(path, str(path), sample_rate, max_duration_s)
@@ -36,7 +36,7 @@ def decode_audio(source: Path | BinaryIO, name: str, sample_rate: int, max_durat
 
 
 def wav_bytes(audio: Tensor, sample_rate: int) -> bytes:
-    """A 16-bit WAV file of `audio` [samples], turned down if it would clip."""
+    """Returns `audio` [samples] as the bytes of a 16-bit WAV file, scaled down if it would clip."""
     audio = audio.detach().float().cpu()
     buffer = io.BytesIO()
     soundfile.write(buffer, (audio / audio.abs().max().clamp(min=1)).numpy(), sample_rate, "PCM_16", format="WAV")

@@ -11,12 +11,15 @@ _ATTENTION_HEIGHT = 200
 
 
 def mel_picture(mel: Tensor, limits: tuple[float, float] | None = None) -> Image.Image:
-    """[frames, mels] with time to the right and low bins at the bottom. `limits` are the darkest and brightest."""
+    """Draws `mel` [frames, mels] with time to the right and low bins at the bottom.
+
+    `limits` are the values that get the darkest and the brightest colour.
+    """
     return _heat_map(mel, limits, row_height=2)
 
 
 def attention_picture(weights: Tensor) -> Image.Image:
-    """[frames, tokens] with time to the right and the first token at the bottom."""
+    """Draws attention `weights` [frames, tokens] with time to the right and the first token at the bottom."""
     return _heat_map(weights, (0, 1), row_height=max(2, _ATTENTION_HEIGHT // weights.shape[1]))
 
 

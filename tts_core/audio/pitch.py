@@ -25,11 +25,11 @@ _JUMP_COST = 0.5  # for each octave between two frames that are 10 ms apart
 _VOICING_CHANGE_COST = 0.16
 
 _USUAL_RANGE_OCTAVES = 0.7  # on each side of the recording's median
-_SILENCE = 0.03  # of the recording's peak
+_SILENCE = 0.03  # as a fraction of the recording's peak amplitude
 
 
 def track_pitch(audio: Tensor, sample_rate: int, frame_shift_s: float) -> Tensor:
-    """The pitch of one speaker's `audio` [samples] in Hz, and 0 where it is unvoiced. The result is on the CPU.
+    """Returns the pitch (F0) of one speaker's `audio` [samples] in Hz, with 0 for unvoiced frames, on the CPU.
 
     Frame i is centred on the time i * `frame_shift_s`, and the last frame is the last one within the audio.
     """
@@ -56,14 +56,14 @@ def track_pitch(audio: Tensor, sample_rate: int, frame_shift_s: float) -> Tensor
 
 
 def pitch_of_mel_frames(audio: Tensor, mel: MelConfig, num_frames: int) -> Tensor:
-    """The pitch at the centres of the first `num_frames` frames of the audio's mel spectrogram."""
+    """Returns the pitch at the centres of the first `num_frames` frames of the audio's mel spectrogram."""
     start = 0 if mel.centered else mel.hop_length // 2
     pitch = track_pitch(audio[start:], mel.sample_rate, mel.frame_shift_s)
     return F.pad(pitch, (0, num_frames - len(pitch)))
 
 
 def _candidates(frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The frequencies and strengths of each frame's best peaks, [frames, candidates], and the frame's amplitude."""
+    """Returns the frequencies and strengths of each frame's best peaks, [frames, candidates], and its amplitude."""
     window = torch.hann_window(_WINDOW)
     frames = (frames - frames.mean(dim=1, keepdim=True)) * window
     shortest, longest = int(_LAG_RATE / MAX_PITCH_HZ), int(_LAG_RATE / MIN_PITCH_HZ)
@@ -86,7 +86,7 @@ def _autocorrelation(frames: Tensor) -> Tensor:
 
 
 def _best_path(octaves: Tensor, strength: Tensor, frame_shift_s: float) -> Tensor:
-    """The Viterbi path through `strength` [frames, 1 + candidates], whose first column stands for no pitch."""
+    """Returns the Viterbi path through `strength` [frames, 1 + candidates], whose first column means unvoiced."""
     jumps = _JUMP_COST * (octaves[1:, :, None] - octaves[:-1, None]).abs()
     costs = F.pad(jumps, (1, 0, 1, 0), value=_VOICING_CHANGE_COST)  # [frames - 1, to, from]
     costs[:, 0, 0] = 0

@@ -1,4 +1,4 @@
-"""torch.compile for a model's repeated blocks, with a way back to eager code when it fails."""
+"""torch.compile for a model's repeated blocks, with a fallback to eager mode when it fails."""
 
 import logging
 import math
@@ -14,13 +14,15 @@ from tts_core.base.errors import first_line
 
 OUTPUT_TOLERANCE = 0.05
 """How far a compiled block's output may be from the eager one, relative to its norm. bfloat16 rounds by about 0.004."""
-_MAX_VERSIONS = 64  # of one class's forward. torch's limit of 8 would leave most of a GAN's convolution stacks eager
+# The recompile limit for one class's forward. torch's default of 8 would leave most of a GAN's convolution stacks
+# eager.
+_RECOMPILE_LIMIT = 64
 
 log = logging.getLogger(__name__)
 
 
 def wants_compiling(flag: bool | None, device: torch.device) -> bool:
-    """What --compile means on this device. docs/performance.md has the measurements behind the default."""
+    """Returns whether to compile on this device. docs/performance.md has the measurements behind the default."""
     return device.type == "cuda" if flag is None else flag
 
 
@@ -28,31 +30,33 @@ class CompiledBlocks:
     """Compiles modules in place, so the names in checkpoints do not change. After any failure, they all run eager."""
 
     def __init__(self, blocks: Iterable[nn.Module], *, dynamic: bool = True, check_outputs: bool = False) -> None:
-        """`dynamic` compiles once for all input sizes. Otherwise a size is symbolic only after it has changed.
+        """With `dynamic`, a block compiles once for all input sizes. Otherwise a size turns symbolic once it changes.
 
-        `check_outputs` also runs each block's first call eager, and compares. It suits blocks that keep no state and
-        draw no random numbers.
+        With `check_outputs`, each block's first call also runs in eager mode, and the outputs are compared. That suits
+        blocks that keep no state and draw no random numbers.
         """
-        torch._dynamo.config.recompile_limit = _MAX_VERSIONS
-        torch._dynamo.config.specialize_float = True  # an epsilon or a dropout rate is no size
-        # DDP shares gradients between the blocks already. Dynamo would split each one at DDP's bucket size.
+        torch._dynamo.config.recompile_limit = _RECOMPILE_LIMIT
+        # Floats, such as an epsilon or a dropout rate, need not be symbolic.
+        torch._dynamo.config.specialize_float = True
+        # DDP already all-reduces gradients between the blocks. With this option on, Dynamo would also split each
+        # block's graph at DDP's bucket size.
         torch._dynamo.config.optimize_ddp = False
         self.blocks = list(blocks)
         self.problem: str | None = None
-        """Why the blocks run eager, if they do."""
+        """The reason why the blocks fell back to eager mode, or None if they did not."""
         self.is_paused = False
         for block in self.blocks:
             block.forward = _CompiledForward(self, block.forward, dynamic, check_outputs)
 
     def give_up(self, problem: str) -> None:
-        """Run eager from now on, and say so once."""
+        """Falls back to eager mode for good, and logs one warning."""
         if self.problem is None:
             self.problem = problem
             log.warning("running eager, since torch.compile failed: %s. --compile False skips the attempt", problem)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Run eager within the block."""
+        """Runs the blocks in eager mode inside the `with` statement."""
         self.is_paused = True
         try:
             yield
@@ -72,8 +76,9 @@ class _CompiledForward:
             output = self._compiled(*args, **kwargs)
         except torch.OutOfMemoryError:
             raise
-        except (RuntimeError, AssertionError) as error:  # a missing compiler or Triton, or a fault of theirs
-            output = self._eager(*args, **kwargs)  # first, since an error that eager code shares is not the compiler's
+        except (RuntimeError, AssertionError) as error:  # the C++ compiler or Triton is missing, or has a bug
+            # Before giving up: if eager mode fails too, the compiler is not at fault.
+            output = self._eager(*args, **kwargs)
             self.owner.give_up(first_line(error))
             return output
         if self._check_output:
@@ -85,14 +90,17 @@ class _CompiledForward:
 
 
 def is_compiled(module: nn.Module) -> bool:
-    """Whether any part of the module runs compiled."""
+    """Returns whether any part of the module runs compiled."""
     return any(
         isinstance(part.forward, _CompiledForward) and not part.forward.owner.problem for part in module.modules()
     )
 
 
 def relative_error(found: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
-    """The norm of the difference over that of `expected`. It is infinite if only `found` has a NaN or an infinity."""
+    """Returns the norm of the difference, divided by the norm of `expected`.
+
+    The result is infinite if `found` has a NaN or an infinity and `expected` does not.
+    """
     distance = float(nn.utils.get_total_norm([a.float() - b.float() for a, b in zip(found, expected, strict=True)]))
     size = float(nn.utils.get_total_norm([each.float() for each in expected]))
     if distance == 0 or not math.isfinite(size):

@@ -8,9 +8,9 @@ from tts_core.base.flags import Device, check_at_least
 @dataclass(frozen=True)
 class LaunchConfig:
     world_size: int = 1
-    """Processes to start on this machine. Under torchrun or srun, the launcher decides."""
+    """The number of processes to start on this machine. Under torchrun or srun, the launcher decides."""
     master_port: int = 0
-    """Port on which the processes meet. 0 picks one."""
+    """The port for the processes' rendezvous. 0 picks a free one."""
     device: Device = "auto"
 
     def __post_init__(self) -> None:

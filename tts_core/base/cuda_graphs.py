@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def bucket(length: int, per_octave: int = 16) -> int:
-    """Round a length up to a multiple of 16, so that few shapes occur.
+    """Rounds a length up to a multiple of 16, so that few distinct shapes occur.
 
     At most `per_octave` buckets, a power of two, lie between a length and its double.
     """
@@ -42,10 +42,13 @@ class _Recording:
 
 
 class CudaGraphs:
-    """The first call with a shape runs as it is, which also warms up cuDNN and the compiler. The second is recorded.
+    """Captures a CUDA graph for each input shape, and replays it on later calls.
 
-    A replay skips the function's Python code. So the function may not read a tensor on the host, and all that it does
-    must follow from its arguments' shapes and from `variant`. Random draws do follow the global seed.
+    The first call with a shape runs without a graph, which also warms up cuDNN and the compiler. The second call is
+    captured.
+
+    A replay skips the function's Python code. So the function may not read a tensor on the host, and its control flow
+    may depend only on its arguments' shapes and on `variant`. Random numbers still follow the global seed.
     """
 
     def __init__(self, device: torch.device) -> None:
@@ -55,10 +58,10 @@ class CudaGraphs:
         self.clear()
 
     def clear(self) -> None:
-        """Forget the recordings, after a change to what the function does."""
+        """Discards the captured graphs. Call it after a change to what the function does."""
         self._seen: set[Hashable] = set()
         self._recordings: dict[Hashable, _Recording] = {}
-        # One pool serves all, since each graph's output is copied before another is replayed.
+        # All graphs can share one memory pool, since each graph's output is copied before another is replayed.
         self._pool = torch.cuda.graph_pool_handle()
 
     def call(self, function: Callable[..., Output], *args: Any, variant: Hashable = None) -> Output:
@@ -89,7 +92,7 @@ class CudaGraphs:
             if self.num_calls - self._recordings[oldest].last_used < _STALE_AFTER_CALLS:
                 return False
             del self._recordings[oldest]
-        # Graphs keep their memory apart, so there must be room for them beside the calls that run as they are.
+        # Graphs have a private memory pool, so there must be room for it beside the memory of uncaptured calls.
         return torch.cuda.mem_get_info()[0] > torch.cuda.max_memory_allocated()
 
     def _record(self, key: Hashable, run: Callable[[], Any], inputs: list[Any]) -> None:
@@ -100,7 +103,7 @@ class CudaGraphs:
         except RuntimeError as error:
             log.warning("going on without new CUDA graphs, since recording one failed: %s", first_line(error))
             self._has_failed = True
-            # A capture that breaks off leaves the random generator refusing all draws, until another one ends.
+            # After an aborted capture, the random generator raises on every use until another capture completes.
             self._pool = torch.cuda.graph_pool_handle()
             with self._capturing(torch.cuda.CUDAGraph()):
                 torch.zeros(1, device=self._device)
@@ -109,22 +112,22 @@ class CudaGraphs:
 
     @contextmanager
     def _capturing(self, graph: torch.cuda.CUDAGraph) -> Iterator[None]:
-        """As torch.cuda.graph, which would also empty the allocator's cache at each recording."""
-        collects = gc.isenabled()
-        gc.disable()  # collecting another graph would break the capture
+        """Captures like torch.cuda.graph, but without emptying the allocator's cache each time."""
+        gc_was_enabled = gc.isenabled()
+        gc.disable()  # garbage-collecting another graph would break the capture
         torch.clear_autocast_cache()  # a weight that was cast outside of the graph would not outlive it
         try:
             with torch.cuda.stream(self._stream):
-                # The loader's thread goes on pinning memory, which the default mode forbids.
+                # The data loader's thread keeps pinning memory, which the default capture mode forbids.
                 graph.capture_begin(self._pool, capture_error_mode="thread_local")
                 try:
                     yield
                 except BaseException:
-                    with suppress(RuntimeError):  # it would hide the cause
+                    with suppress(RuntimeError):  # this error would hide the original one
                         graph.capture_end()
                     raise
                 graph.capture_end()
         finally:
             torch.clear_autocast_cache()
-            if collects:
+            if gc_was_enabled:
                 gc.enable()

@@ -21,18 +21,20 @@ def pick_device(name: str, local_rank: int = 0) -> torch.device:
     if kind not in ("auto", "cuda") or not (index == "" or index.isdecimal()):
         raise UserError(f"--device {name}: use auto, cpu, cuda or cuda:N")
     number, count = int(index or 0) + local_rank, torch.cuda.device_count()
-    # --gpus-per-task shows each task its own GPU only. Further ranks that a task starts itself have none.
+    # Slurm's --gpus-per-task shows each task only its own GPU, as number 0. Any further ranks that the task starts
+    # itself have no GPU.
     if count == 1 and os.environ.get("SLURM_LOCALID") == str(local_rank):
         number = 0
     if number >= count:
         raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
-    # An H100 prefers cuDNN's attention, which builds a plan for each new shape. Speech has a new one in every batch.
+    # On an H100, torch prefers cuDNN's attention, which builds a plan for each new shape. Speech has a new shape in
+    # every batch.
     torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device("cuda", number)
 
 
 def pick_dtype(name: Dtype, device: torch.device) -> torch.dtype:
-    """auto is float32 on a CPU; on a GPU it is bfloat16, or float16 where the GPU has no bfloat16."""
+    """Returns the named dtype. auto is float32 on a CPU, and bfloat16 on a GPU (float16 if it has no bfloat16)."""
     if name != "auto":
         return getattr(torch, {"bf16": "bfloat16", "fp16": "float16"}.get(name, name))  # icefall's spellings
     if device.type == "cpu":
@@ -42,7 +44,7 @@ def pick_dtype(name: Dtype, device: torch.device) -> torch.dtype:
 
 @contextmanager
 def exact_float32() -> Iterator[None]:
-    """By default, cuDNN rounds the inputs of float32 convolutions and RNNs to TF32. That can change a discrete code."""
+    """Turns off TF32 in cuDNN's convolutions and RNNs, since its rounding can change a discrete code."""
     before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
     try:
         yield

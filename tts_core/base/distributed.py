@@ -1,4 +1,4 @@
-"""One process a device: started alone, by --world-size, by torchrun or by srun."""
+"""Launching one process per device: alone, with --world-size, under torchrun or under srun."""
 
 import logging
 import os
@@ -38,21 +38,21 @@ class World:
     size: int = 1
     device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
     host_group: Any = None
-    """A gloo group, so that agreeing on something never waits for a GPU."""
+    """A gloo process group, so that exchanging Python values and flags never waits for a GPU."""
 
     @property
     def is_main(self) -> bool:
         return self.rank == 0
 
     def gather(self, value: Value) -> list[Value]:
-        """Every rank's value, on every rank."""
+        """Returns the values of all ranks, on every rank (an all-gather)."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value, group=self.host_group)
         return values
 
     def any(self, flag: bool) -> bool:
-        """Whether `flag` holds on some rank. Cheap enough for every step."""
+        """Returns whether `flag` is true on any rank. It is cheap enough to call at every step."""
         votes = torch.tensor(int(flag))
         if self.size > 1:
             dist.all_reduce(votes, group=self.host_group)
@@ -60,7 +60,10 @@ class World:
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """Wait for all ranks at the end of the block. Bad input on one stops them all, so that none is left waiting."""
+        """Waits for all ranks at the end of the block.
+
+        A UserError or OSError on one rank is raised as a UserError on all of them, so that none is left waiting.
+        """
         problem = None
         try:
             yield
@@ -71,13 +74,13 @@ class World:
 
 
 def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
-    """Run `main(flags, world)` in every process of the job."""
+    """Runs `main(flags, world)` in every process of the job."""
     env = os.environ
     if "RANK" in env and "WORLD_SIZE" in env:
         _run_rank(main, flags, config, int(env["RANK"]), int(env["WORLD_SIZE"]), int(env.get("LOCAL_RANK", 0)))
     elif int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and not os.isatty(0):  # `srun --pty` runs only one shell
         with short_errors():
-            _meet_in_slurm_step(config)
+            _set_slurm_rendezvous(config)
         rank, size, local_rank = (int(env[f"SLURM_{name}"]) for name in ("PROCID", "STEP_NUM_TASKS", "LOCALID"))
         _run_rank(main, flags, config, rank, size, local_rank)
     elif config.world_size > 1:
@@ -87,14 +90,14 @@ def launch(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
         _run_rank(main, flags, config, 0, 1, 0)
 
 
-def _meet_in_slurm_step(config: LaunchConfig) -> None:
-    """Choose what torchrun would have chosen, unless the user has: an address, a port and a number of threads."""
+def _set_slurm_rendezvous(config: LaunchConfig) -> None:
+    """Sets MASTER_ADDR, MASTER_PORT and the number of threads as torchrun would, unless the user has set them."""
     env = os.environ
     if "MASTER_ADDR" not in env:  # a node's name in Slurm need not be a host name
         first = _scontrol_show("hostnames", env["SLURM_STEP_NODELIST"])[0]
         fields = dict(word.split("=", 1) for word in _scontrol_show("node", first) if "=" in word)
         env["MASTER_ADDR"] = fields.get("NodeAddr", first)
-    # Apart for jobs and steps that share a node, and below the ports that Linux hands out by itself.
+    # The port differs between jobs and steps that share a node, and lies below Linux's ephemeral ports.
     port = 20000 + (int(env["SLURM_JOB_ID"]) + 997 * int(env["SLURM_STEP_ID"])) % 10000
     env["MASTER_PORT"] = str(config.master_port or env.get("MASTER_PORT", port))
     if "OMP_NUM_THREADS" not in env:
@@ -134,7 +137,7 @@ def _spawn(main: Callable[[Flags, World], object], flags: Flags, config: LaunchC
             raise SystemExit(128 - error.exit_code) from None
         if error.signal_name:
             raise UserError(f"rank {error.error_index} was killed by {error.signal_name}") from error
-        raise SystemExit(error.exit_code) from None  # the rank has said why
+        raise SystemExit(error.exit_code) from None  # the rank has already printed its error
 
 
 def _spawned_rank(rank: int, main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig) -> None:
@@ -146,7 +149,7 @@ def _run_rank(
 ) -> None:
     log_to_console(rank)
     share_cores()
-    with short_errors(), _noticing_lost_ranks(rank):
+    with short_errors(), _reporting_lost_ranks(rank):
         device = pick_device(config.device, local_rank)
         if device.type == "cuda":
             torch.cuda.set_device(device)
@@ -154,25 +157,25 @@ def _run_rank(
         if rank == 0 and config.world_size not in (1, size):
             log.warning("--world-size %d has no effect: the launcher has started %d ranks", config.world_size, size)
         if size > 1:
-            _join(rank, size, device)
+            _init_process_group(rank, size, device)
             host_group = dist.new_group(backend="gloo", timeout=_HOST_TIMEOUT)
         with ExitStack() as cleanup:
             if size > 1 and device.type == "cpu":
                 cleanup.callback(dist.destroy_process_group)
             main(flags, World(rank, size, device, host_group))
             if size > 1:  # end together, since srun kills the other ranks soon after the first has gone
-                with suppress(RuntimeError):  # a rank that has failed says why itself
+                with suppress(RuntimeError):  # a rank that has failed reports its own error
                     dist.barrier(host_group)
         if dist.is_initialized():  # not after an error: NCCL could wait here for ranks that are waiting for this one
             dist.destroy_process_group()
 
 
 @contextmanager
-def _noticing_lost_ranks(rank: int) -> Iterator[None]:
+def _reporting_lost_ranks(rank: int) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        # The first is from rank 0's store. gloo's errors have no class of their own.
+        # DistNetworkError comes from rank 0's store. gloo's errors have no class of their own.
         if not isinstance(error, dist.DistNetworkError) and "gloo/transport" not in str(error):
             raise
         raise UserError(
@@ -181,7 +184,7 @@ def _noticing_lost_ranks(rank: int) -> Iterator[None]:
         ) from error
 
 
-def _join(rank: int, size: int, device: torch.device) -> None:
+def _init_process_group(rank: int, size: int, device: torch.device) -> None:
     try:
         store, _, _ = next(dist.rendezvous("env://", rank, size))
         choose_gloo_interface(dist.PrefixStore("tts_core", store), rank, size)

@@ -1,4 +1,4 @@
-"""Two faults of the text that users bring: byte order marks inside a file, and lone surrogates."""
+"""Handling two faults in users' text: byte order marks inside a file, and lone surrogates."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from tts_core.base.files import read_text
 
 
 def read_joined_text(path: Path, encoding: str = "utf-8-sig") -> str:
-    """Read a text file, dropping the byte order marks that `cat` leaves at the start of a line when it joins files.
+    """Reads a text file, dropping the byte order marks that `cat` leaves at the start of a line when it joins files.
 
     This does not suit a vocabulary, in which that character may be a token.
     """
@@ -17,12 +17,12 @@ def read_joined_text(path: Path, encoding: str = "utf-8-sig") -> str:
 
 
 def has_surrogates(text: str) -> bool:
-    """Return whether `text` cannot be stored as UTF-8. Undecodable file names and JSON escapes give such text."""
+    """Returns whether `text` cannot be stored as UTF-8. Undecodable file names and JSON escapes give such text."""
     return bool(re.search("[\ud800-\udfff]", text))
 
 
 def parse_json(text: str) -> Any:
-    """Parse JSON, and raise a ValueError if any string in it has a lone surrogate."""
+    """Parses JSON, and raises a ValueError if any string in it has a lone surrogate."""
     value = json.loads(text)
     if has_surrogates(json.dumps(value, ensure_ascii=False)):
         raise ValueError("lone surrogates are not valid Unicode")

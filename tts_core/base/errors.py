@@ -1,4 +1,4 @@
-"""Mistakes that the user can mend, and how they are shown."""
+"""Errors that the user can fix, and how they are shown."""
 
 import importlib
 import shlex
@@ -11,28 +11,28 @@ from tqdm import tqdm
 
 
 class UserError(Exception):
-    """Bad input. The message names the file, the place and the cure, and is shown without a traceback."""
+    """An error in the user's input, shown without a traceback. Its message names the file, the place and the fix."""
 
 
 @contextmanager
 def short_errors() -> Iterator[None]:
-    """Turn bad input and refusals of the file system into one message and a non-zero exit."""
+    """Turns a UserError or an OSError into one message and a non-zero exit status."""
     try:
         yield
     except (UserError, OSError) as error:
-        tqdm.write(f"error: {error}", file=sys.stderr)  # above any bar that is still open
+        tqdm.write(f"error: {error}", file=sys.stderr)  # printed above any progress bar that is still open
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's exception, for quoting in a short message."""
+    """Returns the first line of an exception's message, for quoting in a short error."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
 def require(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+    """Imports an optional dependency, or raises an error that names the extra to install."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Reading users' files, and writing ours so that a killed job leaves nothing half done."""
+"""Reading users' files, and writing ours atomically, so that a killed job leaves no half-written file."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ MAX_ID_BYTES = 200  # file systems allow 255 for a name, and we add suffixes
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a temporary name with the same suffix, and move it to `path` if the block succeeds."""
+    """Yields a temporary path with the same suffix, and moves that file to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
@@ -30,14 +30,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def remove_partials(folder: Path) -> None:
-    """What `atomic_path` left in jobs that were killed. Only for a folder that nothing else is writing to."""
+    """Deletes the temporary files that `atomic_path` left in killed jobs. Nothing else may be writing to `folder`."""
     for path in folder.glob(f".partial-{'[0-9a-f]' * 8}-*"):
         path.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder, which replaces `folder` and all that is in it if the block succeeds."""
+    """Yields an empty folder, which replaces `folder` and all that is in it if the block succeeds."""
     folder = folder.resolve()
     partial, old = (folder.with_name(f".{state}-{folder.name}") for state in ("partial", "old"))
     shutil.rmtree(partial, ignore_errors=True)
@@ -54,7 +54,7 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
 
 
 def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
-    """A text file without its BOM, with every line ending as a newline."""
+    """Returns a text file's content without its byte order mark, and with every line ending as a newline."""
     try:
         return path.read_text(encoding=encoding)
     except UnicodeError as error:
@@ -78,12 +78,12 @@ def file_digest(path: Path) -> str:
 
 
 def cache_home() -> Path:
-    """The user's folder for caches."""
+    """Returns the user's cache folder, following the XDG convention."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 
 def is_safe_name(name: str) -> bool:
-    """Whether `name` can be a visible file's name inside a folder, on Linux, macOS and Windows."""
+    """Returns whether `name` is valid as the name of a non-hidden file on Linux, macOS and Windows."""
     return (
         name.isprintable()
         and 0 < len(name.encode()) <= MAX_ID_BYTES

@@ -15,7 +15,7 @@ Dtype = Literal["auto", "float32", "bfloat16", "float16", "bf16", "fp16"]
 
 
 def _parse_boolean(words: list[str]) -> bool:
-    """icefall's spellings."""
+    """Parses a boolean flag, accepting the same spellings as icefall."""
     if words[0].lower() not in ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"):
         raise ValueError(f"expected True or False, not {words[0]!r}")
     return words[0][0].lower() in "ty1"
@@ -38,9 +38,12 @@ def parse_flags(
     *,
     adapt: Callable[[Flags], Flags] | None = None,
 ) -> Flags:
-    """Nested dataclasses become flat flags, spelled with - or _, and booleans take a value, as in icefall.
+    """Parses the command line into the dataclass `kind`.
 
-    Where some flags decide the defaults of others, `adapt` gives those defaults from a first reading.
+    Nested dataclasses become flat flags, spelled with - or _. Booleans take a value, as in icefall.
+
+    If some flags decide the defaults of others, `adapt` receives the result of a first parse and returns the defaults
+    for a second one.
     """
     if adapt:
         with short_errors():
@@ -58,7 +61,7 @@ def parse_flags(
 
 
 def flag_values(flags: Any) -> dict[str, Any]:
-    """Every flag of nested dataclasses by its flat name, as plain values."""
+    """Returns the fields of nested dataclasses as one flat dictionary of plain values."""
     values = {}
     for field in dataclasses.fields(flags):
         value = getattr(flags, field.name)
@@ -70,7 +73,7 @@ def flag_values(flags: Any) -> dict[str, Any]:
 
 
 def check_at_least(config: Any, minimum: float, *names: str) -> None:
-    """Refuse a flag below `minimum`. Unset flags pass."""
+    """Raises a UserError if one of the named flags is below `minimum` or not finite. Unset flags pass."""
     for name in names:
         value = getattr(config, name)
         if value is not None and not minimum <= value < float("inf"):

@@ -1,4 +1,4 @@
-"""A model by its path, or by its name on the Hugging Face hub."""
+"""Finding a model by its local path, or by its name on the Hugging Face hub."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ _REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
 
 
 def find_folder(name: str | Path, patterns: Sequence[str] | None = None, repo_type: str = "model") -> Path:
-    """A local folder, or else the files matching `patterns` of the repository `owner/name`."""
+    """Returns a local folder, or else downloads the files matching `patterns` from the repository `owner/name`."""
     if Path(name).is_dir():
         return Path(name)
     if not re.fullmatch(_REPOSITORY, str(name)) or _looks_local(name):
@@ -25,7 +25,7 @@ def find_folder(name: str | Path, patterns: Sequence[str] | None = None, repo_ty
 
 
 def find_file(name: str | Path) -> Path:
-    """A local file, or else the hub's `owner/name/path/in/repository`."""
+    """Returns a local file, or else downloads `owner/name/path/in/repository` from the hub."""
     if Path(name).is_file():
         return Path(name)
     match = re.fullmatch(rf"({_REPOSITORY})/(.+)", str(name))
@@ -38,12 +38,12 @@ def find_file(name: str | Path) -> Path:
 
 
 def names_a_folder(path: Path) -> bool:
-    """On the hub, owner/name is a repository, and anything longer is a file in one."""
+    """Returns whether `path` is a local folder or a hub repository (owner/name). A longer hub name is a file."""
     return path.is_dir() or (not path.exists() and len(path.parts) == 2 and path.suffix not in (".pt", ".safetensors"))
 
 
 def _looks_local(name: str | Path) -> bool:
-    """A mistyped `exp/exprot` should not be sent to the hub."""
+    """Returns whether the path's first part exists locally. A mistyped `exp/exprot` should not be sent to the hub."""
     return Path(Path(name).parts[0]).exists()
 
 

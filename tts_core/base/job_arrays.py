@@ -9,12 +9,15 @@ from tts_core.base.errors import UserError
 
 class ArrayTask(NamedTuple):
     number: int
-    """From 0."""
+    """The task's index, counted from 0."""
     num_tasks: int
 
 
 def array_task() -> ArrayTask | None:
-    """From TTS_CORE_SHARD=I/N. Not from Slurm's own variables, since users run whole recipes as arrays, too."""
+    """Returns the task that TTS_CORE_SHARD=I/N names, or None if that is unset.
+
+    Slurm's own array variables are ignored, since users also run whole recipes as job arrays.
+    """
     if not (value := os.environ.get("TTS_CORE_SHARD")):
         return None
     match = re.fullmatch(r"([0-9]+)/([0-9]+)", value)

@@ -1,4 +1,4 @@
-"""One job at a time in a folder."""
+"""A lock that lets only one job at a time write to a folder."""
 
 import errno
 import fcntl
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def folder_lock(folder: Path, flag: str, world: World) -> Iterator[None]:
-    """Refuse to start while another job writes to `folder`. The kernel frees the lock of one that died."""
+    """Locks `folder`, or raises a UserError if another job holds it. The kernel frees the lock of a job that dies."""
     with ExitStack() as stack:
         with world.together():
             if world.is_main:
@@ -33,7 +33,7 @@ def _lock(file: TextIO, folder: Path, flag: str) -> None:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # not flock, which forked loader workers would keep holding
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EAGAIN):
-            log.warning("cannot lock %s (%s): see to it that no other job writes there", folder, error.strerror)
+            log.warning("cannot lock %s (%s): make sure that no other job writes there", folder, error.strerror)
             return
         file.seek(0)
         raise UserError(

@@ -1,4 +1,4 @@
-"""Where messages go."""
+"""Logging to the console and to files."""
 
 import logging
 import sys
@@ -16,7 +16,7 @@ class _AboveProgressBar(logging.Handler):
 
 
 def log_to_console(rank: int = 0) -> None:
-    """Rank 0 tells the story; the others speak only to warn."""
+    """Sends log messages to the console. Rank 0 shows INFO and above, and the other ranks show only warnings."""
     console = _AboveProgressBar(logging.INFO if rank == 0 else logging.WARNING)
     logger = logging.getLogger("tts_core")
     logger.handlers = [console]
@@ -26,7 +26,7 @@ def log_to_console(rank: int = 0) -> None:
 
 @contextmanager
 def logging_to(path: Path) -> Iterator[None]:
-    """Also append every message to `path`, with the details that the console leaves out."""
+    """Also appends every message to `path`, including the DEBUG messages that the console leaves out."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handler, logger = logging.FileHandler(path, encoding="utf-8"), logging.getLogger("tts_core")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -1,7 +1,7 @@
 """The network interface on which gloo listens.
 
-gloo tells the other ranks the address of this host's name. Where that name is unknown or stands for loopback, as on
-Debian, ranks on other hosts would call themselves. NCCL passes over loopback by itself.
+gloo gives the other ranks the address that this host's name resolves to. If the name does not resolve, or resolves to
+loopback as on Debian, ranks on other hosts would connect to themselves. NCCL skips loopback by itself.
 """
 
 import fcntl
@@ -20,12 +20,12 @@ log = logging.getLogger(__name__)
 
 
 def choose_gloo_interface(store: Store, rank: int, size: int) -> None:
-    """Set GLOO_SOCKET_IFNAME where the job spans hosts and gloo's own choice would fail. All ranks must call this."""
+    """Sets GLOO_SOCKET_IFNAME if the job spans hosts and gloo's own choice would fail. All ranks must call this."""
     address = _own_address_towards(os.environ["MASTER_ADDR"])
     store.set(f"address/{rank}", address)
     if os.environ.get("GLOO_SOCKET_IFNAME") or _host_name_is_usable():
         return
-    if not address:  # this is rank 0's host, which may know even MASTER_ADDR as loopback, so it asks the others
+    if not address:  # on rank 0's host even MASTER_ADDR may resolve to loopback, so use the route to another rank
         others = (store.get(f"address/{other}").decode() for other in range(size))
         address = next(filter(None, map(_own_address_towards, filter(None, others))), "")
     if not address:  # all ranks are on this host
@@ -37,7 +37,7 @@ def choose_gloo_interface(store: Store, rank: int, size: int) -> None:
 
 
 def _own_address_towards(host: str) -> str:
-    """Empty if the route is over loopback, or if there is none."""
+    """Returns this host's address on the route to `host`, or "" if there is no route or it is over loopback."""
     for family, address in _addresses_of(host):
         with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as probe:
             probe.connect((address, 1))  # which only looks up the route, and sends nothing
@@ -47,7 +47,7 @@ def _own_address_towards(host: str) -> str:
 
 
 def _host_name_is_usable() -> bool:
-    """gloo takes the first of the name's addresses that it can bind."""
+    """Returns whether gloo would choose a non-loopback address. It takes the host name's first bindable address."""
     for family, address in _addresses_of(socket.gethostname()):
         with suppress(OSError), socket.socket(family) as probe:
             probe.bind((address, 0))
@@ -56,7 +56,7 @@ def _host_name_is_usable() -> bool:
 
 
 def _addresses_of(host: str) -> list[tuple[int, str]]:
-    """Each with its family."""
+    """Returns the (family, address) pairs that `host` resolves to."""
     try:
         return [(entry[0], str(entry[4][0])) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
     except OSError:

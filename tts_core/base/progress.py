@@ -1,4 +1,4 @@
-"""Progress bars: live on a terminal, and a line now and then in a log. They tick however slow the work is."""
+"""Progress bars: live on a terminal, and a periodic line in a log. They refresh however slow the work is."""
 
 import io
 import math
@@ -25,12 +25,16 @@ _POLL_INTERVAL_S = 0.2
 def progress_bar(
     total: int | None, unit: str, title: str, show: bool = True, done: int = 0, first_line_s: float = math.inf
 ) -> Iterator["tqdm[Any]"]:
-    """`first_line_s` brings a log's first line forward. The pauses then double, up to the usual one."""
+    """Yields a tqdm bar.
+
+    In a log, `first_line_s` makes the first line appear sooner. The interval then doubles until it reaches the usual
+    one.
+    """
     stream = sys.stderr
     is_live = stream.isatty()
     line = "{desc}: {n_fmt}" + ("/{total_fmt}{unit} in {elapsed}, {remaining} left" if total else "{unit} in {elapsed}")
-    look: dict[str, Any] = {} if is_live else {"bar_format": line, "delay": math.inf, "file": io.StringIO()}
-    with tqdm(None, title, total, leave=False, initial=done, unit=f" {unit}", disable=not show, **look) as bar:
+    log_options: dict[str, Any] = {} if is_live else {"bar_format": line, "delay": math.inf, "file": io.StringIO()}
+    with tqdm(None, title, total, leave=False, initial=done, unit=f" {unit}", disable=not show, **log_options) as bar:
         if not show:
             yield bar
         elif is_live:
@@ -50,7 +54,10 @@ def with_progress(items: Iterable[Item], total: int | None, unit: str, title: st
 
 @contextmanager
 def joint_progress(world: "World", share: int, unit: str, title: str) -> Iterator[Callable[[int], object]]:
-    """One bar for the shares of all ranks, which never wait for each other. Yields the function that advances it."""
+    """Shows one bar for the work of all ranks, and yields the function that advances it.
+
+    `share` is this rank's amount of work. Advancing the bar never waits for another rank.
+    """
     names, shares = zip(*world.gather((uuid.uuid4().hex, share)), strict=True)
     with progress_bar(sum(shares), unit, title, world.is_main) as bar:
         if world.size == 1:

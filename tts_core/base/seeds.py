@@ -4,5 +4,5 @@ import hashlib
 
 
 def derive_seed(*parts: int | str) -> int:
-    """A 63-bit seed that is the same in every process, which `hash` is not."""
+    """Returns a 63-bit seed derived from `parts`. Unlike `hash`, it is the same in every process."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8]) >> 1

@@ -3,10 +3,10 @@
 Between two operations, torch's OpenMP threads spin for milliseconds. That is the fastest way to wait on an idle
 machine. Beside another program, a thread spins on the core that its partner needs, and work slows down severalfold.
 
-The usual cures have a price. Fewer threads change the order of sums, so a training run would depend on the load. A
-short GOMP_SPINCOUNT slows an idle machine, and is read only as torch is imported. But libgomp's manual gives another
-way: while a process has more OpenMP threads than CPUs, they spin only 100 times before they sleep. So for as long as
-other programs take cores that we need, we keep a spare team of sleeping threads.
+The usual remedies have a cost. Fewer threads change the order of floating-point sums, so a training run would depend on
+the load. A short GOMP_SPINCOUNT slows an idle machine, and is read only when torch is imported. But libgomp's manual
+gives another way: while a process has more OpenMP threads than CPUs, they spin only 100 times before they sleep. So for
+as long as other programs take cores that we need, we keep a spare OpenMP team of sleeping threads.
 """
 
 import ctypes
@@ -39,7 +39,7 @@ _is_narrowed = ContextVar("is_narrowed", default=False)
 
 
 def share_cores() -> None:
-    """From now on, let this process's threads spin only while they have the cores to themselves."""
+    """Starts a watcher thread that lets OpenMP threads spin only while this process has the cores to itself."""
     global _watcher
     if not _CPU_TIMES.exists() or any(os.environ.get(name) for name in _USER_SETTINGS):
         return
@@ -53,9 +53,10 @@ def share_cores() -> None:
 
 @contextmanager
 def one_thread_if_one_core() -> Iterator[None]:
-    """For many small operations whose last bits may vary, where even waking a second thread costs too much.
+    """Runs the block on one OpenMP thread if another program has taken one of the machine's two cores.
 
-    It applies where another program has taken one of two cores, and only to the calling thread.
+    Use it for many small operations, where even waking a second thread costs too much, and where the last bits of the
+    result may vary. It affects only the calling thread.
     """
     has_one_core = _watcher and _watcher.is_alive() and len(_watcher.cpus) == 2 and _watcher.taken_cores > _BUSY_CORES
     if has_one_core and _num_threads() == 2 and not _user_chose_threads():
@@ -67,7 +68,7 @@ def one_thread_if_one_core() -> Iterator[None]:
 
 @contextmanager
 def all_threads() -> Iterator[None]:
-    """For work inside `one_thread_if_one_core` whose result must not depend on the load."""
+    """Undoes `one_thread_if_one_core` within the block, for work whose result must not depend on the load."""
     if _is_narrowed.get():
         with _narrowed(False):
             yield
@@ -77,7 +78,10 @@ def all_threads() -> Iterator[None]:
 
 @contextmanager
 def _narrowed(is_narrowed: bool) -> Iterator[None]:
-    """torch.set_num_threads would also fix the number for any thread that starts meanwhile."""
+    """Sets the calling thread's OpenMP thread count to 1 or 2 within the block.
+
+    torch.set_num_threads would also fix the count for any thread that starts meanwhile.
+    """
     before, token = _num_threads(), _is_narrowed.set(is_narrowed)
     _torch_library().omp_set_num_threads(1 if is_narrowed else 2)
     try:
@@ -88,7 +92,11 @@ def _narrowed(is_narrowed: bool) -> Iterator[None]:
 
 
 def _user_chose_threads() -> bool:
-    """MKL follows OpenMP's number unless torch.set_num_threads or MKL_NUM_THREADS gave it one. Only it can tell."""
+    """Returns whether the user has set the number of threads, and True if there is no way to tell.
+
+    MKL follows OpenMP's count unless torch.set_num_threads or MKL_NUM_THREADS gave it its own, so asking MKL reveals
+    those two settings.
+    """
     if os.environ.get("OMP_NUM_THREADS") or not hasattr(_torch_library(), "MKL_Get_Max_Threads"):
         return True
     with _narrowed(True):
@@ -96,7 +104,7 @@ def _user_chose_threads() -> bool:
 
 
 def _num_threads() -> int:
-    """torch's, or the most that it will choose: light commands never import it."""
+    """Returns torch's thread count. Light commands never import torch, and get the most that it would choose."""
     if torch := sys.modules.get("torch"):
         return torch.get_num_threads()
     chosen = os.environ.get("OMP_NUM_THREADS", "")
@@ -105,7 +113,7 @@ def _num_threads() -> int:
 
 @cache
 def _torch_library() -> ctypes.CDLL:
-    """It leads to torch's own libgomp. Other packages bring copies of theirs."""
+    """Returns torch's C extension, whose symbols resolve to torch's own libgomp rather than another package's copy."""
     return ctypes.CDLL(sys.modules["torch._C"].__file__)
 
 
@@ -122,13 +130,16 @@ class _Watcher(threading.Thread):
                 holder.join()
 
     def _hold_team(self) -> None:
-        """A team lives as long as the thread that started it. Its only work is free(NULL), which does nothing."""
+        """Keeps a spare OpenMP team alive while the cores are contended.
+
+        A team lives as long as the thread that started it. Its only work is free(NULL), which does nothing.
+        """
         _torch_library().GOMP_parallel(ctypes.CDLL(None).free, None, len(self.cpus) + 1, 0)
         while self._is_crowded():
             pass
 
     def _is_crowded(self) -> bool:
-        """Watch for a moment whether other processes leave us fewer cores than we have threads."""
+        """Measures the load briefly, and returns whether other processes leave us fewer cores than we have threads."""
         started, before_s = time.monotonic(), _others_time_s(self.cpus)
         time.sleep(_INTERVAL_S)
         self.taken_cores = (_others_time_s(self.cpus) - before_s) / (time.monotonic() - started)
@@ -137,7 +148,7 @@ class _Watcher(threading.Thread):
 
 
 def _others_time_s(cpus: set[int]) -> float:
-    """The time that other processes have spent on `cpus`, from an arbitrary start."""
+    """Returns the CPU time that other processes have spent on `cpus`, counted from an arbitrary start."""
     names = {f"cpu{number}" for number in cpus}
     rows = (line.split(maxsplit=4) for line in _CPU_TIMES.read_text().splitlines())
     ticks = sum(int(count) for row in rows if row[0] in names for count in row[1:4])  # user, nice and system

@@ -1,4 +1,4 @@
-"""Speech models of transformers, loaded quietly and whole."""
+"""Loading speech models of the transformers library, quietly and with a check for missing weights."""
 
 import warnings
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from tts_core.base.errors import UserError, first_line, require
 from tts_core.base.hub import find_folder
 
 WEIGHT_OPTIONS = {"output_loading_info": True, "use_kernels": False}
-"""For every model's `from_pretrained`. On a GPU it would otherwise download kernels from the hub, and run them."""
+"""Options for every model's `from_pretrained`. Without them, it would download and run hub kernels on a GPU."""
 
 
 def model_folder(name: str | Path) -> Path:
-    """Repositories hold the same weights in several formats: fetch only one."""
+    """Returns the model's folder. Repositories hold the same weights in several formats, and only one is fetched."""
     small_files = ["*.json", "*.txt", "*.model"]
     with quiet():
         folder = find_folder(name, [*small_files, "model.safetensors", "model-*.safetensors"])
@@ -28,7 +28,7 @@ def model_folder(name: str | Path) -> Path:
 
 
 def load_part(auto_class: str, folder: Path, **options: Any) -> Any:
-    """`transformers.<auto_class>.from_pretrained`, with a short message if the folder holds something else."""
+    """Calls `transformers.<auto_class>.from_pretrained`, with a short error if the folder holds something else."""
     loader = getattr(require("transformers", "score"), auto_class)
     try:
         with quiet():
@@ -47,7 +47,7 @@ def load_model(auto_class: str, folder: Path, device: torch.device | str, **opti
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hide the advice and progress bars of transformers, for this block only."""
+    """Hides the warnings and progress bars of transformers, for this block only."""
     logging = require("transformers", "score").logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

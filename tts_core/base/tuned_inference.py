@@ -1,4 +1,4 @@
-"""Speeding up a network for inference, as far as the job has shown that it will repay."""
+"""Speeding up inference with CUDA graphs, and with torch.compile once a job has run long enough to benefit."""
 
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -14,8 +14,8 @@ from tts_core.base.cuda_graphs import CudaGraphs
 class TunedNetwork:
     """Calls `network`, and compiles its `blocks` after `min_calls` calls. A GPU replays CUDA graphs from the start.
 
-    Recording a graph costs about one call, but compiling costs many seconds, and nobody knows how long a job will be.
-    Give it lengths from `bucket`, so that graphs are used again.
+    Capturing a graph costs about one call, but compiling costs many seconds, and a job's length is not known in
+    advance. Pad the inputs to lengths from `bucket`, so that graphs are reused.
     """
 
     def __init__(

@@ -20,14 +20,15 @@ log = logging.getLogger(__name__)
 
 
 def num_samples(checkpoint: Checkpoint) -> int:
-    """How many sets of weights went into `model_avg`."""
+    """Returns how many snapshots of the weights went into `model_avg`."""
     return checkpoint["batch_idx_train"] // checkpoint["average_period"] if "model_avg" in checkpoint else 0
 
 
 def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
-    """Average over the `avg` epochs, or intervals between saves, that end at `number`.
+    """Writes the average over the `avg` epochs, or save intervals, that end at `number`, and returns its path.
 
-    With `model_avg`, that is the mean of every sample taken in the window. Without, it is the mean of its `avg` files.
+    If the checkpoints have `model_avg`, the result is the mean of every snapshot taken in that window. Otherwise it is
+    the mean of the window's `avg` files.
     """
     if avg < 1:
         raise UserError(f"--avg must be at least 1, not {avg}")
@@ -42,7 +43,7 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     if "model" not in end:
         raise UserError(f"{paths[-1]} has no weights under 'model'")
 
-    def load_alike(number: int) -> Checkpoint:
+    def load_matching(number: int) -> Checkpoint:
         checkpoint = end if number == numbers[-1] else load_checkpoint(saved_path(exp_dir, series, number))
         path = checkpoint_path(exp_dir, series, number)
         if _shapes(checkpoint) != _shapes(end):
@@ -51,10 +52,10 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
 
     if "model_avg" not in end:
         log.info("There is no model_avg: taking the mean of %s to %s", paths[0].name, paths[-1].name)
-        mean = _file_mean(map(load_alike, numbers[1:]), len(paths))
+        mean = _file_mean(map(load_matching, numbers[1:]), len(paths))
     elif numbers[0] > 0:
         log.info("Averaging from %s (excluded) to %s", first.name, paths[-1].name)
-        mean = _window_mean(load_alike(numbers[0]), end, paths[-1])
+        mean = _window_mean(load_matching(numbers[0]), end, paths[-1])
     elif series == "epoch":
         log.info("Averaging from the start to %s", paths[-1].name)
         mean = _window_mean({}, end, paths[-1])
@@ -71,20 +72,20 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
 
 
 def averaged_model(checkpoint: Checkpoint, mean: Weights) -> Weights:
-    """`mean`, but with the last values of counters and of the parts that the blueprint lists as `not_averaged`."""
-    spared = tuple(checkpoint.get("blueprint", {}).get("config", {}).get("not_averaged", ()))
+    """Returns `mean`, except that counters and the blueprint's `not_averaged` parts keep their last values."""
+    not_averaged = tuple(checkpoint.get("blueprint", {}).get("config", {}).get("not_averaged", ()))
     return {
-        name: mean[name].to(last.dtype) if last.is_floating_point() and not name.startswith(spared) else last
-        for name, last in _unwrapped(checkpoint["model"]).items()
+        name: mean[name].to(last.dtype) if last.is_floating_point() and not name.startswith(not_averaged) else last
+        for name, last in _without_ddp_prefix(checkpoint["model"]).items()
     }
 
 
-def _unwrapped(weights: Weights) -> Weights:
+def _without_ddp_prefix(weights: Weights) -> Weights:
     return {name.removeprefix("module."): weight for name, weight in weights.items()}
 
 
 def _shapes(checkpoint: Checkpoint) -> dict[str, tuple[int, ...]]:
-    return {name: weight.shape for name, weight in _unwrapped(checkpoint.get("model", {})).items()}
+    return {name: weight.shape for name, weight in _without_ddp_prefix(checkpoint.get("model", {})).items()}
 
 
 def _window_mean(start: Checkpoint, end: Checkpoint, end_path: Path) -> Weights:
@@ -94,10 +95,10 @@ def _window_mean(start: Checkpoint, end: Checkpoint, end_path: Path) -> Weights:
     if after <= before:
         raise UserError(
             f"no weights were sampled in the window that ends at {end_path} "
-            f"(one set is, every {end['average_period']} updates): raise --avg"
+            f"(they are sampled every {end['average_period']} updates): raise --avg"
         )
-    sums = {name: weight.double() * after for name, weight in _unwrapped(end["model_avg"]).items()}
-    for name, weight in _unwrapped(start.get("model_avg", {})).items():
+    sums = {name: weight.double() * after for name, weight in _without_ddp_prefix(end["model_avg"]).items()}
+    for name, weight in _without_ddp_prefix(start.get("model_avg", {})).items():
         sums[name] -= weight.double() * before
     return {name: total / (after - before) for name, total in sums.items()}
 
@@ -105,6 +106,6 @@ def _window_mean(start: Checkpoint, end: Checkpoint, end_path: Path) -> Weights:
 def _file_mean(checkpoints: Iterable[Checkpoint], count: int) -> Weights:
     mean: Weights = {}
     for checkpoint in checkpoints:
-        for name, weight in _unwrapped(checkpoint["model"]).items():
+        for name, weight in _without_ddp_prefix(checkpoint["model"]).items():
             mean[name] = weight.double() / count + mean.get(name, 0)
     return mean

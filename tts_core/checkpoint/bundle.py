@@ -18,19 +18,20 @@ from tts_core.checkpoint.weights import Weights
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
-# A speech LM's architecture is in transformers' keys, of which the number of heads leaves no trace in its shapes.
+# The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
+# keys. Of those, only the number of heads is listed, since the weights' shapes do not reveal it.
 _MEANING_KEYS = ("kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens", "num_attention_heads")
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A bundle less its weights. Every checkpoint carries one, so that exporting needs no flags."""
+    """A bundle without its weights: the config and files. Every checkpoint has one, so exporting needs no flags."""
 
     config: dict[str, Any]
     files: dict[str, bytes]
 
     def differences(self, other: "Blueprint") -> list[str]:
-        """Why the weights of `other` would not mean the same here."""
+        """Returns a description of each difference that makes the weights of `other` incompatible with this model."""
         found = []
         for key in _MEANING_KEYS:
             ours, theirs = self.config.get(key), other.config.get(key)
@@ -48,7 +49,7 @@ class Bundle:
     blueprint: Blueprint
     weights: Weights
     source: str = "the model"
-    """Where it came from, for messages."""
+    """Where the bundle came from, for messages."""
 
     def to_files(self) -> dict[str, bytes]:
         config = {"format_version": FORMAT_VERSION, **self.blueprint.config, "files": sorted(self.blueprint.files)}
@@ -75,7 +76,10 @@ class Bundle:
 
 
 def weights_digest(weights: Weights) -> str:
-    """Cuts and bundles record that of their semantic tokenizer, so it may never change."""
+    """Returns a hash of the weights.
+
+    Stored cuts and bundles identify their semantic tokenizer by this hash, so its definition must never change.
+    """
     return Bundle(Blueprint({}, {}), weights).digest()
 
 
@@ -97,7 +101,7 @@ def _parse_config(content: bytes, source: str) -> tuple[dict[str, Any], list[str
 
 
 def read_bundle(name: str | Path) -> Bundle:
-    """From a folder or a hub name."""
+    """Reads a bundle from a local folder or a hub name."""
     if Path(name).is_file():
         raise UserError(f"{name} is a file, and a bundle is a folder: make one with tts-core export or import-model")
     folder = find_folder(name, [CONFIG])  # a repository that is no bundle may hold many gigabytes
@@ -115,7 +119,7 @@ def read_bundle(name: str | Path) -> Bundle:
 
 
 def write_bundle(folder: Path, bundle: Bundle) -> None:
-    """Replace the bundle in `folder` in one step, keeping any other files that the user put there."""
+    """Replaces the bundle in `folder` atomically, keeping any other files that the user put there."""
     if broken := [name for name, weight in bundle.weights.items() if not weight.isfinite().all()]:
         raise UserError(f"{bundle.source} has NaN or infinite weights, first in {broken[0]}: use an earlier checkpoint")
     old = set()

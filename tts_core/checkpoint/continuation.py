@@ -1,4 +1,4 @@
-"""The part of a foreign checkpoint that lets its training go on here."""
+"""The state from another trainer's checkpoint that lets its training continue here."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from tts_core.checkpoint.weights import Weights
 
 @dataclass(frozen=True)
 class Continuation:
-    """Where another trainer left off."""
+    """The update count, optimizer state and EMA weights at which another trainer stopped."""
 
     update: int
     moments: dict[str, dict[str, Tensor]]

@@ -33,7 +33,7 @@ def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) 
 
 
 def bundle_of_run(exp_dir: Path, choice: WeightsChoice, avg: int) -> Bundle:
-    """From the newest checkpoint. An average covers up to `avg` saves."""
+    """Returns the bundle of the run's newest checkpoint. An average covers up to `avg` saves."""
     newest = newest_checkpoint(exp_dir)
     if newest is None:
         raise UserError(f"{exp_dir} has no checkpoint: train first")

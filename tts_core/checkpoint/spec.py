@@ -1,4 +1,4 @@
-"""What the specs of several kinds of model share."""
+"""Helpers that several kinds of model share for writing and reading their bundles."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from tts_core.text.tokenizer import TextConfig, Tokenizer
 
 
 def text_blueprint(kind: str, arch: Any, mel: MelConfig, tokenizer: Tokenizer) -> Blueprint:
-    """Of a model between text and mels. `arch` is a dataclass."""
+    """Returns the blueprint of a model that works with text and mels. `arch` is its architecture dataclass."""
     config = {"kind": kind, "architecture": asdict(arch), "mel": asdict(mel), "text": asdict(tokenizer.config)}
     return Blueprint(config, tokenizer.files())
 
@@ -26,7 +26,7 @@ def stored_tokenizer(bundle: Bundle, vocab_size: int) -> Tokenizer:
 
 
 def nested_files(folder: str, inner: Bundle) -> dict[str, bytes]:
-    """`inner` as files of another bundle."""
+    """Returns the files of the bundle `inner`, named so that they can be stored under `folder` in another bundle."""
     return {f"{folder}/{name}": content for name, content in inner.to_files().items()}
 
 
@@ -38,7 +38,7 @@ def nested_bundle(bundle: Bundle, folder: str) -> Bundle:
 
 @contextmanager
 def reading(bundle: Bundle, kind: str) -> Iterator[None]:
-    """Refuse another kind of model, and a config that lacks what the block reads."""
+    """Raises a UserError if the bundle holds another kind of model, or if its config lacks what the block reads."""
     if (found := bundle.blueprint.config.get("kind")) != kind:
         raise UserError(f"{bundle.source} holds a model of kind {found}, where {kind} is needed")
     try:

@@ -27,7 +27,7 @@ Checkpoint = dict[str, Any]
 
 # icefall stores every flag, its environment and its sampler beside the weights. Paths load as pure ones, which cannot
 # touch the disk and exist on every system. NumPy's numbers come from Lhotse's buckets and from losses.
-_HARMLESS: list[Any] = [
+_SAFE_GLOBALS: list[Any] = [
     TorchVersion,
     *((PurePosixPath, f"{module}.PosixPath") for module in ("pathlib", "pathlib._local")),
     *((PureWindowsPath, f"{module}.WindowsPath") for module in ("pathlib", "pathlib._local")),
@@ -48,13 +48,13 @@ def checkpoint_path(exp_dir: Path, series: Series, number: int) -> Path:
 
 
 def saved_numbers(exp_dir: Path, series: Series) -> list[int]:
-    """In rising order."""
+    """Returns the numbers of the series' files, in ascending order."""
     matches = (re.fullmatch(rf"{series}-(\d+)\.pt", path.name) for path in exp_dir.glob(f"{series}-*.pt"))
     return sorted(int(match[1]) for match in matches if match)
 
 
 def saved_path(exp_dir: Path, series: Series, number: int) -> Path:
-    """Of a file that has to exist."""
+    """Returns the path of a saved checkpoint, or raises a UserError that lists the ones that exist."""
     path = checkpoint_path(exp_dir, series, number)
     if not path.is_file():
         there = ", ".join(map(str, saved_numbers(exp_dir, series)[-10:])) or "none"
@@ -69,7 +69,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     try:
         with atomic_path(path) as partial, partial.open("wb") as file:
             torch.save({"format_version": FORMAT_VERSION, **checkpoint}, file)
-    except (RuntimeError, OSError) as error:  # torch reports a failed write as the first
+    except (RuntimeError, OSError) as error:  # torch reports a failed write as a RuntimeError
         raise UserError(
             f"cannot write {path}; is the disk full? ({first_line(error)})\n"
             "The earlier checkpoints are intact: make room, and run the same command again"
@@ -77,13 +77,16 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
-    """Ours or another trainer's, running no code from the file. `lazy` maps the tensors, and skips the checksums."""
+    """Loads a checkpoint of ours or of another trainer, without running code from the file.
+
+    With `lazy`, the tensors are memory-mapped and the checksums are not verified.
+    """
     if not path.is_file():
         raise UserError(f"{path} does not exist")
     with _reading(path):
         if not lazy:
             _check_archive(path)
-        with torch.serialization.safe_globals(_HARMLESS):
+        with torch.serialization.safe_globals(_SAFE_GLOBALS):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
     if not isinstance(checkpoint, dict):
         raise UserError(f"{path} is not a checkpoint")
@@ -92,7 +95,7 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
 
 
 def map_checkpoint(path: Path) -> Checkpoint:
-    """With every checksum checked, but the tensors mapped: the ranks on a node then share one copy of them."""
+    """Verifies every checksum, then loads the tensors memory-mapped, so that the ranks on a node share one copy."""
     with _reading(path):
         _check_archive(path)
     return load_checkpoint(path, lazy=True)
@@ -115,7 +118,10 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _check_archive(path: Path, tensors: bool = True) -> None:
-    """torch.load notices a truncated file, but not changed bytes; and it leaves a tensor marked as a folder unread."""
+    """Verifies the zip archive's index and checksums.
+
+    torch.load notices a truncated file, but not changed bytes, and it skips a tensor that is marked as a folder.
+    """
     with zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
             if entry.file_size and entry.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY:
@@ -133,14 +139,15 @@ def blueprint_of(checkpoint: Checkpoint, path: Path) -> Blueprint:
 
 
 def position(checkpoint: Checkpoint) -> tuple[int, int]:
-    """Orders the checkpoints of a run: an epoch's file comes after a numbered one of the same update."""
+    """Returns a sort key for a run's checkpoints. An epoch's file comes after a numbered one of the same update."""
     return checkpoint.get("batch_idx_train", 0), checkpoint.get("epochs_done", 0)
 
 
 def newest_checkpoint(exp_dir: Path) -> tuple[Path, Checkpoint] | None:
-    """The furthest intact checkpoint. Damaged ones are passed over with a warning, unless there is no other.
+    """Returns the latest intact checkpoint with its path, or None if the folder has no checkpoints.
 
-    Only the tensors of the one chosen are read, to check them. They stay mapped, as by `map_checkpoint`.
+    Damaged files are skipped with a warning, and it is an error if all are damaged. Only the chosen file's tensors are
+    read, to verify them. They stay memory-mapped, as with `map_checkpoint`.
     """
     damage: list[DamagedCheckpoint] = []
     all_series: tuple[Series, ...] = ("epoch", "checkpoint")
@@ -163,7 +170,10 @@ def newest_checkpoint(exp_dir: Path) -> tuple[Path, Checkpoint] | None:
 def _mapped_newest_first(
     exp_dir: Path, series: Series, damage: list[DamagedCheckpoint]
 ) -> Iterator[tuple[Path, Checkpoint]]:
-    """Their tensors are neither read nor checked. Files that are damaged elsewhere are added to `damage` instead."""
+    """Yields the series' checkpoints, newest first, without reading or verifying their tensors.
+
+    A file that is damaged outside its tensors is not yielded, and its error is added to `damage`.
+    """
     for number in reversed(saved_numbers(exp_dir, series)):
         path = checkpoint_path(exp_dir, series, number)
         try:
@@ -175,7 +185,7 @@ def _mapped_newest_first(
 
 
 def prune(exp_dir: Path, series: Series, newest: int, keep: int) -> None:
-    """Keep `keep` files, up to number `newest`. 0 keeps all."""
+    """Deletes all but the last `keep` of the files numbered up to `newest`. If `keep` is 0, nothing is deleted."""
     if keep:
         for number in [each for each in saved_numbers(exp_dir, series) if each <= newest][:-keep]:
             checkpoint_path(exp_dir, series, number).unlink()

@@ -1,4 +1,4 @@
-"""Putting stored weights into a module."""
+"""Loading stored weights into a module."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,13 +14,16 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def load_weights(module: nn.Module, weights: Weights, source: str | Path) -> None:
-    """Load strictly."""
+    """Loads `weights` strictly, with a short error if a name or a shape does not match."""
     check_weights(module, weights, source)
     module.load_state_dict(weights)
 
 
 def build_with_weights(weights: Weights, build: Callable[[], Module], name: str, source: str) -> Module:
-    """A new module that holds `weights`. They are checked first, so that a wrong size in a config allocates nothing."""
+    """Returns a new module with `weights` loaded.
+
+    Shapes are checked on the meta device first, so that a wrong size in a config allocates no memory.
+    """
     try:
         with torch.device("meta"):
             check_weights(build(), weights, source)
@@ -32,7 +35,7 @@ def build_with_weights(weights: Weights, build: Callable[[], Module], name: str,
 
 
 def check_weights(module: nn.Module, weights: Weights, source: str | Path) -> None:
-    """Compare names and shapes, with a short message about the first misfit. `module` may be on the meta device."""
+    """Raises a UserError about the first name or shape that does not match. `module` may be on the meta device."""
     wanted = module.state_dict()
     problems = [f"{name} is missing" for name in wanted if name not in weights]
     for name, weight in weights.items():
@@ -46,7 +49,7 @@ def check_weights(module: nn.Module, weights: Weights, source: str | Path) -> No
 
 
 def store_tied_once(module: Module) -> Module:
-    """Make the module's state dict hold a shared weight under its first name only, as transformers' files do.
+    """Makes the module's state dict hold a tied weight under its first name only, as transformers' files do.
 
     Averages then keep one copy of it, and safetensors, which refuses shared memory, can store it.
     """
@@ -56,18 +59,18 @@ def store_tied_once(module: Module) -> Module:
         for name in aliases:
             del weights[prefix + name]
 
-    def excuse(_module: nn.Module, misfits: Any) -> None:
-        misfits.missing_keys[:] = [name for name in misfits.missing_keys if name not in aliases]
+    def ignore_missing_aliases(_module: nn.Module, incompatible: Any) -> None:
+        incompatible.missing_keys[:] = [name for name in incompatible.missing_keys if name not in aliases]
 
     module.register_state_dict_post_hook(drop)
-    module.register_load_state_dict_post_hook(excuse)
+    module.register_load_state_dict_post_hook(ignore_missing_aliases)
     return module
 
 
 def grow_rows(weights: Weights, module: nn.Module, *names: str) -> Weights:
-    """Lengthen the embeddings `names` to the size that they have in `module`, keeping the old rows.
+    """Returns `weights` with the embeddings `names` extended to their size in `module`, keeping the old rows.
 
-    New rows are drawn around the old rows' mean with their spread, so that they suit the layers that follow.
+    New rows are sampled with the old rows' mean and standard deviation, so that they suit the layers that follow.
     """
     grown = dict(weights)
     for name in names:

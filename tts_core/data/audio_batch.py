@@ -1,4 +1,4 @@
-"""Waveforms, as the vocoders and the codec take them."""
+"""Batches of waveforms, for the vocoders and the codec."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class AudioCollator:
 
     @property
     def cropping(self) -> Cropping:
-        """For the training loader. `crops.first_frame` tells where on the frame grid a crop starts."""
+        """Returns the cropping for the training loader. `crops.first_frame` gives the frame at which a crop starts."""
         return Cropping(self.crop_frames, self.hop_length / self.sample_rate)
 
     def __call__(self, cuts: Sequence[Cut]) -> AudioBatch:

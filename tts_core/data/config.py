@@ -24,7 +24,7 @@ class DataConfig:
     max_duration: float | None = 200.0
     """Seconds of audio in one rank's batch, padding included."""
     max_cuts: int | None = None
-    """Cuts in one rank's batch. With --max-duration, both limits hold."""
+    """The most cuts in one rank's batch. If --max-duration is also set, both limits apply."""
     num_buckets: int = 30
     num_workers: int = 2
     on_the_fly_feats: bool = False
@@ -45,7 +45,10 @@ class DataConfig:
         return read_cuts(manifest_path(self.manifest_dir, split, self.prefix))
 
     def first_cuts(self, split: str, count: int) -> list["Cut"]:
-        """Up to `count` of those that are kept, for a task to measure or to show. Training needs at least one."""
+        """Returns up to `count` cuts that pass the duration filter, for a task's statistics or samples.
+
+        It is an error if the train split has none.
+        """
         cuts = list(islice(filter(self.keeps, self.cuts(split)), count))
         if not cuts and split == "train":
             raise UserError(
@@ -54,7 +57,7 @@ class DataConfig:
         return cuts
 
     def tokens_path(self, given: Path | None) -> Path:
-        """The vocabulary: that of --tokens, or else the one that prepare.sh leaves near the manifests."""
+        """Returns the vocabulary's path: --tokens, or else the one that prepare.sh writes near the manifests."""
         path = given or self.manifest_dir.resolve().parent / "lang" / "tokens.txt"
         if not path.is_file():
             raise UserError(f"{path} does not exist: run ./prepare.sh, or give --tokens")
@@ -64,11 +67,11 @@ class DataConfig:
         return self.filter_min_duration <= cut.duration <= self.filter_max_duration
 
     def holds(self, count: int, longest_s: float) -> bool:
-        """Whether a batch of `count` cuts is within the limits."""
+        """Returns whether a batch of `count` cuts, padded to `longest_s`, is within the limits."""
         return count <= (self.max_cuts or count) and count * longest_s <= (self.max_duration or math.inf)
 
     def batches_by_length(self, cuts: Sequence["Cut"]) -> list[list[int]]:
-        """Indices of `cuts`, shortest first, in batches as full as the limits allow."""
+        """Returns the indices of `cuts`, shortest first, grouped into batches as full as the limits allow."""
         batches: list[list[int]] = []
         for index in sorted(range(len(cuts)), key=lambda index: cuts[index].duration):
             if not batches or not self.holds(len(batches[-1]) + 1, cuts[index].duration):
@@ -80,7 +83,7 @@ class DataConfig:
 @dataclass(frozen=True)
 class ShardConfig:
     num_jobs: int = 1
-    """Processes on this machine. They take the GPUs in turn."""
+    """The number of processes on this machine. They are assigned to the GPUs round-robin."""
     device: Device = "auto"
 
     def __post_init__(self) -> None:

@@ -23,9 +23,9 @@ class Cropping:
         return self.num_frames * self.frame_shift_s
 
     def crops(self, cuts: Iterable[Cut], seed: int, epoch: int) -> Iterator[Cut]:
-        """As many crops of each cut as it takes to cover it, so that an epoch still holds the corpus's hours.
+        """Yields as many crops of each cut as add up to its duration, so that an epoch is still as long as the corpus.
 
-        Crops start on the frame grid and keep the cut's id and its whole transcript. Shorter cuts pass as they are.
+        Crops start on the frame grid, and keep the cut's id and its whole transcript. Shorter cuts pass unchanged.
         """
         for cut in cuts:
             slack = math.floor(cut.duration / self.frame_shift_s) - self.num_frames
@@ -34,7 +34,8 @@ class Cropping:
                 continue
             rng = random.Random(derive_seed(seed, epoch, cut.id))
             for _ in range(round(cut.duration / self.duration_s)):
-                # Draws beyond the ends are moved inside. Otherwise the first and last frames would hardly be seen.
+                # Start positions are sampled beyond both ends and then clamped. Otherwise the first and last frames
+                # would hardly be seen.
                 overhang = self.num_frames // 2
                 first = min(max(rng.randint(-overhang, slack + overhang), 0), slack)
                 custom = {**(cut.custom or {}), _FIRST_FRAME: first, _WHOLE_DURATION: cut.duration}
@@ -44,10 +45,10 @@ class Cropping:
 
 
 def first_frame(cut: Cut) -> int:
-    """Where a crop starts within its cut."""
+    """Returns the frame at which a crop starts within its original cut, or 0 if the cut is not a crop."""
     return (cut.custom or {}).get(_FIRST_FRAME, 0)
 
 
 def whole_duration(cut: Cut) -> float:
-    """Of the cut that this may be a crop of."""
+    """Returns the duration of the original cut if this is a crop, and otherwise the cut's own."""
     return (cut.custom or {}).get(_WHOLE_DURATION, cut.duration)

@@ -29,13 +29,13 @@ def digit_strings(count: int) -> list[str]:
 
 
 def voice_files(name: str) -> tuple[Path, Path]:
-    """The model and its config, from the hub."""
+    """Returns the paths of a Piper voice's model and config, downloaded from the hub."""
     model = f"rhasspy/piper-voices/en/en_US/{name}/medium/en_US-{name}-medium.onnx"
     return find_file(model), find_file(f"{model}.json")
 
 
 def _load_voice(piper: Any, name: str) -> Any:
-    """As `PiperVoice.load`, whose threads would spin beside other programs, and ignore OMP_NUM_THREADS."""
+    """Loads a voice like `PiperVoice.load`, but with threads that follow OMP_NUM_THREADS and do not spin-wait."""
     onnxruntime = require("onnxruntime", "piper")
     model, config = voice_files(name)
     options = onnxruntime.SessionOptions()
@@ -46,7 +46,7 @@ def _load_voice(piper: Any, name: str) -> Any:
 
 
 def make_digits(folder: Path, count: int) -> None:
-    """Write wavs/ and metadata.csv."""
+    """Synthesizes `count` utterances, and writes wavs/ and metadata.csv in `folder`."""
     if not 0 < count <= MAX_UTTERANCES:
         raise UserError(f"--num-utterances must be from 1 to {MAX_UTTERANCES}")
     piper = require("piper", "piper")

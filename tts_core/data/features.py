@@ -24,14 +24,14 @@ _MEL_OF_TYPE = {"MatchaFbank": MELS["bigvgan"], **{_TYPE_PREFIX + name: mel for 
 
 
 def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> Tensor:
-    """Mono [samples]."""
+    """Returns the cut's audio as mono [samples] at `sample_rate`."""
     if cut.duration > max_duration_s:
         raise UserError(f"cut {cut.id} lasts {cut.duration:.0f} s; the limit is {max_duration_s:g} s: split it")
     if not cut.has_recording:
         raise UserError(f"cut {cut.id} has no recording")
     try:
         audio = (cut if cut.sampling_rate == sample_rate else cut.resample(sample_rate)).load_audio()
-    except Exception as error:  # each of Lhotse's back ends has its own
+    except Exception as error:  # each of Lhotse's audio back ends raises its own exception type
         source = cut.recording.sources[0].source
         raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {first_line(error)}") from error
     if not (samples := torch.from_numpy(audio).mean(dim=0)).isfinite().all():
@@ -40,29 +40,29 @@ def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> T
 
 
 def num_frames(duration_s: float, mel: MelConfig) -> int:
-    """Lhotse's count, which can be one off the mel's own."""
+    """Returns Lhotse's number of frames for a duration, which can differ by one from that of `log_mel`."""
     return compute_num_frames(duration_s, mel.frame_shift_s, mel.sample_rate)
 
 
 def stored_mel(cut: Cut) -> MelConfig | None:
-    """Which mel the cut's features are, if it has some that we know."""
+    """Returns the mel config of the cut's stored features, or None if it has none of a known type."""
     mel = _MEL_OF_TYPE.get(cut.features.type) if cut.has_features else None
     return mel if mel and (cut.num_features, cut.sampling_rate) == (mel.num_mels, mel.sample_rate) else None
 
 
 def cut_mel(cut: Cut, mel: MelConfig, on_the_fly: bool = False) -> Tensor:
-    """[frames, mels], with Lhotse's number of frames: the last is dropped or repeated to fit."""
+    """Returns the cut's mel, [frames, mels]. The last frame is dropped or repeated to match Lhotse's frame count."""
     frames = log_mel(cut_audio(cut, mel.sample_rate), mel) if on_the_fly else _load_stored(cut, mel)
     return frames[torch.arange(num_frames(cut.duration, mel)).clamp(max=len(frames) - 1)]
 
 
 def choose_mel(name: MelName | None, cut: Cut) -> MelConfig:
-    """For a new model: the one that is named, or else the one that is stored, or else Vocos's."""
+    """Returns the mel config for a new model: the named one, or else that of the stored features, or else Vocos's."""
     return MELS[name] if name else stored_mel(cut) or MELS["vocos"]
 
 
 def mel_statistics(cuts: Iterable[Cut], mel: MelConfig, on_the_fly: bool) -> tuple[Tensor, Tensor]:
-    """Each bin's mean, [mels], and one deviation for all."""
+    """Returns the mean of each mel bin, [mels], and one global standard deviation."""
     frames = torch.cat([cut_mel(cut, mel, on_the_fly) for cut in cuts])
     mean = frames.mean(dim=0)
     return mean, (frames - mean).std()
@@ -83,7 +83,7 @@ def _load_stored(cut: Cut, mel: MelConfig) -> Tensor:
 
 
 def store_features(source: Path, target: Path, mel: MelConfig, num_jobs: int) -> None:
-    """Write the cuts of `source` to `target`, with their mels in one archive a shard."""
+    """Writes the cuts of `source` to `target`, with their mels stored in one archive per shard."""
     extract_in_shards(source, target, partial(_mel_extractor, mel), repr(mel), ShardConfig(num_jobs, "cpu"))
 
 
@@ -95,7 +95,10 @@ def _mel_extractor(mel: MelConfig, _device: torch.device) -> Extract:
 
 
 def with_mels(mels: Iterable[tuple[Cut, Tensor]], mel: MelConfig, archive: Path) -> Iterator[Cut]:
-    """Each cut with its [frames, mels] as features, stored in `archive`.lca, which is there after the last one."""
+    """Yields each cut with its mel [frames, mels] attached as features.
+
+    The mels are stored in `archive`.lca, which exists only once the iterator is exhausted.
+    """
     archive = archive.with_suffix(".lca")
     with atomic_path(archive) as temporary, LilcomChunkyWriter(temporary) as writer:
         for cut, frames in mels:
@@ -118,7 +121,7 @@ def with_mels(mels: Iterable[tuple[Cut, Tensor]], mel: MelConfig, archive: Path)
 
 
 TEACHER_FORCED = "teacher_forced"
-"""The custom field that is true of a cut whose features an acoustic model predicted."""
+"""The custom field that marks a cut whose features were predicted by an acoustic model."""
 
 
 def is_teacher_forced(cut: Cut) -> bool:

@@ -26,17 +26,17 @@ Batch = TypeVar("Batch")
 Collate = Callable[[Sequence[Cut]], Batch]
 _CUTS_FOR_BINS = 10_000
 _MAX_BLOCK_CUTS = 50_000
-"""Each block of the manifest has a sampler of its own, so that resuming replays one block, and not the whole epoch."""
+"""Each block of the manifest has its own sampler, so that resuming replays one block and not the whole epoch."""
 
 log = logging.getLogger(__name__)
 
 
 class Position(NamedTuple):
-    """Within an epoch."""
+    """The loader's position within an epoch."""
 
     blocks_done: int = 0
     batches_done: int = 0
-    """Within the next block."""
+    """The number of batches done in the current block."""
 
 
 _START = Position()
@@ -46,7 +46,7 @@ class LoadedBatch(NamedTuple):
     cut_ids: list[str]
     batch: Any
     position: Position = _START
-    """After this batch."""
+    """The loader's position after this batch."""
 
 
 _Sampled = tuple[list[Cut], Position]
@@ -89,7 +89,7 @@ class TrainLoader(Generic[Batch]):
         self._block_size = math.ceil(num_listed / math.ceil(num_listed / _MAX_BLOCK_CUTS))
 
     def signature(self, world: World, seed: int) -> dict[str, Any]:
-        """All that decides an epoch's batches. A saved position means nothing once this has changed."""
+        """Returns the settings that determine an epoch's batches. A saved position is invalid once they change."""
         return {
             "cuts": [self.num_cuts, round(self.duration_s, 3)],
             "batch settings": [self.config.max_duration, self.config.max_cuts, self.config.num_buckets],
@@ -101,10 +101,11 @@ class TrainLoader(Generic[Batch]):
     def epochs(
         self, world: World, seed: int, first: int, start: Position = _START
     ) -> Generator[Iterator[LoadedBatch], None, None]:
-        """This rank's batches of each epoch from `first`, which begins after `start`. Close it to end its workers.
+        """Yields an iterator over this rank's batches for each epoch, starting at `start` in epoch `first`.
 
-        Nothing is read for the batches before `start`. The workers read on into the next epoch: on a small corpus, a
-        GPU would otherwise spend much of its time waiting for them to start again.
+        Close the generator to end its workers. Nothing is read for the batches before `start`. The workers prefetch
+        into the next epoch: on a small corpus, a GPU would otherwise spend much of its time waiting for them to start
+        again.
         """
 
         def sample() -> Iterator[_Sampled | None]:
@@ -122,13 +123,16 @@ class TrainLoader(Generic[Batch]):
         return LoadedBatch([cut.id for cut in cuts], self.collate(cuts))
 
     def batches_per_epoch(self, world: World, seed: int) -> int:
-        """Of the first epoch. Others differ by a few. Where there are several blocks, an estimate from the first."""
+        """Returns the number of batches in the first epoch. Other epochs differ by a few.
+
+        If there are several blocks, the number is estimated from the first.
+        """
         _, cuts = next(self._blocks(0))
         block = list(cuts)
         return round(sum(1 for _ in self._sampler(block, world, seed, 1)) * self.num_cuts / len(block))
 
     def worst_batch(self) -> LoadedBatch:
-        """A full batch of the longest cut."""
+        """Returns a full batch of copies of the longest cut, for the out-of-memory check."""
         size = 1
         while size < self.num_cuts and self.config.holds(size + 1, self._longest.duration):
             size += 1
@@ -138,7 +142,7 @@ class TrainLoader(Generic[Batch]):
         return self.cropping.crops(cuts, seed, epoch) if self.cropping else iter(cuts)
 
     def _blocks(self, first: int) -> Iterator[tuple[int, Iterator[Cut]]]:
-        """Each block that keeps any cuts, with its number."""
+        """Yields the number and the cuts of each block that has any cuts left after the duration filter."""
         start = first * self._block_size
         kept = (each for each in enumerate(_cuts_from(self.cuts, start), start) if self.config.keeps(each[1]))
         for number, block in groupby(kept, lambda each: each[0] // self._block_size):
@@ -176,7 +180,7 @@ class ValidLoader(Generic[Batch]):
             raise UserError("no validation cut lies within --filter-min-duration and --filter-max-duration")
 
     def batches(self, world: World) -> Iterator[tuple[int, Batch]]:
-        """This rank's share, which may be empty, with each batch's number. Every cut is seen exactly once."""
+        """Yields this rank's batches with their numbers. A rank may get none, and every cut is seen exactly once."""
         cuts = list(filter(self.config.keeps, self.cuts))
         batches = self.config.batches_by_length(cuts)
         for number in range(world.rank, len(batches), world.size):
@@ -194,7 +198,10 @@ def _cuts_from(cuts: Iterable[Cut], first: int) -> Iterator[Cut]:
 
 
 def _bucket_bins(durations: list[float], config: DataConfig) -> list[float]:
-    """Bounds that give each bucket the same hours, with fewer buckets than would leave them less than a few batches."""
+    """Returns duration bounds that give each bucket the same amount of audio.
+
+    There are fewer buckets than --num-buckets if each would otherwise hold less than two batches.
+    """
     ordered = np.sort(durations)
     seconds = np.cumsum(ordered)
     batches = max(seconds[-1] / (config.max_duration or np.inf), len(ordered) / (config.max_cuts or np.inf))
@@ -225,7 +232,7 @@ def _load(
     def sampler() -> Iterator[_Sampled | None]:
         try:
             yield from batches
-        except Exception as error:  # raised while the loader starts, it would leave workers that nothing ends
+        except Exception as error:  # if raised while the loader starts, it would leave workers running
             failures.append(error)
 
     with warnings.catch_warnings(action="ignore"):  # about more workers than cores
@@ -234,7 +241,7 @@ def _load(
                 _Collating(collate),
                 sampler=sampler(),
                 batch_size=None,
-                collate_fn=_as_it_is,
+                collate_fn=_identity,
                 num_workers=config.num_workers,
                 pin_memory=world.device.type == "cuda",
                 # A rank of --world-size would spawn its workers, each importing torch anew.
@@ -256,11 +263,14 @@ def _load(
             loader.__del__()  # type: ignore[attr-defined]
 
 
-def _as_it_is(loaded: Any) -> Any:
+def _identity(loaded: Any) -> Any:
     return loaded
 
 
 def _leave_signals_to_the_trainer(_worker: int) -> None:
-    """Ctrl-C, torchrun and Slurm signal every process, and a worker's death would stop the trainer from saving."""
+    """Makes a loader worker ignore stop signals.
+
+    Ctrl-C, torchrun and Slurm signal every process, and a worker's death would stop the trainer from saving.
+    """
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)

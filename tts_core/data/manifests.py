@@ -23,12 +23,12 @@ _DURATION = re.compile(
 
 
 def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
-    """icefall's naming."""
+    """Returns the path of a split's manifest, following icefall's naming."""
     return folder / f"{prefix}{'_' if prefix else ''}cuts_{split}.jsonl.gz"
 
 
 def write_cuts(path: Path, cuts: Iterable["Cut"]) -> None:
-    """The same cuts give the same bytes, so that later stages can tell whether their input changed."""
+    """Writes a gzipped manifest. The same cuts give the same bytes, so later stages can tell if their input changed."""
     with (
         atomic_path(path) as partial,
         partial.open("wb") as file,
@@ -40,7 +40,7 @@ def write_cuts(path: Path, cuts: Iterable["Cut"]) -> None:
 
 @dataclass(frozen=True)
 class Manifest:
-    """The cuts of a file, read anew and one at a time by each iteration."""
+    """A lazy view of a manifest file. Each iteration reads the file again, one cut at a time."""
 
     path: Path
 
@@ -51,11 +51,11 @@ class Manifest:
         return sum(1 for _ in self._lines())
 
     def where(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, "Cut"]]:
-        """The cuts whose index is wanted, each with it. The others cost next to nothing."""
+        """Yields (index, cut) for each index that `wanted` accepts. The other lines are not parsed."""
         return ((index, self._parse(*line)) for index, line in enumerate(self._lines()) if wanted(index))
 
     def durations(self) -> Iterator[float]:
-        """Ten times as fast as from the cuts."""
+        """Yields each cut's duration without parsing the whole cut, which is ten times as fast."""
         for number, line in self._lines():
             yield float(match[1]) if (match := _DURATION.match(line)) else self._parse(number, line).duration
 
@@ -67,7 +67,7 @@ class Manifest:
                     if line.strip():
                         yield number, line
         except (OSError, EOFError, zlib.error) as error:
-            raise self._refusal(number + 1, error) from error
+            raise self._parse_error(number + 1, error) from error
 
     def _parse(self, number: int, line: bytes) -> "Cut":
         from lhotse.cut.set import deserialize_cut  # which imports torch
@@ -75,9 +75,9 @@ class Manifest:
         try:
             return deserialize_cut(json.loads(line))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise self._refusal(number, error) from error
+            raise self._parse_error(number, error) from error
 
-    def _refusal(self, number: int, error: Exception) -> UserError:
+    def _parse_error(self, number: int, error: Exception) -> UserError:
         return UserError(f"{self.path}, line {number}: not a Lhotse cutset ({first_line(error)})")
 
 
@@ -99,10 +99,10 @@ def speaker_of(cut: "Cut") -> str | None:
 
 
 def any_transcript(cut: "Cut") -> str:
-    """Empty where the cut has none, which is all the same to a vocoder or a model of tokens."""
+    """Returns the cut's transcript, or "" if it has none. Vocoders and token-based models do not need one."""
     return str(cut.supervisions[0].text or "") if cut.supervisions else ""
 
 
 def with_custom(cut: "Cut", fields: dict[str, Any]) -> "Cut":
-    """A copy with these custom fields too."""
+    """Returns a copy of the cut with these custom fields added."""
     return replace(cut, custom={**(cut.custom or {}), **fields})

@@ -1,4 +1,4 @@
-"""Work on every cut of a manifest, in shards that processes or a job array share, and that a rerun does not repeat."""
+"""Processing a manifest in shards, which processes or a job array divide. A rerun skips the finished shards."""
 
 import hashlib
 import math
@@ -27,7 +27,7 @@ from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import Manifest, read_cuts, write_cuts
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
-"""From a shard's cuts to the new ones. It may store their arrays under the path, with a suffix of its own."""
+"""A function that maps a shard's cuts to new cuts. It may store their arrays at the given path plus a suffix."""
 MakeExtractor = Callable[[torch.device], Extract]
 
 # The size does not depend on the number of jobs, so that a rerun with another number keeps what is done.
@@ -39,7 +39,7 @@ _KEY_LENGTH = 12
 def extract_in_shards(
     source: Path, target: Path, make_extractor: MakeExtractor, settings: str, config: ShardConfig
 ) -> None:
-    """Write the new cuts to `target`, in order. A task of a job array does its own shards, and leaves `target` be.
+    """Writes the new cuts to `target`, in order. A job array's task makes only its own shards, and not `target`.
 
     `make_extractor` must be picklable, and `settings` must differ whenever the result would.
     """
@@ -47,7 +47,7 @@ def extract_in_shards(
     if source.resolve() == target:
         raise UserError(f"the output would overwrite {source}: use another --output-dir")
     stem = target.name.split(".")[0]
-    # With the target, since cuts name their archives by absolute paths.
+    # The key includes the target, since cuts refer to their archives by absolute paths.
     key = hashlib.sha256(repr([file_digest(source), settings, str(target)]).encode()).hexdigest()[:_KEY_LENGTH]
     num_cuts = manifest.count()
     shards = _Shards(manifest, target.with_name(f"{stem}.{key}"), max(_MIN_SHARD_CUTS, num_cuts // _MAX_SHARDS + 1))
@@ -57,11 +57,11 @@ def extract_in_shards(
     if task:
         return
     with atomic_path(target) as partial, partial.open("wb") as merged:
-        for number in numbers:  # gzip files, joined, are one
+        for number in numbers:  # concatenated gzip files form a valid gzip file
             merged.write(shards.path(number).read_bytes())
     remove_partials(shards.folder)
     for folder in target.parent.glob(f"{stem}.{'[0-9a-f]' * _KEY_LENGTH}"):
-        if folder != shards.folder:  # of other inputs or settings
+        if folder != shards.folder:  # left by a run with other inputs or settings
             shutil.rmtree(folder)
 
 
@@ -72,7 +72,10 @@ class _Shards:
     size: int
 
     def path(self, number: int) -> Path:
-        """Written last, so that its presence means that the shard is done."""
+        """Returns the path of the shard's manifest.
+
+        It is written last, so its presence means that the shard is done.
+        """
         return self.folder / f"{number}.jsonl.gz"
 
     def make(self, numbers: Sequence[int], make_extractor: MakeExtractor, device: torch.device, show: bool) -> None:
@@ -84,10 +87,10 @@ class _Shards:
             write_cuts(self.path(number), extract([cut for _, cut in shard], self.folder / str(number)))
 
     def follow(self, numbers: Sequence[int], jobs: set[Future[None]]) -> None:
-        """Show the shards that other processes finish, until those end or one fails."""
+        """Shows the progress of the other processes, until they all end or one fails."""
         with progress_bar(len(numbers), "shards", self.source.path.name) as bar:
             while jobs:
-                ended, jobs = wait(jobs, timeout=5)  # each look costs a stat a shard, perhaps over NFS
+                ended, jobs = wait(jobs, timeout=5)  # each poll costs one stat per shard, perhaps over NFS
                 for job in ended:
                     job.result()
                 bar.update(sum(self.path(number).exists() for number in numbers) - bar.n)
@@ -123,7 +126,7 @@ def _start_job(threads: int) -> None:
 
 
 def _end_with_the_parent() -> None:
-    """A pool's processes would otherwise outlive a killed command for ever."""
+    """Exits when the parent process dies. A pool's processes would otherwise outlive a killed command."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -1,4 +1,4 @@
-"""Mels with their tokens, as the aligner and F5 take them."""
+"""Batches of mels with their tokens, for the aligner and F5."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from tts_core.text.tokenizer import Tokenizer
 
 ALIGNMENT = "token_frames"
 """The custom field of an aligned cut: a list of [token, frames]."""
-_CONTEXT_TOKENS = 16  # kept on each side of a crop: more than the text blocks' convolutions reach
+_CONTEXT_TOKENS = 16  # kept on each side of a crop, to cover the text blocks' receptive field
 
 
 class SpeechBatch(NamedTuple):
@@ -31,11 +31,11 @@ class SpeechBatch(NamedTuple):
     """[batch, tokens]"""
     num_tokens: Tensor
     durations: Tensor | None
-    """Frames a token, [batch, tokens], for aligned cuts."""
+    """Each token's duration in frames, [batch, tokens], for aligned cuts."""
 
 
 class SpeechSource(Protocol):
-    """What `collate_speech` asks of a collator."""
+    """The interface that `collate_speech` needs from a collator."""
 
     @property
     def mel(self) -> MelConfig: ...
@@ -99,11 +99,14 @@ def collate_speech(collator: SpeechSource, cuts: Sequence[Cut]) -> SpeechBatch:
 
 
 def tokens_in_crop(cut: Cut, frames: Tensor, num_frames: int) -> tuple[slice, Tensor]:
-    """Given the `frames` of each token of the whole cut: which tokens a crop keeps, and their frames within it."""
+    """Returns the slice of tokens that a crop keeps, and their durations within the crop.
+
+    `frames` holds the duration of each token of the whole cut.
+    """
     bounds = (F.pad(frames.cumsum(dim=0), (1, 0)) - first_frame(cut)).clamp(0, num_frames)
     durations = bounds.diff()
-    heard = durations.nonzero()
-    kept = slice(max(0, int(heard[0]) - _CONTEXT_TOKENS), int(heard[-1]) + 1 + _CONTEXT_TOKENS)
+    in_crop = durations.nonzero()
+    kept = slice(max(0, int(in_crop[0]) - _CONTEXT_TOKENS), int(in_crop[-1]) + 1 + _CONTEXT_TOKENS)
     return kept, durations[kept]
 
 

@@ -11,16 +11,19 @@ from tts_core.data.manifests import transcript
 
 
 def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:
-    """Lhotse's sampler mixes only within a buffer, so a manifest has to be shuffled beforehand."""
+    """Returns the cuts in a fixed random order.
+
+    Lhotse's sampler shuffles only within a buffer, so manifests need this.
+    """
     return sorted(cuts, key=lambda cut: derive_seed(seed, cut.id))
 
 
 def split_cuts(
     cuts: Iterable[Cut], num_valid: int | None = None, num_test: int | None = None, seed: int = 0
 ) -> dict[str, list[Cut]]:
-    """Train, valid and test cuts that share no transcript. Sizes that are not given follow the corpus's.
+    """Returns train, valid and test cuts that share no transcript. Default sizes scale with the corpus.
 
-    The choice goes by a hash of the text, so adding recordings leaves most of the held-out ones where they were.
+    Cuts are assigned by a hash of their text, so adding recordings leaves most held-out ones in their split.
     """
     by_text = defaultdict(list)
     for cut in cuts:

@@ -1,4 +1,4 @@
-"""A semantic teacher's features: kept with the cuts, and batched with their audio."""
+"""The features of a semantic teacher such as HuBERT: stored with the cuts, and batched with their audio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class TeacherBatch(NamedTuple):
     """[batch, samples]"""
     num_samples: Tensor
     teacher: Tensor
-    """[batch, frames, width], a frame for each of the audio's."""
+    """[batch, frames, width], with one frame for each codec frame of the audio."""
     num_teacher_frames: Tensor
 
 
@@ -35,7 +35,7 @@ class TeacherCollator:
     width: int
 
     def __call__(self, cuts: Sequence[Cut]) -> TeacherBatch:
-        """A cut without features gets no teacher frames."""
+        """Returns the batch. A cut without teacher features gets zero teacher frames."""
         audio, num_samples = self.audio(cuts)
         hop = self.audio.hop_length
         teacher, lengths = torch.zeros(len(cuts), audio.shape[1] // hop, self.width), torch.zeros_like(num_samples)
@@ -51,7 +51,10 @@ def with_teacher(cut: Cut, array: Array, name: str) -> Cut:
 
 
 def teacher_name(cut: Cut) -> str | None:
-    """Most teachers' features have the same shape, so only this tells them apart."""
+    """Returns the name of the cut's teacher.
+
+    Most teachers' features have the same shape, so only this tells them apart.
+    """
     return (cut.custom or {}).get(_TEACHER_NAME)
 
 
@@ -60,7 +63,10 @@ def teacher_array(cut: Cut) -> Array | None:
 
 
 def check_teacher(cut: Cut, frame_shift_s: float, width: int) -> None:
-    """Refuse a whole cut whose features are missing, or do not fit it or the codec. Reads only the manifest."""
+    """Raises a UserError if an uncropped cut's features are missing, or do not match its length or the codec.
+
+    Only the manifest is read.
+    """
     if not (array := teacher_array(cut)):
         raise UserError(f"cut {cut.id} has no teacher features: use the manifests that tts-core teacher-features wrote")
     found, wanted = array.shape[-2], round(cut.duration / frame_shift_s)
@@ -77,11 +83,11 @@ def check_teacher(cut: Cut, frame_shift_s: float, width: int) -> None:
 
 
 def load_teacher(cut: Cut) -> Tensor:
-    """[frames, width] of the whole cut, even if this is a crop of it."""
+    """Returns the teacher features of the whole cut, [frames, width], even if `cut` is a crop."""
     array = cut.custom[TEACHER]
     try:
         features = torch.tensor(array.load().reshape(array.shape[-2:]), dtype=torch.float32)
-    except Exception as error:  # each of Lhotse's readers has its own
+    except Exception as error:  # each of Lhotse's readers raises its own exception type
         raise UserError(
             f"cannot read the teacher features of cut {cut.id} from {array.storage_path}: {first_line(error)}"
         ) from error

@@ -1,4 +1,4 @@
-"""Teacher features that a user already has, listed as upstream lists them: `audio<TAB>feature.npy`."""
+"""Precomputed teacher features, listed in SpeechTokenizer's format: `audio<TAB>feature.npy`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,10 +21,13 @@ class _Row(NamedTuple):
 
 
 class FeatureLists:
-    """The files stay where they are. Relative paths start at their list's folder, or else at the current one."""
+    """Attaches listed feature files to cuts, without copying them.
+
+    A relative path is resolved against its list's folder, or else against the current one.
+    """
 
     def __init__(self, paths: Sequence[Path], cuts: Iterable[Cut]) -> None:
-        """Corpora get moved and converted, so a line goes to the audio of `cuts` whose path ends most like its own."""
+        """Matches each line to the audio with the longest common path ending, since corpora get moved or converted."""
         by_ending = defaultdict(set)
         for audio in map(_audio_of, cuts):
             for ending in _endings(audio):
@@ -78,7 +81,7 @@ def _audio_of(cut: Cut) -> Path:
 
 
 def _endings(audio: Path) -> list[tuple[str, ...]]:
-    """The last parts of the path without its extension, longest first."""
+    """Returns every ending of the path without its extension, longest first."""
     parts = (*audio.parent.parts, audio.stem)
     return [parts[start:] for start in range(len(parts))]
 

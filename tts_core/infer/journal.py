@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 
 class Journal:
-    """Each rank appends to a file of its own, so a killed job loses at most the batch in hand."""
+    """A record of finished outputs. Each rank appends to its own file, so a killed job loses at most one batch."""
 
     def __init__(self, output_dir: Path, rank: int, settings: str) -> None:
         self._output_dir, self._settings = output_dir, settings
@@ -30,7 +30,7 @@ class Journal:
         self._keys = {key for key, _ in self._made}
 
     def finished(self, request: Request) -> Row | None:
-        """The request's row, if the file that is there now was made from this request with these settings."""
+        """Returns the request's row if its file on disk was made from this request with these settings."""
         key, wav = self._key(request), self._output_dir / f"{request.id}.wav"
         row = self._made.get((key, file_digest(wav))) if key in self._keys and wav.is_file() else None
         whole = row and all((self._output_dir / name / wav.name).is_file() for name in row["companions"])

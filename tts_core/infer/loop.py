@@ -1,4 +1,4 @@
-"""The one inference loop."""
+"""The inference loop that all models share."""
 
 import json
 import logging
@@ -35,9 +35,9 @@ class InferConfig:
 @dataclass(frozen=True)
 class Report:
     rows: list[Row]
-    """In the order of the requests."""
+    """One row per request, in the order of the requests."""
     num_made: int
-    """By this run. The others were there already, or failed."""
+    """The number of outputs that this run made. The others existed already, or failed."""
     real_time_factor: float | None
 
     @property
@@ -46,7 +46,10 @@ class Report:
 
 
 def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
-    """Write `<id>.wav` for each request that lacks it, and results.jsonl. One request's failure spares the others."""
+    """Writes `<id>.wav` for each request that lacks it, and results.jsonl.
+
+    A failed request does not stop the others.
+    """
     _check(requests, config.output_dir)
     with folder_lock(config.output_dir, "--output-dir", world):
         return _infer(synthesizer, requests, config, world)
@@ -87,7 +90,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 
 
 def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed: int) -> Sequence[Result]:
-    """A request's result depends on the seed and on the request, but not on its batch or rank."""
+    """Returns a result per request. Each depends on the seed and on the request, but not on its batch or rank."""
     generators = [torch.Generator().manual_seed(derive_seed(seed, request.id)) for request in requests]
     with torch.no_grad(), one_thread_if_one_core():
         results = synthesizer(requests, generators)
@@ -97,7 +100,7 @@ def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed
 
 
 def _attempt(synthesizer: Synthesizer, batch: Sequence[Request], seed: int) -> Sequence[Result | str]:
-    """A result or the cause of its failure, for each request."""
+    """Returns a result or an error message for each request. A failed batch is retried one request at a time."""
     try:
         return synthesize_batch(synthesizer, batch, seed)
     except Exception as error:  # whatever it is, it should not cost the other requests their outputs
@@ -124,7 +127,7 @@ def _store(request: Request, outcome: Result | str, config: InferConfig) -> Row:
 
 
 def _check(requests: Sequence[Request], output_dir: Path) -> None:
-    """Refuse what would write outside the folder, over another output, or over an input."""
+    """Raises a UserError if a request would write outside the folder, over another output, or over an input."""
     seen: dict[str, int] = {}
     for number, request in enumerate(requests, start=1):
         if not is_safe_name(request.id):

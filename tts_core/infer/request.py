@@ -1,4 +1,4 @@
-"""What the inference loop is asked for, and what it gets back."""
+"""The requests and results of the inference loop, and the interface that a model implements for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,11 +22,11 @@ class Request:
     prompt_audio: "Path | Cut | None" = None
     prompt_text: str | None = None
     duration_s: float | None = None
-    """Of the new speech alone."""
+    """The duration of the generated speech, without the prompt."""
     reference_audio: "Path | Cut | None" = None
-    """A true recording of `text`. Through the same vocoder, it gives the floor of the error rate."""
+    """A ground-truth recording of `text`. Resynthesized by the same vocoder, it gives the floor of the error rate."""
     source_audio: "Path | Cut | None" = None
-    """Say what this recording says, in the prompt's voice. `text` then serves only for scoring."""
+    """A recording to convert to the prompt's voice (voice conversion). `text` then serves only for scoring."""
     prompt_tokens: tuple[int, ...] | None = None
     """The semantic tokens of all of `prompt_audio`, where they are known already."""
 
@@ -52,29 +52,35 @@ class Result:
     status: Status = "ok"
     words: Sequence[Word] = ()
     companions: Mapping[str, Tensor] = field(default_factory=dict)
-    """Audio to keep beside the output for scoring, as `<name>/<id>.wav`: the `prompt`, and the `floor`."""
+    """Audio to save beside the output for scoring, as `<name>/<id>.wav`.
+
+    The names are `prompt`, and `floor` for the resynthesized reference.
+    """
     arrays: Mapping[str, Tensor] = field(default_factory=dict)
-    """What the audio was made from, such as its `mel`. Kept on request, as `<name>/<id>.npy`."""
+    """Intermediate arrays, such as the `mel`. With --save-arrays, they are saved as `<name>/<id>.npy`."""
 
     @property
     def duration_s(self) -> float:
         return len(self.audio) / self.sample_rate
 
     def save(self, path: str | Path) -> None:
-        """As a 16-bit WAV file."""
+        """Saves the audio as a 16-bit WAV file."""
         write_wav(Path(path), self.audio, self.sample_rate)
 
 
 class Synthesizer(Protocol):
     @property
     def fingerprint(self) -> str:
-        """Differs whenever the model or one of its own settings would make the output differ.
+        """Returns a string that changes whenever the model or one of its own settings would change the output.
 
         Finished outputs are made again when it changes, so leave out other models' settings, and --compile.
         """
 
     def cost(self, request: Request) -> float:
-        """Relative work, for sorting requests into even batches."""
+        """Returns the request's relative cost, which is used to batch requests of similar length."""
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> Sequence[Result]:
-        """One result a request, each drawing only on its own generator. May raise for the whole batch."""
+        """Returns one result per request, sampled only with that request's generator.
+
+        It may raise for the whole batch.
+        """

@@ -47,7 +47,10 @@ class _Line(NamedTuple):
 
 
 def read_requests(path: Path, audio_dir: Path | None = None) -> list[Request]:
-    """The suffix tells the format. Relative audio paths start at `audio_dir`, by default the file's folder."""
+    """Returns the requests in a file, whose suffix determines the format.
+
+    Relative audio paths are resolved against `audio_dir`, which defaults to the file's folder.
+    """
     _check_size(path)
     audio_dir = audio_dir or path.parent
     match path.suffix.lower():
@@ -98,7 +101,7 @@ def _audio_path(name: str | None, audio_dir: Path) -> Path | None:
 
 
 def _json_object(line: _Line) -> dict[str, Any]:
-    """With keys in lower case."""
+    """Returns the line's JSON object, with its keys in lower case."""
     try:
         row = parse_json(line.text)
     except (ValueError, RecursionError) as error:
@@ -152,7 +155,10 @@ def _from_list(lines: Sequence[_Line], audio_dir: Path) -> list[Request]:
 
 
 def _cells(line: _Line, separator: str) -> list[str]:
-    """Not CSV, since the published lists hold quotes that never close. Quotes are text unless every cell has them."""
+    """Splits a line into cells. Quotes count as text unless every cell is quoted.
+
+    A CSV parser would fail, since the published lists hold quotes that never close.
+    """
     cells = [cell.strip() for cell in line.text.split(separator)]
     if all(re.fullmatch('(".*")?', cell) for cell in cells):
         return [cell[1:-1].replace('""', '"') for cell in cells]
@@ -188,7 +194,7 @@ def _from_librispeech_pc(cells: Sequence[str], place: str, audio_dir: Path) -> R
 
     if len(cells) < 6 or any(cells[6:]):
         raise UserError(f"{place}: expected the six tab-separated columns of LibriSpeech-PC, but found {len(cells)}")
-    prompt_id, _, prompt_text, name, _, text = cells[:6]  # the target's duration would give the answer away
+    prompt_id, _, prompt_text, name, _, text = cells[:6]  # using the target's duration would leak the ground truth
     return Request(name, text, flac(prompt_id), prompt_text, reference_audio=flac(name))
 
 
@@ -218,7 +224,10 @@ def _transcript(cut: "Cut") -> str:
 
 
 def _prompts(cuts: Sequence["Cut"]) -> Iterator["Cut | None"]:
-    """For each cut of one speaker, another to prompt with. A prompt's transcript must cover all of its audio."""
+    """Yields, for each of one speaker's cuts, another cut as its prompt, or None if there is none.
+
+    A prompt's transcript must cover all of its audio.
+    """
     usable = [
         cut
         for cut in cuts

@@ -19,7 +19,10 @@ _AUDIO, _TOKENS = "prompt_audio", "prompt_audio_cosy2_tokens"
 
 
 def read_split(dataset: str, split: str, prompt_dir: Path, num_workers: int, prefetch: int) -> list[Request]:
-    """From a folder or a hub name. Threads, with `prefetch` rows each in memory, unpack the prompts to `prompt_dir`."""
+    """Returns the requests of a split, from a local folder or a hub name.
+
+    The prompts are unpacked to `prompt_dir` by `num_workers` threads, each with `prefetch` rows in memory.
+    """
     requests: list[Request] = []
     with ThreadPoolExecutor(max(1, num_workers)) as pool:
         for path in _files(dataset, split):
@@ -33,7 +36,7 @@ def read_split(dataset: str, split: str, prompt_dir: Path, num_workers: int, pre
 
 
 def _files(dataset: str, split: str) -> list[Path]:
-    """Named SPLIT-00000-of-00001.parquet or SPLIT.parquet, in data/ or at the top."""
+    """Returns the split's files, named SPLIT-00000-of-00001.parquet or SPLIT.parquet, in data/ or at the top."""
     folder = find_folder(dataset, [f"data/{split}-*.parquet"], repo_type="dataset")
     splits: dict[str, list[Path]] = {}
     for path in sorted(folder.glob("data/*.parquet")) or sorted(folder.glob("*.parquet")):

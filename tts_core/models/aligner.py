@@ -1,4 +1,4 @@
-"""A small model that finds when each token is spoken, and predicts how long it would be in new text."""
+"""A small forced aligner with a duration predictor: it finds when each token is spoken, and predicts durations."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from torchaudio.functional import create_dct
 from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
 from tts_core.models.monotonic import monotonic_alignment_search
 
-# As in a speech recogniser's HMM, a sound has a start, a middle and an end. With one state a token, vowels often
-# lose all their frames to a neighbour.
+# As in a speech recogniser's HMM, each sound has three states: start, middle and end. With one state per token, vowels
+# often lose all their frames to a neighbour.
 _STATES = 3
-_STATE_CHOICES = ((1, 1, 1), (1, 0, 1), (0, 1, 0))  # fewer, where the speech is too quick for them
+_STATE_CHOICES = ((1, 1, 1), (1, 0, 1), (0, 1, 0))  # fewer states are used where the speech is too fast for three
 _MAX_STATES_PER_FRAME = 0.75
 _MIN_LOG_STD = -1.5
-# Shares of training. A flat start needs a pull towards the diagonal; and a token that sees its neighbours too early
-# learns to model them instead of itself.
+# These are fractions of the training run. A flat start needs a diagonal prior at first. Context is enabled late,
+# because a token that sees its neighbours too early learns to model them instead of itself.
 _DIAGONAL_UNTIL = 0.4
 _CONTEXT_FROM = 0.6
 
@@ -36,11 +36,11 @@ class AlignerArchitecture:
 
 class Alignment(NamedTuple):
     durations: Tensor
-    """Frames a token, [batch, tokens]: at least 1, and 0 for padding."""
+    """Each token's duration in frames, [batch, tokens]. It is at least 1, and 0 for padding."""
     loss: Tensor
-    """Negative log-likelihood a feature, summed over each item's frames. [batch]"""
+    """The negative log-likelihood, averaged over feature dimensions and summed over each item's frames, [batch]."""
     misfit: Tensor
-    """How much likelier a frame would be if it could choose any state of the transcript, in nats. [batch]"""
+    """The mean log-likelihood in nats that a frame would gain if it could take any state of the transcript, [batch]."""
 
 
 class Aligner(nn.Module):
@@ -66,14 +66,14 @@ class Aligner(nn.Module):
         self.register_buffer("dct", create_dct(arch.num_cepstra, arch.num_mels, "ortho"), persistent=False)
 
     def flat_start(self) -> None:
-        """A flat start: every state is the same Gaussian."""
+        """Resets the model to a flat start, in which every state has the same Gaussian."""
         for weight in (*self.gaussians.parameters(), *self.context.pwconv2.parameters()):
             nn.init.zeros_(weight)
 
     def forward(
         self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
     ) -> tuple[Alignment, Tensor]:
-        """The alignment, and the duration model's Poisson loss on it, summed over the tokens."""
+        """Returns the alignment, and the duration predictor's Poisson loss on it, summed over the tokens."""
         with torch.autocast(mel.device.type, enabled=False):
             alignment = self.align(mel, num_frames, ids, num_tokens, progress)
             log_durations = self.log_durations(ids, num_tokens)
@@ -81,16 +81,16 @@ class Aligner(nn.Module):
         return alignment, (losses * length_mask(num_tokens, ids.shape[1])).sum()
 
     def log_durations(self, ids: Tensor, num_tokens: Tensor) -> Tensor:
-        """The log of the expected frames a token, [batch, tokens]."""
+        """Returns the log of each token's predicted duration in frames, [batch, tokens]."""
         x, mask = self.duration_embed(ids), length_mask(num_tokens, ids.shape[1])
         for block in self.duration_blocks:
             x = block(x, mask)
-        return self.duration_head(x).squeeze(-1) + 2  # about 7 frames, to start from
+        return self.duration_head(x).squeeze(-1) + 2  # an untrained model predicts about 7 frames
 
     def align(
         self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
     ) -> Alignment:
-        """`mel` is [batch, frames, mels] and `ids` [batch, tokens], with no more tokens than frames in any item."""
+        """Aligns `ids` [batch, tokens] with `mel` [batch, frames, mels]. No item may have more tokens than frames."""
         frame_mask, token_mask = length_mask(num_frames, mel.shape[1]), length_mask(num_tokens, ids.shape[1])
         x = self._features(mel, num_frames, frame_mask)
         states, num_states = self._states(ids, token_mask, num_frames)
@@ -105,9 +105,9 @@ class Aligner(nn.Module):
             scores -= (mean.square() * precision / 2 + log_std).sum(dim=-1)[:, None]
             scores.masked_fill_(~length_mask(num_states, states.shape[1])[:, None], -torch.inf)
             if progress < _DIAGONAL_UNTIL:
-                pull = 0.01 * (1 - progress / _DIAGONAL_UNTIL) ** 2
+                prior_weight = 0.01 * (1 - progress / _DIAGONAL_UNTIL) ** 2
                 diagonal = torch.arange(x.shape[1], device=x.device) * (num_states / num_frames)[:, None]
-                scores -= pull * (diagonal[..., None] - torch.arange(states.shape[1], device=x.device)).square()
+                scores -= prior_weight * (diagonal[..., None] - torch.arange(states.shape[1], device=x.device)).square()
             state_durations = monotonic_alignment_search(scores, num_frames, num_states)
             path = token_of_frame(state_durations, x.shape[1])
             regret = (scores.amax(dim=-1) - scores.gather(2, path[..., None]).squeeze(-1)).where(frame_mask, 0)
@@ -118,20 +118,24 @@ class Aligner(nn.Module):
         return Alignment(durations, loss, regret.sum(dim=1) / num_frames)
 
     def _features(self, mel: Tensor, num_frames: Tensor, frame_mask: Tensor) -> Tensor:
-        """Cepstra and their slopes, standardised in each utterance: that hides pitch, level and much of the voice."""
-        # Two more frames at each end. The first and the last real frame are repeated outwards, also over the padding.
+        """Returns cepstra and their deltas, with per-utterance mean and variance normalisation (CMVN).
+
+        These features hide pitch, level and much of the speaker's identity.
+        """
+        # Add two frames at each end for the deltas, by repeating the first and last real frames, also over the padding.
         frames = torch.arange(-2, mel.shape[1] + 2, device=mel.device).clamp(min=0)
         wide = take(mel @ self.dct, frames.minimum(num_frames[:, None] - 1))
-        slopes = 2 * (wide[:, 4:] - wide[:, :-4]) + wide[:, 3:-1] - wide[:, 1:-3]
+        deltas = 2 * (wide[:, 4:] - wide[:, :-4]) + wide[:, 3:-1] - wide[:, 1:-3]
         real, count = frame_mask[..., None], num_frames[:, None, None]
-        x = torch.cat([wide[:, 2:-2], slopes], dim=-1) * real
+        x = torch.cat([wide[:, 2:-2], deltas], dim=-1) * real
         x = (x - x.sum(dim=1, keepdim=True) / count) * real
         return x / ((x.square().sum(dim=1, keepdim=True) / count).sqrt() + 1e-3)
 
     def _states(self, ids: Tensor, token_mask: Tensor, num_frames: Tensor) -> tuple[Tensor, Tensor]:
-        """States as `token index * 3 + state`, [batch, tokens * 3], and their number. Spaces and marks get one.
+        """Returns the states in use as `token index * 3 + state`, [batch, tokens * 3], and their number, [batch].
 
-        The unused states come last, as padding: a narrower result would make the host wait for its width.
+        Spaces and punctuation get one state. Unused states come last, as padding, since trimming them would need a GPU
+        synchronisation to find the width.
         """
         choices = self.state_choices
         used = torch.where(self.sounding[ids][:, None, :, None], choices[:, None], choices[-1])

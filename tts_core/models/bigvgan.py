@@ -13,13 +13,13 @@ from torch import Tensor, nn
 from tts_core.audio.config import MelConfig
 from tts_core.base.errors import require
 
-_ACTIVATION_REACH = 6  # samples, through its upsampling and downsampling filters
-_END_REACH = 3  # of the first and the last convolution
+_ACTIVATION_REACH = 6  # the one-sided receptive field of its resampling filters, in samples
+_END_REACH = 3  # the same for the first and the last convolution
 
 
 @dataclass(frozen=True)
 class BigVGANArchitecture:
-    """Under the names of its config.json. The defaults are those of v2 at 24 kHz."""
+    """BigVGAN's hyperparameters, named as in its config.json. The defaults are those of v2 at 24 kHz."""
 
     upsample_initial_channel: int = 1536
     upsample_rates: Sequence[int] = (4, 4, 2, 2, 2, 2)
@@ -33,7 +33,7 @@ class BigVGANArchitecture:
     use_bias_at_final: bool = False
 
     def build(self, mel: MelConfig) -> nn.Module:
-        """With weight norm, as it is trained."""
+        """Returns the generator with weight normalisation, as it is trained."""
         if math.prod(self.upsample_rates) != mel.hop_length:
             raise ValueError(f"upsample_rates {self.upsample_rates} do not multiply to the hop, {mel.hop_length}")
         settings = require("bigvgan.env", "bigvgan").AttrDict(asdict(self), num_mels=mel.num_mels)
@@ -57,10 +57,10 @@ class BigVGANArchitecture:
 
 
 class SmoothSnake(nn.Module):
-    """The package's anti-aliased activation, under the same names: double the rate, apply Snake, and halve it.
+    """The package's anti-aliased activation, with the same parameter names: upsample by 2, apply Snake, downsample.
 
-    The even and the odd samples of the doubled signal stay apart. Each kind meets half of a filter's 12 taps, so no
-    convolution is transposed or strided.
+    This is a polyphase form. The even and odd samples of the upsampled signal stay apart, and each set is filtered with
+    half of the 12 taps, so no convolution is transposed or strided.
     """
 
     def __init__(self, original: nn.Module) -> None:
@@ -68,7 +68,7 @@ class SmoothSnake(nn.Module):
         self.act, self.upsample, self.downsample = original.children()
 
     def forward(self, x: Tensor) -> Tensor:
-        """[batch, channels, samples] to the same."""
+        """Maps [batch, channels, samples] to the same shape."""
         up = 2 * self.get_buffer("upsample.filter").flatten().flip(0)
         down = self.get_buffer("downsample.lowpass.filter").flatten()
         x = F.pad(x, (3, 3), mode="replicate")
@@ -79,7 +79,7 @@ class SmoothSnake(nn.Module):
 
 
 def _filter(x: Tensor, taps: Tensor) -> Tensor:
-    """Correlate each channel of [batch, channels, samples] with `taps`."""
+    """Correlates each channel of [batch, channels, samples] with `taps`."""
     if not torch.compiler.is_compiling():
         return F.conv1d(x, taps.expand(x.shape[1], 1, -1), groups=x.shape[1])
     # The compiler cannot fuse a convolution with its neighbours, but can a sum of shifted copies.

@@ -1,4 +1,4 @@
-"""Waveform discriminators. At 32 channels they are the published ones, under SpeechTokenizer's and Vocos's names."""
+"""Waveform discriminators. At 32 channels they match SpeechTokenizer's and Vocos's, including parameter names."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +13,7 @@ from torchaudio.transforms import Spectrogram
 Family = Literal["mpd", "msd", "mstftd", "mrd"]
 """Multi-period and multi-scale (HiFi-GAN), multi-scale STFT (EnCodec), and multi-resolution (Vocos)."""
 MIN_SAMPLES = 2048
-"""The longest STFT window."""
+"""The shortest input allowed, which is the length of the longest STFT window."""
 
 _PERIODS = (2, 3, 5, 7, 11)
 _STFT_SIZES = (1024, 2048, 512, 256, 128)
@@ -22,7 +22,7 @@ _BAND_EDGES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 
 
 class DiscriminatorOutput(NamedTuple):
-    """Of one sub-discriminator. The batch is the first axis of every tensor."""
+    """The output of one sub-discriminator. The batch is the first axis of every tensor."""
 
     logits: Tensor
     features: list[Tensor]
@@ -33,11 +33,14 @@ class Discriminators(nn.ModuleDict):
         super().__init__({family: _Family(_members(family, channels)) for family in families})
 
     def forward(self, audio: Tensor) -> dict[str, list[DiscriminatorOutput]]:
-        """`audio` is [batch, samples]."""
+        """Returns the outputs of each family's sub-discriminators for `audio` [batch, samples]."""
         return {name: family(audio) for name, family in self.items()}
 
     def blocks(self) -> list[nn.Module]:
-        """What to compile. The compiler makes no code for the complex spectra before them."""
+        """Returns the convolution stacks to compile.
+
+        The compiler generates no code for the complex STFTs before them.
+        """
         return [layer for layer in self.modules() if isinstance(layer, _Stack)]
 
 
@@ -68,8 +71,8 @@ class _Period(nn.Module):
         self.period = period
         widths = [1, *(channels * factor for factor in (1, 4, 16, 32, 32))]
         self.convs = _Stack(
-            _WeightNorm(_conv2d(before, after, (5, 1), (stride, 1)))
-            for (before, after), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
+            _WeightNorm(_conv2d(in_channels, out_channels, (5, 1), (stride, 1)))
+            for (in_channels, out_channels), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
         )
         self.conv_post = _WeightNorm(_conv2d(widths[-1], 1, (3, 1)))
 
@@ -88,8 +91,10 @@ class _Scale(nn.Module):
         widths = [1, *(channels * factor for factor in (4, 4, 8, 16, 32, 32, 32))]
         shapes = [(15, 1, 1), (41, 2, 4), (41, 2, 16), (41, 4, 16), (41, 4, 16), (41, 1, 16), (5, 1, 1)]
         self.convs = _Stack(
-            norm(nn.Conv1d(before, after, kernel, stride, kernel // 2, groups=math.gcd(groups, before)))
-            for (before, after), (kernel, stride, groups) in zip(pairwise(widths), shapes, strict=True)
+            norm(
+                nn.Conv1d(in_channels, out_channels, kernel, stride, kernel // 2, groups=math.gcd(groups, in_channels))
+            )
+            for (in_channels, out_channels), (kernel, stride, groups) in zip(pairwise(widths), shapes, strict=True)
         )
         self.conv_post = norm(nn.Conv1d(widths[-1], 1, 3, padding=1))
 
@@ -127,7 +132,8 @@ class _Resolution(nn.Module):
         layers = [(2, 9, 1), (channels, 9, 2), (channels, 9, 2), (channels, 9, 2), (channels, 3, 1)]
         self.band_convs = nn.ModuleList(
             _Stack(
-                _WeightNorm(_conv2d(before, channels, (3, kernel), (1, stride))) for before, kernel, stride in layers
+                _WeightNorm(_conv2d(in_channels, channels, (3, kernel), (1, stride)))
+                for in_channels, kernel, stride in layers
             )
             for _ in self.bands
         )
@@ -142,7 +148,7 @@ class _Resolution(nn.Module):
 
 
 class _Stack(nn.ModuleList):
-    """Convolutions with leaky ReLUs, giving the output of each."""
+    """A stack of convolutions with leaky ReLUs, which returns every layer's output for feature matching."""
 
     def __init__(self, convs: Iterable[nn.Module], slope: float = 0.1) -> None:
         super().__init__(convs)
@@ -157,7 +163,7 @@ class _Stack(nn.ModuleList):
 
 
 class _WeightNorm(nn.Module):
-    """A convolution with `weight_g` and `weight_v`, as published files have them. torch has since renamed the two."""
+    """A weight-normalised convolution with `weight_g` and `weight_v`, as in published files. torch has renamed both."""
 
     def __init__(self, conv: nn.Conv1d | nn.Conv2d) -> None:
         super().__init__()
@@ -173,14 +179,16 @@ class _WeightNorm(nn.Module):
 
 
 def _filter_norms(weight: Tensor) -> Tensor:
-    """Return the norm of each output channel's filter, as [channels, 1, ...]."""
+    """Returns the norm of each output channel's filter, as [channels, 1, ...]."""
     return torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
 
 
 def _conv2d(
-    before: int, after: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1), dilation: int = 1
+    in_channels: int, out_channels: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1), dilation: int = 1
 ) -> nn.Conv2d:
-    return nn.Conv2d(before, after, kernel, stride, (kernel[0] // 2 * dilation, kernel[1] // 2), (dilation, 1))
+    return nn.Conv2d(
+        in_channels, out_channels, kernel, stride, (kernel[0] // 2 * dilation, kernel[1] // 2), (dilation, 1)
+    )
 
 
 def _named_conv(conv: nn.Module) -> nn.Module:
@@ -190,5 +198,5 @@ def _named_conv(conv: nn.Module) -> nn.Module:
 
 
 def _as_image(spectrum: Tensor) -> Tensor:
-    """Complex [batch, frequencies, frames] to [batch, 2, frames, frequencies]."""
+    """Converts a complex spectrum [batch, frequencies, frames] to a real [batch, 2, frames, frequencies]."""
     return torch.view_as_real(spectrum).permute(0, 3, 2, 1)

@@ -1,4 +1,4 @@
-"""A vocoder with no weights."""
+"""The Griffin-Lim vocoder, which needs no trained weights."""
 
 import math
 
@@ -17,7 +17,7 @@ _MAX_LOG_MEL = 12.0  # far above a full-scale signal; keeps exp() finite for a m
 
 
 class GriffinLim(nn.Module):
-    """Fast Griffin-Lim (Perraudin et al., 2013). torchaudio's would draw its start from the global generator."""
+    """Fast Griffin-Lim (Perraudin et al., 2013). torchaudio's takes its initial phases from the global RNG."""
 
     inverse: Tensor
     window: Tensor
@@ -31,7 +31,7 @@ class GriffinLim(nn.Module):
         self.register_buffer("window", mel_window(mel), persistent=False)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """[batch, mels, frames] to [batch, 1, frames * hop], as BigVGAN does."""
+        """Maps a mel [batch, mels, frames] to audio [batch, 1, frames * hop], as BigVGAN does."""
         n_fft, hop, num_samples = self.mel.n_fft, self.mel.hop_length, mel.shape[-1] * self.mel.hop_length
         magnitude = (self.inverse.T @ mel.clamp(max=_MAX_LOG_MEL).exp()).clamp(min=0)
         magnitude = F.pad(magnitude, (0, 1), mode="replicate")  # the frame that is centred on the end
@@ -43,7 +43,7 @@ class GriffinLim(nn.Module):
         envelope = overlap_add(self.window.square().expand(1, magnitude.shape[-1], -1), hop)[:, kept]
 
         def waveform(spectrum: Tensor) -> Tensor:
-            """As torch.istft, which would wait for the GPU each time to check the envelope."""
+            """Returns the inverse STFT. torch.istft would wait for the GPU each time, to check the envelope."""
             return overlap_add(torch.fft.irfft(spectrum.mT, n_fft) * self.window, hop)[:, kept] / envelope
 
         for _ in range(_ITERATIONS):

@@ -1,4 +1,4 @@
-"""Layers that several models use. None lets a batch's padding reach a real position."""
+"""Layers that several models use. In all of them, a batch's padding has no effect on real positions."""
 
 import torch
 import torch.nn.functional as F
@@ -6,17 +6,17 @@ from torch import Tensor, nn
 
 
 def length_mask(lengths: Tensor, size: int) -> Tensor:
-    """[batch] to [batch, size], true at real positions."""
+    """Returns the padding mask [batch, size] for `lengths` [batch], which is true at real positions."""
     return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
 def pad_to(x: Tensor, length: int) -> Tensor:
-    """Append zeros along the time of [batch, time, ...]."""
+    """Zero-pads the time axis of `x` [batch, time, ...] to `length`."""
     return F.pad(x, (0, 0) * (x.ndim - 2) + (0, length - x.shape[1]))
 
 
 def convolve(conv: nn.Conv1d, x: Tensor, mask: Tensor | None = None) -> Tensor:
-    """Apply `conv` along the time of [batch, time, channels], with the padding as zeros.
+    """Applies `conv` along the time axis of `x` [batch, time, channels], with padded positions set to zero.
 
     Seen as a one-row image, `x` is already channels-last: no copy is made, and grouped kernels are faster.
     """
@@ -26,18 +26,21 @@ def convolve(conv: nn.Conv1d, x: Tensor, mask: Tensor | None = None) -> Tensor:
 
 
 def token_of_frame(durations: Tensor, num_frames: int) -> Tensor:
-    """Frames a token [batch, tokens] to each frame's token index [batch, frames]. Padding gets the last index."""
+    """Returns each frame's token index [batch, frames], given `durations` [batch, tokens].
+
+    Padding gets the last index.
+    """
     frames = torch.arange(num_frames, device=durations.device).repeat(len(durations), 1)
     return torch.searchsorted(durations.cumsum(dim=1), frames, right=True).clamp(max=durations.shape[1] - 1)
 
 
 def take(x: Tensor, index: Tensor) -> Tensor:
-    """Rows `index` [batch, frames] of `x` [batch, tokens, channels]."""
+    """Gathers the rows `index` [batch, frames] of `x` [batch, tokens, channels] into [batch, frames, channels]."""
     return x.gather(1, index[..., None].expand(-1, -1, x.shape[-1]))
 
 
 class GlobalResponseNorm(nn.Module):
-    """ConvNeXt V2's normalisation. It takes a norm over time, which is why it needs the mask."""
+    """ConvNeXt V2's global response normalisation (GRN). It takes a norm over time, so it needs the padding mask."""
 
     def __init__(self, dim: int) -> None:
         super().__init__()
@@ -61,6 +64,6 @@ class ConvNeXtBlock(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        """`x` is [batch, time, dim] and `mask` [batch, time]."""
+        """Applies the block to `x` [batch, time, dim], with the padding mask `mask` [batch, time]."""
         hidden = F.gelu(self.pwconv1(self.norm(convolve(self.dwconv, x, mask))))
         return x + self.pwconv2(self.dropout(self.grn(hidden, mask)))

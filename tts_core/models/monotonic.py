@@ -6,12 +6,14 @@ from torch import Tensor
 
 
 def monotonic_alignment_search(scores: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Tensor:
-    """Frames a token, [batch, tokens], on the path through `scores` [batch, frames, tokens] with the highest sum.
+    """Returns the durations [batch, tokens] of the best monotonic path through `scores` [batch, frames, tokens].
 
-    The path visits every token, in order, so each item needs at least as many frames as tokens. It runs in NumPy on
-    any device: a step a frame is too little work for a kernel launch. The host waits for a GPU once.
+    The path visits every token in order, so each item needs at least as many frames as tokens. The search runs in NumPy
+    whatever the device, since one frame's step is too little work for a kernel launch. It synchronises with the GPU
+    once.
     """
-    lengths = torch.stack([num_frames, num_tokens]).to("cpu", non_blocking=True)  # complete once the next copy is
+    # The blocking copy below also completes this one.
+    lengths = torch.stack([num_frames, num_tokens]).to("cpu", non_blocking=True)
     by_frame = scores.detach().float().transpose(0, 1).contiguous().cpu().numpy()
     frame_counts, token_counts = lengths.numpy()
     by_frame = by_frame[..., : token_counts.max()]

@@ -1,4 +1,4 @@
-"""Any mel-to-waveform network, made safe for long and batched input."""
+"""A wrapper that runs any mel-to-waveform generator on long and batched input, in chunks."""
 
 import torch
 import torch.nn.functional as F
@@ -17,7 +17,7 @@ _CHUNKS_TO_REPAY_COMPILING = 1000
 
 class Vocoder(nn.Module):
     def __init__(self, generator: nn.Module, mel: MelConfig, context_frames: int) -> None:
-        """No sample that `generator` makes may depend on a frame further away than `context_frames`."""
+        """`context_frames` must cover the receptive field of `generator` on each side of a sample."""
         super().__init__()
         self.generator, self.mel, self.context_frames = generator, mel, context_frames
         self.tuned: TunedNetwork | None = None
@@ -29,10 +29,10 @@ class Vocoder(nn.Module):
 
     @torch.no_grad()
     def forward(self, mel: Tensor, num_frames: Tensor | None = None) -> Tensor:
-        """[batch, mels, frames] to [batch, 1, frames * hop], with zeros beyond each item's `num_frames`.
+        """Maps `mel` [batch, mels, frames] to audio [batch, 1, frames * hop], with zeros beyond each `num_frames`.
 
-        The generator sees one chunk of one item at a time, with its context: so memory is bounded, padding reaches
-        nothing, and the seams are exact.
+        The generator sees one chunk of one item at a time, with its context frames. So memory is bounded, padding has
+        no effect on the output, and the chunks join exactly.
         """
         hop, context = self.mel.hop_length, self.context_frames
         audio = torch.zeros(len(mel), 1, mel.shape[-1] * hop, device=mel.device)
@@ -44,14 +44,15 @@ class Vocoder(nn.Module):
         return audio
 
     def compile_for_inference(self, device: torch.device, min_calls: int = _CHUNKS_TO_REPAY_COMPILING) -> None:
-        """Fuse BigVGAN's activations after `min_calls` chunks, and use CUDA graphs. Other generators gain little."""
+        """Uses CUDA graphs for BigVGAN, and compiles its activations after `min_calls` chunks. Others gain little."""
         if activations := [layer for layer in self.modules() if isinstance(layer, SmoothSnake)]:
             self.tuned = TunedNetwork(self.generator, activations, device, min_calls)
 
     def _generate(self, mel: Tensor) -> Tensor:
-        """A CUDA graph needs one of a few lengths, but padding would change the last samples.
+        """Returns the audio of one chunk.
 
-        So the chunk is covered by two overlapping windows of such a length, one from each of its ends.
+        CUDA graphs need inputs of a few fixed lengths, but padding would change the last samples. So the chunk is
+        covered by two overlapping windows of such a length, one from each of its ends.
         """
         if not self.tuned:
             return self.generator(mel)
@@ -59,11 +60,11 @@ class Vocoder(nn.Module):
         half = (length + 1) // 2
         width = bucket(half + self.context_frames, per_octave=8)
         if width >= length:
-            return self.tuned(mel.expand(2, -1, -1).contiguous())[:1]  # as a pair, or it would be compiled again
+            return self.tuned(mel.expand(2, -1, -1).contiguous())[:1]  # a batch of two, as below, to avoid recompiling
         first, second = self.tuned(torch.cat([mel[..., :width], mel[..., -width:]])).chunk(2)
         return torch.cat([first[..., : half * hop], second[..., (half - length) * hop :]], dim=-1)
 
     def resynthesize(self, audio: Tensor) -> Tensor:
-        """[samples] to its mel and back."""
+        """Returns the copy synthesis of `audio` [samples]: its mel, vocoded back to a waveform."""
         whole = F.pad(audio, (0, -len(audio) % self.mel.hop_length))
         return self(log_mel(whole, self.mel).T[None])[0, 0, : len(audio)]

@@ -35,7 +35,10 @@ class Vocos(nn.Module):
         self.head = _Head(arch.dim, mel)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """[batch, mels, frames] to [batch, 1, frames * hop]. For a centred mel, the package stops one hop sooner."""
+        """Maps [batch, mels, frames] to [batch, 1, frames * hop].
+
+        For a centred mel, the output of the `vocos` package is one hop shorter.
+        """
         return self.head(self.backbone(mel.mT))[:, None]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
@@ -55,7 +58,7 @@ class _Backbone(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """[batch, frames, mels] to [batch, frames, dim]."""
+        """Maps [batch, frames, mels] to [batch, frames, dim]."""
         return self.final_layer_norm(self.convnext(self.norm(convolve(self.embed, mel))))
 
 
@@ -86,7 +89,10 @@ class _Head(nn.Module):
 
 
 class _InverseStft(nn.Module):
-    """Overlap and add. torch.istft refuses frames that are not centred, and waits for the GPU to check its window."""
+    """An inverse STFT by overlap-add.
+
+    torch.istft rejects frames that are not centred, and synchronises with the GPU to check its window.
+    """
 
     window: Tensor
 
@@ -96,7 +102,7 @@ class _InverseStft(nn.Module):
         self.register_buffer("window", torch.hann_window(mel.n_fft))
 
     def forward(self, spectrum: Tensor) -> Tensor:
-        """[batch, frames, frequencies] to [batch, frames * hop]."""
+        """Maps a complex spectrum [batch, frames, frequencies] to audio [batch, frames * hop]."""
         frames = torch.fft.irfft(spectrum, len(self.window)) * self.window
         return self._overlap(frames) / self._overlap(self.window.square().expand_as(frames[:1])).clamp(min=1e-2)
 

@@ -1,4 +1,4 @@
-"""A tokenizer that covers a corpus."""
+"""Building a tokenizer whose vocabulary covers a corpus."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from tts_core.text.vocabulary import Vocabulary
 
 
 def new_tokenizer(config: TextConfig, texts: Iterable[str], vocab_size: int) -> Tokenizer:
-    """A front end with the tokens that it has by itself. Only SentencePiece reads `texts` and `vocab_size`."""
+    """Returns a tokenizer with only its front end's own tokens. Only SentencePiece uses `texts` and `vocab_size`."""
     if config.frontend == "byte":
         return Tokenizer(config, BYTE_VOCABULARY)
     if config.frontend != "sentencepiece":
@@ -23,7 +23,7 @@ def new_tokenizer(config: TextConfig, texts: Iterable[str], vocab_size: int) -> 
 
 
 def cover(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[Tokenizer, Counter[str]]:
-    """Extend the vocabulary to every token of `texts`, and count them."""
+    """Returns the tokenizer with its vocabulary extended to every token of `texts`, and each token's count."""
     counts = Counter(token for text in texts for token in tokenizer.tokens(text))
     if not counts:
         raise UserError("there are no transcripts to build a vocabulary from")

@@ -1,4 +1,4 @@
-"""Long text in pieces of similar length, cut where a speaker would pause."""
+"""Splitting long text into chunks of similar length, at places where a speaker would pause."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -17,7 +17,8 @@ _WORD_END = re.compile(r".*(?=\s)")
 _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?![iя]$)(?:[^\W\d]|mrs?|ms|dr|prof|st|vs|jan|feb|aug|sept?|oct|nov|dec|ул|проф|гг)$", re.IGNORECASE
 )
-_PAUSE_BONUS = 0.25  # a cut may be this share of a chunk further from the even place for each stronger kind of pause
+# A cut may lie this fraction of a chunk further from the even split for each stronger kind of pause.
+_PAUSE_BONUS = 0.25
 
 
 class _Pause(IntEnum):
@@ -29,7 +30,7 @@ class _Pause(IntEnum):
 
 
 class _Cut(NamedTuple):
-    """One chunk may stop at `end` and the next begin at `start`, both in bytes. Only spaces lie between."""
+    """A possible split: one chunk stops at `end` and the next begins at `start`, in bytes. Only spaces lie between."""
 
     end: int
     start: int
@@ -37,10 +38,10 @@ class _Cut(NamedTuple):
 
 
 def chunk_text(normalized_text: str, max_bytes: int) -> list[str]:
-    """Pack whole sentences into few, even chunks of at most `max_bytes` of UTF-8.
+    """Packs whole sentences into as few chunks as possible, of similar length and at most `max_bytes` of UTF-8.
 
-    A longer sentence is cut at clauses, a longer clause at words, and a longer word between characters. Every chunk
-    has a letter or digit, so one is over the limit only if a single letter with the punctuation around it is.
+    A longer sentence is cut at clauses, a longer clause at words, and a longer word between characters. Every chunk has
+    a letter or digit, so one is over the limit only if a single letter with the punctuation around it is.
     """
     text = normalized_text.strip()
     data = text.encode()
@@ -52,7 +53,7 @@ def chunk_text(normalized_text: str, max_bytes: int) -> list[str]:
 
 
 def _possible_cuts(text: str) -> Iterator[_Cut]:
-    """The best cut between each letter or digit and the next."""
+    """Yields the best split between each letter or digit and the next."""
     offsets = [0, *accumulate(len(char.encode()) for char in text)]
     for previous, following in pairwise(index for index, char in enumerate(text) if char.isalnum()):
         gap = text[previous + 1 : following]
@@ -71,7 +72,7 @@ def _possible_cuts(text: str) -> Iterator[_Cut]:
 
 
 def _needed_cuts(cuts: list[_Cut], max_bytes: int) -> Iterator[_Cut]:
-    """Of the cuts between the first and the last: the strongest kind, and weaker ones inside parts still too long."""
+    """Yields the inner cuts at the strongest kind of pause, and weaker ones inside parts that are still too long."""
     if len(cuts) == 2 or cuts[-1].end - cuts[0].start <= max_bytes:
         return
     strongest = min(cut.pause for cut in cuts[1:-1])
@@ -83,7 +84,7 @@ def _needed_cuts(cuts: list[_Cut], max_bytes: int) -> Iterator[_Cut]:
 
 
 def _even_cuts(cuts: list[_Cut], max_bytes: int) -> list[_Cut]:
-    """The first, the last, and as few others as will do, spread evenly."""
+    """Returns the first cut, the last, and as few others as `max_bytes` allows, spread evenly."""
     starts, ends = [cut.start for cut in cuts], [cut.end for cut in cuts]
     # earliest[n] is the first cut from which n full chunks reach the end.
     earliest = [len(cuts) - 1]

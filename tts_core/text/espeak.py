@@ -1,4 +1,4 @@
-"""IPA phonemes from espeak-ng, which Piper carries."""
+"""IPA phonemes from espeak-ng, which is bundled with Piper."""
 
 from bisect import bisect_right
 from difflib import SequenceMatcher
@@ -14,7 +14,7 @@ _MAX_WORDS = 200  # longer texts go in parts, since matching takes quadratic tim
 
 
 def segments(text: str, voice: str) -> list[Segment]:
-    """One segment a word, with the spaces and lone punctuation that follow it."""
+    """Returns one segment per word, including the spaces and lone punctuation that follow it."""
     starts = [start for start, _ in word_ranges(text)][1:]
     words = [text[start:end] for start, end in pairwise([0, *starts, len(text)])]
     result: list[Segment] = []
@@ -26,10 +26,10 @@ def segments(text: str, voice: str) -> list[Segment]:
 
 
 def _in_context(words: list[str], voice: str) -> list[Segment]:
-    """Phonemise the words together, and divide the phonemes by matching them with each word's own.
+    """Phonemises the words together, and splits the result by aligning it with each word's phonemes in isolation.
 
-    A word alone sounds different ("a", "the"), and espeak's spaces are not the text's: it joins "in the" and
-    splits "1984".
+    A word alone sounds different ("a", "the"), and espeak's spaces are not the text's: it joins "in the" and splits
+    "1984".
     """
     together = _phonemes("".join(words), voice)
     alone = [_word_phonemes(word.strip(), voice) + SPACE for word in words]

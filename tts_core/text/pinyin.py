@@ -1,4 +1,4 @@
-"""Chinese characters as pinyin and all else as characters, token for token as F5-TTS's models were trained."""
+"""The pinyin front end: pinyin for Chinese and characters for the rest, exactly as F5-TTS's models were trained."""
 
 from tts_core.base.errors import require
 from tts_core.text.vocabulary import SPACE
@@ -9,7 +9,10 @@ _NO_SPACE_AFTER = (SPACE, ":", "'", '"')
 
 
 def segments(text: str) -> list[Segment]:
-    """One segment a character. A space goes before each syllable, and before most Latin words that lack one."""
+    """Returns one segment per character.
+
+    A space goes before each syllable, and before most Latin words that lack one.
+    """
     tokens: list[list[str]] = []
     for word in require("rjieba", "text").cut("".join(_PLAIN_PUNCTUATION.get(char, char) for char in text)):
         if word.isascii():
@@ -17,7 +20,8 @@ def segments(text: str) -> list[Segment]:
             tokens.append([SPACE, word[0]] if needs_space else [word[0]])
             tokens.extend([char] for char in word[1:])
             continue
-        # Only a word that is wholly three-byte characters is read as a whole, which picks readings and changes tones.
+        # Only a word made entirely of three-byte characters is converted as a whole, which resolves polyphones and
+        # applies tone sandhi.
         if len(word.encode()) == 3 * len(word):
             readings = _readings(word)
         else:
@@ -32,6 +36,6 @@ def _is_chinese(char: str) -> bool:
 
 
 def _readings(word: str) -> list[str]:
-    """One item a character: its pinyin with a tone number, or itself if it has none."""
+    """Returns one item per character: its pinyin with a tone number, or the character itself if it has none."""
     pypinyin = require("pypinyin", "text")
     return pypinyin.lazy_pinyin(word, style=pypinyin.Style.TONE3, tone_sandhi=True, errors=list)

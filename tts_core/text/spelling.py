@@ -1,4 +1,7 @@
-"""Numbers, dates and abbreviations as English or Chinese words, by wetext, with its known slips mended."""
+"""Text normalisation with wetext: numbers, dates and abbreviations become English or Chinese words.
+
+Known errors of wetext are corrected here.
+"""
 
 import re
 from typing import Literal
@@ -7,9 +10,9 @@ from tts_core.base.errors import require
 from tts_core.text.chunking import chunk_text
 from tts_core.text.words import HAN, KANA
 
-_PART_BYTES = 500  # wetext's time grows faster than the text
+_PART_BYTES = 500  # wetext's running time grows faster than linearly with the text
 
-# wetext costs milliseconds a sentence, so it sees only text with something that may need it.
+# Wetext takes milliseconds per sentence, so it is run only on text that may need it.
 _WORTH_SPELLING = {
     "zh": re.compile(r"\d"),
     "en": re.compile(
@@ -25,7 +28,7 @@ _ONE_THOUSAND = re.compile(r"(?<![\w.,$€£-])(?:([$€£])1,?|1,|1(?=000\b))(\
 
 
 def spell_out(text: str, language: Literal["en", "zh", "auto"]) -> str:
-    """`text` has single spaces, and so has the result."""
+    """Returns `text` with numbers, dates and abbreviations spelled out. It and the result have single spaces."""
     if language == "auto":
         guess = _language_of(text)
         return spell_out(text, guess) if guess else text

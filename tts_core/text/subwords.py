@@ -13,7 +13,7 @@ MAX_TRAINING_TEXTS = 1_000_000  # a larger corpus is sampled
 
 
 def train(texts: Sequence[str], vocab_size: int) -> bytes:
-    """A unigram model of at most `vocab_size` pieces. The same texts give the same bytes."""
+    """Trains and returns a unigram model of at most `vocab_size` pieces. The same texts give the same bytes."""
     texts = texts[:: 1 + (len(texts) - 1) // MAX_TRAINING_TEXTS]
     num_chars = len({SPACE}.union(*texts))
     if vocab_size < num_chars:
@@ -37,13 +37,13 @@ def train(texts: Sequence[str], vocab_size: int) -> bytes:
 
 
 def pieces(model: bytes) -> list[str]:
-    """Every token of the model."""
+    """Returns every token of the model, except <unk>."""
     processor = _processor(model)
     return [_token(processor.id_to_piece(index)) for index in range(len(processor)) if not processor.is_unknown(index)]
 
 
 def segments(text: str, model: bytes) -> list[Segment]:
-    """One segment a piece. Characters that the model never saw become a token each."""
+    """Returns one segment per piece. Each character that the model never saw becomes a token of its own."""
     processor = _processor(model)
     result = []
     start = -1  # the first piece begins with a space that the text doesn't have

@@ -47,13 +47,13 @@ class TextConfig:
     spell_out: SpellOut = "none"
     """Write numbers, dates and abbreviations as English or Chinese words. auto chooses by the script."""
     lowercase: bool = False
-    """Turn capitals into small letters."""
+    """Convert the text to lower case."""
     espeak_voice: str = "en-us"
     """The language of the espeak front end."""
 
     @classmethod
     def from_dict(cls, values: Any, source: str | Path) -> "TextConfig":
-        """The inverse of `asdict`, for values read from the file `source`."""
+        """Returns the config from its `asdict` form, checking the values that were read from the file `source`."""
         if not isinstance(values, dict):
             raise UserError(f"{source} does not describe a text front end")
         kinds: dict[str, Any] = {setting.name: setting.type for setting in fields(cls)}
@@ -68,7 +68,7 @@ class TextConfig:
 
 
 def check_speakable(text: str) -> None:
-    """Refuse a text that is too long, or has nothing to say."""
+    """Raises a UserError if the text is too long, is not valid Unicode, or has no letter or digit."""
     if len(text) > MAX_TEXT_CHARS:
         raise UserError(f"the text has {len(text):,} characters, over the limit of {MAX_TEXT_CHARS:,}: split it")
     if not text.strip():
@@ -99,11 +99,11 @@ class Tokenizer:
             raise UserError(f"the sentencepiece front end needs {SENTENCEPIECE_FILE} beside {TOKENS_FILE}")
 
     def normalize(self, text: str) -> str:
-        """NFC with single spaces, then spelled out and in lower case if the config says so."""
+        """Returns the text in NFC with single spaces, then spelled out and lower-cased if the config says so."""
         return normalize(text, self.config)
 
     def split(self, normalized_text: str) -> Tokenized:
-        """The tokens, whether or not the vocabulary has them, and the range of each spoken word among them."""
+        """Returns the tokens, whether or not the vocabulary has them, and each spoken word's range among them."""
         return join_segments(self._segments(normalized_text))
 
     def tokens(self, text: str) -> list[str]:
@@ -130,7 +130,7 @@ class Tokenizer:
         return replace(self, vocabulary=vocabulary)
 
     def files(self) -> dict[str, bytes]:
-        """All but the config, by file name."""
+        """Returns the contents of the tokenizer's files by name, without the config."""
         model = {SENTENCEPIECE_FILE: self.sentencepiece_model} if self.sentencepiece_model else {}
         return {TOKENS_FILE: self.vocabulary.dumps().encode(), **model}
 
@@ -150,7 +150,7 @@ class Tokenizer:
 
     @classmethod
     def load(cls, tokens_path: Path, default: TextConfig = TextConfig()) -> "Tokenizer":
-        """Read a vocabulary file, with the front end that text.json beside it describes, or else `default`."""
+        """Reads a vocabulary file, with the front end that text.json beside it describes, or else `default`."""
         config_path = tokens_path.parent / CONFIG_FILE
         config = TextConfig.from_dict(_read_json(config_path), config_path) if config_path.exists() else default
         model_path = tokens_path.parent / SENTENCEPIECE_FILE

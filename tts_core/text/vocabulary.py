@@ -51,12 +51,12 @@ class Vocabulary:
         return [self._ids[token] for token in tokens]
 
     def extended(self, tokens: Iterable[str]) -> "Vocabulary":
-        """The same ids, followed by the new tokens in sorted order."""
+        """Returns a vocabulary with the same ids, followed by the new tokens in sorted order."""
         return Vocabulary((*self.tokens, *sorted(set(tokens) - set(self.tokens))))
 
     @classmethod
     def build(cls, tokens: Iterable[str]) -> "Vocabulary":
-        """The space as id 0, then the tokens in sorted order."""
+        """Returns a vocabulary with the space as id 0, followed by the tokens in sorted order."""
         return cls((SPACE,)).extended(tokens)
 
     @classmethod
@@ -67,8 +67,11 @@ class Vocabulary:
 
     @classmethod
     def parse(cls, text: str, source: str | Path) -> "Vocabulary":
-        """Read a symbol table (tokens.txt) or a list of one token a line (vocab.txt). `source` is for messages."""
-        # Not splitlines() or strip(): they would take tokens such as U+0085 and U+3000 for layout.
+        """Parses a symbol table (tokens.txt) or a list with one token per line (vocab.txt).
+
+        `source` is for messages.
+        """
+        # Splitlines() and strip() are avoided, since they would treat tokens such as U+0085 and U+3000 as whitespace.
         lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
         if lines == [""]:
             raise UserError(f"{source} is empty: make it with tts-core vocabulary")
@@ -80,16 +83,16 @@ class Vocabulary:
         return cls(tuple(tokens))
 
     def dumps(self) -> str:
-        """Our tokens.txt, which k2.SymbolTable reads."""
+        """Returns the content of tokens.txt, which k2.SymbolTable can read."""
         return "".join(f"{_to_symbol(token)} {index}\n" for index, token in enumerate(self.tokens))
 
     def dumps_f5(self) -> str:
-        """F5-TTS's vocab.txt."""
+        """Returns the content of a vocab.txt in F5-TTS's format."""
         return "".join(f"{_LINE_BREAKS.get(token, token)}\n" for token in self.tokens)
 
 
 def describe(tokens: Iterable[str]) -> str:
-    """The first tokens with their code points, which tell look-alike and invisible characters apart."""
+    """Returns the first few tokens with their code points, which tell look-alike and invisible characters apart."""
     tokens = list(tokens)
     shown = (f"{token!r} ({' '.join(f'U+{ord(char):04X}' for char in token)})" for token in tokens[:_MAX_LISTED])
     return ", ".join(shown) + (f" and {len(tokens) - _MAX_LISTED} more" if len(tokens) > _MAX_LISTED else "")

@@ -40,7 +40,7 @@ def is_spoken(text: str) -> bool:
 
 
 def word_ranges(text: str) -> Iterator[tuple[int, int]]:
-    """The character range of each word. In Chinese and Japanese each character is one; a lone dash is none."""
+    """Yields each word's character range. Each Chinese or Japanese character is a word, and a lone dash is not."""
     for run in re.finditer(r"\S+", text):
         letters = [index for index in range(*run.span()) if text[index].isalnum()]
         start = run.start()
@@ -54,7 +54,7 @@ def word_ranges(text: str) -> Iterator[tuple[int, int]]:
 
 
 def join_segments(segments: Sequence[Segment]) -> Tokenized:
-    """Locate the words among the tokens. Words that share a segment become one."""
+    """Returns the segments' tokens with each word's span among them. Words that share a segment are merged."""
     text = "".join(segment.text for segment in segments)
     tokens = [token for segment in segments for token in segment.tokens]
     char_ends = list(accumulate(len(segment.text) for segment in segments))

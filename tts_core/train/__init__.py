@@ -1,1 +1,1 @@
-"""The one training loop."""
+"""The training loop that all models share."""

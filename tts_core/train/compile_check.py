@@ -13,11 +13,11 @@ from tts_core.base.errors import first_line
 from tts_core.base.seeds import derive_seed
 
 TOLERANCE = 0.1
-"""For a role's loss and its gradient, relative to their norms. Half precision moves a gradient by some percent."""
-_NUDGE = 0.02
+"""The relative error allowed in a role's loss and gradient. Half precision changes a gradient by some percent."""
+_ZERO_WEIGHT_STD = 0.02
 
 Backward = Callable[[], Mapping[str, Tensor]]
-"""Runs the batch forward and backward, and returns each role's loss."""
+"""A function that runs the batch forward and backward, and returns each role's loss."""
 _Results = dict[str, list[Tensor]]
 
 log = logging.getLogger(__name__)
@@ -26,17 +26,17 @@ log = logging.getLogger(__name__)
 def check_compiled(
     compiled: CompiledBlocks, modules: Mapping[str, nn.Module], backward: Backward, world: World
 ) -> None:
-    """If the compiled pass fails or differs on any rank, all ranks go on eager. The modules are left as they were.
+    """Switches all ranks to eager mode if the compiled pass fails or differs on any. The modules are left unchanged.
 
-    Compiled dropout draws other masks than eager dropout. So the batch runs eager twice, with different masks, and the
-    compiled pass may differ by as much more as those two do.
+    Compiled dropout samples other masks than eager dropout. So the batch runs twice in eager mode, with different
+    masks, and the tolerance is widened in proportion to the difference between those two runs.
     """
 
     def run(dropout_seed: int, is_eager: bool) -> _Results | None:
         try:
             with (
                 compiled.paused() if is_eager else nullcontext(),
-                _own_draws(compiled.blocks, world.device, dropout_seed),
+                _per_block_seeds(compiled.blocks, world.device, dropout_seed),
                 leaving_no_trace(modules),
             ):
                 torch.manual_seed(0)
@@ -53,9 +53,9 @@ def check_compiled(
         expected, redrawn, found = run(0, is_eager=True), run(1, is_eager=True), run(2, is_eager=False)
     if expected and redrawn and found:
         for name in expected:
-            error, scatter = (relative_error(each[name], expected[name]) for each in (found, redrawn))
-            log.debug("Compiled, %s is %.2g off; other dropout masks move it by %.2g", name, error, scatter)
-            if error > TOLERANCE + 2 * scatter:
+            error, dropout_error = (relative_error(each[name], expected[name]) for each in (found, redrawn))
+            log.debug("Compiled, %s is %.2g off; other dropout masks move it by %.2g", name, error, dropout_error)
+            if error > TOLERANCE + 2 * dropout_error:
                 compiled.give_up(f"on the first batch, {name} is {error:.0%} off the eager one")
     elif not compiled.problem:
         log.warning("the compiled blocks are unchecked, since there is no memory to compare them with eager ones")
@@ -66,7 +66,7 @@ def check_compiled(
 
 @contextmanager
 def leaving_no_trace(modules: Mapping[str, nn.Module]) -> Iterator[None]:
-    """Afterwards, drop the gradients and restore the buffers."""
+    """Clears the gradients and restores the buffers when the block ends."""
     buffers = [(buffer, buffer.clone()) for module in modules.values() for buffer in module.buffers()]
     try:
         yield
@@ -88,11 +88,15 @@ def _results(modules: Mapping[str, nn.Module], losses: Mapping[str, Tensor]) -> 
 
 @contextmanager
 def _without_zero_weights(modules: Mapping[str, nn.Module]) -> Iterator[None]:
-    """A new model's gates and last layer are zero. No block would reach the loss, and any kernel would pass."""
+    """Temporarily fills all-zero weights with small random values.
+
+    A new model's gates and last layer are zero, so no block would affect the loss, and even a wrong kernel would pass
+    the check.
+    """
     weights = [weight.detach() for module in modules.values() for weight in module.parameters() if not weight.any()]
     torch.manual_seed(0)
     for weight in weights:
-        weight.normal_(std=_NUDGE)
+        weight.normal_(std=_ZERO_WEIGHT_STD)
     try:
         yield
     finally:
@@ -101,8 +105,8 @@ def _without_zero_weights(modules: Mapping[str, nn.Module]) -> Iterator[None]:
 
 
 @contextmanager
-def _own_draws(blocks: Sequence[nn.Module], device: torch.device, seed: int) -> Iterator[None]:
-    """Seed each block apart, so that the draws outside the blocks, such as F5's noise, are the same in every pass."""
+def _per_block_seeds(blocks: Sequence[nn.Module], device: torch.device, seed: int) -> Iterator[None]:
+    """Seeds each block separately, so that random numbers outside them, such as F5's noise, match in every pass."""
     generator = torch.cuda.default_generators[device.index or 0] if device.type == "cuda" else torch.default_generator
     seeds, outer_states = {block: derive_seed(seed, number) for number, block in enumerate(blocks)}, []
 

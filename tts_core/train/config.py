@@ -14,43 +14,43 @@ class TrainConfig:
     exp_dir: Path = Path("exp")
     """Checkpoints and logs go here. A run that is already there is resumed."""
     num_epochs: int | None = None
-    """Training ends at the first of --num-epochs, --max-steps and --max-minutes."""
+    """The number of epochs. Training ends at the first of --num-epochs, --max-steps and --max-minutes."""
     max_steps: int | None = None
-    """In updates."""
+    """The number of optimizer updates after which training ends."""
     max_minutes: float | None = None
-    """Of training, summed over all resumptions."""
+    """The minutes of training after which it ends, summed over all resumptions."""
     start_epoch: int = 1
-    """Above 1: go back to epoch-(N-1).pt, rather than resume from the newest checkpoint."""
+    """If N is above 1, resume from epoch-(N-1).pt rather than from the newest checkpoint."""
     start_batch: int = 0
-    """Above 0: go back to checkpoint-N.pt."""
+    """If N is above 0, resume from checkpoint-N.pt."""
     accumulate_grad_steps: int = 1
-    """Batches an update."""
+    """The number of batches whose gradients are accumulated for each update."""
     dtype: Dtype = "auto"
-    """Of the matrix products; weights stay float32. auto is float32 on a CPU, and mixed precision on a GPU."""
+    """The autocast dtype. Weights stay in float32. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool | None = None
-    """Compile the model's blocks and use CUDA graphs, unless the run is too short to repay it. By default, on a GPU."""
+    """Use torch.compile and CUDA graphs, unless the run is too short to benefit. By default, this is on for a GPU."""
     seed: int = 42
     oom_check: bool = True
-    """Try the largest batch before the first update."""
+    """Try the largest batch before the first update, to find out early if it runs out of memory."""
 
     save_every_n: int = 5000
     """Updates between checkpoint-N.pt files. 0 saves only at the end of each epoch and of the run."""
     save_every_n_epochs: int = 1
     """Epochs between epoch-N.pt files. Raise it where an epoch takes only seconds."""
     keep_last_k: int = 20
-    """checkpoint-N.pt files to keep. 0 keeps all."""
+    """The number of checkpoint-N.pt files to keep. 0 keeps all."""
     keep_last_epochs: int = 0
-    """epoch-N.pt files to keep. 0 keeps all."""
+    """The number of epoch-N.pt files to keep. 0 keeps all."""
     average_period: int = 200
-    """Updates between the samples that go into model_avg. 0 is off."""
+    """Updates between the snapshots of the weights that go into model_avg. 0 is off."""
     ema_decay: float = 0.0
-    """Keep an exponential moving average too, updated every 10 updates. F5-TTS uses 0.9999. 0 is off."""
+    """The decay of an EMA of the weights, which is updated every 10 updates. F5-TTS uses 0.9999. 0 is off."""
 
     log_interval: int = 50
     valid_interval: int = 5000
     """Updates between validations. There is one at the end, too."""
     sample_interval: int | None = None
-    """Updates between spoken samples; by default, as between validations. There is one at the end, too. 0 is off."""
+    """Updates between audio samples, by default --valid-interval. Samples are also made at the end. 0 is off."""
     tensorboard: bool = True
     wandb_project: str | None = None
     """Also log to this Weights & Biases project."""
@@ -77,12 +77,12 @@ class OptimConfig:
     base_lr: float = 1e-4
     """The learning rate at the end of the warm-up."""
     warmup_steps: int = 0
-    """Updates over which the rate rises from zero."""
+    """Updates over which the learning rate rises from zero."""
     decay_steps: int | None = None
-    """Updates after the warm-up over which it falls. By default, until --max-steps or --num-epochs."""
+    """Updates after the warm-up over which the learning rate decays. By default, until --max-steps or --num-epochs."""
     decay: Literal["linear", "cosine", "none"] = "linear"
     halve_every: int = 0
-    """Also halve the rate each time this many updates have been made. 0 is off."""
+    """Also halve the learning rate each time this many updates have been made. 0 is off."""
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.01
     max_grad_norm: float = 1.0
@@ -95,7 +95,7 @@ class OptimConfig:
             raise UserError(f"--betas must be at least 0 and below 1, not {self.betas}")
 
     def learning_rate(self, step: int, total_steps: int | None) -> float:
-        """For the update that follows `step` others, in a run of `total_steps` if that is known."""
+        """Returns the learning rate after `step` completed updates, in a run of `total_steps` if that is known."""
         halvings = step // self.halve_every if self.halve_every else 0
         return self._scheduled_rate(step, total_steps) * 0.5**halvings
 
@@ -105,6 +105,6 @@ class OptimConfig:
         length = self.decay_steps or (total_steps and total_steps - self.warmup_steps)
         if self.decay == "none" or not length or length < 0:
             return self.base_lr
-        # The last update of the decay is still a small one, and any after it stay at that rate.
+        # The last update of the decay still has a small nonzero rate, and any later updates keep that rate.
         done = min(step - self.warmup_steps, length - 1) / length
         return self.base_lr * (1 - done if self.decay == "linear" else (1 + math.cos(math.pi * done)) / 2)

@@ -1,4 +1,4 @@
-"""A role at work: its DDP wrapper, optimizer and loss scaling."""
+"""The training state of one role (network): its DDP wrapper, optimizer and loss scaling."""
 
 import math
 import warnings
@@ -31,7 +31,7 @@ class Learner:
 
     @property
     def is_fused(self) -> bool:
-        """Whether the optimizer skips a bad update on the device, so that the host need not wait for the norm."""
+        """Returns whether the optimizer skips a non-finite update on the device, without a GPU synchronisation."""
         return bool(self.optimizer.defaults.get("fused"))
 
     def set_learning_rate(self, lr: float) -> None:
@@ -40,14 +40,14 @@ class Learner:
         self._configure(lr=lr, betas=self.config.betas, weight_decay=self.config.weight_decay)
 
     def accumulating(self) -> AbstractContextManager[Any]:
-        """Around the passes whose gradients need not be shared yet."""
+        """Returns a context for gradient accumulation, in which DDP does not all-reduce the gradients."""
         return self.net.no_sync() if isinstance(self.net, DistributedDataParallel) else nullcontext()
 
     def backward(self, loss: Tensor) -> None:
         self.scaler.scale(loss).backward()
 
     def update(self) -> Tensor:
-        """Apply the gradient unless it is not finite, and give its norm. That is the same on all ranks."""
+        """Steps the optimizer unless the gradient is not finite. Returns the gradient norm, which all ranks share."""
         self.scaler.unscale_(self.optimizer)
         norm = nn.utils.clip_grad_norm_(self.module.parameters(), self.config.max_grad_norm or math.inf)
         if self.is_fused:
@@ -63,7 +63,8 @@ class Learner:
         if not (self._lr_on_device.is_cuda and torch.cuda.is_current_stream_capturing()):
             self.optimizer.step()
             return
-        # A CUDA graph would keep a plain number for ever. Checkpoints get the usual settings.
+        # A CUDA graph would freeze a Python float, so the learning rate is a tensor during capture. The usual settings
+        # are restored afterwards, for checkpoints.
         self._configure(lr=self._lr_on_device, capturable=True)
         try:
             self.optimizer.step()
@@ -75,7 +76,7 @@ class Learner:
             group.update(settings)
 
     def adopt(self, continuation: Continuation) -> None:
-        """Take over another trainer's AdamW state. Rows that a grown vocabulary added start from zero."""
+        """Loads another trainer's AdamW state. Rows that were added for a larger vocabulary start from zero."""
         if self.config.optimizer != "adamw":
             raise UserError("--continue-training True takes over AdamW's state, so it needs --optimizer adamw")
         for name, weight in self.module.named_parameters():

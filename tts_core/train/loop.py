@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that all models share."""
 
 import logging
 import math
@@ -27,9 +27,9 @@ from tts_core.train.stepper import Stepper
 from tts_core.train.task import FRAMES, MODEL, Batch, Task
 
 INTERRUPTED = 75
-"""The exit status after a stop signal (EX_TEMPFAIL): all is saved, and the same command goes on from there."""
+"""The exit status after a stop signal (EX_TEMPFAIL). The run is saved, and the same command resumes it."""
 MIN_UPDATES_TO_COMPILE = 500
-"""Where an update takes some tenths of a second, these take about as long as compiling."""
+"""At some tenths of a second per update, this many updates take about as long as compiling."""
 _QUICK_UPDATES_PER_S = 5
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def train(
     world: World,
     flags: Any = None,
 ) -> None:
-    """Train, or go on training, in `config.exp_dir`. `flags`, the script's dataclass, is recorded with the run."""
+    """Starts or resumes training in `config.exp_dir`. `flags`, the script's dataclass, is recorded with the run."""
     values = flag_values(flags or config)
     with ExitStack() as stack:
         stack.enter_context(folder_lock(config.exp_dir, "--exp-dir", world))
@@ -93,7 +93,7 @@ class _Run(Generic[Batch]):
             self._try_worst_batch()
         self.started = time.monotonic() - self.progress.elapsed_s
         with (
-            _noting_signals() as self.signals,
+            _deferring_signals() as self.signals,
             progress_bar(self.total_steps, "updates", "Training", self.world.is_main, self.step) as self.bar,
         ):
             self._train_epochs()
@@ -123,11 +123,12 @@ class _Run(Generic[Batch]):
     def _try_worst_batch(self) -> None:
         with self.world.together():
             batch = self.train_data.worst_batch()
-        # Not together: a rank that fails would wait for those that wait for it inside the model.
+        # This is outside `world.together()`: a failed rank would wait there for ranks that are waiting for it in a
+        # collective inside the model.
         self.stepper.try_batch(batch, self._last_step())
 
     def _last_step(self) -> int:
-        """The step to give a trial batch, since a task may start with lighter updates."""
+        """Returns the step for a trial batch: the run's last, since a task may start with cheaper updates."""
         return (self.total_steps or self.step + 1) - 1
 
     def _train_epochs(self) -> None:
@@ -139,7 +140,7 @@ class _Run(Generic[Batch]):
                 pass
 
     def _train_epoch(self, batches: Iterator[LoadedBatch]) -> bool:
-        """Returns whether to go on with another."""
+        """Trains one epoch, and returns whether to continue with another."""
         progress, config = self.progress, self.config
         while group := self._next_group(batches):
             if self.world.any(bool(self.signals or self._limit_reached())):
@@ -159,7 +160,7 @@ class _Run(Generic[Batch]):
         return not is_last
 
     def _next_group(self, batches: Iterator[LoadedBatch]) -> list[LoadedBatch]:
-        """The batches of one update. All ranks run out of them together."""
+        """Returns the batches of one update. All ranks run out of batches at the same time."""
         started = time.monotonic()
         with self._saving_on_failure(), self.world.together():
             group = list(islice(batches, self.config.accumulate_grad_steps))
@@ -168,7 +169,10 @@ class _Run(Generic[Batch]):
 
     @contextmanager
     def _saving_on_failure(self) -> Iterator[None]:
-        """Around work that fails on all ranks or none, and leaves the model sound: it need not cost any updates."""
+        """Saves a checkpoint if the block raises a UserError, so that no updates are lost.
+
+        The block must fail on all ranks or on none, and must leave the model intact.
+        """
         try:
             yield
         except UserError:
@@ -208,7 +212,7 @@ class _Run(Generic[Batch]):
         return min(limits, default=None)
 
     def _updates_left(self) -> float:
-        """Roughly, where only minutes bound the run."""
+        """Returns the number of updates left. It is a rough estimate if --max-minutes is what limits the run."""
         seconds = (self.config.max_minutes or math.inf) * 60 - self.progress.elapsed_s
         return min((self.total_steps or math.inf) - self.step, seconds * _QUICK_UPDATES_PER_S)
 
@@ -276,8 +280,8 @@ class _Run(Generic[Batch]):
 
 
 @contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """The stop signals received within the block, which would otherwise end the process in mid-step."""
+def _deferring_signals() -> Iterator[list[int]]:
+    """Yields a list that collects the stop signals, which would otherwise end the process in the middle of a step."""
     received: list[int] = []
     before = {number: signal.signal(number, lambda got, _frame: received.append(got)) for number in STOP_SIGNALS}
     try:

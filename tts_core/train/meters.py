@@ -1,4 +1,4 @@
-"""Figures gathered on the device, and read only now and then, so that a step never waits for the GPU."""
+"""Metrics that are accumulated on the device and read only now and then, so that a step never waits for the GPU."""
 
 import logging
 
@@ -25,7 +25,7 @@ class Meter:
             self._sums[name] = Metric(before.total + total, before.weight + weight)
 
     def take(self, world: World) -> Metrics:
-        """The sums over all ranks since the last call."""
+        """Returns the sums over all ranks since the last call, and resets them."""
         joint = Meter()
         for sums in world.gather({name: Metric(*map(float, metric)) for name, metric in self._sums.items()}):
             joint.add(sums)

@@ -1,4 +1,4 @@
-"""Curves, audio and pictures: to TensorBoard, Weights & Biases and the samples folder."""
+"""Logging scalars, audio and images to TensorBoard, Weights & Biases and the samples folder."""
 
 import uuid
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _GIF_FRAME_MS = 300
 
 class Monitor:
     def __init__(self, config: TrainConfig, flags: dict[str, Any], update: int) -> None:
-        """`update` is where the run stands. What a killed job logged beyond it is hidden from TensorBoard."""
+        """`update` is the run's current update. TensorBoard hides anything that a killed job logged after it."""
         self._samples_dir = config.exp_dir / "samples"
         self._board: Any = None
         self._wandb_run: Any = None
@@ -38,7 +38,7 @@ class Monitor:
                 dir=config.exp_dir,
                 config=flags,
             )
-            # Its own step may not go back, as ours does when a killed job resumes.
+            # Wandb's own step may not decrease, but our update count does when a killed job resumes.
             self._wandb_run.define_metric("*", step_metric="update")
 
     def scalars(self, group: str, values: Mapping[str, float], update: int) -> None:

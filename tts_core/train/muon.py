@@ -16,7 +16,7 @@ _NEWTON_SCHULZ_STEPS = 5
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Bring the singular values of [count, rows, columns] near 1."""
+    """Brings the singular values of `matrices` [count, rows, columns] near 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
@@ -29,7 +29,10 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.AdamW):
-    """Like fused AdamW, it changes nothing when `found_inf` is set, and does not wait for the device to find out."""
+    """Muon for `matrices`, and AdamW for the other weights.
+
+    Like fused AdamW, it skips the update when `found_inf` is set, without synchronising with the GPU.
+    """
 
     def __init__(
         self,
@@ -56,11 +59,12 @@ class Muon(torch.optim.AdamW):
             momenta = torch.stack([self.state[matrix]["momentum"] for matrix in matrices])
             momenta.lerp_(grads, (1 - _MOMENTUM) * finite)
             # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
-            updates = orthogonalize(grads.lerp(momenta, _MOMENTUM).flatten(2))  # a kernel is a row an output channel
+            # A convolution kernel is flattened to one row per output channel.
+            updates = orthogonalize(grads.lerp(momenta, _MOMENTUM).flatten(2))
             updates = (updates * (0.2 * max(updates.shape[1:]) ** 0.5)).view_as(grads)
             updates = group["lr"] * finite * updates.add(torch.stack([*matrices]), alpha=group["weight_decay"])
             for matrix, momentum, update in zip(matrices, momenta, updates, strict=True):
                 matrix.sub_(update)
-                self.state[matrix]["momentum"].copy_(momentum)  # in place, where a CUDA graph finds it again
-                matrix.grad = None  # so that AdamW passes it over
+                self.state[matrix]["momentum"].copy_(momentum)  # in place, since a CUDA graph needs a fixed address
+                matrix.grad = None  # so that AdamW skips it
         return super().step(closure)

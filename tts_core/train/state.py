@@ -1,4 +1,4 @@
-"""All that a run must remember, and how it is saved and resumed."""
+"""The state of a training run, and how it is saved and resumed."""
 
 import logging
 import math
@@ -24,14 +24,14 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Progress:
-    """Each field is a key of the checkpoint, under icefall's name if it has one."""
+    """The run's counters. Each field is a key of the checkpoint, under icefall's name if it has one."""
 
     batch_idx_train: int = 0
-    """Updates made."""
+    """The number of optimizer updates made."""
     epochs_done: int = 0
     blocks_done: int = 0
     batches_done: int = 0
-    """With `blocks_done`, the loader's position in the next epoch."""
+    """Together with `blocks_done`, the loader's position in the unfinished epoch."""
     elapsed_s: float = 0.0
     best_valid_loss: float = math.inf
     best_valid_epoch: int = -1
@@ -76,7 +76,7 @@ class RunState:
                 self._set_aside_after(found[1])
 
     def save(self, series: store.Series) -> None:
-        """Write, rename, and only then prune."""
+        """Saves a checkpoint of the series, and deletes old ones only once the new file is complete."""
         by_epoch = series == "epoch"
         number = self.progress.epochs_done if by_epoch else self.progress.batch_idx_train
         self.save_as(store.checkpoint_path(self._config.exp_dir, series, number))
@@ -90,7 +90,10 @@ class RunState:
                 store.save_checkpoint(path, self._checkpoint())
 
     def save_new_blueprint(self) -> None:
-        """Let flags such as the default vocoder reach the bundle of a run that has nothing left to train."""
+        """Saves the resumed checkpoint again if the blueprint has changed.
+
+        This lets flags such as the default vocoder reach the bundle of a run that has nothing left to train.
+        """
         if self._outdated:
             self.save_as(self._outdated)
 
@@ -118,7 +121,7 @@ class RunState:
         config = self._config
         newest = store.newest_checkpoint(config.exp_dir) if os.environ.get("SLURM_RESTART_COUNT") else None
         if newest and all(newest[1].get(flag) == getattr(config, flag) for flag in ("start_epoch", "start_batch")):
-            return newest  # a requeued job, which has gone back already
+            return newest  # a requeued job has already applied --start-epoch or --start-batch
         if config.start_batch > 0:
             path = store.saved_path(config.exp_dir, "checkpoint", config.start_batch)
         elif config.start_epoch > 1:
@@ -141,7 +144,7 @@ class RunState:
             )
         for role, learner in self._learners.items():
             load_weights(learner.module, checkpoint[role], path)
-            # On a CPU the optimizer would keep the mapped tensors, and so depend on a file that gets pruned.
+            # On a CPU the optimizer would keep the memory-mapped tensors, and so depend on a file that gets deleted.
             state = checkpoint[_key(role, "optimizer")]
             learner.optimizer.load_state_dict(deepcopy(state) if self._world.device.type == "cpu" else state)
             if scaler := checkpoint[_key(role, "grad_scaler")]:
@@ -154,9 +157,12 @@ class RunState:
             self.progress.best_valid_loss = best["best_valid_loss"]
             self.progress.best_valid_epoch = best["best_valid_epoch"]
         log.info("Resuming from %s, after update %d", path, self.progress.batch_idx_train)
-        old_flags = {**checkpoint, "optimizer": checkpoint["optimizer_name"]}  # that key holds its state
-        if news := [name for name, value in self._flags.items() if old_flags.get(name, value) != value]:
-            flags = (f"--{name.replace('_', '-')} {self._flags[name]} (was {checkpoint[name]})" for name in news)
+        # In a checkpoint, "optimizer" holds the state.
+        old_flags = {**checkpoint, "optimizer": checkpoint["optimizer_name"]}
+        if changed_flags := [name for name, value in self._flags.items() if old_flags.get(name, value) != value]:
+            flags = (
+                f"--{name.replace('_', '-')} {self._flags[name]} (was {checkpoint[name]})" for name in changed_flags
+            )
             log.info("Flags that differ: %s", ", ".join(flags))
 
         if checkpoint["average_period"] != self._average_period:
@@ -169,7 +175,10 @@ class RunState:
             self.progress.blocks_done = self.progress.batches_done = 0
 
     def _check_ranks_agree(self) -> None:
-        """Each has read the folder by itself. At different updates, they would save and stop at different times."""
+        """Raises a UserError unless all ranks start at the same update.
+
+        Each rank reads the folder by itself. At different updates, they would save and stop at different times.
+        """
         updates = self._world.gather(self.progress.batch_idx_train)
         for rank, update in enumerate(updates):
             if update != updates[0]:
@@ -179,7 +188,10 @@ class RunState:
                 )
 
     def _set_aside_after(self, resumed: store.Checkpoint) -> None:
-        """Checkpoints beyond the one resumed belong to an abandoned course. They must not be overwritten or resumed."""
+        """Moves the checkpoints that are later than the resumed one into a subfolder.
+
+        They belong to an abandoned branch of the run, and must be neither overwritten nor resumed.
+        """
         exp_dir = self._config.exp_dir
         reached: dict[store.Series, int] = {"epoch": resumed["epochs_done"], "checkpoint": resumed["batch_idx_train"]}
         later = [

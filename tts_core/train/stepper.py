@@ -1,4 +1,4 @@
-"""Passes over batches: an update, a validation, a trial of the largest batch."""
+"""Running batches through the model: for an update, for validation, and for the out-of-memory check."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -35,24 +35,27 @@ class Stepper(Generic[Batch]):
         self._modules = {name: learner.module for name, learner in self.learners.items()}
 
     def use_cuda_graphs(self) -> None:
-        """Replay whole updates, for the batches that the task can pad to a few shapes. Only on a single GPU."""
+        """Replays whole updates as CUDA graphs, for batches that the task can pad to a few shapes.
+
+        It needs a single GPU.
+        """
         is_one_gpu = self._world.device.type == "cuda" and self._world.size == 1
         if is_one_gpu and all(learner.is_fused for learner in self.learners.values()):
             self.graphs = CudaGraphs(self._world.device)
 
     def compile(self, loaded: LoadedBatch, step: int) -> None:
-        """Compile the roles' blocks, and keep them if they give the eager result on this batch."""
+        """Compiles the roles' blocks, and keeps them if they match eager mode on this batch."""
         blocks = [block for role in self.roles.values() for block in role.blocks]
         self._compiled = CompiledBlocks(blocks, dynamic=not self._task.has_fixed_shapes)
         check_compiled(self._compiled, self._modules, partial(self._backward, loaded.batch, step), self._world)
 
     def update(self, group: Sequence[LoadedBatch], step: int, total_steps: int | None) -> None:
-        """One update of every role, from the mean gradient of the batches in `group`."""
+        """Makes one update of every role, from the mean gradient of the batches in `group`."""
         torch.manual_seed(derive_seed(self._seed, self._world.rank, step))
         for learner in self.learners.values():
             learner.set_learning_rate(learner.config.learning_rate(step, total_steps))
         cut_ids = [cut_id for loaded in group for cut_id in loaded.cut_ids]
-        with _naming_cuts(cut_ids):
+        with _reporting_oom(cut_ids):
             batches, update = [self._to_device(loaded.batch) for loaded in group], partial(self._update, step)
             padded = [self._task.padded_for_cuda_graph(batch, step) for batch in batches] if self.graphs else []
             if self.graphs and None not in padded:
@@ -68,7 +71,7 @@ class Stepper(Generic[Batch]):
         """Returns the metrics, and each role's gradient norm. Nothing in here waits for the GPU."""
         nets = {name: learner.net for name, learner in self.learners.items()}
         for module in self._modules.values():
-            module.zero_grad()  # a recording that broke off may have left some
+            module.zero_grad()  # an aborted CUDA graph capture may have left gradients
         all_metrics: list[Metrics] = []
         norms = []
         for number, batch in enumerate(batches, start=1):
@@ -87,9 +90,12 @@ class Stepper(Generic[Batch]):
         return all_metrics, norms
 
     def try_batch(self, loaded: LoadedBatch, step: int) -> None:
-        """Run out of memory now rather than in some hours. Leaves no trace in the model."""
-        with leaving_no_trace(self._modules), _naming_cuts(loaded.cut_ids):
-            # Stands for the gradients that accumulate, and for the optimizer's state if it has none yet.
+        """Runs a batch forward and backward, to hit an out-of-memory error now rather than hours later.
+
+        The model is left unchanged.
+        """
+        with leaving_no_trace(self._modules), _reporting_oom(loaded.cut_ids):
+            # This reserves memory for the accumulated gradients, and for the optimizer's state if it has none yet.
             ballast = [
                 weight.new_empty(1 if learner.optimizer.state else 3, *weight.shape)
                 for learner in self.learners.values()
@@ -99,7 +105,7 @@ class Stepper(Generic[Batch]):
             del ballast
 
     def _backward(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        """Leave the batch's gradients in the modules, without sharing them between ranks. Returns each role's loss."""
+        """Computes the batch's gradients without all-reducing them, and returns each role's loss."""
         losses = {}
         for loss in self._losses(self._modules, self._to_device(batch), step):
             loss.value.backward()
@@ -107,9 +113,9 @@ class Stepper(Generic[Batch]):
         return losses
 
     def validate(self, data: ValidLoader[Batch]) -> dict[str, float]:
-        """The same draws every time, whatever the world size, so that results can be compared."""
+        """Returns the validation metrics. The seeds are fixed, whatever the world size, so results can be compared."""
         meter = Meter()
-        with self._world.together(), self._evaluating(), _naming_cuts(["validation cuts"]):
+        with self._world.together(), self._evaluating(), _reporting_oom(["validation cuts"]):
             for number, batch in data.batches(self._world):
                 torch.manual_seed(derive_seed(self._seed, "valid", number))
                 with autocast(self._world.device, self.dtype):  # not around the loading, which resamples
@@ -128,7 +134,8 @@ class Stepper(Generic[Batch]):
     def _losses(self, nets: Mapping[str, nn.Module], batch: Batch, step: int) -> Iterator[Loss]:
         losses = self._task.losses(nets, batch, step)
         while True:
-            # Entered anew each time: its cache of cast weights would outlive the update in between.
+            # Autocast is entered anew for each loss, or its cache of cast weights would be stale after the update in
+            # between.
             with autocast(self._world.device, self.dtype):
                 loss = next(losses, None)
             if loss is None:
@@ -142,7 +149,7 @@ class Stepper(Generic[Batch]):
     def _evaluating(self) -> Iterator[None]:
         for learner in self.learners.values():
             learner.module.eval()
-        # Validation is too short to repay compiling each block again, without dropout and gradients.
+        # Validation runs in eager mode, since it is too short to justify recompiling each block for eval mode.
         with torch.no_grad(), self._compiled.paused() if self._compiled else nullcontext():
             yield
         for learner in self.learners.values():
@@ -150,7 +157,7 @@ class Stepper(Generic[Batch]):
 
 
 @contextmanager
-def _naming_cuts(cut_ids: Sequence[str]) -> Iterator[None]:
+def _reporting_oom(cut_ids: Sequence[str]) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:

@@ -1,4 +1,4 @@
-"""What the training loop asks of a model."""
+"""The interface between the training loop and a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from tts_core.train.config import OptimConfig
 Batch = TypeVar("Batch")
 MODEL = "model"
 FRAMES = "frames"
-"""The metric whose total is a batch's real frames. It is logged as frames a second."""
+"""The name of the metric that counts a batch's unpadded frames. It is logged as frames per second."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Role:
 
 
 class Metric(NamedTuple):
-    """Logged as the sum of totals over the sum of weights, across batches and ranks."""
+    """A weighted mean, logged as the sum of totals over the sum of weights, across batches and ranks."""
 
     total: Tensor | float
     weight: Tensor | float
@@ -62,21 +62,21 @@ Sample = Audio | Image | Animation | float
 
 class Task(ABC, Generic[Batch]):
     roles: Mapping[str, Role]
-    """`model`, which is averaged and exported; and `discriminator` for a GAN."""
+    """The networks by name: `model`, which is averaged and exported, and `discriminator` for a GAN."""
     blueprint: Blueprint
     collate: Collate[Batch]
     cropping: Cropping | None = None
-    """Of the training cuts."""
+    """How the training cuts are cropped, if they are."""
     continuation: Continuation | None = None
     has_fixed_shapes: bool = False
     """Whether nearly all training batches have one shape, for which the blocks are then compiled."""
 
     @abstractmethod
     def losses(self, nets: Mapping[str, nn.Module], batch: Batch, step: int) -> Iterator[Loss]:
-        """One loss a role. The loop updates that role before it asks for the next loss.
+        """Yields one loss per role. The loop updates that role before it asks for the next loss.
 
-        `nets` are the roles' modules, wrapped for distributed training: call each once, for its own loss. Where
-        another role's loss needs it, call the raw module, frozen. `step` counts the updates made so far.
+        `nets` are the roles' modules, wrapped for distributed training: call each once, for its own loss. Where another
+        role's loss needs it, call the raw module, frozen. `step` counts the updates made so far.
         """
 
     def padded_for_cuda_graph(self, batch: Batch, step: int) -> tuple[Batch, Hashable] | None:
@@ -89,11 +89,14 @@ class Task(ABC, Generic[Batch]):
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> Metrics:
-        """Return a validation batch's metrics. The lowest `loss` chooses the best checkpoint; without it, none is."""
+        """Returns a validation batch's metrics. The lowest `loss` selects the best checkpoint.
+
+        Without a `loss`, no best checkpoint is saved.
+        """
 
     @property
     def can_be_best(self) -> bool:
-        """Whether the model in its present state may be saved as best-valid-loss.pt.
+        """Returns whether the model in its present state may be saved as best-valid-loss.pt.
 
         Return False during a phase whose loss is not comparable with later ones, such as a GAN's start without its
         discriminators. Validation then logs every metric but `loss`. All ranks must give the same answer.
@@ -101,5 +104,5 @@ class Task(ABC, Generic[Batch]):
         return True
 
     def samples(self, batch: Batch) -> Mapping[str, Sample]:
-        """Things to look at and listen to, given the first validation batch."""
+        """Returns audio, images or numbers to log, given the first validation batch."""
         return {}

@@ -1,1 +1,1 @@
-"""Recordings and transcripts, as people keep them, become a Lhotse cutset. Only `cuts` imports Lhotse."""
+"""Importing users' recordings and transcripts as a Lhotse cutset. Only the `cuts` module imports Lhotse."""

@@ -30,7 +30,7 @@ class _Clip:
 
 
 def make_cuts(rows: Sequence[Row], finder: AudioFinder) -> tuple[list[Cut], list[Row]]:
-    """The cuts, and the rows that were rejected. Every row is in one of the two, in order."""
+    """Returns the cuts and the rejected rows. Every row ends up in one of the two lists, in its original order."""
     paths = [
         _check_row(row) or finder.find(row.audio) for row in with_progress(rows, len(rows), "rows", "Finding audio")
     ]

@@ -1,4 +1,4 @@
-"""Decode a recording to learn what it really holds: headers lie."""
+"""Decoding a whole recording to find its real length and content, since file headers can be wrong."""
 
 import re
 import zlib
@@ -30,7 +30,7 @@ class Decoded:
 
 class _Stream(soundfile.SoundFile):
     def seekable(self) -> bool:
-        """Otherwise soundfile seeks after every block, which disturbs the MP3 decoder."""
+        """Returns False, or soundfile would seek after every block, which disturbs the MP3 decoder."""
         return False
 
 

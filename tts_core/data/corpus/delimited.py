@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from tts_core.data.corpus.rows import has_audio_suffix
 
 DELIMITERS = "|\t;,"
-PUNCTUATION = ";,"  # the delimiters that prose also holds
+PUNCTUATION = ";,"  # the delimiters that also occur in ordinary text
 
 
 @dataclass(frozen=True)
 class Cell:
     typed: str
-    inside: str | None = None  # what is between the quotes, if they are the file's own
+    inside: str | None = None  # the text between the quotes, if they are CSV quoting rather than part of the value
 
     @property
     def value(self) -> str:
@@ -32,7 +32,7 @@ class Record:
 
     @property
     def values(self) -> list[str]:
-        """The cells' values, without empty ones at the end."""
+        """Returns the cells' values, without empty ones at the end."""
         values = [cell.value for cell in self.cells]
         while values and not values[-1]:
             values.pop()
@@ -40,7 +40,7 @@ class Record:
 
 
 def split_records(text: str, delimiter: str) -> list[Record]:
-    """Every record that holds something."""
+    """Returns every record that is not empty."""
     records = [_unwrap(record, delimiter) for record in _scan(text, delimiter)]
     records = [record for record in records if record.values]
     return records if delimiter in PUNCTUATION else _restore_spoken_quotes(records, delimiter)
@@ -66,7 +66,10 @@ def _scan(text: str, delimiter: str) -> Iterator[Record]:
 
 
 def _unwrap(record: Record, delimiter: str) -> Record:
-    """A spreadsheet that did not know the delimiter holds each row in one cell, and saves some in quotes."""
+    """Splits a record that is one quoted cell with delimiters inside.
+
+    A spreadsheet that did not know the delimiter holds each row in one cell, and saves some of them in quotes.
+    """
     only, *others = record.cells
     if others or not only.inside or delimiter not in only.inside or "\n" in only.inside:
         return record
@@ -74,7 +77,7 @@ def _unwrap(record: Record, delimiter: str) -> Record:
 
 
 def _swallows_a_row(inside: str, delimiter: str) -> bool:
-    """Whether a quote opened in one row and was closed by chance in another, rather than around a line break."""
+    """Returns whether a quote opened in one row and closed by chance in another, rather than around a line break."""
     for line in inside.split("\n")[1:]:
         first, *rest = parts = line.split(delimiter)
         if any(has_audio_suffix(part.strip()) for part in parts):
@@ -89,7 +92,10 @@ def _swallows_a_row(inside: str, delimiter: str) -> bool:
 
 
 def _restore_spoken_quotes(records: list[Record], delimiter: str) -> list[Record]:
-    """In a pipe or tab file, `"Hello."` is dialogue unless a program had a reason to quote it."""
+    """Keeps quotation marks that belong to the transcript, in a pipe- or tab-separated file.
+
+    There, `"Hello."` counts as dialogue unless a program had a reason to quote the field.
+    """
     filled = [(index, cell) for record in records for index, cell in enumerate(record.cells) if cell.value]
     quoted = Counter(index for index, cell in filled if cell.inside is not None)
     bare = {

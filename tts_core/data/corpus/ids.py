@@ -12,7 +12,10 @@ from tts_core.data.corpus.rows import has_audio_suffix
 
 
 def cut_ids(given: Sequence[str | None], paths: Sequence[Path]) -> list[str]:
-    """Each `given` id, or else the file's name, led by its folders where another file has that name too."""
+    """Returns an id for each path: the `given` one, or else the file's name.
+
+    If several files have the same name, their folders are prefixed to it.
+    """
     names = [_safe(name or _stem(path)) for name, path in zip(given, paths, strict=True)]
     namesakes = defaultdict(list)
     for index, name in enumerate(names):

@@ -1,4 +1,4 @@
-"""Rows from a file with one JSON object a line, or one array of them."""
+"""Reading rows from a file with one JSON object per line, or with one array of objects."""
 
 import json
 import math
@@ -19,7 +19,7 @@ def parse_jsonl(text: str, source: Path) -> list[Row]:
 
 
 def _array_items(text: str) -> list[tuple[int, str]]:
-    """The first line and the text of each item, if the whole file is a JSON array of objects."""
+    """Returns each item's starting line and text if the whole file is a JSON array of objects, and otherwise []."""
     items, position, line = [], 0, 1
     gap = re.compile(r"\s*\[\s*(?=\{)").match(text)
     while gap:

@@ -11,22 +11,24 @@ from pathlib import Path
 from tts_core.base.encoding import read_joined_text
 from tts_core.data.corpus.rows import Row, numbered_lines
 
-_Table = dict[str, list[tuple[int, str]]]  # the number and the rest of each line that starts with a key
+_Table = dict[str, list[tuple[int, str]]]  # for each key, the line number and the remaining text of its lines
 
 
 def read_kaldi(folder: Path, encoding: str) -> list[Row]:
-    """A row for each line of `text`, and for each utterance that it lacks."""
+    """Returns a row for each line of `text`, and a rejected row for each utterance that `text` lacks."""
     texts, recordings = (_read_table(folder / name, encoding) for name in ("text", "wav.scp"))
     speakers = _read_table(folder / "utt2spk", encoding) if (folder / "utt2spk").exists() else {}
     segments = _read_table(folder / "segments", encoding) if (folder / "segments").exists() else None
     rows = []
     for key, entries in texts.items():
-        speaker = _only(speakers, key) or None
+        speaker = _single_entry(speakers, key) or None
         for line, text in entries:
             row = Row(folder / "text", line, text=text, speaker=speaker, id=key)
-            if key in speakers and _only(speakers, key) is None:
+            if key in speakers and _single_entry(speakers, key) is None:
                 row = row.rejected("several entries in utt2spk")
-            rows.append(_with_audio(row, key, recordings) if segments is None else _cut(row, key, segments, recordings))
+            rows.append(
+                _with_audio(row, key, recordings) if segments is None else _with_segment(row, key, segments, recordings)
+            )
     name, utterances = ("wav.scp", recordings) if segments is None else ("segments", segments)
     untranscribed = [
         Row(folder / name, entries[0][0], id=key) for key, entries in utterances.items() if key not in texts
@@ -42,13 +44,13 @@ def _read_table(path: Path, encoding: str) -> _Table:
     return dict(table)
 
 
-def _only(table: _Table, key: str) -> str | None:
+def _single_entry(table: _Table, key: str) -> str | None:
     entries = table.get(key, [])
     return entries[0][1] if len(entries) == 1 else None
 
 
-def _cut(row: Row, key: str, segments: _Table, recordings: _Table) -> Row:
-    if (segment := _only(segments, key)) is None:
+def _with_segment(row: Row, key: str, segments: _Table, recordings: _Table) -> Row:
+    if (segment := _single_entry(segments, key)) is None:
         return row.rejected(f"{'several entries' if key in segments else 'no entry'} in segments")
     try:
         recording, start, end = segment.split()
@@ -59,7 +61,7 @@ def _cut(row: Row, key: str, segments: _Table, recordings: _Table) -> Row:
 
 
 def _with_audio(row: Row, key: str, recordings: _Table) -> Row:
-    if (audio := _only(recordings, key)) is None:
+    if (audio := _single_entry(recordings, key)) is None:
         return row.rejected(f"{'several entries' if key in recordings else 'no entry'} in wav.scp", key)
     row = replace(row, audio=audio)
     if audio.endswith("|"):

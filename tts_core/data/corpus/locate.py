@@ -15,7 +15,10 @@ MAX_NAME_CHARS = 4096
 
 
 def walk_files(root: Path, output_dir: Path) -> Iterator[Path]:
-    """Visible files under `root`, in a fixed order, outside `output_dir`. Each linked folder is entered once."""
+    """Yields the non-hidden files under `root` and outside `output_dir`, in a fixed order.
+
+    Each symlinked folder is entered only once.
+    """
     seen, count = {output_dir.resolve(), root.resolve()}, 0
     for parent, folders, names in os.walk(root, followlinks=True):
         fresh = []
@@ -31,14 +34,14 @@ def walk_files(root: Path, output_dir: Path) -> Iterator[Path]:
 
 
 class AudioFinder:
-    """Tries each of `roots` directly. Only if that fails is the first one walked, once."""
+    """Finds audio files, first directly under each of `roots`. If that fails, it indexes the first root, once."""
 
     def __init__(self, roots: Sequence[Path], output_dir: Path) -> None:
         self._roots = [root.resolve() for root in roots if root.is_dir()]
         self._output_dir = output_dir
 
     def find(self, name: str) -> Path | Fault:
-        """An absolute path for `name`, which may lack its extension or its folders, or come from another machine."""
+        """Returns the absolute path for `name`, which may lack its extension or folders, or be another machine's."""
         missing = Fault("audio not found", f"looked under {self._roots[0]}; --audio-dir names another folder")
         path = Path(name.replace("\\", "/"))
         if len(name) > MAX_NAME_CHARS or not path.name:
@@ -48,8 +51,8 @@ class AudioFinder:
         if found := self._direct(path):
             return found
         matches = self._index.get(_key(path.parts), [])
-        # A folder that exists lacks the file, and a namesake elsewhere is another recording. One that doesn't
-        # exist is where the corpus used to be, so the end of the path may still hold.
+        # If the named folder exists, the file is missing, and a file of the same name elsewhere is another recording.
+        # If the folder does not exist, the corpus may have moved, so the end of the path may still match.
         if not matches and not any(os.path.isdir(root / path.parent) for root in self._roots):  # noqa: PTH112
             for start in range(1, len(path.parts)):
                 tail = Path(*path.parts[start:])
@@ -72,7 +75,7 @@ class AudioFinder:
 
     @cached_property
     def _index(self) -> dict[str, list[Path]]:
-        """Audio files by every ending of their path, with and without the extension."""
+        """Returns an index from every ending of a path, with and without the extension, to the audio files."""
         index = defaultdict(list)
         root = self._roots[0]
         for path in walk_files(root, self._output_dir):
@@ -85,5 +88,5 @@ class AudioFinder:
 
 
 def _key(parts: Sequence[str]) -> str:
-    """Windows ignores case, and macOS stores accents apart from their letters."""
+    """Returns the path in NFC and case-folded, since Windows ignores case and macOS decomposes accented letters."""
     return unicodedata.normalize("NFC", "/".join(parts)).casefold()

@@ -1,4 +1,4 @@
-"""What an import tells the user."""
+"""The reports of a corpus import: rejected rows and statistics."""
 
 import unicodedata
 from collections import Counter
@@ -17,7 +17,7 @@ _MAX_LISTED = 40
 
 
 def rejected_tsv(rows: Iterable[Row]) -> str:
-    """One line a row, whatever its fields hold."""
+    """Returns a TSV table with one line per rejected row, whatever characters its fields hold."""
     table = [["line", "audio", "cause", "detail", "text", "file"]]
     for row in rows:
         assert row.fault
@@ -32,7 +32,7 @@ def _tsv_field(text: str) -> str:
 
 
 def count_causes(rows: Iterable[Row]) -> list[tuple[str, int]]:
-    """Commonest first."""
+    """Returns each cause of rejection with its count, the most common first."""
     return Counter(row.fault.cause for row in rows if row.fault).most_common()
 
 
@@ -60,5 +60,5 @@ def describe(cuts: "Sequence[Cut]") -> str:
 
 
 def _visible(char: str) -> str:
-    """Spaces, controls and combining marks show nothing by themselves."""
+    """Returns the character, or its code point if it is a space, a control character or a combining mark."""
     return f"U+{ord(char):04X}" if unicodedata.category(char)[0] in "ZCM" else char

@@ -1,11 +1,12 @@
-"""What every kind of metadata is read into."""
+"""The row type that every metadata format is read into, and the known column names."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-# In order of preference, for an id that names no extension. The last few are known so as to be refused by name.
+# The extensions to try, in order of preference, for an id that has none. The last few are unsupported, and are listed
+# so that the error can name the format.
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".mp3", ".ogg", ".opus", ".oga", ".aiff", ".aif", ".aifc", ".au", ".caf", ".w64", ".rf64"),
     *(".nist", ".sph", ".m4a", ".aac", ".wma", ".webm"),
@@ -43,7 +44,7 @@ class Row:
     fault: Fault | None = None
 
     def rejected(self, cause: str, detail: str = "") -> "Row":
-        """This row with a fault. Its first fault stands."""
+        """Returns this row marked as rejected. A row that already has a fault keeps that one."""
         return self if self.fault else replace(self, fault=Fault(cause, detail))
 
 
@@ -52,7 +53,7 @@ def has_audio_suffix(name: str) -> bool:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that are not blank, numbered as in an editor: `splitlines` would also break at U+2028."""
+    """Returns the non-blank lines, numbered as in an editor. `splitlines` would also break at U+2028."""
     stripped = (line.strip() for line in text.split("\n"))
     return [(number, line) for number, line in enumerate(stripped, 1) if line]
 
@@ -62,7 +63,7 @@ def plain_name(name: str) -> str:
 
 
 def named_columns(names: Sequence[str]) -> dict[str, int]:
-    """The positions of "audio", "text", "id" and "speaker" among `names`. An id alone stands for the audio."""
+    """Returns the indices of "audio", "text", "id" and "speaker" in `names`. An id alone stands for the audio."""
     plain = [plain_name(name) for name in names]
     columns = {}
     for role, usual in _NAMES.items():
@@ -70,7 +71,7 @@ def named_columns(names: Sequence[str]) -> dict[str, int]:
             columns[role] = plain.index(best)
     if "id" in columns and "audio" not in columns:
         columns["audio"] = columns.pop("id")
-    elif "id" in columns and plain[columns["id"]] == "name":  # beside a path, it is as likely to be a person's
+    elif "id" in columns and plain[columns["id"]] == "name":  # beside an audio column, "name" may well be the speaker's
         del columns["id"]
     return columns
 

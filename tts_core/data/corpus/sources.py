@@ -1,4 +1,4 @@
-"""Tell what kind of metadata a path holds, and read its rows."""
+"""Detecting the metadata format of a path, and reading its rows."""
 
 import os
 import re
@@ -18,7 +18,7 @@ MAX_METADATA_BYTES = 1 << 30
 def open_corpus(
     metadata: Path, output_dir: Path, audio_dir: Path | None = None, encoding: str = "utf-8-sig"
 ) -> tuple[list[Row], AudioFinder]:
-    """The rows of `metadata`, and what finds their audio."""
+    """Returns the rows of `metadata`, and an AudioFinder that locates their audio."""
     try:
         "".encode(encoding)
     except LookupError:
@@ -50,7 +50,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
 
 
 def _read_folder(folder: Path, output_dir: Path, encoding: str, audio_is_elsewhere: bool) -> list[Row]:
-    """A row for each recording, and for each .txt that has none beside it."""
+    """Returns a row for each recording, and for each .txt file that has no recording beside it."""
     files = list(walk_files(folder, output_dir))
     texts = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
     unused = dict(texts)

@@ -38,7 +38,10 @@ def _is_header(names: list[str]) -> bool:
 
 
 def _first_delimiter(line: str, delimiters: str) -> str | None:
-    """What ends the first field. A comma before a pipe or tab is part of a name, unless it follows a file's."""
+    """Returns the delimiter that ends the line's first field.
+
+    A comma before a pipe or a tab counts as part of the field, unless it follows an audio file's name.
+    """
     places = sorted((line.find(mark), mark) for mark in delimiters if mark in line.rstrip("|"))
     after_file = [mark for place, mark in places if has_audio_suffix(line[:place].strip('" '))]
     unlike_prose = [mark for _, mark in places if mark not in PUNCTUATION]
@@ -70,7 +73,10 @@ def _with_header(records: list[Record], header_line: int, delimiter: str, source
 
 
 def _is_title(record: Record, columns: dict[str, int]) -> bool:
-    """Above the header, only a line with a transcript and an id-like name is a row, as after sorting the file."""
+    """Returns whether a line above the header is a title.
+
+    A line with a transcript and an id-like name is a data row instead, as happens when a file has been sorted.
+    """
     row = row_from_values(Path(), record.line, record.values, columns)
     return not row.text or " " in row.audio or row.audio.endswith(":") or row.audio.startswith("#")
 
@@ -90,12 +96,15 @@ def _without_header(records: list[Record], delimiter: str, source: Path) -> list
 
 
 def _is_padded(records: list[Record]) -> bool:
-    """Whether delimiters that end a line are empty columns, as a spreadsheet writes them, and not the text's commas."""
+    """Returns whether trailing delimiters are a spreadsheet's empty columns, rather than the text's commas."""
     return len({len(record.cells) for record in records}) == 1 or not any(record.cells[-1].value for record in records)
 
 
 def _join_prose(record: Record, index: int, delimiter: str) -> Record:
-    """Put `Well, she said` back together at `index`: unlike the file's delimiters, its comma has a space after it."""
+    """Rejoins a transcript at `index` that was split at its own commas, such as `Well, she said`.
+
+    Unlike the file's delimiters, such a comma has a space after it.
+    """
     cells = record.cells
     if delimiter not in PUNCTUATION or len(cells) <= index + 1 or cells[index].typed.startswith(" "):
         return record
@@ -111,7 +120,7 @@ def _join_prose(record: Record, index: int, delimiter: str) -> Record:
 def _row(
     record: Record, columns: dict[str, int], width: int, delimiter: str, source: Path, *, open_ended: bool, padded: bool
 ) -> Row:
-    """The record as a row. If it is `open_ended`, the transcript runs to the end of the line, commas and all."""
+    """Returns the record as a row. If `open_ended`, the transcript runs to the end of the line, including commas."""
     values = record.values
     if open_ended and delimiter in PUNCTUATION:
         ends_with_comma = not padded and len(record.cells) == len(values) + 1

@@ -30,7 +30,7 @@ def ljspeech_splits(corpus_dir: Path, num_valid: int, num_test: int) -> Splits:
 
 
 def libritts_splits(corpus_dir: Path, parts: Mapping[str, Sequence[str]], num_valid: int, num_test: int) -> Splits:
-    """`parts` names the official parts of each split."""
+    """Returns the cuts of each split. `parts` maps a split to its official LibriTTS parts."""
     splits = {
         split: shuffled(cut for part in names for cut in _libritts_part(corpus_dir, part))
         for split, names in parts.items()
@@ -53,9 +53,10 @@ def _libritts_part(corpus_dir: Path, part: str) -> Iterator[Cut]:
     speakers = sorted({path.parents[1].name for path in (corpus_dir / part).glob("*/*/*.trans.tsv")})
     if not speakers:
         raise UserError(f"{corpus_dir / part} has no SPEAKER/CHAPTER/*.trans.tsv: remove it, and run ./prepare.sh")
-    # A speaker at a time, since Lhotse's time grows with the square of the utterances that it is given.
+    # Prepare one speaker at a time, since Lhotse's time is quadratic in the number of utterances.
     for speaker in with_progress(speakers, len(speakers), "speakers", part):
-        with _reading(corpus_dir / part / speaker), redirect_stderr(io.StringIO()):  # three progress bars a call
+        # Lhotse shows three progress bars per call.
+        with _reading(corpus_dir / part / speaker), redirect_stderr(io.StringIO()):
             [manifests] = recipes.prepare_libritts(corpus_dir, [f"{part}/{speaker}"]).values()
         yield from _cuts(manifests)
 
@@ -63,7 +64,7 @@ def _libritts_part(corpus_dir: Path, part: str) -> Iterator[Cut]:
 def _cuts(
     manifests: Mapping[str, Any], text_of: Callable[[SupervisionSegment], str] = lambda row: row.text
 ) -> Iterator[Cut]:
-    """One for each utterance, under the corpus's own id."""
+    """Yields one cut for each utterance, under the corpus's own id."""
     recordings = {recording.id: recording for recording in manifests["recordings"]}
     for row in manifests["supervisions"]:
         recording, text = recordings[row.recording_id], text_of(row).strip()
@@ -84,5 +85,5 @@ def _reading(folder: Path) -> Iterator[None]:
     _check_folder(folder)
     try:
         yield
-    except Exception as error:  # Lhotse's recipes assert, unpack and index their way through the files
+    except Exception as error:  # Lhotse's recipes raise many exception types on malformed files
         raise UserError(f"Lhotse cannot read {folder} ({first_line(error)}): unpack the corpus again") from error

@@ -1,4 +1,4 @@
-"""Fetching the folders of a corpus that are missing. A folder gets its name only once it is whole."""
+"""Downloading the missing folders of a corpus. A folder gets its final name only once it is complete."""
 
 import shutil
 import tarfile
@@ -14,7 +14,7 @@ from tts_core.base.files import read_text
 
 _WENET_REPOSITORY = "Wenetspeech4TTS/WenetSpeech4TTS"
 WENET_SUBSETS = ("Premium", "Standard", "Basic")
-"""Each takes in those before it."""
+"""The quality subsets. Each one includes those before it."""
 _WENET_FILE_LIST = "filelists/Basic_filelist.lst"
 _WENET_LISTS = (_WENET_FILE_LIST, *(f"DNSMOS_P808Scores/{subset}_DNSMOS.lst" for subset in WENET_SUBSETS))
 
@@ -46,7 +46,7 @@ def download_wenetspeech4tts(corpus_dir: Path, subset: str) -> None:
 
 
 def wenet_folders(corpus_dir: Path, subset: str) -> list[str]:
-    """The folders that a subset's recordings lie in, such as Premium/WenetSpeech4TTS_Premium_0."""
+    """Returns the folders that hold a subset's recordings, such as Premium/WenetSpeech4TTS_Premium_0."""
     wanted = WENET_SUBSETS[: WENET_SUBSETS.index(subset) + 1]
     # A line is: ID ../SUBSET/FOLDER/wavs/ID.wav
     places = {tuple(line.split("/")[1:3]) for line in read_text(corpus_dir / _WENET_FILE_LIST).splitlines()}
@@ -55,7 +55,7 @@ def wenet_folders(corpus_dir: Path, subset: str) -> list[str]:
 
 @contextmanager
 def _staging(target: Path) -> Iterator[Path]:
-    """Where Lhotse may download and delete. It outlasts a failure, so that the next attempt resumes."""
+    """Yields a folder where Lhotse may download and delete. It is kept after a failure, so that a retry resumes."""
     staging = target.with_name(f".partial-{target.name}")
     staging.mkdir(parents=True, exist_ok=True)
     try:

@@ -1,4 +1,4 @@
-"""What an F5 model is made of. A bundle stores this under `architecture`."""
+"""The hyperparameters of an F5 model. A bundle stores them under `architecture`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -25,20 +25,33 @@ class F5Architecture:
     num_mels: int = 100
     dropout: float = 0.1
     variant: Variant = "v1"
-    """v0 rotates the first head only, and its text blocks see the fillers. v1 rotates all, and zeroes the fillers."""
+    """v0 applies RoPE to the first head only, and its text blocks see the filler tokens.
+
+    v1 applies RoPE to all heads, and masks the filler tokens to zero.
+    """
     qk_norm: bool = False
     long_skip: bool = False
 
     # F5-TTS has none of the following.
     conditioning: Conditioning = "padded"
-    """padded: the tokens, then fillers up to the number of frames. aligned: each frame gets its own token."""
+    """How text is mapped to frames.
+
+    With padded, the tokens are padded with filler tokens to the number of frames. With aligned, each frame gets the
+    token that is spoken in it.
+    """
     frames_per_position: int = 1
     prediction: Literal["velocity", "mel"] = "velocity"
-    """A narrow network cannot carry the noise through to a velocity, but can predict the clean mel."""
+    """The network's target.
+
+    A narrow network cannot pass the noise through to a velocity, but can predict the clean mel.
+    """
     normalize_mel: bool = False
     local_window: int = 0
-    """If set, half of the heads rotate and see this many positions each way, and the rest see everything without
-    positions. No head then meets a distance that it was not trained on, so a model can train on short crops."""
+    """The radius of sliding-window attention, in positions. 0 is off.
+
+    If it is set, half of the heads attend within the window, with RoPE. The other heads attend globally, without RoPE.
+    No head then sees a relative position that it was not trained on, so a model can train on short crops.
+    """
 
     def __post_init__(self) -> None:
         if self.dim % POSITION_CONV_GROUPS:
@@ -59,7 +72,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "base": {},
 }
 
-# What makes an aligned model learn quickly.
+# The settings that make an aligned model learn quickly.
 ALIGNED: dict[str, Any] = {
     "conditioning": "aligned",
     "frames_per_position": 2,

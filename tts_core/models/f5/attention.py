@@ -1,4 +1,4 @@
-"""Self-attention with rotary position embeddings (RoPE), in which no real position sees the padding."""
+"""Self-attention with rotary position embeddings (RoPE), in which no real position attends to padding."""
 
 from typing import NamedTuple
 
@@ -14,18 +14,18 @@ _GLOBAL_WINDOW = 2**30
 
 
 class Geometry(NamedTuple):
-    """What every block needs to know about the positions of a batch. It has either `bounds` or the masks."""
+    """The RoPE tables and padding information that all blocks share. It has either `bounds` or the masks."""
 
     cos: Tensor
-    """[positions, heads, head_dim], fp32. Heads that do not rotate have an angle of zero."""
+    """The RoPE cosines, [positions, heads, head_dim], in fp32. Heads without RoPE have an angle of zero."""
     sin: Tensor
-    """The same shape, negative at the first of each pair."""
+    """The RoPE sines, of the same shape, negated at the first element of each pair."""
     bounds: Tensor | None = None
-    """[2 * batch + 1]: where each item and each item's padding start, with the batch's rows laid end to end."""
+    """FlashAttention's cu_seqlens, [2 * batch + 1]: where each item and its padding start in the flattened batch."""
     global_mask: Tensor | None = None
-    """[batch, 1, 1, positions], true at real positions."""
+    """The padding mask, [batch, 1, 1, positions], which is true at real positions."""
     local_mask: Tensor | None = None
-    """[batch, 1, positions, positions], for the local heads if there are any."""
+    """The sliding-window mask, [batch, 1, positions, positions], if there are local heads."""
 
 
 class Rotary(nn.Module):
@@ -48,23 +48,27 @@ class Rotary(nn.Module):
         global_mask, local_mask = mask[:, None, None], None
         if self.arch.local_window:
             distance = (position[:, None] - position).abs()
-            # Padding may see itself: a row with no key at all is NaN in some kernels.
+            # A padded position may attend to itself, since a fully masked row gives NaN in some kernels.
             local_mask = (global_mask & (distance <= self.arch.local_window)) | (distance == 0)
         return Geometry(cos, sin, global_mask=global_mask, local_mask=local_mask)
 
 
 def sequence_bounds(mask: Tensor) -> Tensor:
-    """FlashAttention takes no mask, but it takes sequences of any length packed end to end.
+    """Returns the cumulative sequence lengths (cu_seqlens) for a padding mask [batch, positions].
 
-    A padded batch is already packed if each item's padding counts as a sequence of its own. So nothing is copied, and
-    no shape depends on the lengths.
+    FlashAttention takes no mask, but it takes sequences of any length packed end to end. A padded batch is already
+    packed if each item's padding counts as a sequence of its own. So nothing is copied, and no shape depends on the
+    lengths.
     """
     lengths = mask.sum(dim=1)
     return F.pad(torch.stack([lengths, mask.shape[1] - lengths], dim=1).flatten().cumsum(dim=0), (1, 0)).int()
 
 
 def _has_flash_attention(device: torch.device, head_dim: int) -> bool:
-    """It needs half precision and an Ampere card or a later one, and torch's Windows builds lack it."""
+    """Returns whether FlashAttention can run.
+
+    It needs half precision and Ampere or later, and Windows builds lack it.
+    """
     return (
         device.type == "cuda"
         and torch.is_autocast_enabled("cuda")
@@ -88,22 +92,22 @@ class Attention(nn.Module):
         self.to_out = nn.Sequential(nn.Linear(inner, arch.dim), nn.Dropout(arch.dropout))
 
     def forward(self, x: Tensor, geometry: Geometry) -> Tensor:
-        # One product fills a GPU better than three, and keeps one cast of `x` for the backward pass.
+        # One fused QKV matmul uses a GPU better than three, and saves only one cast of `x` for the backward pass.
         qkv = F.linear(x, *self._joined_projections()) if self.to_qkv is None else self.to_qkv(x)
         q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).unbind(2)
         q, k = _rotate(self.q_norm(q), geometry).to(v.dtype), _rotate(self.k_norm(k), geometry).to(v.dtype)
         if self.local_heads in (0, self.heads):
             heads = _attend(q, k, v, geometry, self.local_window)
         else:
-            (q, far_q), (k, far_k), (v, far_v) = (each.split(self.local_heads, dim=2) for each in (q, k, v))
+            (q, global_q), (k, global_k), (v, global_v) = (each.split(self.local_heads, dim=2) for each in (q, k, v))
             heads = torch.cat(
-                [_attend(q, k, v, geometry, self.local_window), _attend(far_q, far_k, far_v, geometry)], 2
+                [_attend(q, k, v, geometry, self.local_window), _attend(global_q, global_k, global_v, geometry)], 2
             )
         return self.to_out(heads.flatten(2))
 
     @torch.no_grad()
     def join_projections(self) -> None:
-        """Join the three projections once, for inference. The module's state no longer fits a checkpoint."""
+        """Fuses the Q, K and V projections for inference. Afterwards, the state dict no longer matches a checkpoint."""
         weight, bias = self._joined_projections()
         self.to_qkv = nn.Linear(weight.shape[1], len(weight), device="meta")
         self.to_qkv.load_state_dict({"weight": weight, "bias": bias}, assign=True)
@@ -115,13 +119,16 @@ class Attention(nn.Module):
 
 
 def _rotate(x: Tensor, geometry: Geometry) -> Tensor:
-    """Rotate the neighbouring pairs of [batch, positions, heads, head_dim]."""
+    """Applies RoPE to the interleaved pairs of `x` [batch, positions, heads, head_dim]."""
     swapped = x.unflatten(-1, (-1, 2)).flip(-1).flatten(-2)
     return torch.addcmul(x * geometry.cos, swapped, geometry.sin)
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, geometry: Geometry, window: int = 0) -> Tensor:
-    """Each is [batch, positions, heads, head_dim], as is the result. A `window` limits how far a query sees."""
+    """Returns the attention output. It and the inputs are [batch, positions, heads, head_dim].
+
+    With a `window`, a query attends only to that many positions on each side.
+    """
     if geometry.bounds is None:
         mask = geometry.local_mask if window else geometry.global_mask
         return F.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), mask).transpose(

@@ -9,7 +9,10 @@ from tts_core.models.f5.attention import Attention, Geometry
 
 
 class Modulation(nn.Module):
-    """Shifts, scales and gates from the time. They start at zero, so a new block is the identity."""
+    """adaLN-Zero: predicts shifts, scales and gates from the time embedding.
+
+    They are initialised to zero, so a new block is the identity.
+    """
 
     def __init__(self, dim: int, count: int) -> None:
         super().__init__()
@@ -19,7 +22,7 @@ class Modulation(nn.Module):
         nn.init.zeros_(self.linear.bias)
 
     def forward(self, time: Tensor) -> tuple[Tensor, ...]:
-        """[batch, dim] to `count` of [batch, 1, dim]."""
+        """Maps the time embedding [batch, dim] to `count` tensors of [batch, 1, dim]."""
         return self.linear(F.silu(time))[:, None].chunk(self.count, dim=-1)
 
 

@@ -1,4 +1,4 @@
-"""The backbone: noisy mel, prompt mel, text and time in; one prediction a frame out."""
+"""The DiT backbone, which makes one prediction per frame from the noisy mel, prompt mel, text and flow time."""
 
 import math
 
@@ -29,7 +29,7 @@ class TimeEmbedding(nn.Module):
 class ConvPosition(nn.Module):
     def __init__(self, dim: int, kernel_size: int) -> None:
         super().__init__()
-        # Numbered as in a Sequential with the activations between them.
+        # The keys are the indices that F5-TTS's Sequential gives them, with the activations in between.
         self.conv1d = nn.ModuleDict(
             {name: nn.Conv1d(dim, dim, kernel_size, groups=POSITION_CONV_GROUPS) for name in "02"}
         )
@@ -69,9 +69,9 @@ class DiT(nn.Module):
         nn.init.zeros_(self.proj_out.bias)
 
     def forward(self, noisy: Tensor, prompt: Tensor, text: Tensor, time: Tensor, frame_mask: Tensor) -> Tensor:
-        """`noisy`, `prompt` and the result are [batch, frames, mels]. `text` is from `text_embed`.
+        """Returns the predicted velocity or mel. It, `noisy` and `prompt` are [batch, frames, mels].
 
-        `time` is [batch], or [1] for all.
+        `text` is the output of `text_embed`. `time` is [batch], or [1] if all items share it.
         """
         batch, num_frames, num_mels = noisy.shape
         stride = self.arch.frames_per_position
@@ -94,10 +94,10 @@ class DiT(nn.Module):
         return self.proj_out(modulate(x, shift, scale)).reshape(batch, -1, num_mels)[:, :num_frames]
 
     def blocks(self) -> list[nn.Module]:
-        """What to compile for training. One at a time, so that DDP can share gradients in between."""
+        """Returns the blocks to compile for training. Each compiles separately, so DDP can all-reduce in between."""
         return [*self.text_embed.text_blocks, self.input_embed, *self.transformer_blocks]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        """The attention and feed-forward weights, which suit Muon."""
+        """Returns the attention and feed-forward weight matrices, which Muon updates."""
         named = self.transformer_blocks.named_parameters()
         return [weight for name, weight in named if weight.ndim == 2 and "attn_norm" not in name]

@@ -17,11 +17,11 @@ from tts_core.models.layers import length_mask, pad_to
 MIN_MASKED_SHARE = 0.7
 DROP_PROMPT = 0.3
 DROP_PROMPT_AND_TEXT = 0.2
-# A predicted mel becomes a velocity by dividing by the time left. These floors bound the loss's weight near t = 1,
-# and keep solvers that evaluate there finite.
+# A predicted mel is converted to a velocity by dividing by 1 - t. These floors on 1 - t bound the loss's weight near t
+# = 1, and keep the result finite for solvers that evaluate there.
 _TIME_LEFT_FLOOR_TRAINING = 0.1
 _TIME_LEFT_FLOOR_SAMPLING = 0.02
-# Compiling saves a GPU some milliseconds an evaluation, and takes some seconds.
+# On a GPU, compiling saves some milliseconds per evaluation, and takes some seconds.
 _EVALUATIONS_TO_REPAY_COMPILING = 4000
 
 
@@ -38,8 +38,11 @@ class F5(nn.Module):
         self.register_buffer("mel_std", torch.ones(()), persistent=arch.normalize_mel)
 
     def forward(self, mel: Tensor, num_frames: Tensor, text: Text) -> tuple[Tensor, Tensor]:
-        """Hide a span of each `mel` [batch, frames, mels]; give the velocity's squared error summed over the hidden
-        frames, and their number."""
+        """Returns the flow-matching loss summed over the masked frames, and the number of those frames.
+
+        A random span of each `mel` [batch, frames, mels] is masked for infilling. The loss is the squared error of the
+        velocity.
+        """
         time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
         noise = torch.randn_like(mel)
         frame_mask = length_mask(num_frames, mel.shape[1])
@@ -69,9 +72,10 @@ class F5(nn.Module):
         text: Text,
         config: SamplingConfig,
     ) -> Iterator[Tensor]:
-        """The mel [batch, frames, mels] at each time of the grid, from `noise` to speech.
+        """Yields the mel [batch, frames, mels] at each time of the ODE grid, from `noise` to speech.
 
-        `prompt` has the same shape, and counts up to `prompt_frames`; `num_frames` and `text` include the prompt.
+        `prompt` has the same shape, and only its first `prompt_frames` are used. `num_frames` and `text` include the
+        prompt.
         """
         longest = noise.shape[1]
         if self.tuned:
@@ -82,7 +86,7 @@ class F5(nn.Module):
         prompts = torch.where(known, (prompt - self.mel_mean) / self.mel_std, 0)
         texts = self.transformer.text_embed(text, frame_mask, keep)
         guided = config.cfg_strength > 0
-        if guided:  # the second half of the batch has no prompt and no text
+        if guided:  # for CFG, the second half of the batch is unconditional: no prompt and no text
             prompts = torch.cat([prompts, torch.zeros_like(prompts)])
             texts = torch.cat([texts, self.transformer.text_embed(text, frame_mask, ~keep)])
             frame_mask = frame_mask.repeat(2, 1)
@@ -103,9 +107,9 @@ class F5(nn.Module):
     def compile_for_sampling(
         self, device: torch.device, dtype: torch.dtype, min_calls: int = _EVALUATIONS_TO_REPAY_COMPILING
     ) -> None:
-        """Replay the backbone as a CUDA graph, and compile its blocks once it has been evaluated `min_calls` times.
+        """Replays the backbone as a CUDA graph, and compiles its blocks once it has been evaluated `min_calls` times.
 
-        The weights of the matrix products are cast to `dtype` once, instead of in each evaluation. So sample under
+        The linear and convolution weights are cast to `dtype` once, instead of in each evaluation. So sample under
         autocast to that dtype, and neither train nor save the model afterwards.
         """
         for layer in list(self.modules()):

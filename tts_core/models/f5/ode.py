@@ -29,14 +29,14 @@ _PRUNED = {
 @dataclass(frozen=True)
 class SamplingConfig:
     num_steps: int = 32
-    """Intervals of the time grid. Each costs 1, 2 or 4 evaluations, by the solver."""
+    """The number of ODE steps. Each costs 1 (euler), 2 (midpoint) or 4 (rk4) function evaluations (NFE)."""
     solver: Solver = "euler"
     grid: Grid = "uniform"
-    """The grid before sway. The pruned ones (EPSS) have 5, 6, 7, 10, 12 or 16 steps."""
+    """The time grid before sway sampling. The pruned grids (EPSS) have 5, 6, 7, 10, 12 or 16 steps."""
     sway: float = -1.0
-    """Below 0, steps crowd near the noise. 0 is off."""
+    """The sway sampling coefficient. Below 0, the steps are denser near the noise. 0 is off."""
     cfg_strength: float = 2.0
-    """Classifier-free guidance. 0 is off, and halves the work."""
+    """The strength of classifier-free guidance (CFG). 0 turns it off, which halves the work."""
 
     def __post_init__(self) -> None:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
@@ -52,7 +52,7 @@ class SamplingConfig:
             raise UserError(f"--cfg-strength must be 0 or more, not {self.cfg_strength}")
 
     def times(self) -> list[float]:
-        """From 0 (noise) to 1 (speech)."""
+        """Returns the time grid, from 0 (noise) to 1 (speech)."""
         points = _PRUNED[self.num_steps] if self.grid == "pruned" else range(self.num_steps + 1)
         even = [point / points[-1] for point in points]
         return [t + self.sway * (math.cos(math.pi / 2 * t) - 1 + t) for t in even]
@@ -61,7 +61,7 @@ class SamplingConfig:
 def integrate(
     velocity: "Callable[[Tensor, float], Tensor]", x: "Tensor", times: list[float], solver: Solver
 ) -> "Iterator[Tensor]":
-    """The state at each of `times`, starting with `x`."""
+    """Yields the ODE's state at each of `times`, starting with `x`."""
     yield x
     for t, end in pairwise(times):
         h = end - t

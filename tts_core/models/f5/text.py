@@ -1,4 +1,4 @@
-"""Text conditioning: from tokens to one vector a frame."""
+"""Text conditioning: from tokens to one vector per frame."""
 
 from typing import NamedTuple
 
@@ -18,22 +18,25 @@ class Text(NamedTuple):
     lengths: Tensor
     """[batch]"""
     durations: Tensor | None = None
-    """Frames a token, [batch, tokens], for aligned models. Zero for padding, and for tokens outside a crop."""
+    """Each token's duration in frames, [batch, tokens], for aligned models. Padding and tokens outside a crop get 0."""
 
     def rows(self) -> Tensor:
         return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)
 
 
 def token_frames(count: int, frames_per_token: float) -> Tensor:
-    """The frames of each of `count` tokens at a steady rate. At 3.75 a token, that is icefall's 4, 4, 4, 3."""
+    """Returns the durations of `count` tokens at a constant rate. At 3.75 frames each, that is icefall's 4, 4, 4, 3."""
     starts = torch.arange(count + 1, dtype=torch.float64) * frames_per_token
     return (starts - 1e-6).ceil().long().diff()
 
 
 def with_fillers(ids: Tensor, durations: Tensor) -> Tensor:
-    """One id a frame: each token on its first frame, and fillers on its others. A token with no frame is left out."""
-    spread, heard = ids.new_full((int(durations.sum()),), FILLER - 1), durations > 0
-    spread[(durations.cumsum(dim=0) - durations)[heard]] = ids[heard]
+    """Returns one id per frame: each token on its first frame, and fillers on the rest of its frames.
+
+    A token with a duration of zero is left out.
+    """
+    spread, has_frames = ids.new_full((int(durations.sum()),), FILLER - 1), durations > 0
+    spread[(durations.cumsum(dim=0) - durations)[has_frames]] = ids[has_frames]
     return spread
 
 
@@ -45,14 +48,14 @@ class _TextEncoder(nn.Module):
 
 
 class PaddedText(_TextEncoder):
-    """The paper's: the network has to find out for itself which token a frame belongs to."""
+    """The F5-TTS paper's text encoder. Tokens are padded with fillers, and the network learns the alignment itself."""
 
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__(arch)
         self.zero_fillers = arch.variant == "v1"
 
     def forward(self, text: Text, frame_mask: Tensor, drop: Tensor) -> Tensor:
-        """[batch, frames, text_dim]. Items with `drop` [batch] get fillers for their tokens."""
+        """Returns [batch, frames, text_dim]. Where `drop` [batch] is true, fillers replace the tokens, for CFG."""
         num_frames, dim = frame_mask.shape[1], self.text_embed.embedding_dim
         rows = F.pad(text.rows(), (0, num_frames - text.ids.shape[1]), value=FILLER)
         x = self.text_embed(rows.masked_fill(drop[:, None], FILLER))
@@ -68,7 +71,11 @@ class PaddedText(_TextEncoder):
 
 
 class AlignedText(_TextEncoder):
-    """The blocks run over the tokens; each frame takes its token's output, and learns where in the token it lies."""
+    """A text encoder with explicit durations.
+
+    The blocks run over the tokens. Each frame takes its token's output, plus an embedding of the token's duration and
+    of the frame's position within it.
+    """
 
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__(arch)

@@ -1,4 +1,4 @@
-"""The chat in which the LM is asked for speech: ChatML with no system turn, as in icefall."""
+"""The chat prompt that asks the LM for speech: ChatML with no system turn, as in icefall."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ TEMPLATE = (
     "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>{{ '\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant{{ '\n' }}{% endif %}"
 )
-"""The same chat, for `apply_chat_template` in plain transformers."""
+"""The same format as a chat template, for `apply_chat_template` in plain transformers."""
 
 
 def speech_token(code: int) -> str:
@@ -34,13 +34,13 @@ class Chat:
         self._reserved = {*special, *self.speech_ids, self.end_id, tokenizer.token_to_id(START)}
 
     def ids(self, text: str, tokens: Sequence[int] = ()) -> list[int]:
-        """The user's turn, then the assistant's, which is left open after the semantic `tokens`."""
+        """Returns the ids of the user's turn and the assistant's, which is left open after the semantic `tokens`."""
         self.check(text)
         opening = self.tokenizer.encode(f"{START}{USER}{text}{END}\n{START}{ASSISTANT}", add_special_tokens=False)
         return [*opening.ids, *(self.speech_ids[token] for token in tokens)]
 
     def check(self, text: str) -> None:
-        """Refuse what would be read as the unknown token, or as part of the chat's frame."""
+        """Raises a UserError if part of `text` would be encoded as an unknown, special or speech token."""
         alone = self.tokenizer.encode(text, add_special_tokens=False)
         parts = [
             text[slice(*span)] for each, span in zip(alone.ids, alone.offsets, strict=True) if each in self._reserved

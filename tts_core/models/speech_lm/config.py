@@ -10,14 +10,14 @@ MAX_NEW_TOKENS = 16384
 @dataclass(frozen=True)
 class LmSampling:
     top_k: int = 50
-    """A speech LM draws from this many likeliest tokens. 0 is off, and 1 is greedy."""
+    """A speech LM samples from this many of the most likely tokens. 0 is off, and 1 is greedy decoding."""
     top_p: float = 0.95
-    """And from the fewest of those that hold this much of their probability. 1 is off."""
+    """Nucleus sampling: of the top-k tokens, keep the fewest that hold this much of their probability. 1 is off."""
     temperature: float = 0.8
     repetition_penalty: float | None = None
     """Above 1, tokens that have come before are less likely. By default, that of the LM's generation config."""
     max_new_tokens: int = 1024
-    """For each chunk of the text. Speech that has not ended by then is kept, with the status truncated."""
+    """The most tokens to generate for each chunk of text. Speech that reaches it is kept, with the status truncated."""
 
     def __post_init__(self) -> None:
         if self.top_k < 0:

@@ -20,14 +20,14 @@ from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.sampling import sample_tokens
 
-_GPU_STEPS_BETWEEN_CHECKS = 8  # looking for finished rows makes the host wait for the device
+_GPU_STEPS_BETWEEN_CHECKS = 8  # checking for finished rows synchronises with the GPU
 
 
 class Generated(NamedTuple):
     tokens: Tensor
     """Semantic tokens, [tokens]."""
     ended: bool
-    """Whether the LM closed its turn, rather than ran out of room."""
+    """Whether the LM generated its end token, rather than reached the length limit."""
 
 
 def context_length(network: Any) -> float:
@@ -35,7 +35,10 @@ def context_length(network: Any) -> float:
 
 
 def cache_argument(network: Any) -> str:
-    """transformers is renaming it. A network with neither name would ignore the cache, and forget each token."""
+    """Returns the name of the network's KV cache argument, which transformers is renaming.
+
+    A network with neither name would silently ignore the cache, and lose all earlier tokens.
+    """
     for name in ("cache", "past_key_values"):
         if name in inspect.signature(network.forward).parameters:
             return name
@@ -44,18 +47,21 @@ def cache_argument(network: Any) -> str:
 
 @dataclass
 class _Rows:
-    """The requests that are still in the batch. A choice is a semantic token, or one past them for the end."""
+    """The decoding state of the requests that are still in the batch.
+
+    A "choice" is an index into the reduced output head: a semantic token, or the end token, which comes last.
+    """
 
     number: Tensor
     limit: Tensor
-    """The most tokens that each may write."""
+    """The most tokens that each row may generate."""
     last_position: Tensor
     mask: Tensor
-    """[rows, places in the cache]: all but the left padding."""
+    """The attention mask, [rows, cache positions], which is false only at the left padding."""
     seen: Tensor
-    """[rows, choices]"""
+    """Which choices have occurred already, for the repetition penalty, [rows, choices]."""
     draws: Tensor
-    """[rows, steps]"""
+    """Uniform random numbers for sampling, [rows, steps]."""
     done: Tensor
 
     def select(self, index: Tensor) -> "_Rows":
@@ -70,25 +76,25 @@ class _Step(nn.Module):
     def forward(
         self, ids: Tensor, positions: Tensor, mask: Tensor, cache: Any, seen: Tensor, draws: Tensor, config: LmSampling
     ) -> tuple[Tensor, Tensor]:
-        """Each row's choice, and whether its scores were finite."""
+        """Returns each row's sampled choice, and whether its logits were finite."""
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, self._cache_name: cache}
         logits = self.network(**inputs, use_cache=True).logits[:, -1]
         return sample_tokens(logits, seen, draws, config), logits.isfinite().all(dim=1)
 
 
 class Decoder:
-    """Takes over `network`, cutting its output head down to the speech tokens and the end token.
+    """Generates with `network`, whose output head it reduces in place to the speech tokens and the end token.
 
     At first the KV cache grows, and finished rows leave the batch. Once `compile_after` steps have been made, later
-    batches get a static cache, so that every step has the same shapes and addresses. A GPU then replays the step as
-    one CUDA graph, and a CPU compiles it.
+    batches get a static cache, so that every step has the same shapes and addresses. A GPU then replays the step as one
+    CUDA graph, and a CPU compiles it.
     """
 
     def __init__(self, network: Any, chat: Chat, compile_after: float = math.inf) -> None:
         self._network, self._device = network.eval().requires_grad_(False), network.device
         self._ids = torch.tensor([*chat.speech_ids, chat.end_id], device=self._device)
         self._end = len(chat.speech_ids)
-        network.set_output_embeddings(_rows_of(network.get_output_embeddings(), self._ids))
+        network.set_output_embeddings(_reduced_head(network.get_output_embeddings(), self._ids))
         self._module, self._steps_to_compiling, self._is_static = _Step(network), compile_after, False
         self._eager_step: Callable[..., tuple[Tensor, Tensor]] = self._module.forward
         self._step, self._lock = self._eager_step, threading.Lock()
@@ -101,7 +107,7 @@ class Decoder:
     def generate(
         self, prompts: Sequence[Sequence[int]], generators: Sequence[Generator], config: LmSampling
     ) -> list[Generated]:
-        """Continue each of `prompts`, given as the LM's ids. Each draws only on its own generator, on the CPU."""
+        """Continues each of `prompts`, given as the LM's ids. Each is sampled only with its own CPU generator."""
         with self._lock:  # all batches share the static cache
             if self._steps_to_compiling <= 0:
                 self._make_static()
@@ -115,7 +121,8 @@ class Decoder:
             CompiledBlocks([self._module], dynamic=False)
             self._step, self._is_static = self._module, True
         elif all(type(layer) is StaticLayer for layer in StaticCache(self._network.config, max_cache_len=1).layers):
-            # Other kinds of layer, such as a sliding window's, count on the host, which a replay would skip.
+            # Other kinds of cache layer, such as a sliding window's, keep a counter on the host, which a graph replay
+            # would not update.
             self.graphs = CudaGraphs(self._device)
             self._step, self._is_static = partial(self.graphs.call, self._eager_step), True
 
@@ -129,21 +136,21 @@ class Decoder:
         positions, width = (rows.mask[:, : ids.shape[1]].cumsum(dim=1) - 1).clamp(min=0), ids.shape[1]
         for step in range(max(limits)):
             mask = rows.mask if self._is_static else rows.mask[:, : width + step]
-            run = self._step if step else self._eager_step  # the prompts' pass is never compiled
+            run = self._step if step else self._eager_step  # the prefill is never compiled
             self._steps_to_compiling -= 1
             choice, is_finite = run(ids, positions, mask, cache, rows.seen, rows.draws[:, step].contiguous(), config)
             choices[rows.number, step] = choice.where(is_finite, -1).masked_fill(rows.done, self._end)
             rows.seen.scatter_(1, choice[:, None], True)
             rows.done |= (choice == self._end) | ~is_finite | (rows.limit <= step + 1)
-            # A finished row runs on for a while, and must stay within a table of positions.
+            # A finished row stays in the batch for a while, and must not run past the position embeddings.
             ids, positions = self._ids[choice][:, None], (positions[:, -1:] + 1).minimum(rows.last_position[:, None])
             if (step + 1) % self._check_period == 0:
-                going = (~rows.done).nonzero()[:, 0]
-                if not len(going):
+                unfinished = (~rows.done).nonzero()[:, 0]
+                if not len(unfinished):
                     break
-                if len(going) < len(ids) and not self._is_static:
-                    ids, positions, rows = ids[going], positions[going], rows.select(going)
-                    cache.reorder_cache(going)
+                if len(unfinished) < len(ids) and not self._is_static:
+                    ids, positions, rows = ids[unfinished], positions[unfinished], rows.select(unfinished)
+                    cache.reorder_cache(unfinished)
         if (choices < 0).any():
             raise UserError("the LM gave NaN or infinite scores: try --dtype float32, or an earlier checkpoint")
         written = [row[row != self._end] for row in choices[: len(prompts)].cpu()]
@@ -158,30 +165,33 @@ class Decoder:
         return int(min(config.max_new_tokens, context - len(prompt)))
 
     def _start(self, prompts: Sequence[Sequence[int]], draws: list[Tensor]) -> tuple[Tensor, _Rows, Any]:
-        """The prompts padded on the left, [rows, ids]; the rows; and an empty cache."""
+        """Returns the left-padded prompts [rows, ids], the rows' decoding state, and an empty KV cache."""
         ids = pad_sequence([torch.tensor(each) for each in prompts], True, -1, "left").to(self._device)
-        cache, num_rows, num_places = self._cache(len(ids), ids.shape[1] + max(map(len, draws)))
+        cache, num_rows, cache_length = self._cache(len(ids), ids.shape[1] + max(map(len, draws)))
         number = torch.arange(num_rows, device=self._device)
-        source = number.clamp(max=len(ids) - 1)  # a fixed batch is filled up with copies, which count as done
+        source = number.clamp(max=len(ids) - 1)  # a static batch is filled with copies, which count as done
         ids, limit = ids[source], torch.tensor([len(each) for each in draws], device=self._device)[source]
         rows = _Rows(
             number=number,
             limit=limit,
             last_position=(ids >= 0).sum(dim=1) + limit - 1,
-            mask=F.pad(ids >= 0, (0, num_places - ids.shape[1]), value=True),
+            mask=F.pad(ids >= 0, (0, cache_length - ids.shape[1]), value=True),
             seen=torch.stack([torch.isin(self._ids, row) for row in ids]),
             draws=pad_sequence(draws, batch_first=True).to(self._device)[source],
             done=number != source,
         )
         return ids.clamp(min=0), rows, cache
 
-    def _cache(self, num_rows: int, num_places: int) -> tuple[Any, int, int]:
-        """With its size, which may be larger. A static one is kept while batches fit, to spare compiling again."""
+    def _cache(self, num_rows: int, cache_length: int) -> tuple[Any, int, int]:
+        """Returns an empty KV cache with its numbers of rows and positions, which may be larger than requested.
+
+        A static cache is reused while batches fit in it, to avoid recompiling.
+        """
         from transformers import DynamicCache, StaticCache
 
         if not self._is_static:
-            return DynamicCache(config=self._network.config), num_rows, num_places
-        shape = max(num_rows, self._static_shape[0]), max(bucket(num_places, per_octave=4), self._static_shape[1])
+            return DynamicCache(config=self._network.config), num_rows, cache_length
+        shape = max(num_rows, self._static_shape[0]), max(bucket(cache_length, per_octave=4), self._static_shape[1])
         if shape == self._static_shape:
             self._static.reset()
         else:
@@ -191,7 +201,7 @@ class Decoder:
         return self._static, *shape
 
 
-def _rows_of(head: nn.Linear, rows: Tensor) -> nn.Linear:
+def _reduced_head(head: nn.Linear, rows: Tensor) -> nn.Linear:
     cut = nn.Linear(head.in_features, len(rows), bias=head.bias is not None, device="meta")
     cut.load_state_dict({name: weight[rows] for name, weight in head.state_dict().items()}, assign=True)
     return cut.requires_grad_(False)

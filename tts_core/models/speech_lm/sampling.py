@@ -1,4 +1,4 @@
-"""Choosing the next token from the LM's scores."""
+"""Sampling the next token from the LM's logits."""
 
 import math
 
@@ -9,17 +9,20 @@ from tts_core.models.speech_lm.config import LmSampling
 
 
 def sample_tokens(logits: Tensor, seen: Tensor, draws: Tensor, config: LmSampling) -> Tensor:
-    """An index for each row of `logits` [batch, choices], given which were `seen` and uniform `draws` [batch]."""
+    """Returns a sampled index for each row of `logits` [batch, choices].
+
+    `seen` marks the choices that get the repetition penalty, and `draws` [batch] are uniform random numbers.
+    """
     logits, penalty = logits.float(), config.repetition_penalty or 1
     if penalty != 1:
         logits = torch.where(seen, torch.where(logits > 0, logits / penalty, logits * penalty), logits)
     best, choices = logits.topk(min(config.top_k or logits.shape[1], logits.shape[1]))
-    shares = (best / config.temperature).softmax(dim=1)
+    probs = (best / config.temperature).softmax(dim=1)
     if config.top_p < 1:
-        shares = shares * (shares.cumsum(dim=1) - shares < config.top_p)
-    # In the order of the vocabulary: two near-equal scores swap ranks with the rounding of another batch.
+        probs = probs * (probs.cumsum(dim=1) - probs < config.top_p)
+    # Sample in vocabulary order, not by rank: rounding differences between batches can swap two nearly equal logits.
     choices, order = choices.sort()
-    shares = shares.gather(1, order)
-    bounds = shares.cumsum(dim=1).masked_fill(shares == 0, -math.inf)
+    probs = probs.gather(1, order)
+    bounds = probs.cumsum(dim=1).masked_fill(probs == 0, -math.inf)
     reached = bounds >= draws[:, None] * bounds.amax(dim=1, keepdim=True)
     return choices.gather(1, reached.int().argmax(dim=1, keepdim=True))[:, 0]

@@ -1,1 +1,1 @@
-"""SpeechTokenizer: a neural codec whose first layer of codes is taught to carry the content."""
+"""SpeechTokenizer: a neural codec whose first RVQ layer is distilled from a semantic teacher."""

@@ -1,4 +1,4 @@
-"""The shape of a SpeechTokenizer, under the names of upstream's config.json."""
+"""The hyperparameters of a SpeechTokenizer, named as in upstream's config.json."""
 
 import math
 from dataclasses import dataclass
@@ -26,22 +26,22 @@ class CodecArchitecture:
 
     sample_rate: int = 16000
     n_filters: int = 64
-    """Channels at the sample rate. Each stride doubles them."""
+    """The number of channels at the waveform's rate. Each downsampling stage doubles it."""
     strides: tuple[int, ...] = (8, 5, 4, 2)
-    """In the decoder's order. Their product is the samples a frame."""
+    """The strides, in the decoder's order. Their product is the hop length."""
     dimension: int = 1024
-    """Width of a code's vector."""
+    """The dimension of a codebook vector."""
     semantic_dimension: int = 768
-    """Width of the teacher's features."""
+    """The dimension of the teacher's features."""
     n_residual_layers: int = 1
     residual_kernel_size: int = 3
     dilation_base: int = 2
     lstm_layers: int = 2
     bidirectional: bool = True
-    """Of the encoder's LSTM."""
+    """Whether the encoder's LSTM is bidirectional."""
     activation: Literal["ELU", "Snake"] = "ELU"
     n_q: int = 8
-    """Layers of codes."""
+    """The number of RVQ layers (codebooks)."""
     codebook_size: int = 1024
 
     def __post_init__(self) -> None:

@@ -14,7 +14,7 @@ class Reconstruction(NamedTuple):
     audio: Tensor
     """[batch, samples], silent in the padding."""
     semantic: Tensor
-    """The first layer's guess at the teacher's features, [batch, frames, semantic_dimension]."""
+    """The teacher's features as predicted from the first RVQ layer, [batch, frames, semantic_dimension]."""
     commitment: Tensor
 
 
@@ -28,7 +28,10 @@ class SpeechTokenizer(nn.Module):
         self.transform = nn.Identity() if same_width else nn.Linear(arch.dimension, arch.semantic_dimension)
 
     def forward(self, audio: Tensor, num_samples: Tensor, may_start: bool = True) -> Reconstruction:
-        """`audio` is [batch, samples]. While `may_start` is false, a new model trains without its quantizer."""
+        """Reconstructs `audio` [batch, samples].
+
+        While `may_start` is false, a new model trains without its quantizer.
+        """
         latent = self.encoder(audio[:, None]).mT
         real_frames = length_mask(num_samples / self.arch.hop_length, latent.shape[1])
         quantized = self.quantizer(latent, real_frames, may_start)
@@ -37,18 +40,21 @@ class SpeechTokenizer(nn.Module):
         return Reconstruction(output, self.transform(quantized.first).float(), quantized.commitment)
 
     def blocks(self) -> list[nn.Module]:
-        """What to compile. The compiler cannot take the LSTMs."""
+        """Returns the residual blocks to compile. torch.compile does not support the LSTMs."""
         return [layer for layer in self.modules() if isinstance(layer, Residual)]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        """The kernels of all convolutions but those that touch the waveform."""
+        """Returns the weights that Muon updates: all convolution kernels except those that touch the waveform."""
         inner = [*self.encoder[1:].named_parameters(), *self.decoder[:-1].named_parameters()]
         return [weight for name, weight in inner if name.endswith("weight.original1")]
 
     def encode(self, audio: Tensor) -> Tensor:
-        """[batch, samples] to [layers, batch, frames]. No padding: the LSTM would carry it into every frame."""
+        """Encodes audio [batch, samples] to codes [layers, batch, frames].
+
+        The audio must not be padded, since the LSTM would carry the padding into every frame.
+        """
         return self.quantizer.encode(self.encoder(audio[:, None]).mT)
 
     def decode(self, codes: Tensor, first_layer: int = 0) -> Tensor:
-        """[layers, batch, frames] to [batch, frames * hop]."""
+        """Decodes codes [layers, batch, frames] to audio [batch, frames * hop]."""
         return self.decoder(self.quantizer.vectors(codes, first_layer).sum(dim=0).mT)[:, 0]

@@ -1,4 +1,4 @@
-"""Residual vector quantization, with codebooks that are moving averages of the vectors of all ranks."""
+"""Residual vector quantization (RVQ), with EMA codebooks that are updated from the vectors of all ranks."""
 
 from typing import NamedTuple
 
@@ -9,22 +9,26 @@ from torch import Tensor, nn
 
 DECAY = 0.99
 DEAD_SHARE = 0.1
-"""A code is replaced once it is used less than this share of its codebook's mean."""
+"""A code counts as dead, and is replaced, once its usage falls below this fraction of its codebook's mean."""
 KMEANS_VECTORS_PER_CODE = 4
 _KMEANS_ITERATIONS = 50
 
 
 class Quantized(NamedTuple):
-    """Gradients pass straight through `total` and `first`, [batch, frames, dimension], to the input."""
+    """The quantizer's output.
+
+    `total` is the sum of all layers and `first` is the first layer alone. Both are [batch, frames, dimension], with
+    straight-through gradients to the input.
+    """
 
     total: Tensor
     first: Tensor
     commitment: Tensor
-    """The mean squared distance from each layer's input to its code."""
+    """The commitment loss: the mean squared distance from each layer's input to its code."""
 
 
 class ResidualQuantizer(nn.Module):
-    """All its state is in buffers, which it keeps the same on all ranks by itself."""
+    """An RVQ whose state is all in buffers, which it synchronises across ranks by itself."""
 
     codebooks: Tensor
     sums: Tensor
@@ -44,11 +48,11 @@ class ResidualQuantizer(nn.Module):
 
     @property
     def started(self) -> bool:
-        """Whether k-means has made the codebooks."""
+        """Returns whether k-means has initialised the codebooks."""
         return bool(self.num_gathered == len(self.gathered))
 
     def encode(self, x: Tensor) -> Tensor:
-        """[batch, frames, dimension] to the codes of all layers, [layers, batch, frames]."""
+        """Encodes `x` [batch, frames, dimension] to the codes of all layers, [layers, batch, frames]."""
         residual, codes = x.detach().float(), []
         for codebook in self.codebooks:
             codes.append(_nearest(residual, codebook))
@@ -56,11 +60,14 @@ class ResidualQuantizer(nn.Module):
         return torch.stack(codes)
 
     def vectors(self, codes: Tensor, first_layer: int = 0) -> Tensor:
-        """[layers, batch, frames] to [layers, batch, frames, dimension]."""
+        """Returns the codebook vectors [layers, batch, frames, dimension] of `codes` [layers, batch, frames]."""
         return torch.stack([self.codebooks[first_layer + index, layer] for index, layer in enumerate(codes)])
 
     def forward(self, x: Tensor, mask: Tensor, may_start: bool = True) -> Quantized:
-        """Until the codebooks have started, `x` passes unchanged. Only frames in `mask` [batch, frames] count."""
+        """Quantizes `x`, which passes unchanged until the codebooks are initialised.
+
+        Only the frames in `mask` [batch, frames] count for the loss and the codebook updates.
+        """
         x = x.float()
         if not self._started_without_waiting():
             if self.training and may_start:
@@ -68,18 +75,19 @@ class ResidualQuantizer(nn.Module):
             return Quantized(x, x, x.new_zeros(()))
         codes = self.encode(x)
         vectors = self.vectors(codes)
-        reached = vectors.cumsum(dim=0)
-        errors = x - reached  # no straight-through here, or the layers after the first would get no gradient
+        partial_sums = vectors.cumsum(dim=0)
+        errors = x - partial_sums  # no straight-through here, or the layers after the first would get no gradient
         commitment = (errors.square().mean(dim=(0, 3)) * mask).sum() / mask.sum()
         if self.training:
-            self._learn((errors.detach() + vectors).flatten(1, 2), codes.flatten(1), mask.flatten().float())
-        through = x - x.detach()
-        return Quantized(reached[-1] + through, reached[0] + through, commitment)
+            self._update_codebooks((errors.detach() + vectors).flatten(1, 2), codes.flatten(1), mask.flatten().float())
+        straight_through = x - x.detach()
+        return Quantized(partial_sums[-1] + straight_through, partial_sums[0] + straight_through, commitment)
 
     def _started_without_waiting(self) -> bool:
-        """Reading the counter waits for the GPU, so it is read again only after gathering or loading a state dict.
+        """Returns a cached `started`, since reading the counter synchronises with the GPU.
 
-        It is read in the next pass, not in the one that gathers, because the loop restores the buffers after a trial.
+        The counter is read again only after gathering vectors or loading a state dict. That happens in the next forward
+        pass, not in the one that gathers, because the training loop restores the buffers after a trial batch.
         """
         if self._was_started is None:
             self._was_started = self.started
@@ -89,7 +97,7 @@ class ResidualQuantizer(nn.Module):
         self._was_started = None
 
     def _gather(self, vectors: Tensor) -> None:
-        """Keep vectors over several batches if need be: k-means needs more of them than there are codes."""
+        """Collects vectors for k-means, over several batches if necessary, since it needs more vectors than codes."""
         shares = [vectors[vectors.isfinite().all(dim=1)].cpu()] * _world_size()
         if _world_size() > 1:
             dist.all_gather_object(shares, shares[0])
@@ -99,9 +107,9 @@ class ResidualQuantizer(nn.Module):
         self.num_gathered += taken
         self._forget_counter()
         if self.started:
-            self._start()
+            self._init_with_kmeans()
 
-    def _start(self) -> None:
+    def _init_with_kmeans(self) -> None:
         residual = self.gathered.clone()
         for codebook, counts in zip(self.codebooks, self.counts, strict=True):
             codebook.copy_(residual[torch.randperm(len(residual))[: len(codebook)]])
@@ -115,14 +123,17 @@ class ResidualQuantizer(nn.Module):
             dist.broadcast(self.counts, 0)
         self.sums.copy_(self.codebooks * self.counts[..., None])
 
-    def _learn(self, inputs: Tensor, codes: Tensor, weights: Tensor) -> None:
-        """From each layer's `inputs` [layers, n, dimension] and `codes` [layers, n], of which `weights` [n] count."""
+    def _update_codebooks(self, inputs: Tensor, codes: Tensor, weights: Tensor) -> None:
+        """Makes one EMA update of the codebooks, and replaces dead codes.
+
+        `inputs` [layers, n, dimension] and `codes` [layers, n] are each layer's. `weights` [n] is 0 for padding.
+        """
         size = self.codebooks.shape[1]
         sums, counts = _totals(inputs, F.one_hot(codes, size) * weights[:, None])
-        spares = inputs[:, torch.multinomial(weights, size, replacement=True)]
+        replacements = inputs[:, torch.multinomial(weights, size, replacement=True)]
         if _world_size() > 1:
-            spares *= (torch.arange(size, device=spares.device) % _world_size() == dist.get_rank())[:, None]
-            for part in (sums, counts, spares):  # each code's spare comes from one rank
+            replacements *= (torch.arange(size, device=replacements.device) % _world_size() == dist.get_rank())[:, None]
+            for part in (sums, counts, replacements):  # each code's replacement comes from one rank
                 dist.all_reduce(part)
         usable = sums.isfinite().all()  # the loop skips such an update, and a NaN here would stay for ever
 
@@ -130,7 +141,7 @@ class ResidualQuantizer(nn.Module):
         mean = counts.mean(dim=1, keepdim=True)
         dead = counts < DEAD_SHARE * mean
         counts = torch.where(dead, mean, counts)
-        sums = torch.where(dead[..., None], spares * counts[..., None], sums)
+        sums = torch.where(dead[..., None], replacements * counts[..., None], sums)
         for buffer, new in ((self.sums, sums), (self.counts, counts), (self.codebooks, sums / counts[..., None])):
             buffer.copy_(torch.where(usable, new, buffer))
 
@@ -141,7 +152,7 @@ def _nearest(x: Tensor, codebook: Tensor) -> Tensor:
 
 
 def _totals(x: Tensor, membership: Tensor) -> tuple[Tensor, Tensor]:
-    """Each code's sum and count of `x` [..., n, dimension], given `membership` [..., n, codes]."""
+    """Returns each code's sum and count of `x` [..., n, dimension], given one-hot `membership` [..., n, codes]."""
     with torch.autocast(x.device.type, enabled=False):
         return membership.mT @ x, membership.sum(dim=-2)
 

@@ -1,4 +1,4 @@
-"""The SEANet encoder and decoder. All layers take and give [batch, channels, time]."""
+"""The SEANet encoder and decoder. All layers take and return [batch, channels, time]."""
 
 import math
 
@@ -10,13 +10,13 @@ from torch.nn.utils.parametrizations import weight_norm
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 
 _OUTER_KERNEL = 7
-# Speech has an RMS near 0.1. With these gains and no biases, a new network starts with unit-sized activations and a
-# quiet output. From PyTorch's default start the biases drown the signal, and a small model never learns.
+# Speech has an RMS near 0.1. With these gains and zero biases, a new network starts with unit-scale activations and a
+# quiet output. With PyTorch's default initialisation, the biases swamp the signal and a small model never learns.
 _INPUT_GAIN, _OUTPUT_GAIN = 8.0, 0.05
 
 
 def build_encoder(arch: CodecArchitecture) -> nn.Sequential:
-    """[batch, 1, samples] to [batch, dimension, ceil(samples / hop)]."""
+    """Returns the encoder, which maps [batch, 1, samples] to [batch, dimension, ceil(samples / hop)]."""
     width = arch.n_filters
     layers: list[nn.Module] = [_Conv(1, width, _OUTER_KERNEL, gain=_INPUT_GAIN)]
     for stride in reversed(arch.strides):
@@ -29,7 +29,7 @@ def build_encoder(arch: CodecArchitecture) -> nn.Sequential:
 
 
 def build_decoder(arch: CodecArchitecture) -> nn.Sequential:
-    """[batch, dimension, frames] to [batch, 1, frames * hop]."""
+    """Returns the decoder, which maps [batch, dimension, frames] to [batch, 1, frames * hop]."""
     width = arch.n_filters * 2 ** len(arch.strides)
     layers: list[nn.Module] = [_Conv(arch.dimension, width, _OUTER_KERNEL)]
     if arch.lstm_layers:
@@ -41,14 +41,14 @@ def build_decoder(arch: CodecArchitecture) -> nn.Sequential:
 
 
 class _Conv(nn.Conv1d):
-    """Pads by reflection, so that n positions give ceil(n / stride)."""
+    """A weight-normalised convolution with reflection padding, so that n positions give ceil(n / stride)."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, gain: float = 1.0
     ) -> None:
         super().__init__(inputs, outputs, kernel, stride, dilation=dilation)
         self.overlap = (kernel - 1) * dilation + 1 - stride
-        _normalize(self, gain)
+        _init_weight_norm(self, gain)
 
     def forward(self, x: Tensor) -> Tensor:
         right = self.overlap // 2
@@ -58,7 +58,9 @@ class _Conv(nn.Conv1d):
 class _Upsample(nn.ConvTranspose1d):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__(inputs, outputs, 2 * stride, stride)
-        _normalize(self, math.sqrt(stride / 2))  # here the norm is an input channel's, spread over `stride` outputs
+        _init_weight_norm(
+            self, math.sqrt(stride / 2)
+        )  # here the norm is an input channel's, spread over `stride` outputs
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         stride = self.stride[0]
@@ -89,7 +91,8 @@ class _Recurrent(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.permute(2, 0, 1).float()
-        with torch.autocast(x.device.type, enabled=False):  # cuDNN's may run in float16, whatever was asked for
+        # Under autocast, cuDNN's LSTM may run in float16 whatever the dtype.
+        with torch.autocast(x.device.type, enabled=False):
             output = self.lstm(x)[0]
         return (output + x.repeat(1, 1, 2 if self.lstm.bidirectional else 1)).permute(1, 2, 0)
 
@@ -111,13 +114,13 @@ def _residuals(arch: CodecArchitecture, width: int) -> list[nn.Module]:
     return [Residual(arch, width, arch.dilation_base**index) for index in range(arch.n_residual_layers)]
 
 
-def _normalize(conv: nn.Conv1d | nn.ConvTranspose1d, gain: float) -> None:
+def _init_weight_norm(conv: nn.Conv1d | nn.ConvTranspose1d, gain: float) -> None:
     assert conv.bias is not None
     nn.init.zeros_(conv.bias)
     nn.init.constant_(weight_norm(conv).get_parameter("parametrizations.weight.original0"), gain)
 
 
 def _reflect(x: Tensor, left: int, right: int) -> Tensor:
-    if shortfall := max(0, max(left, right) + 1 - x.shape[-1]):  # too short to mirror, without some zeros
+    if shortfall := max(0, max(left, right) + 1 - x.shape[-1]):  # too short to reflect, so zero-pad it first
         return _reflect(F.pad(x, (0, shortfall)), left, right)[..., :-shortfall]
     return F.pad(x, (left, right), mode="reflect") if left or right else x

@@ -11,10 +11,10 @@ class TacotronArchitecture:
     num_mels: int = 100
     num_voices: int = 1
     max_reduction: int = 2
-    """The most frames that one step of the decoder can make."""
+    """The largest reduction factor, which is the number of frames per decoder step."""
     embedding_dim: int = 256
     prenet_dim: int = 128
-    """Of the prenets' outputs and of the CBHG. The prenets' hidden layers and the encoder's output are twice that."""
+    """The width of the prenets' outputs and of the CBHG. Prenet hidden layers and the encoder output are twice that."""
     bank_size: int = 16
     attention_rnn_dim: int = 256
     attention_dim: int = 128

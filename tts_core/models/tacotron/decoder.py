@@ -1,4 +1,4 @@
-"""Tacotron's recurrence. No step reads a tensor on the host or draws a random number, so each compiles as one graph."""
+"""Tacotron's decoder. No step reads a tensor on the host or draws a random number, so each compiles as one graph."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -13,7 +13,7 @@ from tts_core.models.tacotron.noise import StepNoise
 
 
 class Memory(NamedTuple):
-    """All that attention needs and no step changes."""
+    """The attention's inputs that stay the same over all decoder steps."""
 
     values: Tensor
     """[batch, tokens, memory_dim]"""
@@ -21,7 +21,7 @@ class Memory(NamedTuple):
     """[batch, tokens, attention_dim]"""
     mask: Tensor
     direction: Tensor
-    """[attention_dim], along which the energy is measured."""
+    """The weight-normalised vector v of additive attention, [attention_dim]."""
 
 
 class LstmState(NamedTuple):
@@ -32,7 +32,7 @@ class LstmState(NamedTuple):
 class AttentionState(NamedTuple):
     lstm: LstmState
     weights: Tensor
-    """[batch, tokens]. They add up to 1, less what has moved on from the last token."""
+    """The attention weights, [batch, tokens]. They sum to 1, minus the mass that has moved past the last token."""
     context: Tensor
 
 
@@ -42,14 +42,17 @@ class State(NamedTuple):
 
 
 def _lstm(gates: Tensor, cell: Tensor) -> LstmState:
-    """The rest of torch's LSTMCell after its two products, of which the input's can be made for all steps at once."""
-    take_in, keep, new, give_out = gates.float().chunk(4, dim=-1)
-    cell = torch.addcmul(keep.sigmoid() * cell, take_in.sigmoid(), new.tanh())
-    return LstmState(give_out.sigmoid() * cell.tanh(), cell)
+    """Returns an LSTM cell's new state, given its gate pre-activations.
+
+    Unlike torch's LSTMCell, this lets the caller compute the input projection for all steps at once.
+    """
+    input_gate, forget_gate, candidate, output_gate = gates.float().chunk(4, dim=-1)
+    cell = torch.addcmul(forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.tanh())
+    return LstmState(output_gate.sigmoid() * cell.tanh(), cell)
 
 
 class Attention(nn.Module):
-    """At each step, a token's weight either stays or moves to the next token."""
+    """Stepwise monotonic attention: at each step, a token's weight either stays or moves to the next token."""
 
     def __init__(self, arch: TacotronArchitecture) -> None:
         super().__init__()
@@ -65,7 +68,7 @@ class Attention(nn.Module):
         return Memory(values, self.key(values), mask, self.gain * F.normalize(self.direction, dim=0))
 
     def forward(self, gates: Tensor, noise: Tensor, state: AttentionState, memory: Memory) -> AttentionState:
-        """One step. `gates` comes from `self.input`, and `noise` is [batch, tokens]."""
+        """Runs one step. `gates` comes from `self.input`, and `noise` is [batch, tokens]."""
         lstm = _lstm(gates + self.recurrent(torch.cat([state.lstm.hidden, state.context], dim=-1)), state.lstm.cell)
         energy = (self.query(lstm.hidden)[:, None] + memory.keys).tanh() @ memory.direction
         staying = state.weights * (energy.float() + self.bias + noise).sigmoid()
@@ -79,7 +82,7 @@ class ZoneoutLstm(nn.Module):
         self.input, self.recurrent = nn.Linear(dim, 4 * dim), nn.Linear(dim, 4 * dim, bias=False)
 
     def forward(self, gates: Tensor, zoneout: Tensor, state: LstmState) -> LstmState:
-        """One step. `gates` comes from `self.input`."""
+        """Runs one step. `gates` comes from `self.input`."""
         hidden, cell = _lstm(gates + self.recurrent(state.hidden), state.cell)
         return LstmState(hidden.lerp(state.hidden, zoneout), cell)
 
@@ -106,7 +109,10 @@ class Decoder(nn.Module):
         return State(attention, tuple(lstm(self.arch.decoder_dim) for _ in self.lstms))
 
     def forward(self, frame: Tensor, noise: StepNoise, state: State, memory: Memory) -> tuple[Tensor, State]:
-        """One step, from the last frame [batch, mels] to [batch, max_reduction, mels + 1]: frames with stop logits."""
+        """Runs one step from the previous `frame` [batch, mels], and returns the output and the new state.
+
+        The output is [batch, max_reduction, mels + 1]: the next frames, each with its stop logit.
+        """
         gates = self.attention.input(self.prenet(frame, noise.prenet))
         attention = self.attention(gates, noise.energy, state.attention, memory)
         x, lstms = self.input(torch.cat([attention.lstm.hidden, attention.context], dim=-1)), []
@@ -116,7 +122,7 @@ class Decoder(nn.Module):
         return self._frames(x), State(attention, tuple(lstms))
 
     def teacher_forced(self, frames: Tensor, noise: StepNoise, memory: Memory) -> tuple[Tensor, Tensor]:
-        """The outputs and attention weights of `forward` for each of `frames` [steps, batch, mels].
+        """Returns the outputs and attention weights that `forward` gives for each of `frames` [steps, batch, mels].
 
         With the inputs known, each layer can run through all steps before the next, with little left in its loop.
         """

@@ -16,7 +16,7 @@ class Prenet(nn.Module):
         self.hidden, self.out = nn.Linear(input_dim, 2 * dim), nn.Linear(2 * dim, dim)
 
     def forward(self, x: Tensor, dropout: Tensor) -> Tensor:
-        """`dropout` [..., 3 * dim] has the factors for both layers."""
+        """Applies both layers. `dropout` [..., 3 * dim] holds their scaled dropout masks."""
         first, second = dropout.split([self.hidden.out_features, self.out.out_features], dim=-1)
         return self.out(self.hidden(x).relu() * first).relu() * second
 
@@ -29,19 +29,21 @@ class CBHG(nn.Module):
         self.bank = nn.ModuleList(_ConvNorm(dim, dim, size) for size in range(1, bank_size + 1))
         self.project1, self.project2 = _ConvNorm(bank_size * dim, dim, 3), _ConvNorm(dim, dim, 3)
         self.highways = nn.ModuleList(nn.Linear(dim, 2 * dim) for _ in range(_NUM_HIGHWAYS))
-        # Two, since one bidirectional GRU would need packing, and so the lengths on the host.
+        # Two GRUs are used, since a bidirectional one would need packed sequences, and so the lengths on the host.
         self.onward, self.backward = (nn.GRU(dim, dim, batch_first=True) for _ in range(2))
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         bank = torch.cat([conv(x, mask) for conv in self.bank], dim=-1).relu() * mask[..., None]
-        pooled = bank.maximum(F.pad(bank[:, 1:], (0, 0, 0, 1)))  # the last token meets a zero, padded or not
+        # The last token is pooled with a zero, whether or not it is padded.
+        pooled = bank.maximum(F.pad(bank[:, 1:], (0, 0, 0, 1)))
         x = x + self.project2(self.project1(pooled, mask).relu(), mask)
         for highway in self.highways:
             gate, new = highway(x).chunk(2, dim=-1)
             x = x + (gate - 1).sigmoid() * (new.relu() - x)
         mirror = (mask.sum(dim=1, keepdim=True) - 1 - torch.arange(x.shape[1], device=x.device)).clamp(min=0)
         x = x.float()
-        # Under bfloat16, cuDNN's may run in float16, where small gradients vanish since nothing scales the loss.
+        # Under bfloat16 autocast, cuDNN's GRU may run in float16, where small gradients underflow since there is no
+        # loss scaling.
         with torch.autocast(x.device.type, enabled=False):
             return torch.cat([self.onward(x)[0], take(self.backward(take(x, mirror))[0], mirror)], dim=-1)
 
@@ -54,7 +56,7 @@ class Postnet(nn.Module):
         self.out = nn.Conv1d(dim, num_mels, _POSTNET_KERNEL)
 
     def forward(self, mel: Tensor, mask: Tensor) -> Tensor:
-        """What to add to `mel`."""
+        """Returns the residual to add to `mel`."""
         for conv in self.hidden:
             mel = F.dropout(conv(mel, mask).tanh(), _POSTNET_DROPOUT, self.training)
         return convolve(self.out, mel, mask)

@@ -1,4 +1,4 @@
-"""The randomness that stays on at inference. It is drawn ahead, so that the layers are plain functions of tensors."""
+"""The dropout and noise that stay on at inference. They are sampled ahead, so that the layers are deterministic."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,20 +15,20 @@ ZONEOUT = 0.1
 
 
 class StepNoise(NamedTuple):
-    """Each is [batch, width] for one step of the decoder, or [steps, batch, width]."""
+    """The decoder's random inputs. Each is [batch, width] for one step, or [steps, batch, width]."""
 
     prenet: Tensor
-    """Dropout's factors."""
+    """The prenet's scaled dropout masks."""
     zoneout: Tensor
-    """1 where a unit keeps its last state."""
+    """The zoneout mask, which is 1 where a unit keeps its previous state."""
     stop: Tensor
-    """Uniform, one a frame."""
+    """Uniform numbers for sampling the stop token, one per frame."""
     energy: Tensor
-    """Normal, one a token."""
+    """Gaussian noise for the attention energies, one value per token."""
 
 
 class Noise:
-    """From the global generator; or from one generator an item, whose numbers then do not depend on the batch."""
+    """Samples noise from the global generator, or from one generator per item to be independent of the batch."""
 
     def __init__(self, arch: TacotronArchitecture, mask: Tensor, generators: Sequence[Generator] | None) -> None:
         """`mask` [batch, tokens] marks the real tokens."""
@@ -36,7 +36,7 @@ class Noise:
         self._items = list(zip(generators, mask.sum(dim=1).tolist(), strict=True)) if generators else None
 
     def for_tokens(self) -> Tensor:
-        """Dropout's factors for the encoder's prenet, [batch, tokens, width]."""
+        """Returns the scaled dropout masks for the encoder's prenet, [batch, tokens, width]."""
         width = 3 * self._arch.prenet_dim
         if self._items is None:
             return _dropout(torch.rand(self._batch, self._tokens, width, device=self._device))
