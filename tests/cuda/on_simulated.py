@@ -1,6 +1,7 @@
 """What test_simulated.py runs in the simulated device's process."""
 
 import functools
+import gc
 from unittest import mock
 
 import torch
@@ -24,7 +25,8 @@ def set_up():
     discriminators._PERIODS, discriminators._STFT_SIZES, discriminators._RESOLUTIONS = (3,), (256,), (512,)
     discriminators._BAND_EDGES = (0.0, 0.5, 1.0)
     griffin_lim._ITERATIONS, averages._EMA_PERIOD = 2, 1
-    torch.amp.GradScaler = functools.partial(torch.amp.GradScaler, init_scale=64)  # as if it had settled
+    torch.amp.GradScaler = functools.partial(torch.amp.GradScaler, init_scale=16)  # as if it had settled
+    gc.freeze()
 
 
 def loop(name, inputs, folder, dtype):
@@ -47,6 +49,13 @@ def loop(name, inputs, folder, dtype):
 def with_counts(scenario, *args):
     with syncs.counting() as count:
         return scenario(*args), dict(count)
+
+
+def one_update(name, inputs, folder):
+    """Returns the host's waits in the whole run."""
+    with syncs.counting() as count:
+        training.train(name, inputs, folder, DEVICE, "bfloat16", "--max-steps", 1, "--oom-check", False)
+    return dict(count)
 
 
 def with_planted(target, replacement, job, *args):

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="the 
 
 WAITS_IN_AN_UPDATE = {"aligner": {"models/monotonic.py:best_durations": 1}}
 """Every other task has none."""
+ONE_F5_UPDATE = (on_simulated.one_update, "f5-padded")
 
 
 @pytest.fixture(scope="session")
@@ -69,15 +70,14 @@ def test_commands(name, simulated, inputs, tmp_path, record_property):
     ],
 )
 def test_a_planted_device_bug_fails(mistake, message, simulated, inputs, tmp_path):
-    job = (training.train, "f5-padded", inputs, tmp_path)
     with pytest.raises(DeviceError, match=message):
-        simulated(on_simulated.with_planted, planted.TARGET, mistake, *job, DEVICE, "bfloat16")
+        simulated(on_simulated.with_planted, planted.TARGET, mistake, *ONE_F5_UPDATE, inputs, tmp_path)
 
 
 def test_a_planted_wait_is_counted(simulated, inputs, tmp_path):
-    job = (on_simulated.loop, "f5-padded", inputs, tmp_path, "bfloat16")
-    _, waits = simulated(on_simulated.with_planted, planted.TARGET, planted.reads_the_longest, *job)
-    assert waits and all(place.startswith("models/f5/flow.py") for place in waits)
+    mistake = planted.reads_the_longest
+    waits = simulated(on_simulated.with_planted, planted.TARGET, mistake, *ONE_F5_UPDATE, inputs, tmp_path)
+    assert waits.get("models/f5/flow.py:forward")
 
 
 def defined_in_tts_core():

@@ -53,6 +53,11 @@ def _lm(inputs, exp_dir, *args):
     return tiny_lm.lm_flags(inputs.few_words, *own, *args)
 
 
+def _tacotron(inputs, exp_dir, *args):
+    own = ("--reduction-factor", 24, "--final-reduction-factor", 16, "--reduction-steps", 2)  # so few decoder steps
+    return tacotron_flags(inputs.tones / "fbank", exp_dir, *own, *args)
+
+
 def _vocoder(generator):
     own = ("--generator", generator, "--mel-only-steps", 0, "--stft-weight", 1)
     return lambda inputs, exp_dir, *args: vocoder_flags(inputs.codec_corpus / "cuts", exp_dir, *own, *args)
@@ -70,7 +75,7 @@ TRAININGS = {
     "f5-token": _token_f5,
     "speech-lm": _lm,
     "speech-lm-guided": lambda *args: _lm(*args, "--guidance-weight", 1),
-    "tacotron": lambda inputs, *args: tacotron_flags(inputs.tones / "fbank", *args, "--reduction-steps", 2),
+    "tacotron": _tacotron,
     "vocos": _vocoder("vocos-tiny"),
     "bigvgan": _vocoder("bigvgan-tiny"),
     "codec": _codec,
@@ -156,13 +161,14 @@ def _backward(task, batch, device, dtype):
 
 def loop(name, inputs, folder, device, dtype, last=None):
     """Train for `last` updates, with validation, samples and averages; go back one and make it again; export."""
-    last = last or (12 if dtype == "float16" else 4)  # its first updates are skipped while the loss scale falls
+    last = last or (14 if dtype == "float16" else 4)  # the codec skips ten updates while its loss scale falls
     settings = ("--max-steps", last, "--save-every-n", last - 1, "--save-every-n-epochs", 100)
     settings += ("--average-period", 1, "--ema-decay", 0.9)
-    train(name, inputs, folder, device, dtype, *settings, "--sample-interval", last, "--oom-check", True)
+    plain = ("--sample-interval", 0, "--oom-check", False)
+    whole = ("--sample-interval", last, "--oom-check", True) if dtype != "float16" else plain  # once is enough
+    train(name, inputs, folder, device, dtype, *settings, *whole)
     start, unbroken = (load_checkpoint(folder / f"checkpoint-{step}.pt") for step in (last - 1, last))
-    again = ("--start-batch", last - 1, "--sample-interval", 0, "--oom-check", False)
-    task = train(name, inputs, folder, device, dtype, *settings, *again)
+    task = train(name, inputs, folder, device, dtype, *settings, *plain, "--start-batch", last - 1)
     resumed = load_checkpoint(folder / f"checkpoint-{last}.pt")
 
     def change(checkpoint, key):
