@@ -18,7 +18,10 @@ __all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 
 
 def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto") -> "Voice":
-    """Open a bundle, from a folder or a hub name. `vocoder` overrides the one that it names."""
+    """Loads a model bundle from a folder or a Hugging Face Hub name.
+
+    `vocoder` overrides the bundle's default vocoder.
+    """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.base.devices import pick_device
     from tts_core.synthesizers.config import SpeakConfig
@@ -30,7 +33,7 @@ def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str =
 
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
-    """Open a SpeechTokenizer bundle, from a folder or a hub name."""
+    """Loads a SpeechTokenizer bundle from a folder or a Hugging Face Hub name."""
     from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import read_bundle
     from tts_core.synthesizers.codec import Codec
@@ -40,7 +43,11 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
 
 
 def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
-    """`griffin-lim`, a folder or a hub name, as a module on the CPU. One made for another mel is refused."""
+    """Loads a vocoder as a module on the CPU.
+
+    `name` is `griffin-lim`, a folder or a Hugging Face Hub name. A vocoder that was trained on mel settings other than
+    `mel` raises a UserError.
+    """
     from tts_core.audio.config import mel_named
     from tts_core.pretrained import vocoders
 
@@ -49,7 +56,7 @@ def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
 
 
 def log_mel(audio: str | Path, *, mel: "MelName" = "vocos") -> "Tensor":
-    """The log-mel spectrogram of a recording, [mels, frames], as vocoders take it."""
+    """Returns the log-mel spectrogram of a recording, [mels, frames], in the layout that vocoders take."""
     from tts_core.audio.config import mel_named
     from tts_core.audio.io import read_audio
     from tts_core.audio.mel import log_mel

@@ -1,4 +1,4 @@
-"""All that a recipe's scripts import. Nothing here loads torch before the flags are read."""
+"""Everything that a recipe's scripts import. Nothing here imports torch before the flags are parsed."""
 
 from dataclasses import replace
 
@@ -63,5 +63,5 @@ def run_training(flags: TaskFlags) -> None:
 
 
 def run_inference(flags: InferFlags) -> None:
-    """As tts-core synthesize, except that --text or --source-audio takes the place of the recipe's test set."""
+    """Run tts-core synthesize. --text or --source-audio replaces the recipe's default test set."""
     synthesize.run(replace(flags, input=None, output_dir=None) if flags.is_single else flags)

@@ -29,7 +29,8 @@ OPTIM = OptimConfig(betas=(0.9, 0.99), weight_decay=0, max_grad_norm=0)
 
 class Sizes(NamedTuple):
     arch: CodecArchitecture
-    """The discriminators always have the published size, the only one that the package builds."""
+    """The generator's architecture. The discriminators always have the published size, the only one the package
+    builds."""
     batch_size: int
     crop_s: float
     num_workers: int
@@ -72,22 +73,25 @@ def _peer(setup: Setup, sizes: Sizes, weights: Path, batches: Sequence[TeacherBa
     stopwatch, loss = Stopwatch(setup, sizes.repeats), peer_module("speechtokenizer", "trainer.loss")
     kinds, codec = (peer_module("speechtokenizer", name) for name in ("discriminators", "model"))
     generator = codec.SpeechTokenizer.load_from_checkpoint(weights.with_name("config.json"), weights).to(setup.device)
-    judges = nn.ModuleDict(
+    discriminators = nn.ModuleDict(
         {
             "mpd": kinds.MultiPeriodDiscriminator(),
             "msd": kinds.MultiScaleDiscriminator(),
             "mstftd": kinds.MultiScaleSTFTDiscriminator(32),
         }
     )
-    randomized(judges).to(setup.device)
-    of_judges, of_generator = (
-        torch.optim.Adam(net.parameters(), OPTIM.base_lr, OPTIM.betas) for net in (judges, generator)
+    randomized(discriminators).to(setup.device)
+    disc_optimizer, gen_optimizer = (
+        torch.optim.Adam(net.parameters(), OPTIM.base_lr, OPTIM.betas) for net in (discriminators, generator)
     )
     for batch in stopwatch.over(batches, _real_frames):
         real, teacher = (each.to(setup.device, non_blocking=True) for each in (batch.audio[:, None], batch.teacher))
         fake, commitment, semantic = generator(real)
-        _update(of_judges, [loss.discriminator_loss(*judge(real, fake.detach())[:2]) for judge in judges.values()])
-        disc_outputs, shares = [judge(real, fake) for judge in judges.values()], LossConfig()
+        _update(
+            disc_optimizer,
+            [loss.discriminator_loss(*disc(real, fake.detach())[:2]) for disc in discriminators.values()],
+        )
+        disc_outputs, shares = [disc(real, fake) for disc in discriminators.values()], LossConfig()
         terms = [
             *(
                 loss.adversarial_loss(disc_output[1]) + loss.feature_loss(*disc_output[2:])
@@ -98,7 +102,7 @@ def _peer(setup: Setup, sizes: Sizes, weights: Path, batches: Sequence[TeacherBa
             shares.commitment_weight * commitment,
             shares.distill_weight * loss.d_axis_distill_loss(semantic, teacher),
         ]
-        _update(of_generator, terms)
+        _update(gen_optimizer, terms)
     return stopwatch.figures
 
 
@@ -114,7 +118,7 @@ def _mel(scale: int) -> dict[str, Any]:
 
 
 def _write_generator(folder: Path, arch: CodecArchitecture) -> Path:
-    """The package's, which both sides load. It has codebooks already, so that neither runs k-means."""
+    """Saves the package's generator for both sides to load. Its codebooks are initialised, so neither runs k-means."""
     torch.manual_seed(0)
     generator = peer_module("speechtokenizer", "model").SpeechTokenizer(asdict(arch))
     for book in (layer._codebook for layer in generator.quantizer.vq.layers):

@@ -55,7 +55,7 @@ def _train(setup: Setup, sizes: Sizes, data: DataConfig) -> Figures:
 
 
 def _write_aligned(folder: Path, sizes: Sizes) -> Path:
-    """Cuts of 6 to 14 s whose tokens come at a steady rate, with an untrained aligner. Returns their folder."""
+    """Writes cuts of 6 to 14 s with evenly spaced tokens, and an untrained aligner. Returns their folder."""
     cuts = []
     for cut in DataConfig(write_speech(folder, 6, 14, sizes.num_cuts)).cuts("train"):
         text = transcript(cut)

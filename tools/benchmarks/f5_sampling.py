@@ -1,4 +1,4 @@
-"""F5 Base sampling with guidance, from a prompt's mel to the new mel, against f5-tts's `sample`."""
+"""F5 Base sampling with CFG, from a prompt's mel to the new mel, against f5-tts's `sample`."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Sizes(NamedTuple):
     sampling: SamplingConfig
     dtype: torch.dtype
     repeats: dict[int, Repeats]
-    """By the batch size."""
+    """The repeat counts for each batch size."""
 
 
 SIZES = {
@@ -57,7 +57,7 @@ class Requests(NamedTuple):
     prompt: Tensor
     """[batch, frames, mels]"""
     num_frames: Tensor
-    """With the prompt's."""
+    """The total number of frames of each request, including the prompt."""
     text: Text
 
     def new_seconds(self) -> float:
@@ -66,7 +66,7 @@ class Requests(NamedTuple):
 
 def compare(setup: Setup, batch_size: int) -> Comparison:
     sizes = SIZES[setup.sizes]
-    peer_module("f5_tts", "model")  # now, so that it is neither side's memory
+    peer_module("f5_tts", "model")  # import it now, so that it counts towards neither side's memory
     return Comparison("s of speech/s", _ours(setup, sizes, batch_size), _peer(setup, sizes, batch_size))
 
 

@@ -41,13 +41,13 @@ SIZES = {
 
 def compare(setup: Setup, size: Size) -> Comparison:
     sizes = SIZES[setup.sizes]
-    peer_module("f5_tts", "model")  # now, so that it is neither side's memory
+    peer_module("f5_tts", "model")  # import it now, so that it counts towards neither side's memory
     ours, arch, batches = _ours(setup, sizes, size)
     return Comparison("frames/s", ours, _peer(setup, sizes, arch, batches))
 
 
 def peer_f5(arch: F5Architecture) -> nn.Module:
-    """With the settings of its F5TTS_v1 configs, whose attention does not mask the padding."""
+    """Builds f5-tts's model with the settings of its F5TTS_v1 configs, whose attention has no padding mask."""
     dit = peer_module("f5_tts", "model.backbones.dit").DiT(
         dim=arch.dim,
         depth=arch.depth,

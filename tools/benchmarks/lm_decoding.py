@@ -27,7 +27,7 @@ class Sizes(NamedTuple):
     sampling: LmSampling
     dtype: torch.dtype
     repeats: dict[int, Repeats]
-    """By the batch size."""
+    """The repeat counts for each batch size."""
 
 
 SIZES = {
@@ -67,7 +67,8 @@ SIZES = {
 
 def compare(setup: Setup, batch_size: int) -> Comparison:
     sizes = SIZES[setup.sizes]
-    require("transformers.models.qwen2.modeling_qwen2", "llm")  # now, so that it is neither side's memory
+    # Import it now, so that it counts towards neither side's memory.
+    require("transformers.models.qwen2.modeling_qwen2", "llm")
     return Comparison("tokens/s", _ours(setup, sizes, batch_size), _peer(setup, sizes, batch_size))
 
 
@@ -75,7 +76,8 @@ def _ours(setup: Setup, sizes: Sizes, batch_size: int) -> Figures:
     chat, stopwatch, network = _chat(sizes), Stopwatch(setup, sizes.repeats[batch_size]), _network(setup, sizes)
     decoder = Decoder(network, chat, compile_after=0 if setup.compile else math.inf)
     head = network.get_output_embeddings()
-    head.bias = nn.Parameter(head.weight.new_tensor([0] * sizes.num_speech_ids + [-1e4]), False)  # so that none ends
+    # So that no row ends early.
+    head.bias = nn.Parameter(head.weight.new_tensor([0] * sizes.num_speech_ids + [-1e4]), False)
     generators = [torch.Generator().manual_seed(row) for row in range(batch_size)]
     for prompts in _timed_prompts(stopwatch, sizes, batch_size):
         assert not any(each.ended for each in decoder.generate(prompts, generators, sizes.sampling))

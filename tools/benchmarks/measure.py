@@ -1,4 +1,4 @@
-"""Timing one side of a row."""
+"""Measuring the throughput and memory of one implementation in a benchmark: ours, or the upstream peer's."""
 
 import ctypes
 import gc
@@ -29,7 +29,7 @@ class Setup:
     compile: bool
     profile: bool
     folder: Path
-    """Empty at the start of each row."""
+    """A scratch folder, which is empty at the start of each benchmark."""
 
 
 class Repeats(NamedTuple):
@@ -45,7 +45,7 @@ class Figures(NamedTuple):
     warm_up_s: float
     peak_gib: float | None
     data_wait: float
-    """The share of the timed part that went on waiting for the next piece of work."""
+    """The fraction of the timed period that was spent waiting for the next input."""
 
 
 class Comparison(NamedTuple):
@@ -55,7 +55,7 @@ class Comparison(NamedTuple):
 
 
 class Stopwatch:
-    """Make it before the network, whose weights count as memory."""
+    """Measures throughput and peak memory. Create it before the network, so that the weights are counted."""
 
     figures: Figures
 
@@ -71,7 +71,7 @@ class Stopwatch:
         self._started = self._now()
 
     def over(self, work: Iterable[Work], amount: Callable[[Work], float]) -> Iterator[Work]:
-        """Hand out as much of `work` as the repeats ask for, and time the loop that takes it."""
+        """Yields the warm-up and timed items of `work`, and times the loop that consumes them."""
         work, started = iter(work), self._started or self._now()
         if self._setup.device.type == "cuda":  # leave out the loop's one check of compiled blocks against eager ones
             torch.cuda.reset_peak_memory_stats(self._setup.device)
@@ -100,7 +100,10 @@ class Stopwatch:
 
 @torch.no_grad()
 def randomized(net: Net) -> Net:
-    """Weights of the same name and shape get the same values. New models have layers of zeros."""
+    """Fills `net` with random weights, since new models have zero-initialised layers.
+
+    Parameters of the same name and shape get the same values in every network.
+    """
     for name, weight in net.named_parameters():
         scale = (weight.numel() / len(weight)) ** -0.5 if weight.ndim > 1 else 0.1
         weight.normal_(std=scale, generator=torch.Generator().manual_seed(derive_seed(name)))
@@ -114,7 +117,7 @@ def _watch_gpu_memory(device: torch.device) -> Callable[[], float]:
 
 
 def _watch_host_memory() -> Callable[[], float | None]:
-    """By how much the resident size rises. Only Linux with glibc can tell."""
+    """Returns a function that gives the peak growth of resident memory in GiB, or None except on Linux with glibc."""
 
     def gib(field: str) -> float:
         return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) / 2**20

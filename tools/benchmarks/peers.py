@@ -21,7 +21,7 @@ _UNUSED = {
 
 
 def are_installed() -> bool:
-    """In their own folder, or anywhere else that Python looks."""
+    """Returns whether every upstream package is in the peers folder, or elsewhere on Python's path."""
     return all((PEERS / package).is_dir() or find_spec(package) for package in _UNUSED)
 
 
@@ -32,7 +32,7 @@ def install() -> None:
 
 
 def peer_module(package: str, module: str) -> ModuleType:
-    """Such as ("f5_tts", "model.cfm")."""
+    """Imports a module of an upstream package, as in `peer_module("f5_tts", "model.cfm")`."""
     if str(PEERS) not in sys.path:
         sys.path.append(str(PEERS))
     sys.modules.setdefault(_UNUSED[package], MagicMock())

@@ -36,13 +36,13 @@ class Flags:
     """Print a Markdown table. Each group of rows is measured in a process of its own."""
 
     num_cuts: tuple[int, ...] = (100_000, 1_000_000)
-    """A column each. Inference gets a tenth as many requests."""
+    """The corpus sizes, one per column. Inference gets a tenth as many requests."""
     work_dir: Path | None = None
-    """Needs 1 GB for each million cuts. By default, the system's temporary folder."""
+    """The scratch folder, which needs 1 GB per million cuts. By default, the system's temporary folder."""
 
 
 def write_corpus(path: Path, count: int) -> None:
-    """Cuts of 1 to 15 s, whose audio does not exist: reading any would fail."""
+    """Writes a manifest of cuts of 1 to 15 s. Their audio does not exist, so any attempt to read it fails."""
     rng = random.Random(0)
     with gzip.open(path, "wt", compresslevel=1) as file:
         for number in range(count):
@@ -64,7 +64,7 @@ def peak_memory_mb() -> float:
 
 
 def prepare(folder: Path, _count: int) -> Figures:
-    """All but the work on the audio, which costs the same for each cut."""
+    """Times corpus preparation without the audio processing, which costs the same for each cut."""
     started = time.monotonic()
     tts_core(["split", str(folder / "all.jsonl.gz"), "--output-dir", str(folder / "cuts")])
     source = manifest_path(folder / "cuts", "train")
@@ -78,7 +78,7 @@ def _unchanged(_device: torch.device) -> Extract:
 
 
 def load(folder: Path, _count: int) -> Figures:
-    """As a run with --num-epochs starts, and then as it resumes near the end of its first epoch."""
+    """Times the loader as a run with --num-epochs starts, and as it resumes near the end of its first epoch."""
     collated: list[Sequence[Cut]] = []
     imports_mb = peak_memory_mb()
     config, started = DataConfig(folder, num_workers=0), time.monotonic()
@@ -99,7 +99,7 @@ def load(folder: Path, _count: int) -> Figures:
 
 
 class Noise:
-    """Each result holds 1 MB, of which the first 1,000 samples are written, to spare the disk."""
+    """A synthesizer of noise. Each result holds 1 MB, but only 1,000 samples are written, to spare the disk."""
 
     fingerprint = ""
 

@@ -37,7 +37,7 @@ SETTINGS: dict[str, dict[str, str]] = {
     "one thread": {"OMP_NUM_THREADS": "1"},
     "tts-core": {},
 }
-SETTLING_S = 0.6  # not timed, since to a waiting worker the turn before its own looked like a busy machine
+SETTLING_S = 0.6  # not timed, because an idle worker sees the previous worker's turn as a busy machine
 WORD_S = 0.45
 SAMPLE_RATE = 24000
 
@@ -49,9 +49,9 @@ class Flags:
     works: tuple[Work, ...] = ("training", "synthesis")
     turn_s: float = 2.0
     num_turns: int = 3
-    """The median is shown."""
+    """The number of timed turns per setting. Their median is shown."""
     worker_dir: Path | None = None
-    """Given by the benchmark to its own processes."""
+    """Internal: the folder that the benchmark passes to its worker processes."""
 
 
 def _measure(flags: Flags, folder: Path) -> None:
@@ -96,18 +96,18 @@ def _process(*args: str, env: Mapping[str, str] | None = None) -> Iterator["subp
 
 
 def _turns() -> Iterator[None]:
-    """A worker advances this before each piece of work. It waits for each turn, and prints the turn's rate."""
+    """Yields once per piece of work during each turn that is requested on stdin, and prints the turn's rate."""
     for line in sys.stdin:
         started, count = time.perf_counter(), 0
         while (elapsed_s := time.perf_counter() - started) < float(line):
             yield
             count += 1
         print(count / elapsed_s, flush=True)
-    raise SystemExit  # the benchmark has gone
+    raise SystemExit  # the parent process has closed stdin
 
 
 def _prepare(folder: Path) -> None:
-    """Noise with the demo's texts, through the demo's steps, to a bundle. The models are barely trained."""
+    """Runs the demo's steps on noise with the demo's texts, and exports a barely trained bundle."""
     texts = digit_strings(300)
     for number, text in enumerate(texts):
         num_samples = round(WORD_S * len(text.split()) * SAMPLE_RATE)
@@ -127,7 +127,7 @@ def _prepare(folder: Path) -> None:
 
 
 def _train(folder: Path, exp_dir: Path, max_steps: int, turns: Iterator[None]) -> None:
-    """In the real loop, with the demo's model and batch size."""
+    """Trains in the real training loop, with the demo's model and batch size."""
 
     class TimedTask(F5Task):
         def losses(self, *args: Any, **kwargs: Any) -> Any:

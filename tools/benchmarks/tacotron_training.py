@@ -20,7 +20,7 @@ class Sizes(NamedTuple):
     num_workers: int
     repeats: Repeats
     eager_repeats: Repeats
-    """Fewer on a GPU, where there are no CUDA graphs to record."""
+    """The repeat counts without --compile. They are lower on a GPU, since no CUDA graphs need recording."""
 
 
 SIZES = {

@@ -45,7 +45,7 @@ def write_manifests(folder: Path, cuts: Sequence[Cut]) -> Path:
 
 
 def write_speech(folder: Path, shortest_s: float, longest_s: float, count: int) -> Path:
-    """Cuts of ragged lengths with random letters, all read from one stored mel. Gives the manifests' folder."""
+    """Writes cuts of varied lengths with random letters as text, all sharing one stored mel. Returns their folder."""
     whole, rng, cuts = noise_cut(folder, longest_s, MEL.sample_rate), random.Random(0), []
     [whole] = with_mels([(whole, cut_mel(whole, MEL, on_the_fly=True))], MEL, folder / "mels")
     for number in range(count):
@@ -58,7 +58,7 @@ def write_speech(folder: Path, shortest_s: float, longest_s: float, count: int) 
 
 
 def only_updates(exp_dir: Path, dtype: Dtype, compile: bool) -> TrainConfig:
-    """A long run that averages its weights as often as any recipe does. The peers' steps keep no average."""
+    """Returns the config of a long run that averages its weights as often as any recipe. The peers keep no average."""
     return TrainConfig(
         exp_dir,
         max_steps=10**6,
@@ -79,14 +79,14 @@ def run_loop(
     stopwatch: Stopwatch,
     amount: Callable[[Any], float],
 ) -> list[Any]:
-    """Train until the stopwatch has its figures. Gives the batches, for the peer."""
+    """Trains until the stopwatch has its figures. Returns the batches, so that the peer can train on the same ones."""
     batches = []
 
     def timed(loading: Iterator[LoadedBatch]) -> Iterator[LoadedBatch]:
         for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
             batches.append(loaded.batch)
             yield loaded
-        raise _Enough  # before the loop saves and validates
+        raise _TimingFinished  # before the loop saves and validates
 
     class TimedLoader(TrainLoader[Any]):
         def epochs(self, *args: Any, **kwargs: Any) -> Generator[Iterator[LoadedBatch], None, None]:
@@ -98,10 +98,10 @@ def run_loop(
         ValidLoader(data.cuts("valid"), task.collate, data),
     )
     stopwatch.start()  # the loop compiles before it asks for a batch
-    with suppress(_Enough):
+    with suppress(_TimingFinished):
         train(task, *loaders, config, World(device=setup.device))
     return batches
 
 
-class _Enough(Exception):
+class _TimingFinished(Exception):
     pass

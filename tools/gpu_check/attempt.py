@@ -1,4 +1,4 @@
-"""One start of one part: its commands, their log and their time limit."""
+"""One attempt at one part of the GPU check: its commands, their log and their time limit."""
 
 import math
 import os
@@ -19,24 +19,24 @@ _SAVE_PERIOD_S = 5
 
 
 class Stopped(Exception):
-    """The part's time is up. A rerun goes on with it."""
+    """Raised when the part's time is up. A rerun resumes the part."""
 
 
 class Failed(Exception):
-    """The message says how."""
+    """Raised when a part fails, with the reason as its message."""
 
 
 @dataclass
 class Attempt:
     figures: dict[str, Any]
-    """The part's results. They start as an earlier attempt left them."""
+    """The part's results, starting from those that an earlier attempt saved."""
     save: Callable[[], None]
     log_path: Path
     work_dir: Path
-    """This part's own."""
+    """The scratch folder of this part alone."""
     env: Mapping[str, str]
     deadline: float
-    """On the clock of time.monotonic()."""
+    """The value of time.monotonic() at which the part is stopped."""
 
     def call(
         self,
@@ -46,9 +46,9 @@ class Attempt:
         clock: str | None = None,
         budget_s: float = math.inf,
     ) -> int:
-        """Run a command, give its exit status, and add its wall time to the figure `clock`.
+        """Runs a command, returns its exit status, and adds its wall time to `figures[clock]`.
 
-        After `budget_s`, the command alone gets SIGTERM, and not its children, which it may need to save its work.
+        After `budget_s`, SIGTERM goes to the command alone and not to its children, which it may need to save its work.
         """
         command = list(map(str, words))
         if time.monotonic() >= self.deadline:

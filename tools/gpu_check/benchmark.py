@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from tools.benchmarks import peers
 from tools.gpu_check.attempt import Attempt
 from tools.gpu_check.config import Flags
-from tools.gpu_check.runner import Obstacle, Part
+from tools.gpu_check.runner import Part, SkipReason
 
 
 class Target(NamedTuple):
-    """On an H100, against the peer."""
+    """The speed-up and memory use to reach on an H100, relative to the upstream package."""
 
     ratio: float
     memory_share: float | None = None
@@ -43,11 +43,11 @@ def parts(flags: Flags) -> list[Part]:
     return [Part(f"bench-{row}", partial(_measure, flags, row), skip_reason=_lacks_peers) for row in TARGETS]
 
 
-def _lacks_peers() -> Obstacle | None:
-    """The benchmark would install them."""
+def _lacks_peers() -> SkipReason | None:
+    """Returns a reason to skip if the upstream packages are missing, since the benchmark would try to download them."""
     if peers.are_installed():
         return None
-    return Obstacle(f"for the upstream packages in {peers.PEERS}: tools/install.sh --dev installs them")
+    return SkipReason(f"for the upstream packages in {peers.PEERS}: tools/install.sh --dev installs them")
 
 
 def _measure(flags: Flags, row: str, attempt: Attempt) -> None:

@@ -15,13 +15,14 @@ class Flags:
     """Run the CUDA tests, the benchmark and festvox_ru, and write performance.md. A rerun resumes."""
 
     output_dir: Path
-    """Gets the results, the logs and all work in progress."""
+    """The folder for the results, the logs and all work in progress."""
     device: Literal["cuda", "cpu"] = "cuda"
-    """cpu is a rehearsal at tiny sizes."""
+    """The device to check. cpu is a rehearsal at tiny sizes."""
     dl_dir: Path | None = None
-    """Holds festvox-ru/. By default, the recipe's download folder, or a made-up miniature in a rehearsal."""
+    """The folder that holds festvox-ru/. By default, the recipe's download folder, or a tiny fake corpus in a
+    rehearsal."""
     asr: str = "openai/whisper-small"
-    """The recogniser: a folder, or a hub name that is in --dl-dir or in the hub's cache."""
+    """The ASR model: a folder, or a hub name that is in --dl-dir or in the hub's cache."""
     parts: tuple[str, ...] = ()
     """Run only these parts, given by their names or by prefixes, such as bench or festvox-score."""
     max_minutes: float | None = None
@@ -40,7 +41,7 @@ class Flags:
 
     @property
     def work_dir(self) -> Path:
-        """All that is large, and that neither the table nor scoring needs."""
+        """Returns the folder for large files, which neither the table nor scoring needs."""
         return self.output_dir.resolve() / "work"
 
 

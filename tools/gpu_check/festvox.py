@@ -12,7 +12,7 @@ from tools.gpu_check import inputs
 from tools.gpu_check.attempt import Attempt, Failed
 from tools.gpu_check.config import RECIPE, Flags, Machine
 from tools.gpu_check.records import Records
-from tools.gpu_check.runner import UNFINISHED, Obstacle, Part
+from tools.gpu_check.runner import UNFINISHED, Part, SkipReason
 
 MODELS = ("aligned", "padded")
 TARGET_S, TARGET_CER = 300, 0.04
@@ -24,7 +24,7 @@ _WRITE_MINIATURE = "import pathlib, sys, tests.recipes.miniatures as m; m.festvo
 
 
 def seconds_to_model(records: Records, model: str) -> float:
-    """The wall time of the model's training, and of the aligner's if it uses that."""
+    """Returns the wall time of the model's training, plus the aligner's for the aligned model."""
     aligner_s = records["festvox-aligner"].figures["wall_s"] if model == "aligned" else 0
     return aligner_s + records[f"festvox-train-{model}"].figures["wall_s"]
 
@@ -61,7 +61,10 @@ class Festvox:
         return self.flags.output_dir.resolve() / "speech" / model
 
     def _prepare(self, attempt: Attempt, first: int = 1, last: int = 3, clock: str | None = None) -> None:
-        """Every part that reads the data calls this. It takes seconds, unless the data has moved or was left behind."""
+        """Runs stages `first` to `last` of prepare.sh.
+
+        Every part that reads the data calls this. It takes seconds, unless the data has moved or is missing.
+        """
         dl_dir = inputs.download_dir(self.flags)
         if inputs.uses_miniature(self.flags):
             dl_dir = self.flags.work_dir / "download"
@@ -94,7 +97,7 @@ class Festvox:
             options += ["--conditioning", "padded", "--manifest-dir", self._data_dir / "fbank", "--max-steps", 10**6]
         if budget_s <= _SAVING_S:
             raise Failed(f"the aligner has used up the {TARGET_S} s")
-        if "wall_s" not in attempt.figures or not any(exp_dir.glob("*.pt")):  # there is nothing to go on from
+        if "wall_s" not in attempt.figures or not any(exp_dir.glob("*.pt")):  # there is no checkpoint to resume from
             attempt.figures.clear()
             _clear(exp_dir, *_compiler_caches(attempt))
 
@@ -110,10 +113,10 @@ class Festvox:
             raise Failed(f"training has made no update in its {budget_s:.0f} s")
         attempt.figures.update(updates=newest[1]["batch_idx_train"], loop_s=newest[1]["elapsed_s"])
 
-    def _cannot_speak(self, model: str) -> Obstacle | None:
+    def _cannot_speak(self, model: str) -> SkipReason | None:
         if any(self._exp_dir(model).glob("*.pt")):
             return inputs.lacks_corpus(self.flags)
-        return Obstacle(f"for the checkpoints: bring work/ here, or delete parts/festvox-train-{model}.json")
+        return SkipReason(f"for the checkpoints: bring work/ here, or delete parts/festvox-train-{model}.json")
 
     def _speak(self, model: str, attempt: Attempt) -> None:
         exp_dir, test_set = self._exp_dir(model), self._data_dir / "cuts/cuts_test.jsonl.gz"

@@ -1,4 +1,4 @@
-"""The corpus and the recogniser: where they are, and how to get them."""
+"""Finding and downloading the corpus and the ASR model."""
 
 import subprocess
 from pathlib import Path
@@ -6,12 +6,12 @@ from pathlib import Path
 from huggingface_hub import snapshot_download, try_to_load_from_cache
 
 from tools.gpu_check.config import RECIPE, Flags
-from tools.gpu_check.runner import Obstacle
+from tools.gpu_check.runner import SkipReason
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_folder
 
 _TRANSCRIPTS = "festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits/etc/txt.done.data"
-_CURE = "the same command with --fetch True downloads it"
+_FETCH_HINT = "the same command with --fetch True downloads it"
 
 
 def download_dir(flags: Flags) -> Path:
@@ -22,10 +22,12 @@ def uses_miniature(flags: Flags) -> bool:
     return flags.is_rehearsal and flags.dl_dir is None
 
 
-def lacks_corpus(flags: Flags) -> Obstacle | None:
+def lacks_corpus(flags: Flags) -> SkipReason | None:
     if uses_miniature(flags) or (download_dir(flags) / _TRANSCRIPTS).is_file():
         return None
-    return Obstacle(f"for the corpus: there is no {download_dir(flags) / _TRANSCRIPTS}. Give --dl-dir, or {_CURE}")
+    return SkipReason(
+        f"for the corpus: there is no {download_dir(flags) / _TRANSCRIPTS}. Give --dl-dir, or {_FETCH_HINT}"
+    )
 
 
 def find_recogniser(flags: Flags) -> Path | None:
@@ -39,10 +41,12 @@ def find_recogniser(flags: Flags) -> Path | None:
     return Path(weights).parent if isinstance(weights, str) else None
 
 
-def lacks_recogniser(flags: Flags) -> Obstacle | None:
+def lacks_recogniser(flags: Flags) -> SkipReason | None:
     if find_recogniser(flags):
         return None
-    return Obstacle(f"for the recogniser: {flags.asr} is neither in --dl-dir nor in the hub's cache, and {_CURE}")
+    return SkipReason(
+        f"for the recogniser: {flags.asr} is neither in --dl-dir nor in the hub's cache, and {_FETCH_HINT}"
+    )
 
 
 def fetch(flags: Flags) -> None:

@@ -1,4 +1,4 @@
-"""The parts in their order of worth."""
+"""Running the parts of the GPU check, the most valuable first."""
 
 import signal
 
@@ -11,7 +11,7 @@ from tts_core.base.files import write_text
 
 
 def check(flags: Flags, machine: Machine) -> int:
-    """The exit status."""
+    """Runs the selected parts, writes performance.md, and returns the exit status."""
     from tts_core.base.distributed import World
     from tts_core.base.locks import folder_lock
 
@@ -31,6 +31,6 @@ def main(flags: Flags) -> int:
     if flags.fetch:
         inputs.fetch(flags)
         return 0
-    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C: the part in hand is stopped, and not left running
+    for number in (signal.SIGTERM, signal.SIGHUP):  # like Ctrl-C, so that the current part is not left running
         signal.signal(number, signal.default_int_handler)
     return check(flags, Machine.detect(flags))

@@ -1,4 +1,4 @@
-"""A pytest plugin that notes each test's outcome at once, and passes over the tests of an earlier, stopped run."""
+"""A pytest plugin that records each test's outcome at once, and skips the tests that a stopped run has finished."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--journal", type=Path, help="Append a line [test, outcome] to this file for each test.")
-    parser.addoption("--finished", type=Path, help="Pass over the tests in this JSON file.")
+    parser.addoption("--finished", type=Path, help="Skip the tests in this JSON file.")
 
 
 def pytest_configure(config: pytest.Config) -> None:

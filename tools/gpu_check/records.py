@@ -1,4 +1,4 @@
-"""What is known of each part. A record holds no path, so that its folder can move."""
+"""The stored status and results of each part. A record holds no path, so that its folder can be moved."""
 
 import json
 from dataclasses import asdict, dataclass, field

@@ -1,4 +1,4 @@
-"""Running the parts that are still to do, whatever becomes of each."""
+"""Running the unfinished parts. The failure of one does not stop the others."""
 
 import math
 import os
@@ -19,7 +19,7 @@ UNFINISHED = 75
 """The exit status when nothing has failed, but parts are left. Interrupted training has the same one."""
 
 
-class Obstacle(NamedTuple):
+class SkipReason(NamedTuple):
     note: str
     status: Status = "waiting"
 
@@ -30,13 +30,13 @@ class Part:
     work: Callable[[Attempt], None]
     after: tuple[str, ...] = ()
     """The earlier parts whose results it uses."""
-    skip_reason: Callable[[], Obstacle | None] = lambda: None
-    """Why it cannot run on this machine."""
+    skip_reason: Callable[[], SkipReason | None] = lambda: None
+    """A function that returns why the part cannot run on this machine, or None if it can."""
     needs_card: bool = True
 
 
 def select(parts: Sequence[Part], wanted: Sequence[str]) -> list[Part]:
-    """A whole name means that part alone, even if it is a prefix of another."""
+    """Returns the parts that match `wanted` by prefix. An exact name selects only that part."""
     names, chosen = [part.name for part in parts], set()
     for word in wanted or [""]:
         matches = [word] if word in names else [name for name in names if name.startswith(word)]
@@ -55,7 +55,7 @@ class Runner:
     write_table: Callable[[], None]
 
     def run(self) -> int:
-        """The exit status, which speaks of the selected parts."""
+        """Runs the selected parts, and returns an exit status that reflects only those."""
         selected, max_minutes = select(self.parts, self.flags.parts), self.flags.max_minutes
         last_start = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
         self.write_table()
@@ -63,10 +63,10 @@ class Runner:
             record = self.records[part.name]
             if record.status == "done":
                 print(f"{part.name}: done earlier", flush=True)
-            elif skip_reason := self._obstacle(part):
-                print(f"{part.name}: {skip_reason.status} {skip_reason.note}", flush=True)
-                if record.status in ("not run", "waiting"):  # what another machine found out is worth more
-                    record.status, record.note = skip_reason.status, skip_reason.note
+            elif reason := self._skip_reason(part):
+                print(f"{part.name}: {reason.status} {reason.note}", flush=True)
+                if record.status in ("not run", "waiting"):  # keep any result from another machine
+                    record.status, record.note = reason.status, reason.note
                     self.records[part.name] = record
                     self.write_table()
             elif time.monotonic() >= last_start:
@@ -76,11 +76,11 @@ class Runner:
         statuses = {self.records[part.name].status for part in selected}
         return 1 if "failed" in statuses else 0 if statuses <= {"done", "skipped"} else UNFINISHED
 
-    def _obstacle(self, part: Part) -> Obstacle | None:
+    def _skip_reason(self, part: Part) -> SkipReason | None:
         if part.needs_card and not (self.flags.is_rehearsal or self.machine.cards):
-            return Obstacle("for a CUDA card: torch sees none")
+            return SkipReason("for a CUDA card: torch sees none")
         if unfinished := [name for name in part.after if self.records[name].status != "done"]:
-            return Obstacle(f"for {unfinished[0]}")
+            return SkipReason(f"for {unfinished[0]}")
         return part.skip_reason()
 
     def _attempt(self, part: Part, record: Record) -> None:
@@ -117,7 +117,7 @@ class Runner:
         print(f"{part.name}: {record.status} {record.note or f'in {time.monotonic() - started:.0f} s'}", flush=True)
 
     def _forget_results_built_on(self, changed: Part) -> None:
-        """So that the table never has an old model's score beside a new model's time."""
+        """Deletes the records that depend on `changed`, so that the table never mixes results of two models."""
         stale = {changed.name}
         for part in self.parts:
             if stale.intersection(part.after):
@@ -134,7 +134,7 @@ class Runner:
             "PIP_NO_INDEX": "1",
             "PYTHONUNBUFFERED": "1",
             "TTS_CORE_TEST_DEVICE": self.flags.device,
-            # A part's own, so that its time includes all of its compiling.
+            # Each part has its own compiler caches, so that its time includes all of its compiling.
             "TORCHINDUCTOR_CACHE_DIR": str(work_dir / "inductor"),
             "TRITON_CACHE_DIR": str(work_dir / "triton"),
             **dict.fromkeys(("CUDA_CACHE_PATH", "PYTORCH_KERNEL_CACHE_PATH", "MPLCONFIGDIR"), str(shared)),

@@ -1,4 +1,4 @@
-"""performance.md, from the records alone."""
+"""Rendering performance.md from the stored records."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -29,13 +29,13 @@ def page(names: Sequence[str], records: Records, is_rehearsal: bool) -> str:
 
 
 def _table(headings: str, rows: Iterable[Sequence[str]]) -> str:
-    """Short rows are filled with empty cells."""
+    """Returns a Markdown table. Short rows are filled with empty cells."""
     columns = headings.split("|")
     filled = ([*row, *[""] * (len(columns) - len(row))] for row in (columns, ["---"] * len(columns), *rows))
     return "\n".join(f"| {' | '.join(cell.replace('|', '/') for cell in row)} |" for row in filled)
 
 
-def _verdict(is_met: bool, is_rehearsal: bool) -> str:
+def _target_met_cell(is_met: bool, is_rehearsal: bool) -> str:
     return "" if is_rehearsal else "yes" if is_met else "no"
 
 
@@ -50,7 +50,7 @@ def _benchmark_row(name: str, record: Record, is_rehearsal: bool) -> list[str]:
         *(format(row[side], ",.0f" if row[side] >= 99.9 else "#.3g") for side in sides),
         f"{row['ratio']:.2f}",
         str(target),
-        _verdict(target.is_met(row), is_rehearsal),
+        _target_met_cell(target.is_met(row), is_rehearsal),
         " / ".join(f"{row[f'{side}_peak_gib']:.2f}" for side in sides),
         " / ".join(f"{row[f'{side}_warm_up_s']:.1f}" for side in sides),
         "" if row["data_wait"] is None else f"{row['data_wait']:.1%}",
@@ -74,7 +74,7 @@ def _model_row(model: str, records: Records, is_rehearsal: bool) -> list[str]:
     if model == "aligned":
         cells.append(f"a CER of {TARGET_CER:.0%} in {TARGET_S} s")
         if is_scored:
-            cells.append(_verdict(score.figures["cer"] <= TARGET_CER and total_s <= TARGET_S, is_rehearsal))
+            cells.append(_target_met_cell(score.figures["cer"] <= TARGET_CER and total_s <= TARGET_S, is_rehearsal))
     return cells
 
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 from tools.gpu_check.attempt import Attempt, Failed
 from tools.gpu_check.config import Flags, Machine
-from tools.gpu_check.runner import Obstacle, Part
+from tools.gpu_check.runner import Part, SkipReason
 from tts_core.base.files import to_json, write_text
 
 MAX_WORKERS = 8
@@ -17,9 +17,9 @@ _TESTS_FAILED, _NO_TESTS_LEFT = 1, 5  # pytest's exit statuses
 
 
 def parts(flags: Flags, machine: Machine) -> list[Part]:
-    def lacks_second_card() -> Obstacle | None:
+    def lacks_second_card() -> SkipReason | None:
         if not flags.is_rehearsal and len(machine.cards) < 2:
-            return Obstacle("since it needs two cards", "skipped")
+            return SkipReason("since it needs two cards", "skipped")
         return _lacks_pytest()
 
     nccl, workers = "tests/cuda/test_nccl.py", min(MAX_WORKERS, os.cpu_count() or 1)
@@ -35,12 +35,14 @@ def parts(flags: Flags, machine: Machine) -> list[Part]:
     ]
 
 
-def _lacks_pytest() -> Obstacle | None:
-    return None if find_spec("xdist") else Obstacle("for pytest and pytest-xdist: tools/install.sh --dev installs them")
+def _lacks_pytest() -> SkipReason | None:
+    return (
+        None if find_spec("xdist") else SkipReason("for pytest and pytest-xdist: tools/install.sh --dev installs them")
+    )
 
 
 def run_pytest(args: Sequence[str], attempt: Attempt) -> None:
-    """A stopped run goes on with the tests that are left. One that has failed starts afresh, as the code may be new."""
+    """Runs pytest. A stopped run resumes with the remaining tests; a failed run restarts, as the code may be new."""
     if attempt.figures.pop("reached_end", False):
         attempt.figures.clear()
     outcomes: dict[str, str] = attempt.figures.setdefault("outcomes", {})

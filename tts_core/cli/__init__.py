@@ -1,1 +1,1 @@
-"""The tts-core command: one module a subcommand."""
+"""The tts-core command, with one module per subcommand."""

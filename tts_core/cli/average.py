@@ -6,15 +6,15 @@ from tts_core.base.errors import UserError
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Average the weights over a window of training. The folder may be ours or icefall's."""
+    """Average the model weights over a range of checkpoints, from a run of tts-core or icefall."""
 
     exp_dir: Path
     epoch: int | None = None
-    """End the window at epoch-E.pt."""
+    """End the range at the checkpoint epoch-E.pt."""
     iter: int | None = None
-    """End the window at the last checkpoint-N.pt with N up to this."""
+    """End the range at the last checkpoint-N.pt whose N is at most this."""
     avg: int
-    """The window's length, in epochs or in intervals between checkpoints."""
+    """The length of the range, in epochs (with --epoch) or in intervals between checkpoints (with --iter)."""
 
 
 def run(flags: Flags) -> None:

@@ -18,13 +18,13 @@ class Flags:
     """Turn SpeechTokenizer's codes into audio."""
 
     codes: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="CODES")]
-    """What tts-core encode wrote, or a .npy file of [layers, frames] or [layers, 1, frames]."""
+    """The output of tts-core encode, or a .npy file of shape [layers, frames] or [layers, 1, frames]."""
     model: str
     """A bundle: a folder or a hub name."""
     output: Path
-    """A WAV file."""
+    """The WAV file to write."""
     first_layer: int | None = None
-    """The layer of the first row of codes. By default, what the file records, or else 0."""
+    """The RVQ layer of the first row of codes. By default, the one stored in the file, or else 0."""
     device: Device = "auto"
 
 

@@ -18,13 +18,13 @@ class Flags:
     model: str
     """A bundle: a folder or a hub name."""
     output: Path
-    """A .npz file with `codes` [layers, frames], `first_layer` and `num_samples`."""
+    """The .npz file to write, with `codes` [layers, frames], `first_layer` and `num_samples`."""
     first_layer: int = 0
-    """Layer 0 is the semantic one."""
+    """The first RVQ layer to store. Layer 0 is the semantic layer."""
     num_layers: int | None = None
-    """By default, all up to the last."""
+    """The number of RVQ layers to store. By default, all from --first-layer on."""
     features: bool = False
-    """Also store the codes' vectors, as `features` [layers, frames, dimension]."""
+    """Also store the codebook vectors of the codes, as `features` [layers, frames, dimension]."""
     device: Device = "auto"
 
 

@@ -11,23 +11,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Flags:
-    """Turn a training run into a bundle, which speaks with no other file or flag; or join an LM and a flow model."""
+    """Export a training run as a self-contained model folder (a bundle), or join a speech LM and a flow model."""
 
     exp_dir: Path = Path("exp")
     weights: WeightsChoice = "average"
-    """The average over the end of the run, the EMA, or the last weights."""
+    """Which weights to export: the average over the end of the run, the EMA, or the last weights."""
     avg: int = 5
-    """The most saves that the average spans. It also stays within the run's last fifth, and after update 1,000."""
+    """The maximum number of checkpoint intervals to average over. The average also stays within the last fifth of the
+    run, and after update 1,000."""
     checkpoint: Path | None = None
     """Export this file instead, such as best-valid-loss.pt or the result of tts-core average."""
     output_dir: Path | None = None
-    """By default, export/ beside the checkpoint."""
+    """The folder to write. By default, export/ beside the checkpoint."""
     llm: str | None = None
-    """With --flow and --output-dir, join two exports instead. This is the speech LM's, or icefall's folder."""
+    """The speech LM to join to --flow: a tts-core export or icefall's model folder. Joining also needs --output-dir."""
     tokenizer_dir: str | None = None
     """The LM's tokenizer, if that is not in its folder."""
     flow: str | None = None
-    """The bundle of the F5 that speaks the LM's tokens."""
+    """The flow model to join to --llm: the bundle of an F5 model trained on the LM's semantic tokens."""
 
 
 def run(flags: Flags) -> None:

@@ -15,7 +15,7 @@ class Flags:
     """Write a bundle as the model.safetensors and vocab.txt that F5-TTS loads, and print its config settings."""
 
     bundle: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="BUNDLE")]
-    """A folder or a hub name."""
+    """The bundle to export: a folder or a hub name."""
     output_dir: Path
 
 

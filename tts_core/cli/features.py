@@ -14,7 +14,7 @@ class Flags:
     output_dir: Path
     mel: MelName = "vocos"
     pretrained_model_path: str | None = None
-    """Take the mel of this bundle instead."""
+    """Use the mel settings of this bundle instead of --mel."""
     num_jobs: int = 1
 
     def __post_init__(self) -> None:

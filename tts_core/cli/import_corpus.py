@@ -16,7 +16,7 @@ class Flags:
     """A table (audio|text, with pipes, tabs, commas or semicolons), JSONL, a folder of audio with a .txt beside
     each, or a Kaldi data folder."""
     output_dir: Annotated[Path, tyro.conf.arg(metavar="DIR")]
-    """Where cuts.jsonl.gz and rejected.tsv go."""
+    """The folder in which to write cuts.jsonl.gz and rejected.tsv."""
     audio_dir: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
     """Where the audio is, if it is not beside or below the metadata. Subfolders are searched."""
     encoding: Annotated[str, tyro.conf.arg(metavar="NAME")] = "utf-8-sig"
@@ -33,7 +33,7 @@ def run(flags: Flags) -> None:
     rows, finder = open_corpus(flags.metadata, flags.output_dir, flags.audio_dir, flags.encoding)
     flags.output_dir.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of decoding
 
-    from tts_core.data.corpus.cuts import make_cuts  # Lhotse takes seconds to load: refuse bad metadata first
+    from tts_core.data.corpus.cuts import make_cuts  # Lhotse is slow to import, so check the metadata first
     from tts_core.data.manifests import write_cuts
 
     cuts, rejected = make_cuts(rows, finder)

@@ -20,17 +20,20 @@ class Flags:
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
-    """The bundle's default: griffin-lim, a folder or a hub name. By default, Vocos or BigVGAN v2, by the mel."""
+    """The bundle's default vocoder: griffin-lim, a folder or a hub name. By default, Vocos or BigVGAN v2, whichever
+    matches the model's mel settings."""
     prompt_audio: Path | None = None
-    """A recording to store in the bundle, as the voice for requests that bring none."""
+    """A recording to store in the bundle as the default prompt, for requests that have none."""
     prompt_text: str | None = None
-    """Its transcript."""
+    """The transcript of --prompt-audio."""
     config: str | None = None
     """SpeechTokenizer's config.json. By default, the one beside the checkpoint."""
     semantic_tokenizer: str | None = None
-    """For an F5 of semantic tokens, the tokenizer to put in the bundle. Without, it is fetched when first needed."""
+    """The semantic tokenizer to store in the bundle of an F5 model that reads semantic tokens. By default, the
+    tokenizer is downloaded when it is first needed."""
     s3_tokenizer_name: str | None = None
-    """Which S3Tokenizer the file is: speech_tokenizer_v1 and speech_tokenizer_v1_25hz look the same."""
+    """The official name of the S3Tokenizer in the file. The weights alone cannot tell speech_tokenizer_v1 from
+    speech_tokenizer_v1_25hz."""
 
 
 def run(flags: Flags) -> None:
@@ -88,7 +91,7 @@ def _import_f5(flags: Flags) -> None:
 
 
 def _read_prompt(path: Path, text: str, spec: "BaseF5Spec") -> "StoredPrompt":
-    """Preparing it refuses now a prompt that synthesis would refuse later."""
+    """Reads and validates the default prompt, so that a bad one fails now and not at synthesis."""
     import torch
 
     from tts_core.audio.io import read_audio, wav_bytes

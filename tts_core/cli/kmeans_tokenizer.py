@@ -20,7 +20,7 @@ class Flags:
     output_dir: Path
     kmeans: KMeansConfig = field(default_factory=KMeansConfig)
     audio_minutes: float = 120.0
-    """Fit on this much audio, from the start of the manifest. Its features are held in memory."""
+    """Minutes of audio to fit k-means on, from the start of the manifest. All its features are held in memory."""
     device: Device = "auto"
 
     def __post_init__(self) -> None:
@@ -38,8 +38,8 @@ def run(flags: Flags) -> None:
 
     cuts = list(_first_cuts(read_cuts(manifest_path(flags.manifest_dir, "train")), 60 * flags.audio_minutes))
     encoder = SpeechEncoder.pretrained(flags.kmeans.encoder, parse_layer(flags.kmeans.layer))
-    heard = with_progress(cuts, len(cuts), "cuts", "Encoding")
-    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in heard)
+    tracked_cuts = with_progress(cuts, len(cuts), "cuts", "Encoding")
+    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in tracked_cuts)
     bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)
     write_bundle(flags.output_dir, bundle)
     print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}, from {len(cuts)} cuts")

@@ -10,9 +10,9 @@ from tts_core.base.errors import UserError
 from tts_core.base.files import read_text
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # of a wheel, or of a checkout
+_EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # in a wheel, or in a checkout
 _RECIPES = {f"{path.parts[-4]}/{path.parts[-2]}": path.parent for path in sorted(_EGS.glob("*/TTS/*/run.sh"))}
-_FILES = ("README.md", "*.py", "*.sh", "local/*.py", "local/*.sh")  # and not what a run has left in the folder
+_FILES = ("README.md", "*.py", "*.sh", "local/*.py", "local/*.sh")  # leaves out the outputs of earlier runs
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def run(flags: Flags) -> None:
         copy.write_text(_with_absolute_links(text, source) if path.suffix == ".md" else text, encoding="utf-8")
         if path.suffix == ".sh":
             mode = copy.stat().st_mode
-            copy.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
+            copy.chmod(mode | (mode & 0o444) >> 2)  # add execute permission wherever there is read permission
 
     data = folder.parent / "data"
     print(f"Wrote {name} to {folder}. It keeps its data in {data}, which recipes of one corpus can share.")

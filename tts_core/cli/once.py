@@ -10,17 +10,17 @@ from tyro.conf import Positional
 from tts_core.base.files import file_digest, read_text, write_text
 from tts_core.base.job_arrays import array_task
 
-_NO_EFFECT = ("--num-jobs", "--world-size", "--device")  # flags whose values change no result
+_NO_EFFECT = ("--num-jobs", "--world-size", "--device")  # flags that do not affect the result
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Run the command after --, unless the same command on the same inputs has made the outputs that are there."""
+    """Run the command after --, unless its outputs exist and were made by the same command from the same inputs."""
 
     needs: tuple[Path, ...] = ()
-    """Files that it reads. For a folder, the files directly in it. One that does not exist is passed over."""
+    """The files that the command reads. A folder stands for the files directly in it. Missing paths are ignored."""
     makes: tuple[Path, ...]
-    """Files or folders that it writes. The record is kept beside the first."""
+    """The files or folders that the command writes. A hidden .done file is kept beside the first."""
     command: Positional[tuple[str, ...]]
 
 
@@ -28,7 +28,7 @@ def run(flags: Flags) -> None:
     stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
     inputs = [file_digest(path) for path in _files(flags.needs)]
     words = tuple(word for before, word in pairwise(("", *flags.command)) if before not in _NO_EFFECT)
-    # With the place, since manifests hold absolute paths, and so are wrong once their folder has moved.
+    # The key includes the output path, because manifests hold absolute paths and go stale when their folder moves.
     key = hashlib.sha256(repr([words, inputs, str(stamp.resolve())]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
         print(f"{flags.makes[0]} is up to date")
@@ -36,7 +36,7 @@ def run(flags: Flags) -> None:
     stamp.unlink(missing_ok=True)  # so that a killed command is never taken as done
     if status := subprocess.run(flags.command, check=False).returncode:
         raise SystemExit(status if status > 0 else 128 - status)
-    if not array_task():  # which has done only its own shards
+    if not array_task():  # a task of a Slurm job array has done only its own shards
         write_text(stamp, key)
 
 

@@ -20,15 +20,15 @@ class Flags:
     action: Positional[Literal["download", "prepare"]]
     corpus: Positional[Literal["ljspeech", "libritts", "wenetspeech4tts"]]
     dl_dir: Path = Path("../download")
-    """Holds LJSpeech-1.1, LibriTTS or WenetSpeech4TTS."""
+    """The folder that holds LJSpeech-1.1, LibriTTS or WenetSpeech4TTS."""
     output_dir: Path = Path("../data/cuts")
     parts: str = ""
     """What to train on, by default everything. libritts: any of train-clean-100, train-clean-360 and
     train-other-500, in one argument. wenetspeech4tts: Premium, Standard or Basic, each larger than the last."""
     num_valid: int = 200
-    """libritts takes them from dev-clean. The others hold them out."""
+    """The number of validation cuts: from dev-clean for libritts, and held out of the training set for the others."""
     num_test: int = 500
-    """libritts takes them from test-clean. The others hold them out."""
+    """The number of test cuts: from test-clean for libritts, and held out of the training set for the others."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "num_valid", "num_test")

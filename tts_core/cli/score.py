@@ -15,23 +15,24 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Flags:
-    """Recognise a folder of outputs, and write score.json and report.html into it."""
+    """Score a folder of outputs with ASR, and write score.json and report.html into it."""
 
     folder: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="DIR")]
-    """What tts-core synthesize wrote: results.jsonl and the WAV files."""
+    """The --output-dir of tts-core synthesize, with results.jsonl and the WAV files."""
     asr: Annotated[str, tyro.conf.arg(metavar="MODEL")] = "openai/whisper-small"
-    """A Whisper or CTC model of transformers: a hub name or a folder."""
+    """The ASR model: a Whisper or CTC model in transformers format, by hub name or folder."""
     language: Annotated[str | None, tyro.conf.arg(metavar="CODE")] = None
-    """Such as en, zh or ru. Without it, Whisper detects the language of each utterance."""
+    """The language code, such as en, zh or ru. By default, Whisper detects the language of each utterance."""
     speaker_model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
-    """An x-vector model of transformers, to compare each output's voice with its prompt's."""
+    """An x-vector model in transformers format, to measure the speaker similarity of each output to its prompt."""
     spell_digits: bool = False
     """Read digits one by one in English: 6239 is six two three nine."""
     device: Device = "auto"
     batch_size: int = 8
-    """Utterances that Whisper decodes together."""
+    """The number of utterances that Whisper decodes together."""
     cache: bool = True
-    """Recognise an unchanged floor only once, by keeping its text in ~/.cache/tts-core, or under $XDG_CACHE_HOME."""
+    """Cache the ASR transcripts of reference audio, such as the vocoded ground truth (the floor), in ~/.cache/tts-core
+    or under $XDG_CACHE_HOME."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")

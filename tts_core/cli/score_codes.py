@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Flags:
-    """Measure on the test cuts how much of each codebook is in use, and how close the first layer is to the teacher."""
+    """Measure codebook usage on the test cuts, and how well the first RVQ layer predicts the teacher's features."""
 
     model: str
     """A SpeechTokenizer bundle: a folder or a hub name."""
@@ -28,7 +28,7 @@ class Flags:
     output: Path | None = None
     """Also write the figures to this JSON file."""
     num_cuts: int = 300
-    """Of the training cuts, to which the linear probe is fitted; and of the test cuts."""
+    """The number of training cuts to fit the linear probe on, and also the number of test cuts to measure."""
     device: Device = "auto"
 
     def __post_init__(self) -> None:

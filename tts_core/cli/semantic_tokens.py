@@ -7,12 +7,12 @@ from tts_core.semantic.token_spec import COSYVOICE2
 
 @dataclass(frozen=True)
 class Flags:
-    """Give the train, valid and test cuts their semantic tokens. A rerun keeps the finished shards."""
+    """Extract semantic tokens for the train, valid and test cuts. A rerun keeps the finished shards."""
 
     manifest_dir: Path
     output_dir: Path
     semantic_tokenizer: str = COSYVOICE2.name
-    """An S3Tokenizer's official name or file, or a bundle: of k-means, S3Tokenizer or SpeechTokenizer."""
+    """The official name or file of an S3Tokenizer, or a k-means, S3Tokenizer or SpeechTokenizer bundle."""
     shards: ShardConfig = field(default_factory=ShardConfig)
 
 

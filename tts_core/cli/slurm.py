@@ -27,24 +27,24 @@ class Flags:
     partition: str = ""
     account: str = ""
     time: str = ""
-    """The limit of each job, such as 12:00:00. A job that reaches it requeues itself."""
+    """The time limit of each job, such as 12:00:00. A job that reaches it requeues itself."""
     nodes: int = 1
-    """For training and inference. Any other job takes one node, and at most one GPU."""
+    """The number of nodes for training and inference. Any other job takes one node, and at most one GPU."""
     gpus_per_node: int = 1
-    """0 trains on CPUs."""
+    """The number of GPUs per node. 0 trains on CPUs."""
     tasks_per_node: int | None = None
-    """Ranks a node. By default, one a GPU."""
+    """The number of ranks per node. By default, one per GPU."""
     cpus_per_task: int | None = None
     cpu_partition: str = ""
-    """For the stages that want no GPU, instead of --partition."""
+    """The partition for stages that need no GPU. By default, --partition."""
     array_size: int = 8
-    """Jobs that share an extraction of features or tokens."""
+    """The size of the job arrays that extract features or tokens."""
     after: Annotated[str, arg(metavar="JOB")] = ""
     """Start once this job has succeeded."""
     sbatch_flags: str = ""
-    """For every job, as in --sbatch-flags='--mem=64G --qos=long'."""
+    """Extra sbatch flags for every job, as in --sbatch-flags='--mem=64G --qos=long'."""
     gpu_sbatch_flags: str = ""
-    """For the stages that want a GPU, as in --gpu-sbatch-flags=--constraint=h100."""
+    """Extra sbatch flags for stages that need a GPU, as in --gpu-sbatch-flags=--constraint=h100."""
     dry_run: bool = False
     """Print the jobs, and submit nothing."""
 
@@ -59,19 +59,19 @@ class Stage(NamedTuple):
     number: str
     title: str
     wants: str
-    """Any of the words gpu, ranks and array."""
+    """The resources that the stage needs: any of the words gpu, ranks and array."""
     command: str
     """The script and its options, quoted for bash."""
     rest: str
-    """What follows --, likewise."""
+    """The arguments after --, also quoted for bash."""
 
     @property
     def script(self) -> str:
         return Path(self.command.split()[0]).stem
 
 
-class Shape(NamedTuple):
-    """What a job asks of the cluster."""
+class Resources(NamedTuple):
+    """The kinds of resources that a job requests from Slurm."""
 
     gpu: bool = False
     array: bool = False
@@ -81,7 +81,7 @@ class Shape(NamedTuple):
 class Job(NamedTuple):
     title: str
     options: list[str]
-    """Of sbatch."""
+    """The command-line options for sbatch."""
     command: str
 
 
@@ -107,7 +107,7 @@ def _script_and_args(command: tuple[str, ...]) -> tuple[Path, tuple[str, ...]]:
 
 
 def _environment() -> dict[str, str]:
-    """In which the scripts find this tts-core, whether or not its environment is active."""
+    """Returns an environment in which the scripts find this tts-core, even if its virtual environment is not active."""
     return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -115,56 +115,59 @@ def _stages(script: Path, args: tuple[str, ...]) -> list[Stage]:
     with NamedTemporaryFile("r", encoding="utf-8") as listing:
         env = _environment() | {"TTS_CORE_STAGE_LIST": listing.name}
         if status := subprocess.run([f"./{script.name}", *args], cwd=script.parent, env=env, check=False).returncode:
-            raise SystemExit(status)  # the script has said why
+            raise SystemExit(status)  # the script has printed its own error
         stages = [Stage(*line.rstrip("\n").split("\t")) for line in listing]
     if not stages:
         raise UserError(f"{script} has no stage to run with these options: see --stage and --stop-stage")
     return stages
 
 
-def _shapes(stage: Stage) -> list[Shape]:
-    """Of the jobs that run a stage. After an array, a plain run merges the shards."""
+def _job_resources(stage: Stage) -> list[Resources]:
+    """Returns the resources of each job that a stage needs.
+
+    A job array is followed by one job that merges the shards.
+    """
     gpu = "gpu" in stage.wants
     if "array" in stage.wants:
-        return [Shape(gpu, array=True), Shape()]
-    return [Shape(gpu, ranks="ranks" in stage.wants)]
+        return [Resources(gpu, array=True), Resources()]
+    return [Resources(gpu, ranks="ranks" in stage.wants)]
 
 
 def _jobs(stages: list[Stage], recipe: str, flags: Flags) -> Iterator[Job]:
-    """Neighbouring stages of one shape share a job."""
-    runs = [(stage, shape) for stage in stages for shape in _shapes(stage)]
-    for (_, shape), group in groupby(runs, lambda pair: (pair[0].command, pair[1])):
+    """Yields the chain of jobs. Consecutive stages that need the same resources share a job."""
+    runs = [(stage, resources) for stage in stages for resources in _job_resources(stage)]
+    for (_, resources), group in groupby(runs, lambda pair: (pair[0].command, pair[1])):
         members = [stage for stage, _ in group]
         first, last = members[0], members[-1]
         command = f"exec {first.command}--stage {first.number} --stop-stage {last.number}{first.rest}"
         title = f"{first.script}.sh " + "; ".join(f"{stage.number}: {stage.title}" for stage in members)
-        if shape.array:
+        if resources.array:
             command = f"TTS_CORE_SHARD=$SLURM_ARRAY_TASK_ID/{flags.array_size} {command}"
             title += f" (an array of {flags.array_size})"
-        yield Job(title, [f"--job-name={recipe}-{first.script}-{first.number}", *_options(shape, flags)], command)
+        yield Job(title, [f"--job-name={recipe}-{first.script}-{first.number}", *_options(resources, flags)], command)
 
 
-def _options(shape: Shape, flags: Flags) -> list[str]:
-    num_gpus = flags.gpus_per_node if shape.ranks else min(shape.gpu, flags.gpus_per_node)
+def _options(resources: Resources, flags: Flags) -> list[str]:
+    num_gpus = flags.gpus_per_node if resources.ranks else min(resources.gpu, flags.gpus_per_node)
     values = {
-        "partition": flags.partition if shape.gpu else flags.cpu_partition or flags.partition,
+        "partition": flags.partition if resources.gpu else flags.cpu_partition or flags.partition,
         "account": flags.account,
         "time": flags.time,
-        "nodes": flags.nodes if shape.ranks else 1,
-        "ntasks-per-node": (flags.tasks_per_node or num_gpus or 1) if shape.ranks else 1,
+        "nodes": flags.nodes if resources.ranks else 1,
+        "ntasks-per-node": (flags.tasks_per_node or num_gpus or 1) if resources.ranks else 1,
         "cpus-per-task": flags.cpus_per_task,
         "gres": num_gpus and f"gpu:{num_gpus:d}",
-        "array": shape.array and f"0-{flags.array_size - 1}",
+        "array": resources.array and f"0-{flags.array_size - 1}",
     }
     try:
-        extra = shlex.split(flags.sbatch_flags) + shlex.split(flags.gpu_sbatch_flags if shape.gpu else "")
+        extra = shlex.split(flags.sbatch_flags) + shlex.split(flags.gpu_sbatch_flags if resources.gpu else "")
     except ValueError as error:
         raise UserError(f"cannot read --sbatch-flags or --gpu-sbatch-flags: {error}") from error
     return [*(f"--{name}={value}" for name, value in values.items() if value), *_EVERY_JOB, *extra]
 
 
 def _submit(jobs: list[Job], folder: Path, after: str) -> None:
-    """All of the chain, or none of it."""
+    """Submits the chain of jobs. If one submission fails, the earlier jobs are cancelled."""
     if not shutil.which("sbatch"):
         raise UserError("there is no sbatch here: run this on the cluster's login node, or with --dry-run True")
     numbers: list[str] = []
@@ -188,4 +191,4 @@ def _sbatch(job: Job, folder: Path, after: str) -> str:
     )
     if done.returncode:
         raise UserError(f"Slurm refused the job for {job.title}. None of the chain is left in the queue")
-    return done.stdout.strip().split(";")[0]  # which the cluster's name may follow
+    return done.stdout.strip().split(";")[0]  # sbatch prints JOB or JOB;CLUSTER

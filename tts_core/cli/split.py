@@ -15,9 +15,9 @@ class Flags:
     cuts: Positional[Path]
     output_dir: Path
     num_valid: int | None = None
-    """By default, one cut in 30, and at most 200."""
+    """The number of validation cuts. By default, one cut in 30, and at most 200."""
     num_test: int | None = None
-    """By default, one cut in 20, and at most 100."""
+    """The number of test cuts. By default, one cut in 20, and at most 100."""
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -42,7 +42,7 @@ def _speak_one(flags: InferFlags, world: "World") -> None:
             raise UserError(f"--output would overwrite the {role}, {flags.output}")
     if not world.is_main:
         return
-    request = _completed(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
+    request = _with_flag_defaults(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
     with progress_bar(1, "request", "Speaking"):
         [result] = synthesize_batch(flags.synthesizer(world.device), [request], flags.seed)
     result.save(flags.output)
@@ -59,7 +59,7 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
     synthesizer, requests = flags.job(world)
     assert flags.output_dir
     config = InferConfig(flags.output_dir, flags.batch_size, flags.seed, save_arrays=flags.save_arrays)
-    report = infer(synthesizer, [_completed(request, flags) for request in requests], config, world)
+    report = infer(synthesizer, [_with_flag_defaults(request, flags) for request in requests], config, world)
     if not world.is_main:
         return
     speed = f" at a real-time factor of {report.real_time_factor:.3f}" if report.real_time_factor else ""
@@ -78,7 +78,7 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
         )
 
 
-def _completed(request: "Request", flags: InferFlags) -> "Request":
+def _with_flag_defaults(request: "Request", flags: InferFlags) -> "Request":
     if request.prompt_audio is None and request.prompt_text is None:
         request = replace(request, prompt_audio=flags.prompt_audio, prompt_text=flags.prompt_text)
     return replace(request, duration_s=flags.duration) if request.duration_s is None else request

@@ -9,16 +9,17 @@ from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 
 @dataclass(frozen=True)
 class Flags:
-    """Give the train, valid and test cuts the features that SpeechTokenizer distils into its first layer."""
+    """Extract the teacher features, which SpeechTokenizer distils into its first RVQ layer, for every split."""
 
     manifest_dir: Path
     output_dir: Path
     teacher: str = "facebook/hubert-base-ls960"
-    """A speech encoder of transformers: a hub name or a folder."""
+    """The teacher model: a speech encoder in transformers format, by hub name or folder."""
     layer: str = "avg"
-    """The number of a hidden state, where 0 is the first layer's input; or avg, for the mean of all."""
+    """The index of the hidden state to use, where 0 is the input of the first layer; or avg for the mean of all."""
     feature_lists: tuple[Path, ...] = ()
-    """Attach the files of these lists instead, with audio<TAB>feature.npy on each line. Test cuts may be unlisted."""
+    """Attach precomputed features instead, from lists with audio<TAB>feature.npy on each line. The lists may omit the
+    test cuts."""
     shards: ShardConfig = field(default_factory=ShardConfig)
 
 
@@ -42,7 +43,7 @@ def _attach(flags: Flags) -> None:
     splits = {split: read_cuts(manifest_path(flags.manifest_dir, split)) for split in SPLITS}
     lists = FeatureLists(flags.feature_lists, chain(*splits.values()))
     for split, cuts in splits.items():
-        # Upstream's own lists have no test set.
+        # The feature lists of the original SpeechTokenizer repository have no test set.
         attached = (cut if split == "test" and not lists.names(cut) else lists.attach(cut) for cut in cuts)
         write_cuts(manifest_path(flags.output_dir, split), attached)
     print(f"Attached the listed features to the cuts in {flags.output_dir}")

@@ -9,7 +9,10 @@ from tts_core.data.manifests import manifest_path, read_cuts
 
 @dataclass(frozen=True)
 class Flags:
-    """Give the train and valid cuts Tacotron's teacher-forced mels. A vocoder recipe takes them as --manifest-dir."""
+    """Store Tacotron's teacher-forced mels for the train and valid cuts.
+
+    Use the output as the --manifest-dir of a vocoder recipe.
+    """
 
     model: str
     """A Tacotron bundle: a folder or a hub name."""

@@ -16,15 +16,15 @@ NUM_RAREST = 10
 
 @dataclass(frozen=True)
 class Flags:
-    """Choose a text front end, and list the tokens that it makes of a corpus."""
+    """Choose a text front end, and build the token vocabulary of a corpus with it."""
 
     cuts: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="CUTS [CUTS ...]")]
     """Lhotse cutsets with a transcript on each cut."""
     output_dir: Annotated[Path, tyro.conf.arg(metavar="DIR")]
-    """Gets tokens.txt, text.json and, for that front end, sentencepiece.model."""
+    """The folder in which to write tokens.txt, text.json and, for SentencePiece, sentencepiece.model."""
     text: TextConfig = field(default_factory=TextConfig)
     vocab_size: int = 500
-    """The most SentencePiece tokens. A small corpus gives fewer."""
+    """The maximum size of a SentencePiece vocabulary. A small corpus gives fewer tokens."""
     pretrained_model_path: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
     """For fine-tuning: take this bundle's front end instead of the flags, and add the new tokens to its vocabulary."""
 

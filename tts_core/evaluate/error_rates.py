@@ -11,17 +11,17 @@ from tts_core.evaluate.words import comparable_words, join_words
 @dataclass(frozen=True)
 class Comparison:
     alignment: Sequence[tuple[str, str]]
-    """(reference word, hypothesis word), with an empty string opposite an inserted or deleted word."""
+    """Pairs of (reference word, hypothesis word). An insertion or deletion has an empty string on one side."""
     character_errors: int
     num_characters: int
 
     @property
     def num_words(self) -> int:
-        return sum(bool(wanted) for wanted, _ in self.alignment)
+        return sum(bool(ref) for ref, _ in self.alignment)
 
     @property
     def word_errors(self) -> int:
-        return sum(wanted != heard for wanted, heard in self.alignment)
+        return sum(ref != hyp for ref, hyp in self.alignment)
 
     @property
     def wer(self) -> float:
@@ -34,7 +34,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class ErrorRates:
-    """Fractions. `wer` and `cer` pool the errors of all utterances; the means weigh every utterance alike."""
+    """Error rates as fractions. `wer` and `cer` pool the errors of all utterances; the means weight each equally."""
 
     wer: float
     cer: float
@@ -45,10 +45,10 @@ class ErrorRates:
 
 def compare(reference: str, hypothesis: str, language: str | None = None, spell_digits: bool = False) -> Comparison:
     kaldialign = require("kaldialign", "score")
-    wanted, heard = comparable_words(reference, hypothesis, language, spell_digits)
-    characters = join_words(wanted)
-    character_errors = kaldialign.edit_distance(characters, join_words(heard))["total"]
-    return Comparison(kaldialign.align(wanted, heard, ""), character_errors, len(characters))
+    ref, hyp = comparable_words(reference, hypothesis, language, spell_digits)
+    characters = join_words(ref)
+    character_errors = kaldialign.edit_distance(characters, join_words(hyp))["total"]
+    return Comparison(kaldialign.align(ref, hyp, ""), character_errors, len(characters))
 
 
 def summarize(comparisons: Sequence[Comparison]) -> ErrorRates:

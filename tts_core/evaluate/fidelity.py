@@ -15,14 +15,18 @@ from tts_core.audio.config import MELS
 from tts_core.audio.mel import log_mel
 from tts_core.base.errors import require
 
-_RATE = 16000  # wide-band PESQ's
+_RATE = 16000  # the sample rate of wide-band PESQ
 _MAX_PIECE_S = 15  # PESQ's C code has room for 50 bursts of speech, and overruns its arrays beyond that
 _MIN_S = 0.25
 _WORST_PESQ = 1.0
 
 
 class Fidelity(NamedTuple):
-    """A score is None where the original has too little speech for it. A bad copy never escapes that way."""
+    """Signal-level scores of a resynthesis.
+
+    A score is None only if the original has too little speech to compute it, so a bad resynthesis is never left out of
+    the mean.
+    """
 
     pesq: float | None
     stoi: float | None
@@ -30,11 +34,14 @@ class Fidelity(NamedTuple):
 
 
 def fidelity(original: Tensor, copy: Tensor, sample_rate: int) -> Fidelity:
-    """Of two waveforms [samples] that start together. The copy is cut, or padded with silence, to the same length."""
+    """Scores `copy` against `original`, two time-aligned waveforms [samples].
+
+    The copy is trimmed or zero-padded to the original's length.
+    """
     copy = F.pad(copy, (0, len(original) - len(copy)))
     count = math.ceil(len(original) / (_MAX_PIECE_S * sample_rate))
     pieces = zip(original.tensor_split(count), copy.tensor_split(count), strict=True)
-    return mean_fidelity([_of_piece(*pair, sample_rate) for pair in pieces])
+    return mean_fidelity([_piece_fidelity(*pair, sample_rate) for pair in pieces])
 
 
 def mean_fidelity(scores: Sequence[Fidelity]) -> Fidelity:
@@ -46,7 +53,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _of_piece(original: Tensor, copy: Tensor, sample_rate: int) -> Fidelity:
+def _piece_fidelity(original: Tensor, copy: Tensor, sample_rate: int) -> Fidelity:
     mel = replace(MELS["vocos"], sample_rate=sample_rate)
     distance = float(F.l1_loss(log_mel(copy, mel), log_mel(original, mel)))
     if len(original) < _MIN_S * sample_rate or not original.any():
@@ -61,7 +68,7 @@ def _pesq(original: Tensor, copy: Tensor) -> float | None:
     def against(other: Tensor) -> float | None:
         try:
             return pesq.pesq(_RATE, original.numpy(), other.numpy(), "wb")
-        except (pesq.PesqError, ValueError):  # it found no speech; the ValueError comes of a silent copy
+        except (pesq.PesqError, ValueError):  # PESQ found no speech; a silent copy raises the ValueError
             return None
 
     if (score := against(copy)) is not None:
@@ -72,7 +79,7 @@ def _pesq(original: Tensor, copy: Tensor) -> float | None:
 def _stoi(original: Tensor, copy: Tensor) -> float | None:
     stoi = require("pystoi", "fidelity").stoi
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Not enough STFT frames")  # it would return 1e-5
+        warnings.filterwarnings("error", "Not enough STFT frames")  # pystoi would warn and return 1e-5
         try:
             return float(stoi(original.numpy(), copy.numpy(), _RATE))
         except RuntimeWarning:

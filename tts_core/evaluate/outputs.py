@@ -14,7 +14,8 @@ MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memo
 MAX_DURATION_S = 3600
 STATUSES = ("ok", "truncated", "failed")
 REFERENCES = ("floor", "original", "griffin-lim")
-"""The companions that are scored like the output, for comparison."""
+"""The names of the reference recordings that are scored like the output, for comparison. `floor` is the ground truth
+passed through the same vocoder."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Output:
     status: str
     error: str | None
     audio: Path | None
-    """None where the request failed: a WAV of that name is left from another run, as is an unlisted companion."""
+    """The synthesized WAV, or None if the request failed. A file of that name would then be left over from another run,
+    as is any companion file that results.jsonl does not list."""
     references: Mapping[str, Path]
     prompt: Path | None
 
@@ -33,7 +35,7 @@ class Output:
         return bool(split_words(self.text))
 
     def files(self) -> list[Path]:
-        """Those that should say the text."""
+        """Returns the audio files that should contain the text: the output and its references."""
         return [path for path in (self.audio, *self.references.values()) if path]
 
 

@@ -24,7 +24,7 @@ _MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
 
 class Recognizer(ABC):
     language: str | None = None
-    """The one that the model is told to hear."""
+    """The language that the model is forced to decode, if any."""
 
     def __init__(self, auto_class: str, folder: Path, device: torch.device | str, batch_size: int) -> None:
         self.model = load_model(auto_class, folder, device)
@@ -34,7 +34,10 @@ class Recognizer(ABC):
         self.folder, self.batch_size = folder, batch_size
 
     def fingerprint(self) -> str:
-        """Of all that decides a text besides the audio. The batch size changes only rounding, and is left out."""
+        """Returns a hash of everything besides the audio that determines a transcript.
+
+        The batch size affects only rounding, so it is left out.
+        """
         files = [path for path in sorted(self.folder.iterdir()) if path.suffix in _MODEL_SUFFIXES and path.is_file()]
         parts = {
             "model": {path.name: file_digest(path) for path in files},
@@ -49,7 +52,10 @@ class Recognizer(ABC):
     def transcribe(
         self, audios: Sequence[Tensor], sample_rate: int, advance: Callable[[int], object] = lambda count: None
     ) -> list[str]:
-        """The text of each waveform [samples], of any length. `advance` counts them as the model takes them in."""
+        """Returns the transcript of each waveform [samples], which may have any length.
+
+        `advance` is called with the number of waveforms newly processed, to report progress.
+        """
         resampled = (resample(audio.float().cpu(), sample_rate, self.sample_rate) for audio in audios)
         groups = [split_at_pauses(audio, self.sample_rate, MAX_PIECE_S) for audio in resampled]
         pieces = [piece for group in groups for piece in group]
@@ -65,12 +71,12 @@ class Recognizer(ABC):
 
     @abstractmethod
     def _recognize(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[str]:
-        """The text of each piece [samples], which lasts at most `MAX_PIECE_S`."""
+        """Returns the transcript of each piece [samples], which lasts at most `MAX_PIECE_S`."""
 
 
 class _Ctc(Recognizer):
     def _recognize(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[str]:
-        # One at a time: many of these models normalise over time and take no mask, so padding would change the text.
+        # No batching: many CTC models normalise over time without a padding mask, so padding would change the text.
         texts = []
         for piece in pieces:
             texts.append(self._recognize_one(piece))
@@ -100,7 +106,7 @@ class _Whisper(Recognizer):
             is_full = (
                 len(tokens) >= self.model.config.max_target_positions and tokens[-1] != self.tokenizer.eos_token_id
             )
-            if is_full and duration_s > 8:  # some scripts take more tokens in 30 s than the decoder holds
+            if is_full and duration_s > 8:  # in some writing systems, 30 s of speech overflows the decoder's context
                 halves = split_at_pauses(piece, self.sample_rate, 0.7 * duration_s)
                 texts.append(" ".join(text.strip() for text in self._recognize(halves, lambda count: None)))
             else:
@@ -108,7 +114,10 @@ class _Whisper(Recognizer):
         return texts
 
     def _encode(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> Any:
-        """On a CPU this takes seconds a piece, so it goes one at a time there, and each counts as progress."""
+        """Runs Whisper's encoder.
+
+        On a CPU each piece takes seconds, so they are encoded one by one to report progress.
+        """
         inputs = self.extractor([p.numpy() for p in pieces], sampling_rate=self.sample_rate, return_tensors="pt")
         encoded = []
         for features in inputs.input_features.split(1 if self.model.device.type == "cpu" else len(pieces)):
@@ -123,7 +132,7 @@ class _Whisper(Recognizer):
             return torch.tensor(list(map(is_runaway, tokens.tolist(), durations_s)), device=tokens.device)
 
         return self.model.generate(
-            # Encoded here, or detecting the language would run the encoder a second time.
+            # Passing the encoder's output keeps language detection from running the encoder a second time.
             encoder_outputs=self._encode(pieces, advance),
             **self.task,
             num_beams=1,
@@ -137,7 +146,10 @@ class _Whisper(Recognizer):
 def load_recognizer(
     name: str | Path, language: str | None, device: torch.device | str, batch_size: int = 8
 ) -> Recognizer:
-    """A model by folder or hub name. With no `language`, a multilingual Whisper detects each utterance's."""
+    """Loads an ASR model by folder or hub name.
+
+    Without `language`, a multilingual Whisper detects the language of each utterance.
+    """
     if language:
         codes = require("transformers.models.whisper.tokenization_whisper", "score").LANGUAGES
         if language_code(language) not in codes:
@@ -150,7 +162,10 @@ def load_recognizer(
 
 
 def split_at_pauses(audio: Tensor, sample_rate: int, max_duration_s: float) -> list[Tensor]:
-    """All of `audio` [samples] in pieces, cut in the quietest fifth of a second that leaves none too long or short."""
+    """Splits `audio` [samples] into pieces of at most `max_duration_s`, dropping nothing.
+
+    Each cut lies in the quietest 200 ms window that leaves no piece too long or too short.
+    """
     limit, window, hop = int(max_duration_s * sample_rate), sample_rate // 5, sample_rate // 100
     pieces = []
     while len(audio) > limit:
@@ -163,7 +178,11 @@ def split_at_pauses(audio: Tensor, sample_rate: int, max_duration_s: float) -> l
 
 
 def is_runaway(tokens: Sequence[int], duration_s: float) -> bool:
-    """Whether the text both loops and has outgrown its audio. Speech may do either: it stutters, or is in Burmese."""
+    """Returns whether decoding is stuck in a repetition loop.
+
+    The tokens must both repeat and be too many for the audio. Either alone occurs in real speech: a speaker may
+    stutter, and some languages, such as Burmese, take many tokens per second.
+    """
     if len(tokens) < 16 + 12 * duration_s:  # English takes about 4 tokens a second, and hyphenated digits 8
         return False
     for period in range(1, len(tokens) // 4 + 1):

@@ -31,7 +31,7 @@ class _Track:
 
 
 def write_report(folder: Path, scores: Sequence[OutputScore], overview: Mapping[str, Any]) -> Path:
-    """`overview` is score.json without its utterances."""
+    """Writes report.html and returns its path. `overview` is the content of score.json without its utterances."""
     jinja2 = require("jinja2", "score")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = "{:.1%}".format

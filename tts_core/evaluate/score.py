@@ -1,4 +1,4 @@
-"""Recognise every output of a folder, compare it with its original if it has one, and sum up."""
+"""Scoring a folder of outputs: ASR error rates, fidelity to the original where there is one, and their summary."""
 
 import logging
 from collections import Counter
@@ -30,11 +30,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class FileScore:
-    """What was made of one file."""
+    """The ASR hypothesis and the scores of one audio file."""
 
     hypothesis: str = ""
     comparison: Comparison | None = None
-    """None for a resynthesis with no transcript."""
+    """The errors against the reference text, or None for a resynthesis that has no transcript."""
     fidelity: Fidelity | None = None
     problem: str | None = None
     """Why the file could not be read."""
@@ -64,14 +64,17 @@ def score_outputs(
     spell_digits: bool = False,
     cache: TranscriptCache | None = None,
 ) -> list[OutputScore]:
-    """`recognizer` may be None if no text has words. `cache` serves the references, which seldom change."""
+    """Scores every output and its reference recordings.
+
+    `recognizer` may be None if no text has words. `cache` is used only for the references, which seldom change.
+    """
     hypotheses, problems = _recognize(outputs, recognizer, cache) if recognizer else ({}, {})
 
     def score_file(output: Output, path: Path | None) -> FileScore:
         hypothesis, problem = (hypotheses.get(path, ""), problems.get(path)) if path else ("", None)
         comparison = compare(output.text, hypothesis, language, spell_digits) if output.has_words else None
-        closeness, unreadable = _fidelity(path, output.references.get("original"))
-        return FileScore(hypothesis, comparison, closeness, problem or unreadable)
+        fidelity_scores, unreadable = _fidelity(path, output.references.get("original"))
+        return FileScore(hypothesis, comparison, fidelity_scores, problem or unreadable)
 
     scores = []
     for output in with_progress(outputs, len(outputs), "outputs", "Comparing"):
@@ -83,7 +86,7 @@ def score_outputs(
 
 
 def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
-    """The top of score.json."""
+    """Returns the corpus-level figures of score.json."""
     references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
     similarities = [score.speaker_similarity for score in scores if score.speaker_similarity is not None]
     counts = Counter(score.status for score in scores)
@@ -97,7 +100,7 @@ def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
 
 
 def table(overview: Mapping[str, Any]) -> list[list[str]]:
-    """A `summary` as cells of text: the headings, the output, then the reference rows."""
+    """Formats a `summary` as rows of text cells: the headings, the output, then the references."""
     columns = {"wer": "WER", "cer": "CER", "mean_wer": "mean WER", "mean_cer": "mean CER"}
     styles = dict.fromkeys(columns, ".2%") | {"pesq": ".2f", "stoi": ".3f", "mel_distance": ".3f"}
     columns |= {"pesq": "PESQ", "stoi": "STOI", "mel_distance": "mel distance", "num_utterances": "utterances"}
@@ -110,7 +113,7 @@ def table(overview: Mapping[str, Any]) -> list[list[str]]:
 
 
 def details(score: OutputScore) -> dict[str, Any]:
-    """One utterance of score.json."""
+    """Returns the entry of one utterance in score.json."""
     return {
         "id": score.output.id,
         "text": score.output.text,
@@ -132,15 +135,15 @@ def _row(file_scores: Sequence[FileScore]) -> dict[str, Any]:
 def _file_details(file_score: FileScore) -> dict[str, Any]:
     names = ("wer", "cer", "word_errors", "num_words", "character_errors", "num_characters")
     numbers = {name: getattr(file_score.comparison, name, None) for name in names}
-    closeness = file_score.fidelity._asdict() if file_score.fidelity else {}
-    return {"hypothesis": file_score.hypothesis, **numbers, **closeness, "error": file_score.problem}
+    fidelity_scores = file_score.fidelity._asdict() if file_score.fidelity else {}
+    return {"hypothesis": file_score.hypothesis, **numbers, **fidelity_scores, "error": file_score.problem}
 
 
 def _recognize(
     outputs: Sequence[Output], recognizer: Recognizer, cache: TranscriptCache | None
 ) -> tuple[dict[Path, str], dict[Path, str]]:
-    """The hypotheses, and the problems of the files that have none."""
-    # The longest first, since a batch decodes until its longest text ends.
+    """Returns the ASR hypothesis of each readable file, and the error message of each unreadable one."""
+    # Sort by length, since a batch decodes until its longest text ends.
     outputs = sorted((output for output in outputs if output.has_words), key=lambda output: -len(output.text))
     paths = [path for output in outputs for path in output.files()]
     references = {path for output in outputs for path in output.references.values()}
@@ -148,7 +151,7 @@ def _recognize(
     problems: dict[Path, str] = {}
     known: dict[Path, str] = {}
 
-    def unheard() -> Iterator[tuple[Path, Tensor]]:
+    def files_to_recognize() -> Iterator[tuple[Path, Tensor]]:
         for path in paths:
             try:
                 audio = read_audio(path, recognizer.sample_rate, MAX_DURATION_S)
@@ -165,7 +168,7 @@ def _recognize(
 
     log.info("Recognising %d files", len(paths))
     with progress_bar(len(paths), "files", "Recognising", first_line_s=_FIRST_PROGRESS_S) as progress:
-        waiting = unheard()
+        waiting = files_to_recognize()
         while batch := dict(islice(waiting, recognizer.batch_size)):
             transcripts = recognizer.transcribe(list(batch.values()), recognizer.sample_rate, progress.update)
             for (path, audio), text in zip(batch.items(), transcripts, strict=True):
@@ -178,7 +181,7 @@ def _recognize(
 
 
 def _fidelity(path: Path | None, original_path: Path | None) -> tuple[Fidelity | None, str | None]:
-    """With the problem of a file that cannot be read, which is scored as silence."""
+    """Returns the fidelity scores, and an error message if the file is unreadable. Such a file is scored as silence."""
     if original_path is None:
         return None, None
     try:

@@ -1,4 +1,4 @@
-"""How alike two voices are, by an x-vector model."""
+"""Speaker similarity, measured with an x-vector model."""
 
 import math
 from pathlib import Path
@@ -19,12 +19,12 @@ class SpeakerModel:
         self.sample_rate: int = self.extractor.sampling_rate
 
     def similarity(self, first: Tensor, second: Tensor) -> float:
-        """The cosine between the embeddings of two waveforms [samples] at `sample_rate`."""
+        """Returns the cosine similarity of the speaker embeddings of two waveforms [samples] at `sample_rate`."""
         return float(torch.cosine_similarity(self._embed(first), self._embed(second)))
 
     @torch.inference_mode()
     def _embed(self, audio: Tensor) -> Tensor:
-        # Pooling takes a deviation over frames, which is NaN for a clip of a few tenths of a second.
+        # Repeat a short clip: statistics pooling takes a standard deviation, which is NaN with too few frames.
         audio = audio.repeat(math.ceil(self.sample_rate / len(audio)))[: MAX_DURATION_S * self.sample_rate]
         inputs = self.extractor(audio.numpy(), sampling_rate=self.sample_rate, return_tensors="pt")
         with quiet():

@@ -1,4 +1,4 @@
-"""What a recogniser has heard before, kept on disk so that it hears an unchanged floor only once."""
+"""An on-disk cache of ASR transcripts, so that unchanged reference audio is recognised only once."""
 
 import hashlib
 import logging
@@ -8,13 +8,13 @@ from torch import Tensor
 from tts_core.base.files import atomic_path, cache_home
 from tts_core.evaluate.recognizer import Recognizer
 
-_MAX_ENTRY_BYTES = 2**20  # an hour of speech has a fraction of that
+_MAX_ENTRY_BYTES = 2**20  # far more than the transcript of an hour of speech
 
 log = logging.getLogger(__name__)
 
 
 class TranscriptCache:
-    """One file a recording, so that jobs can share it without a lock. Whatever goes wrong only costs time."""
+    """Keeps one file per recording, so that jobs can share the cache without a lock. A failure is only a cache miss."""
 
     def __init__(self, recognizer_fingerprint: str) -> None:
         self.folder = cache_home() / "tts-core" / "transcripts"
@@ -53,12 +53,12 @@ class TranscriptCache:
 def open_cache(recognizer: Recognizer) -> TranscriptCache | None:
     try:
         return TranscriptCache(recognizer.fingerprint())
-    except (OSError, RuntimeError) as error:  # the second is for a user without a home folder, as in some containers
+    except (OSError, RuntimeError) as error:  # RuntimeError: the user has no home folder, as in some containers
         log.warning("no transcripts are kept: %s", error)
         return None
 
 
 def _entry(key: str, text: str) -> bytes:
-    """The checksum covers the key too, so a sound entry under another's name is also refused."""
+    """Returns the content of a cache file. The checksum also covers the key, so a renamed entry is rejected."""
     checksum = hashlib.sha256(f"{key}{text}".encode()).hexdigest()
     return f"{checksum}\n{text}".encode()

@@ -1,4 +1,4 @@
-"""The one normalisation that both the reference and the hypothesis go through."""
+"""Text normalisation for scoring. The reference and the hypothesis both go through it."""
 
 import re
 import unicodedata
@@ -14,17 +14,20 @@ _RUSSIAN_STRESS = re.compile(r"\+(?=[аеёиоуыэюя])|(?<=[аеёиоуы�
 
 
 def language_code(language: str) -> str:
-    """`en` from `en`, `EN` or `en-US`."""
+    """Returns the bare language code, such as `en` for `en`, `EN` or `en-US`."""
     return re.split("[-_]", language.strip().lower())[0]
 
 
 def comparable_words(
     reference: str, hypothesis: str, language: str | None = None, spell_digits: bool = False
 ) -> tuple[list[str], list[str]]:
-    """The words of both texts. With no `language`, the reference's script tells whether it is English or Chinese."""
+    """Returns the normalised words of both texts.
+
+    Without `language`, English or Chinese is guessed from the reference's writing system.
+    """
     language = language_code(language) if language else _guess_language(reference)
     texts = [unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)) for text in (reference, hypothesis)]
-    if language == "zh":  # Whisper writes the same speech in either script
+    if language == "zh":  # Whisper may write either traditional or simplified characters
         texts = [require("wetext", "text").preprocess(text, traditional_to_simple=True) for text in texts]
     if spell_digits:
         texts = [re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text) for text in texts]
@@ -34,14 +37,17 @@ def comparable_words(
 
 
 def split_words(text: str) -> list[str]:
-    """Lower-case words with no punctuation but inner apostrophes. Each Han character or kana is a word."""
+    """Splits a text into lower-case words, with no punctuation except inner apostrophes.
+
+    Each Han character or kana counts as a word.
+    """
     text = _RUSSIAN_STRESS.sub("", unicodedata.normalize("NFKC", text.casefold())).replace("ё", "е")
     text = re.sub(_UNSPACED, r" \g<0> ", "".join(map(_without_punctuation, text)))
     return [word for token in text.split() if (word := token.strip("'"))]
 
 
 def join_words(words: list[str]) -> str:
-    """The characters that CER counts: the words, and the spaces between them in scripts that write spaces."""
+    """Returns the string on which CER is computed: the words, with spaces except next to Han characters and kana."""
     return re.sub(f"(?<={_UNSPACED}) | (?={_UNSPACED})", "", " ".join(words))
 
 

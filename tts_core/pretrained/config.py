@@ -10,13 +10,13 @@ from tts_core.text.tokenizer import Frontend
 
 @dataclass(frozen=True)
 class Hints:
-    """What another trainer's checkpoint does not record."""
+    """Settings that a checkpoint from another project does not record."""
 
     vocab: Path | None = None
-    """The vocabulary that it was trained with. By default, the vocab.txt beside it."""
+    """The vocabulary file that the checkpoint was trained with. By default, the vocab.txt beside it."""
     variant: Variant | None = None
-    """F5TTS_v1_Base is v1; F5TTS_Base and F5TTS_Base_bigvgan are v0."""
+    """The architecture variant: v1 for F5TTS_v1_Base, and v0 for F5TTS_Base and F5TTS_Base_bigvgan."""
     mel: MelName | None = None
-    """F5TTS_Base_bigvgan has the bigvgan mel; the other releases have vocos."""
+    """The mel settings: bigvgan for F5TTS_Base_bigvgan, and vocos for the other releases."""
     frontend: Frontend | None = None
-    """By default, pinyin if the vocabulary has toned syllables, and otherwise char."""
+    """The text front end. By default, pinyin if the vocabulary has syllables with tone numbers, and otherwise char."""

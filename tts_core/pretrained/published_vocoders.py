@@ -1,4 +1,4 @@
-"""The folders in which Vocos and BigVGAN are published."""
+"""Reading Vocos and BigVGAN from the folder layouts in which they are published."""
 
 import json
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ _BIGVGAN_V1 = {"use_tanh_at_final": True, "use_bias_at_final": True}  # its conf
 
 
 def read_vocos(folder: Path, name: str) -> StoredVocoder:
-    """The classes that config.yaml names are compared, and never imported."""
+    """Reads a Vocos folder. The class paths in config.yaml are only compared as strings, and never imported."""
     config_path, weights_path = (folder / each for each in VOCOS_FILES)
     with _parsing(config_path, "Vocos"):
         config = yaml.safe_load(read_text(config_path))
@@ -77,7 +77,7 @@ def read_bigvgan(folder: Path, name: str) -> StoredVocoder:
 
 
 def _with_weight_norm(weights: Weights) -> Weights:
-    """Files come with and without it. Training needs it, so we always have it."""
+    """Converts plain weights to weight-norm form. Published files come in both forms, and training needs this one."""
     normed = {}
     for key, weight in weights.items():
         if key.endswith(".weight"):

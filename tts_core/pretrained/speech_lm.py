@@ -1,4 +1,4 @@
-"""Speech LMs in transformers: model folders, whoever trained them, and the networks of bundles."""
+"""Loading speech LMs with transformers, from any model folder or from a bundle."""
 
 import json
 from pathlib import Path
@@ -23,34 +23,40 @@ if TYPE_CHECKING:
 
 
 def read_speech_lm(name: str | Path, tokens: TokenSpec, tokenizer_dir: str | Path | None = None) -> Bundle:
-    """An LM that was trained on `tokens`, here or by icefall's recipe."""
+    """Reads an LM that tts-core or icefall's recipe trained on the semantic tokens `tokens`, as a bundle."""
     network, tokenizer = read_causal_lm(name, tokens, "auto", tokenizer_dir)
     num_rows = network.get_input_embeddings().num_embeddings
-    # icefall's command names the base model's tokenizer. Its training appended the speech tokens and one placeholder.
+    # icefall's inference is given the base LM's tokenizer, without the speech tokens and one placeholder that training
+    # added.
     if tokenizer.token_to_id(speech_token(0)) is None and 0 <= num_rows - id_count(tokenizer) - tokens.vocab_size <= 1:
         add_speech_tokens(tokenizer, tokens)
-    words = f"the tokenizer of {tokenizer_dir or name}"
+    tokenizer_name = f"the tokenizer of {tokenizer_dir or name}"
     if tokenizer.token_to_id(speech_token(0)) is None:
         raise UserError(
-            f"{name} is no speech LM of {tokens.vocab_size} tokens: {words} lacks {speech_token(0)}. "
+            f"{name} is no speech LM of {tokens.vocab_size} tokens: {tokenizer_name} lacks {speech_token(0)}. "
             "Train it with train_lm.py, or give the --tokenizer-dir that it was trained with"
         )
     if id_count(tokenizer) > num_rows:
-        raise UserError(f"{words} has {id_count(tokenizer)} ids, and the LM only {num_rows}: check --tokenizer-dir")
+        raise UserError(
+            f"{tokenizer_name} has {id_count(tokenizer)} ids, and the LM only {num_rows}: check --tokenizer-dir"
+        )
     return Bundle(spec_of(network, Chat(tokenizer), tokens, name).blueprint(), network.state_dict(), str(name))
 
 
 def read_causal_lm(
     name: str | Path, tokens: TokenSpec, dtype: torch.dtype | str, tokenizer_dir: str | Path | None = None
 ) -> tuple[Any, "Tokenizer"]:
-    """By folder or hub name. One that records other semantic tokens than `tokens` is refused."""
+    """Loads a causal LM and its tokenizer by folder or hub name.
+
+    An LM that records semantic tokens other than `tokens` raises a UserError.
+    """
     require("transformers", "llm")
-    for inner in (Path(name, "export"), Path(name, LM_FOLDER)):  # of a run, and of a joined bundle
+    for inner in (Path(name, "export"), Path(name, LM_FOLDER)):  # inside a training run, and inside a joined bundle
         if (inner / CONFIG).is_file() and not Path(name, "tokenizer_config.json").is_file():
             raise UserError(f"{name} is not an LM's own folder: use {inner}")
     folder = model_folder(name)
-    network = _whole(load_part("AutoModelForCausalLM", folder, dtype=dtype, **WEIGHT_OPTIONS), name)
-    cache_argument(network)  # to refuse it before it is trained
+    network = _checked_network(load_part("AutoModelForCausalLM", folder, dtype=dtype, **WEIGHT_OPTIONS), name)
+    cache_argument(network)  # raises for an unsupported LM now, before it is trained
     if recorded := getattr(network.config, "semantic_tokens", None):
         tokens.check_same(TokenSpec(**recorded), str(name))
     if tokenizer_dir:
@@ -64,7 +70,7 @@ def read_causal_lm(
 
 
 def add_speech_tokens(tokenizer: "Tokenizer", tokens: TokenSpec) -> None:
-    """And the marks of the chat, where it lacks them."""
+    """Adds the speech tokens to the tokenizer, and the chat template's start and end tokens if it lacks them."""
     tokenizer.add_special_tokens([START, END])
     tokenizer.add_tokens([speech_token(code) for code in range(tokens.vocab_size)])
 
@@ -95,11 +101,14 @@ def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:
             )
     except Exception as error:  # transformers' errors share no base class
         raise UserError(f"transformers cannot build {bundle.source}: {first_line(error)}") from error
-    return _whole(loaded, bundle.source)
+    return _checked_network(loaded, bundle.source)
 
 
-def _whole(loaded: tuple[Any, dict[str, Any]], source: str | Path) -> Any:
-    """transformers fills missing weights with random numbers, and passes over those that it has no place for."""
+def _checked_network(loaded: tuple[Any, dict[str, Any]], source: str | Path) -> Any:
+    """Returns the loaded network, after checking that no weight was missing or unexpected.
+
+    transformers itself initialises missing weights at random, and ignores unexpected ones.
+    """
     network, report = loaded
     for key, problem in (("missing_keys", "is missing"), ("unexpected_keys", "is not part of the model")):
         if report[key]:

@@ -1,4 +1,4 @@
-"""A SpeechTokenizer to start from: a bundle, a checkpoint of ours, or upstream's files."""
+"""Loading a pretrained SpeechTokenizer from a bundle, a tts-core checkpoint or the original project's files."""
 
 import json
 import re
@@ -35,11 +35,11 @@ _RENAMES = (
 class PretrainedCodec(NamedTuple):
     model: SpeechTokenizer
     discriminators: Weights | None
-    """Where the source is a training checkpoint."""
+    """The discriminators' weights, if the source is a training checkpoint."""
 
 
 def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
-    """From the path or hub name of a bundle, a checkpoint of ours, or upstream's weights or trainer file.
+    """Reads a bundle, a tts-core checkpoint, or upstream's weights or trainer checkpoint, by path or hub name.
 
     Upstream's files need `config`, which is by default the config.json beside them.
     """
@@ -62,7 +62,7 @@ def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
 
 
 def is_codec_file(name: str) -> bool:
-    """Whether `name` is a SpeechTokenizer checkpoint, ours or upstream's."""
+    """Returns whether `name` is a SpeechTokenizer checkpoint, from tts-core or upstream."""
     try:
         content = load_checkpoint(find_file(name), lazy=True)
     except UserError:

@@ -18,12 +18,12 @@ BIGVGAN_V2 = "nvidia/bigvgan_v2_24khz_100band_256x"
 
 
 def published_vocoder_for(mel: MelConfig) -> str:
-    """The one that F5-TTS speaks through, or Griffin-Lim for a mel that has none."""
+    """Returns the name of the vocoder that F5-TTS uses with these mel settings, or Griffin-Lim if there is none."""
     return {MELS["vocos"]: VOCOS_24KHZ, MELS["bigvgan"]: BIGVGAN_V2}.get(mel, GRIFFIN_LIM)
 
 
 def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
-    """`griffin-lim`, a folder or a hub name. Refused unless it was trained on `mel`."""
+    """Loads `griffin-lim`, or a vocoder by folder or hub name. Raises a UserError unless it was trained on `mel`."""
     if name == GRIFFIN_LIM:
         return Vocoder.griffin_lim(mel)
     stored = read_vocoder(name)
@@ -36,14 +36,14 @@ def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
 
 
 def vocoder_to_record(name: str, mel: MelConfig) -> str:
-    """For a bundle's default vocoder. It is checked now, and a folder is named so that it is found from anywhere."""
-    if name != published_vocoder_for(mel):  # which is known to fit, and need not be downloaded yet
+    """Checks a vocoder, and returns the name to store as a bundle's default. A folder becomes an absolute path."""
+    if name != published_vocoder_for(mel):  # the published one is known to fit, so it need not be downloaded yet
         load_vocoder(name, mel)
     return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 
 def read_vocoder(name: str | Path) -> StoredVocoder:
-    """From a folder or a hub name."""
+    """Reads a vocoder's config and weights from a folder or a hub name."""
     if Path(name).is_file():
         raise UserError(f"{name} is a file: give the vocoder's folder, or for a checkpoint of ours, its export")
     if not Path(name).is_dir() and "/" not in str(name):
@@ -59,9 +59,10 @@ def read_vocoder(name: str | Path) -> StoredVocoder:
 
 
 def read_published_vocoder(name: str | Path) -> StoredVocoder | None:
-    """None if the folder or repository holds something else."""
+    """Reads a published Vocos or BigVGAN. Returns None if the folder or repository holds something else."""
     for files, read in ((VOCOS_FILES, read_vocos), (BIGVGAN_FILES, read_bigvgan)):
-        if (find_folder(name, files[:1]) / files[0]).is_file():  # first, since other models' weights have that name
+        # Config first: other models also have a pytorch_model.bin.
+        if (find_folder(name, files[:1]) / files[0]).is_file():
             folder = find_folder(name, files)
             if (folder / files[1]).is_file():
                 return read(folder, str(name))
@@ -69,7 +70,7 @@ def read_published_vocoder(name: str | Path) -> StoredVocoder | None:
 
 
 def vocoder_for_inference(stored: StoredVocoder) -> Vocoder:
-    """For inference."""
+    """Builds the vocoder in eval mode, with weight norm removed."""
     generator, arch, mel = stored.generator(), stored.spec.arch, stored.spec.mel
     for layer in generator.modules():
         if hasattr(layer, "weight_g"):

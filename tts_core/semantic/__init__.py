@@ -1,1 +1,1 @@
-"""Semantic tokens: what they mean, the tokenizers that make them from speech, and their place in cuts."""
+"""Semantic tokens: their specification, the tokenizers that extract them from speech, and their storage in cuts."""

@@ -32,14 +32,14 @@ def tokens_of(tokenizer: Bundle) -> TokenSpec:
 
 
 def read_tokenizer(name: str) -> Bundle:
-    """From a bundle, or from an S3Tokenizer's official name or file."""
+    """Reads a semantic tokenizer from a bundle, or from an S3Tokenizer's official name or file."""
     if name not in S3_TOKENS and "/" not in name and not Path(name).exists():
         raise UserError(f"{name} is no file or folder, and none of the names {', '.join(S3_TOKENS)}")
     return read_s3(name) if is_s3(name) else read_bundle(name)
 
 
 def tokenizer_to_record(name: str) -> str:
-    """What finds the same tokenizer from any folder."""
+    """Returns a name that finds the same tokenizer from any working directory."""
     return str(Path(name).resolve()) if Path(name).exists() else name
 
 
@@ -53,7 +53,10 @@ def is_s3(name: str) -> bool:
 
 
 def read_s3(name: str, official_name: str | None = None) -> Bundle:
-    """`name` is an official name, CosyVoice's .onnx file, or the state dict that s3tokenizer makes of it."""
+    """Reads an S3Tokenizer as a bundle.
+
+    `name` is an official name, CosyVoice's .onnx file, or the state dict that the s3tokenizer package makes of it.
+    """
     if name in S3_TOKENS:
         path, official_name = _download(name), name
     else:
@@ -72,13 +75,16 @@ def read_s3(name: str, official_name: str | None = None) -> Bundle:
 
 
 def _download(name: str) -> Path:
-    """Into s3tokenizer's own cache. Its `load_model` would also build a network, whose class it guesses."""
+    """Downloads the model into s3tokenizer's own cache, and returns its path.
+
+    The package's `load_model` is avoided because it would also build a network, guessing its class.
+    """
     package = require("s3tokenizer", "llm")
     cache = cache_home() / "s3tokenizer"
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / f"{name}.lock").open("a") as lock:
-            fcntl.lockf(lock, fcntl.LOCK_EX)  # the package takes none, and every rank may get here at once
+            fcntl.lockf(lock, fcntl.LOCK_EX)  # the package does not lock, and all ranks may get here at once
             return Path(package._download(name, str(cache)))
     except (OSError, RuntimeError) as error:
         raise UserError(
@@ -91,7 +97,7 @@ def _s3_weights(path: Path) -> Weights:
         convert = require("s3tokenizer", "llm").onnx2torch
         try:
             weights = convert(str(path))
-        except Exception as error:  # protobuf's for a damaged file, and an assertion for another network
+        except Exception as error:  # a protobuf error for a damaged file, an assertion for another network
             raise UserError(f"{path} is not the .onnx file of S3Tokenizer v1 or v2 ({first_line(error)})") from error
     else:
         weights = load_checkpoint(path)

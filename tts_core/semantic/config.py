@@ -8,12 +8,12 @@ from tts_core.base.flags import check_at_least
 @dataclass(frozen=True)
 class KMeansConfig:
     encoder: str = "facebook/hubert-base-ls960"
-    """A speech encoder of transformers: a hub name or a folder."""
+    """The speech encoder, in transformers format: a hub name or a folder."""
     layer: str = "6"
-    """The number of a hidden state, where 0 is the first layer's input; or avg, for the mean of all."""
+    """The index of the hidden state to use, where 0 is the input of the first layer; or avg for the mean of all."""
     num_codes: int = 500
     frames_per_token: int = 2
-    """The mean of this many of the encoder's frames makes a token. 2 turns 50 Hz into 25."""
+    """The number of encoder frames that are averaged into one token. 2 turns 50 Hz into 25 Hz."""
     seed: int = 0
 
     def __post_init__(self) -> None:

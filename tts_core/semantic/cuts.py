@@ -1,4 +1,4 @@
-"""Semantic tokens in cuts, where icefall keeps them."""
+"""Storing semantic tokens in Lhotse cuts, in the field that icefall uses."""
 
 from dataclasses import asdict
 
@@ -13,13 +13,16 @@ from tts_core.data.crops import whole_duration
 from tts_core.semantic.token_spec import COSYVOICE2, TokenSpec
 
 _TOKENS = "speech_tokens"
-"""The custom field of a cut's first supervision: numbers with spaces between them."""
+"""The custom field of a cut's first supervision that holds the token ids, separated by spaces."""
 _TOKENIZER = "semantic_tokenizer"
-"""Ours, beside it: the fields of a TokenSpec, and the `source` from which its tokenizer can be read."""
+"""A field that tts-core adds beside it: a TokenSpec, and the `source` from which the tokenizer can be read."""
 
 
 def with_tokens(cut: Cut, tokens: Tensor, spec: TokenSpec, source: str) -> Cut:
-    """A cut without a transcript gets a supervision to hold them: the flow model needs no text."""
+    """Returns a copy of the cut with its tokens attached.
+
+    A cut without a transcript gets a supervision to hold them, since the flow model needs no text.
+    """
     first, *others = cut.supervisions or [SupervisionSegment(cut.id, cut.recording_id, 0, cut.duration, cut.channel)]
     fields = {_TOKENS: " ".join(map(str, tokens.tolist())), _TOKENIZER: {**asdict(spec), "source": source}}
     return fastcopy(cut, supervisions=[fastcopy(first, custom={**(first.custom or {}), **fields}), *others])
@@ -30,7 +33,10 @@ def has_tokens(cut: Cut) -> bool:
 
 
 def tokenizer_of(cut: Cut) -> tuple[TokenSpec, str]:
-    """What made the cut's tokens, and where to read it from. icefall's cuts do not say, and have CosyVoice 2's."""
+    """Returns the spec and the source of the tokenizer that made the cut's tokens.
+
+    icefall's cuts do not record a tokenizer, and are taken to have CosyVoice 2's tokens.
+    """
     if not has_tokens(cut):
         raise UserError(
             f"cut {cut.id} has no semantic tokens: point --manifest-dir at the output of tts-core semantic-tokens"
@@ -44,7 +50,7 @@ def tokenizer_of(cut: Cut) -> tuple[TokenSpec, str]:
 
 
 def cut_tokens(cut: Cut, spec: TokenSpec) -> Tensor:
-    """[tokens] of the whole cut, even if this is a crop of it."""
+    """Returns the token ids [tokens] of the whole original cut, even if `cut` is a crop of it."""
     spec.check_same(tokenizer_of(cut)[0], f"cut {cut.id}")
     stored = _fields(cut)[_TOKENS]
     try:

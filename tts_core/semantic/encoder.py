@@ -1,4 +1,4 @@
-"""The hidden states of any speech encoder of transformers."""
+"""Extracting hidden states from any speech encoder in transformers format."""
 
 import json
 import math
@@ -19,7 +19,7 @@ _CONFIG, _PREPROCESSOR = "encoder/config.json", "encoder/preprocessor_config.jso
 
 class SpeechEncoder(nn.Module):
     def __init__(self, model: Any, extractor: Any, layer: int | None) -> None:
-        """`layer` 0 is the input of the first Transformer layer, and None the mean of all hidden states."""
+        """`layer` selects the hidden state: 0 is the first Transformer layer's input, and None is the mean of all."""
         super().__init__()
         self.network = model.get_encoder() if model.config.is_encoder_decoder else model
         self._config, self._extractor, self._layer = model.config, extractor, layer
@@ -28,7 +28,7 @@ class SpeechEncoder(nn.Module):
 
     @classmethod
     def pretrained(cls, name: str, layer: int | None) -> "SpeechEncoder":
-        """Without the layers that come too late to matter."""
+        """Loads a pretrained encoder, without the later layers that `layer` does not depend on."""
         folder = model_folder(name)
         config, extractor = load_part("AutoConfig", folder), load_part("AutoFeatureExtractor", folder)
         if not hasattr(extractor, "sampling_rate"):
@@ -36,18 +36,19 @@ class SpeechEncoder(nn.Module):
         if layer is not None:
             if not 0 <= layer <= config.num_hidden_layers:
                 raise UserError(f"--layer {layer}: {name} has layers 0 to {config.num_hidden_layers}")
-            # One more than is used, since many encoders give their last state through a final norm.
+            # Keep one extra layer, since many encoders apply a final norm to their last hidden state.
             config.num_hidden_layers = min(config.num_hidden_layers, layer + 1)
         if hasattr(config, "decoder_layers"):
             config.decoder_layers = 0
         model = load_model("AutoModel", folder, "cpu", config=config)
-        if hasattr(model, "masked_spec_embed"):  # unused, and random where the file lacks it: two fits would differ
+        # Unused, but random if the file lacks it, which would make two k-means bundles differ.
+        if hasattr(model, "masked_spec_embed"):
             nn.init.zeros_(model.masked_spec_embed)
         return cls(model, extractor, layer)
 
     @classmethod
     def from_files(cls, files: dict[str, bytes], layer: int | None, source: str) -> "SpeechEncoder":
-        """With random weights."""
+        """Builds the encoder from its stored config files, with random weights."""
         transformers = require("transformers", "llm")
         try:
             config, settings = json.loads(files[_CONFIG]), json.loads(files[_PREPROCESSOR])
@@ -68,14 +69,17 @@ class SpeechEncoder(nn.Module):
         }
 
     def frame_rate_hz(self) -> float:
-        """Measured, as the frames that two more seconds add."""
+        """Measures the frame rate, from the number of frames that two more seconds of audio add."""
         short, long = (len(self(torch.zeros(seconds * self.sample_rate))) for seconds in (1, 3))
         return (long - short) / 2
 
     @torch.no_grad()
     @exact_float32()
     def forward(self, audio: Tensor) -> Tensor:
-        """[samples] on the CPU to [frames, width]. One at a time: most of these encoders hear a batch's padding."""
+        """Encodes a waveform [samples] on the CPU into features [frames, width].
+
+        There is no batching, because padding changes the output of most of these encoders.
+        """
         audio = F.pad(audio, (0, max(0, int(_SHORTEST_S * self.sample_rate) - len(audio))))
         inputs = self._extractor(audio.numpy(), sampling_rate=self.sample_rate, return_tensors="pt")
         states = self.network(**inputs.to(self.network.device), output_hidden_states=True).hidden_states

@@ -22,7 +22,7 @@ from tts_core.semantic.encoder import SpeechEncoder, describe_layer
 from tts_core.semantic.tokenizer import load_tokenizer
 
 MAX_CUT_S = 300.0
-_TICK_POWER = -8  # a teacher's values are stored to within 2 ** -9
+_TICK_POWER = -8  # lilcom's precision: teacher features are stored to within 2 ** -9
 
 
 def store_tokens(name: str, manifest_dir: Path, output_dir: Path, config: ShardConfig) -> None:
@@ -40,7 +40,8 @@ def store_teacher_features(
 
 
 def _extract_splits(folder: Path, output_dir: Path, make: MakeExtractor, settings: str, config: ShardConfig) -> None:
-    sources = {split: read_cuts(manifest_path(folder, split)).path for split in SPLITS}  # a missing one shows at once
+    # Fails early if a split is missing.
+    sources = {split: read_cuts(manifest_path(folder, split)).path for split in SPLITS}
     for split, source in sources.items():
         extract_in_shards(source, manifest_path(output_dir, split), make, settings, config)
 

@@ -17,7 +17,7 @@ from tts_core.semantic.encoder import SpeechEncoder, describe_layer, parse_layer
 from tts_core.semantic.token_spec import TokenSpec
 
 WINDOW_S = 30
-"""The most that an encoder hears at once."""
+"""The longest audio, in seconds, that an encoder is given at once."""
 
 
 class KMeansTokenizer(nn.Module):
@@ -25,7 +25,7 @@ class KMeansTokenizer(nn.Module):
     centroids: Tensor
 
     def __init__(self, encoder: SpeechEncoder, frames_per_token: int, scale: Tensor, centroids: Tensor) -> None:
-        """`centroids` [codes, width] are of features divided by `scale` [width]."""
+        """`centroids` [codes, width] lie in the space of the features divided by `scale` [width]."""
         super().__init__()
         self.encoder, self._frames_per_token = encoder, frames_per_token
         self.register_buffer("scale", scale)
@@ -41,13 +41,13 @@ class KMeansTokenizer(nn.Module):
         return model
 
     def forward(self, audio: Tensor) -> Tensor:
-        """[samples] on the CPU to [tokens]."""
+        """Tokenizes a waveform [samples] on the CPU into ids [tokens]."""
         distances = torch.cdist(_pooled(self.encoder(audio), self._frames_per_token) / self.scale, self.centroids)
         return distances.argmin(dim=1)
 
 
 def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMeansConfig) -> Bundle:
-    """`recordings` are [samples] at the encoder's rate."""
+    """Fits k-means to `recordings`, waveforms [samples] at the encoder's rate, and returns the tokenizer's bundle."""
     layer, rate_hz = parse_layer(config.layer), encoder.frame_rate_hz() / config.frames_per_token
     tokens = TokenSpec(f"k-means of {describe_layer(config.encoder, layer)}", config.num_codes, rate_hz)
     clustering = require("sklearn.cluster", "llm").MiniBatchKMeans(
@@ -58,7 +58,7 @@ def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMe
     if (count := sum(map(len, vectors))) < config.num_codes:
         raise UserError(f"the audio makes {count} tokens, too few for --num-codes {config.num_codes}: give more")
     features = torch.cat(vectors)
-    scale = features.std(dim=0).clamp(min=1e-6)  # or a few loud dimensions would decide every distance
+    scale = features.std(dim=0).clamp(min=1e-6)  # otherwise a few high-variance dimensions dominate the distances
     centroids = torch.from_numpy(clustering.fit(features.div_(scale).numpy()).cluster_centers_).float()
 
     settings = {"layer": layer, "frames_per_token": config.frames_per_token, "semantic_tokens": asdict(tokens)}
@@ -67,5 +67,5 @@ def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMe
 
 
 def _pooled(features: Tensor, size: int) -> Tensor:
-    """[frames, width] to [tokens, width]. The last token may have fewer frames."""
+    """Average-pools [frames, width] to [tokens, width]. The last token may cover fewer frames."""
     return F.avg_pool1d(features.T, size, ceil_mode=True).T

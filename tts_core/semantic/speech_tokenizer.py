@@ -1,4 +1,4 @@
-"""SpeechTokenizer, to and from bundles. Its first layer of codes serves as semantic tokens."""
+"""SpeechTokenizer, to and from bundles. The codes of its first RVQ layer serve as semantic tokens."""
 
 from dataclasses import asdict, fields
 from typing import Any
@@ -14,7 +14,7 @@ KIND = "speech_tokenizer"
 
 
 def codec_blueprint(arch: CodecArchitecture) -> Blueprint:
-    # A replaced code jumps, so its mean over time would lie between two unrelated places.
+    # Codebooks are not averaged: a dead code is re-initialised, so its mean over time would mix unrelated vectors.
     architecture = {**asdict(arch), "strides": list(arch.strides)}
     return Blueprint({"kind": KIND, "architecture": architecture, "not_averaged": ["quantizer."]}, {})
 
@@ -29,7 +29,7 @@ def codec_of(bundle: Bundle) -> SpeechTokenizer:
 
 
 def codec_for_inference(bundle: Bundle) -> SpeechTokenizer:
-    """For inference."""
+    """Builds the codec in eval mode, and checks that its codebooks are initialised."""
     model = codec_of(bundle).eval().requires_grad_(False)
     if not model.quantizer.started:
         raise UserError(f"{bundle.source} has no codebooks yet: train it for longer, past --unquantized-steps")

@@ -1,4 +1,4 @@
-"""What a sequence of semantic tokens means, whichever network made it."""
+"""The specification of a semantic tokenizer's output: vocabulary size, token rate and identity."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class TokenSpec:
     vocab_size: int
     rate_hz: float
     digest: str | None = None
-    """Of the tokenizer's weights. Other trainers' files do not tell it."""
+    """A hash of the tokenizer's weights. It is None for other projects' files, which do not record one."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.rate_hz <= 1000:
@@ -37,12 +37,12 @@ class TokenSpec:
         )
 
     def check_same(self, other: "TokenSpec", source: str) -> None:
-        """`other` is that of `source`."""
+        """Raises a UserError unless `other`, the spec found in `source`, describes the same tokens."""
         if not self.is_same(other):
             raise UserError(f"{source} has the tokens of {other}, where those of {self} are needed")
 
     def check(self, tokens: Sequence[int], duration_s: float | None, source: str) -> None:
-        """Refuse `tokens` that this tokenizer cannot have made from audio of that duration."""
+        """Raises a UserError if this tokenizer cannot have made `tokens` from audio of that duration."""
         if not tokens:
             raise UserError(f"{source} has no semantic tokens")
         if outside := [token for token in tokens if not 0 <= token < self.vocab_size]:
@@ -63,4 +63,4 @@ S3_TOKENS = {
     )
 }
 COSYVOICE2 = S3_TOKENS["speech_tokenizer_v2_25hz"]
-"""What icefall's cuts and models have."""
+"""The tokens that icefall's cuts and models use."""

@@ -16,7 +16,8 @@ from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
 from tts_core.semantic.speech_tokenizer import codec_for_inference
 from tts_core.semantic.token_spec import COSYVOICE2, TokenSpec
 
-_MARGIN_S = 2  # at a window's inner edges, heard but not kept. With WINDOW_S, these are S3Tokenizer's own windows
+# Context at a window's inner edges, whose tokens are dropped. With WINDOW_S, this matches S3Tokenizer's windows.
+_MARGIN_S = 2
 _S3_SAMPLE_RATE = 16000
 _S3_HEAD_DIM = 64
 
@@ -28,12 +29,15 @@ class SemanticTokenizer:
     spec: TokenSpec
     sample_rate: int
     encode: Encode
-    """From up to WINDOW_S of audio."""
+    """The function that tokenizes one window of up to WINDOW_S seconds."""
     device: torch.device
 
     @torch.no_grad()
     def __call__(self, audio: Tensor) -> Tensor:
-        """Mono [samples] of any length to [tokens] on the CPU. One at a time, so that no batch can change them."""
+        """Tokenizes a mono waveform [samples] of any length into ids [tokens] on the CPU.
+
+        There is no batching, so the tokens never depend on other recordings.
+        """
         hop = self.sample_rate / self.spec.rate_hz
         window, margin = int(WINDOW_S * self.spec.rate_hz), round(_MARGIN_S * self.spec.rate_hz)
         audio = F.pad(audio, (0, max(0, round(hop) - len(audio))))

@@ -1,13 +1,13 @@
 # shellcheck shell=bash
-# Starting the ranks, stopping on a signal, and coming back after preemption.
+# Launching the ranks, stopping on a signal, and requeueing after preemption.
 
-_INTERRUPTED=75  # as in train/loop.py: the same command goes on from where this one stopped
+_INTERRUPTED=75  # the exit status of train/loop.py when rerunning the same command will resume it
 _stop_status=    # set by a signal
-_launched=       # the process that `launch` waits for
-_resumable=      # whether the work in hand goes on from where it is killed
-_stage_began_s=0 # on the clock of $SECONDS
+_launched=       # the pid that `launch` waits for
+_resumable=      # set if the current work can resume after being killed
+_stage_began_s=0 # the value of $SECONDS when the stage began
 
-# launch SCRIPT ARGS...: python, or in a Slurm allocation one python a task. Returns only if the script has finished.
+# launch SCRIPT ARGS...: runs python, or in a Slurm allocation one python per task. Returns only if the script finished.
 launch() {
   local command=(python "$@") status=0
   if _in_batch_job || _in_salloc; then
@@ -16,12 +16,12 @@ launch() {
       ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "${command[@]}")
   fi
   _stop_if_signalled
-  # In the background, since bash runs no trap until a foreground command ends, but still hearing Ctrl-C.
+  # Run in the background, since bash runs no trap until a foreground command ends. Resetting INT keeps Ctrl-C working.
   (trap - INT && exec "${command[@]}") <&0 &
   _launched=$! _resumable=yes
   until wait "$_launched"; do
     status=$?
-    kill -0 "$_launched" 2>/dev/null || break # else a signal has only cut the wait short
+    kill -0 "$_launched" 2>/dev/null || break # if it is still alive, a signal only interrupted the wait
   done
   _launched=
   _stop_if_signalled
@@ -38,7 +38,7 @@ _enter_stage() {
 
 _note_signal() {
   _stop_status=$1
-  # USR1 is the one stop signal that srun hands on as it is.
+  # USR1 is the only stop signal that srun forwards unchanged.
   [[ -z $_launched ]] || kill -USR1 "$_launched" 2>/dev/null || true
 }
 
@@ -50,20 +50,21 @@ _in_batch_job() {
   [[ ${SLURM_JOB_ID:-} && ${ENVIRONMENT:-} == BATCH ]]
 }
 
-# But not in a step, such as the shell of `srun --pty`, which holds the resources that another srun would wait for.
+# Succeeds in salloc's shell, but not in a job step such as `srun --pty`, which holds the resources that a nested srun
+# would wait for.
 _in_salloc() {
-  local interactive=4294967290 # the step in which some clusters run salloc's shell. It holds none
+  local interactive=4294967290 # the step in which some clusters run salloc's shell. It holds no resources
   [[ ${SLURM_JOB_ID:-} && ${SLURM_STEP_ID:-$interactive} == "$interactive" ]]
 }
 
-# _was_interrupted JOB STATUS: by Slurm or a signal, as opposed to a failure or scancel.
+# _was_interrupted JOB STATUS: succeeds if Slurm or a signal stopped the job, as opposed to a failure or scancel.
 _was_interrupted() {
   local job preempted_at
   job=$(SLURM_TIME_FORMAT=%s scontrol --oneliner show job "$1") || return
   if [[ $job == *" JobState=RUNNING "* ]]; then
     (($2 == _INTERRUPTED || $2 == 128 + $(kill -l USR1) || $2 == 128 + $(kill -l TERM)))
   elif [[ $job == *" Reason=TimeLimit "* ]]; then
-    # A stage that starts afresh, and has had most of the job's time, would run out of it again and again.
+    # Do not requeue a stage that cannot resume and had most of the job's time: it would time out again and again.
     [[ $_resumable ]] || ((2 * _stage_began_s > SECONDS))
   else
     # Slurm shows a preempted job and a cancelled one alike as COMPLETING: only the times tell them apart.
@@ -74,10 +75,10 @@ _was_interrupted() {
 
 _requeue_if_interrupted() {
   local status=$? job
-  trap '' TERM USR1 # which requeueing itself brings
+  trap '' TERM USR1 # requeueing itself sends these signals
   ((status != 0)) && _in_batch_job || return 0
   job=$SLURM_JOB_ID
-  # One task of an array has the number of the whole array.
+  # For one task of an array, SLURM_JOB_ID is the id of the whole array, so name the task explicitly.
   [[ -z ${SLURM_ARRAY_TASK_ID:-} ]] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
   if _was_interrupted "$job" "$status"; then
     log "Interrupted: requeueing job $job"

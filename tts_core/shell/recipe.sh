@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What every prepare.sh and run.sh sources. It is installed with the package, so a recipe runs wherever it is copied.
+# The library that every prepare.sh and run.sh sources. It is installed with the package, so a copied recipe still runs.
 
 die() {
   echo "error: $*" >&2
@@ -12,11 +12,11 @@ log() {
 
 [[ -f prepare.sh && -f run.sh ]] || die "run this from the recipe's folder: cd $(dirname "$0")"
 
-# The python to use is the one that tts-core was installed with. pipx and uv put only a link to it on the PATH.
+# Use the python that tts-core was installed with. pipx and uv put only a symlink to tts-core on the PATH.
 PATH=$(dirname "$(readlink -f "$(command -v tts-core)")"):$PATH
 command -v python >/dev/null || die "there is no python beside tts-core: install it into a virtual environment"
 
-# The lines of the running script that declare its options, with their comments.
+# Prints the lines of the running script that declare its options, with their comments.
 _option_lines() {
   sed -n '/^# Options/,/^parse_options/p' "$0" | grep -E '^[a-z_]+='
 }
@@ -61,7 +61,7 @@ parse_options() {
 }
 
 # if stage 2 "Train" [gpu] [array]; then ...; fi
-# gpu: it wants a GPU. array: its only work is one sharded extraction, which a job array can share.
+# gpu: the stage needs a GPU. array: its only work is one sharded extraction, which a Slurm job array can share.
 stage() {
   ((stage <= $1 && $1 <= stop_stage)) || return 1
   if [[ ${TTS_CORE_STAGE_LIST:-} ]]; then
@@ -80,7 +80,7 @@ _SCORING_STAGE=5
 _list_stage() {
   local wants=${*:3} after=
   if [[ ${0##*/} == run.sh ]]; then
-    (($1 != _PREPARING_STAGE)) || return 0 # it is entered, so that prepare.sh lists its own stages
+    (($1 != _PREPARING_STAGE)) || return 0 # run this stage, so that prepare.sh lists its own stages
     [[ $wants != *gpu* ]] || (($1 == _SCORING_STAGE)) || wants+=" ranks" # scoring runs in one process
   fi
   ((${#rest[@]} == 0)) || after=$(printf ' %q' -- "${rest[@]}")

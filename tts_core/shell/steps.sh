@@ -3,7 +3,7 @@
 # The steps that recipes share. A preparation step reads the folder of the one before it, under $data_dir, and is
 # skipped while its inputs and flags stay the same. Further arguments go to the tts-core command.
 
-# make_digit_corpus COUNT: $dl_dir/digits/, and from it corpus/
+# make_digit_corpus COUNT: synthesizes the digit corpus into $dl_dir/digits/, and imports it into corpus/.
 make_digit_corpus() {
   tts-core once --makes "$dl_dir/digits/metadata.csv" -- \
     tts-core make-digits --output-dir "$dl_dir/digits" --num-utterances "$1"
@@ -11,26 +11,26 @@ make_digit_corpus() {
     tts-core import-corpus "$dl_dir/digits/metadata.csv" --output-dir "$data_dir/corpus"
 }
 
-# corpus/ to cuts/
+# Splits corpus/ into the train, valid and test manifests in cuts/.
 split_corpus() {
   tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
 }
 
-# cuts/ to fbank/
+# Computes the mel spectrograms of cuts/ into fbank/.
 compute_features() {
   tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" \
     --makes "$data_dir"/fbank/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/fbank" "$@"
 }
 
-# cuts/ to lang/
+# Builds the token vocabulary of cuts/ in lang/.
 make_vocabulary() {
   tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" --makes "$data_dir/lang/tokens.txt" -- \
     tts-core vocabulary "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz --output-dir "$data_dir/lang" "$@"
 }
 
-# fbank/ and lang/ to aligned/
+# Trains the aligner on fbank/ and lang/, and writes cuts with token durations to aligned/.
 align_corpus() {
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/lang" "${pretrained_model_path:-/dev/null}" \
     --makes "$data_dir"/aligned/{cuts_{train,valid,test}.jsonl.gz,aligner,suspects.tsv} -- \
@@ -38,7 +38,7 @@ align_corpus() {
     --output-dir "$data_dir/aligned" "$@"
 }
 
-# show_next_steps TEXT: where to listen, and a command to paste.
+# show_next_steps TEXT: prints the path of the listening report, and a command that synthesizes TEXT.
 show_next_steps() {
   local exp
   exp=$(cd "$exp_dir" && pwd)
@@ -46,12 +46,13 @@ show_next_steps() {
   printf '  %q synthesize --model %q --text "%s" --output out.wav\n' "$(command -v tts-core)" "$exp/export" "$1"
 }
 
-# download_public_corpus NAME [--parts PARTS]: whatever $dl_dir lacks of ljspeech, libritts or wenetspeech4tts.
+# download_public_corpus NAME [--parts PARTS]: downloads whatever $dl_dir lacks of ljspeech, libritts or
+# wenetspeech4tts.
 download_public_corpus() {
   tts-core public-corpus download "$@" --dl-dir "$dl_dir"
 }
 
-# prepare_public_corpus NAME [--parts PARTS] [--num-valid N] [--num-test N]: $dl_dir to cuts/
+# prepare_public_corpus NAME [--parts PARTS] [--num-valid N] [--num-test N]: writes the corpus's manifests to cuts/.
 prepare_public_corpus() {
   local listings
   case $1 in
@@ -63,7 +64,7 @@ prepare_public_corpus() {
     tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts"
 }
 
-# The test sets of the public corpora: the held-out cuts, and the lists that $seed_tts_list and $librispeech_pc_list name.
+# Checks the optional test lists, $seed_tts_list and $librispeech_pc_list, which are used besides the held-out cuts.
 
 check_test_lists() {
   [[ -z $seed_tts_list || -f $seed_tts_list ]] || die "--seed-tts-list $seed_tts_list is not a file"
@@ -72,7 +73,7 @@ check_test_lists() {
     die "--librispeech-pc-list needs --librispeech-dir, the folder test-clean of LibriSpeech"
 }
 
-# Each into $exp_dir/infer/NAME. Arguments go to infer_dist.py.
+# Synthesizes each test set into $exp_dir/infer/NAME. Arguments go to infer_dist.py.
 speak_test_sets() {
   local speak=(launch infer_dist.py --model "$exp_dir/export" "$@")
   "${speak[@]}" --input "$data_dir/cuts/cuts_test.jsonl.gz" --output-dir "$exp_dir/infer/test"
@@ -84,7 +85,7 @@ speak_test_sets() {
   fi
 }
 
-# score_test_sets LANGUAGE: further arguments go to tts-core score.
+# score_test_sets LANGUAGE: scores the outputs of speak_test_sets. Further arguments go to tts-core score.
 score_test_sets() {
   local name
   for name in test ${seed_tts_list:+seed_tts}; do
@@ -95,7 +96,8 @@ score_test_sets() {
   fi
 }
 
-# compute_teacher_features MODEL LAYER LISTS: cuts/ to teacher/. LISTS, joined by colons, are attached instead.
+# compute_teacher_features MODEL LAYER LISTS: extracts the teacher features of cuts/ into teacher/. If LISTS names lists
+# of precomputed features, joined by colons, those are attached instead.
 compute_teacher_features() {
   local lists
   IFS=: read -ra lists <<<"$3"
@@ -105,7 +107,7 @@ compute_teacher_features() {
     --teacher "$1" --layer "$2" "${@:4}" --feature-lists ${lists[@]+"${lists[@]}"}
 }
 
-# fbank/ and semantic_tokenizer/ to tokens/
+# Tokenizes the cuts of fbank/ with semantic_tokenizer/, and writes them to tokens/.
 compute_semantic_tokens() {
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
     --makes "$data_dir"/tokens/cuts_{train,valid,test}.jsonl.gz -- \
@@ -113,7 +115,7 @@ compute_semantic_tokens() {
     --semantic-tokenizer "$data_dir/semantic_tokenizer" "$@"
 }
 
-# The flow model and the speech LM of an llm_f5 recipe, and the two joined as $exp_dir/export.
+# Exports the flow model and the speech LM of an llm_f5 recipe, and joins them into $exp_dir/export.
 export_llm_f5() {
   tts-core export --exp-dir "$exp_dir/flow"
   tts-core export --exp-dir "$exp_dir/lm"

@@ -18,7 +18,7 @@ from tts_core.text.tokenizer import Tokenizer
 
 TOKEN_F5 = "token_f5"
 ALIGNER_FOLDER = "aligner"
-"""In a bundle, and beside aligned manifests."""
+"""The name of the aligner's subfolder, both in a bundle and beside aligned manifests."""
 _TOKENIZER_FOLDER = "semantic_tokenizer"
 _PROMPT_FILE = "prompt.wav"
 
@@ -31,7 +31,7 @@ class StoredPrompt(NamedTuple):
     wav: bytes
     text: str
     tokens: tuple[int, ...] = ()
-    """For a model of semantic tokens."""
+    """The prompt's semantic tokens. Empty for a model that reads text."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class BaseF5Spec(ABC):
     _: KW_ONLY
     vocoder: str = GRIFFIN_LIM
     prompt_rms: float = 0.1
-    """The level of the training speech, to which prompts are brought."""
+    """The RMS level of the training speech. Prompts are scaled to it."""
     default_prompt: StoredPrompt | None = None
 
     @property
@@ -58,10 +58,10 @@ class BaseF5Spec(ABC):
 
     @abstractmethod
     def blueprint(self) -> Blueprint:
-        """Return the config and files of the model's bundle."""
+        """Returns the config and files of the model's bundle."""
 
     def expect(self, kind: type[Spec], message: str) -> Spec:
-        """Return this spec as one of `kind`. If it is of the other kind, raise a UserError with `message`."""
+        """Returns this spec as one of `kind`. If it is of the other kind, raises a UserError with `message`."""
         if not isinstance(self, kind):
             raise UserError(message)
         return self
@@ -69,7 +69,7 @@ class BaseF5Spec(ABC):
 
 @dataclass(frozen=True)
 class F5Spec(BaseF5Spec):
-    """All of an F5 model of text but its weights."""
+    """Everything that a text-conditioned F5 model stores besides its weights."""
 
     tokenizer: Tokenizer
     _: KW_ONLY
@@ -99,11 +99,12 @@ class F5Spec(BaseF5Spec):
 
 @dataclass(frozen=True)
 class TokenF5Spec(BaseF5Spec):
-    """All of an F5 model of semantic tokens but its weights."""
+    """Everything that an F5 model conditioned on semantic tokens stores besides its weights."""
 
     tokens: TokenSpec
     tokenizer: Bundle | str
-    """Or where to read it from. It may outweigh the model, so checkpoints only name it, and exporting adds it."""
+    """The tokenizer's bundle, or the name to read it from. It may be larger than the model, so checkpoints store only
+    the name, and export adds the bundle."""
 
     @property
     def input_name(self) -> str:
@@ -178,7 +179,7 @@ def with_semantic_tokenizer(bundle: Bundle) -> Bundle:
 
 
 def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
-    """With what both kinds have."""
+    """Adds the fields that text models and semantic-token models share to `blueprint`, and returns it."""
     config = blueprint.config
     config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)
     if spec.default_prompt:

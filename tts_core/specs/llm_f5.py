@@ -7,7 +7,7 @@ LM_FOLDER = "llm"
 
 
 def join(lm: Bundle, flow: Bundle) -> Bundle:
-    """The flow model's bundle under another kind, with the LM's in a subfolder that plain transformers can load."""
+    """Returns the flow model's bundle as kind llm_f5, with the LM in a subfolder that transformers can load."""
     files = {**flow.blueprint.files, **nested_files(LM_FOLDER, lm)}
     blueprint = Blueprint({**flow.blueprint.config, "kind": "llm_f5"}, files)
     return Bundle(blueprint, flow.weights, f"{lm.source} with {flow.source}")

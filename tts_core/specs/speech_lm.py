@@ -1,4 +1,4 @@
-"""Speech LMs, to and from bundles. Such a bundle is also a model folder of transformers."""
+"""Speech LMs, to and from bundles. Such a bundle is also a valid transformers model folder."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -14,24 +14,24 @@ from tts_core.semantic.token_spec import TokenSpec
 from tts_core.text.tokenizer import TextConfig
 
 MAX_CHUNK_BYTES = 200
-"""About 13 s of English or Chinese, which with a prompt is as long as a long training cut."""
+"""The longest text chunk: about 13 s of English or Chinese. With a prompt, that matches a long training cut."""
 _TOKENIZER, _GENERATION = "tokenizer.json", "generation_config.json"
 _OUR_KEYS = ("format_version", "files", "kind", "text", "semantic_tokens", "chunk_bytes")
 
 
 @dataclass(frozen=True)
 class LmSpec:
-    """All of a speech LM but its weights."""
+    """Everything that a speech LM stores besides its weights."""
 
     network: dict[str, Any]
-    """Its config, as transformers writes it."""
+    """The network's config, as transformers writes it."""
     chat: Chat
     tokens: TokenSpec
     text: TextConfig = TextConfig()  # noqa: RUF009 (immutable)
-    """How text is normalised. The chat's tokenizer splits it."""
+    """The text normalisation settings. Tokenization is done by the tokenizer in `chat`."""
     repetition_penalty: float = 1.0
     chunk_bytes: int = MAX_CHUNK_BYTES
-    """Longer text is split, since an LM loses its way in more than it was trained on."""
+    """The longest text chunk, in UTF-8 bytes. An LM is unreliable on text longer than it was trained on."""
 
     def blueprint(self) -> Blueprint:
         ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}

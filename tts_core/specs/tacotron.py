@@ -14,15 +14,16 @@ from tts_core.text.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class TacotronSpec:
-    """All of a Tacotron but its weights."""
+    """Everything that a Tacotron model stores besides its weights."""
 
     arch: TacotronArchitecture
     mel: MelConfig
     tokenizer: Tokenizer
     speakers: tuple[str, ...]
-    """Their voices are numbered in this order. One more voice, the last, is that of everybody else."""
+    """The speakers' names, in the order of their embeddings. One extra embedding, the last, is for all other
+    speakers."""
     chunk_bytes: int
-    """The length of the longest texts that it has learned from. Longer ones are spoken in pieces."""
+    """The length of the longest training texts, in UTF-8 bytes. Longer texts are synthesized in chunks."""
     vocoder: str
 
     def voice_of(self, speaker: str | None) -> int:
@@ -30,13 +31,13 @@ class TacotronSpec:
 
     def blueprint(self) -> Blueprint:
         base = text_blueprint("tacotron", self.arch, self.mel, self.tokenizer)
-        base.config["architecture"]["speakers"] = list(self.speakers)  # where resuming compares them
+        base.config["architecture"]["speakers"] = list(self.speakers)  # resuming checks this section for changes
         base.config.update(chunk_bytes=self.chunk_bytes, vocoder=self.vocoder)
         return base
 
 
 def load_tacotron(bundle: Bundle) -> tuple[Tacotron, TacotronSpec]:
-    """For inference."""
+    """Builds a bundle's Tacotron in eval mode, and returns it with its spec."""
     config = bundle.blueprint.config
     with reading(bundle, "tacotron"):
         sizes = dict(config["architecture"])

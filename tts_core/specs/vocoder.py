@@ -48,7 +48,7 @@ class StoredVocoder(NamedTuple):
         def build() -> nn.Module:
             if isinstance(arch, VocosArchitecture) and arch.num_layers > len(self.weights):
                 raise ValueError(f"it has {arch.num_layers} layers")
-            arch.context_frames(mel)  # which not every config that builds has
+            arch.context_frames(mel)  # raises for some configs that would still build
             return arch.build(mel)
 
         return build_with_weights(self.weights, build, "such vocoder", self.source)

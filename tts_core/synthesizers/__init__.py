@@ -1,1 +1,1 @@
-"""What the inference loop runs."""
+"""The synthesizers that the inference loop runs, one for each kind of model."""

@@ -13,13 +13,14 @@ from tts_core.semantic.speech_tokenizer import codec_for_inference
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 MAX_DURATION_S = 600.0
-"""The LSTMs run over the whole recording, so it cannot be coded in pieces."""
+"""The longest recording. The LSTMs run over all of it, so it cannot be encoded in pieces."""
 
 
 class Codec:
-    """Made by `tts_core.load_codec`. It takes one recording at a time: padding would change the codes.
+    """A SpeechTokenizer codec, as returned by `tts_core.load_codec`.
 
-    `audio` is a file, or mono [samples] at `sample_rate`. Layers count from 0, and layer 0 is the semantic one.
+    It takes one recording at a time, because padding would change the codes. `audio` is a file, or a mono waveform
+    [samples] at `sample_rate`. RVQ layers count from 0, and layer 0 is the semantic layer.
     """
 
     def __init__(self, bundle: Bundle, device: torch.device) -> None:
@@ -28,17 +29,20 @@ class Codec:
 
     @exact_float32()
     def encode(self, audio: str | Path | Tensor, first_layer: int = 0, num_layers: int | None = None) -> Tensor:
-        """Codes [layers, frames], by default up to the last layer."""
+        """Returns the RVQ codes [layers, frames], by default for all layers from `first_layer` on."""
         layers = self._layers(first_layer, num_layers)
         return self._model.encode(self.samples(audio)[None].to(self._device))[layers, 0].cpu()
 
     def features(self, audio: str | Path | Tensor, first_layer: int = 0, num_layers: int | None = None) -> Tensor:
-        """The vectors of those codes, [layers, frames, dimension]."""
+        """Returns the codebook vectors of the codes that `encode` gives, [layers, frames, dimension]."""
         codes = self.encode(audio, first_layer, num_layers).to(self._device)
         return self._model.quantizer.vectors(codes, first_layer).cpu()
 
     def decode(self, codes: Tensor, first_layer: int = 0, num_samples: int | None = None) -> Tensor:
-        """[layers, frames] to [samples]. Without the original's `num_samples`, that is rounded up to whole frames."""
+        """Decodes codes [layers, frames] into a waveform [samples].
+
+        Without the original's `num_samples`, the length is rounded up to whole frames.
+        """
         arch = self.arch
         if codes.ndim != 2 or not codes.numel() or codes.is_floating_point() or codes.is_complex():
             raise UserError(f"codes must be integers of shape [layers, frames], not {codes.dtype} {list(codes.shape)}")
@@ -52,7 +56,7 @@ class Codec:
         return self._model.decode(codes[:, None].to(self._device), first_layer)[0, :num_samples].cpu()
 
     def samples(self, audio: str | Path | Tensor) -> Tensor:
-        """The [samples] that `encode` hears."""
+        """Returns `audio` as the validated mono waveform [samples] that `encode` takes in."""
         if not isinstance(audio, Tensor):
             return read_audio(Path(audio), self.sample_rate, MAX_DURATION_S)
         if audio.ndim != 1 or not len(audio) or not audio.is_floating_point() or not audio.isfinite().all():
@@ -72,7 +76,7 @@ class Codec:
 def codec_resynthesizer(
     bundle: Bundle, num_layers: int | None, device: torch.device, resumable: bool = True
 ) -> Resynthesizer:
-    """Through the first `num_layers` layers, or all."""
+    """Returns a synthesizer that encodes and decodes with the first `num_layers` RVQ layers, or with all of them."""
     codec = Codec(bundle, device)
     if num_layers is not None and not 1 <= num_layers <= codec.arch.n_q:
         raise UserError(f"--num-layers must be from 1 to {codec.arch.n_q} for {bundle.source}, not {num_layers}")

@@ -13,21 +13,22 @@ SPEED_RANGE = (0.25, 4.0)
 @dataclass(frozen=True)
 class SpeakConfig:
     speed: float = 1.0
-    """Of the new speech. A duration overrides it."""
+    """The speaking rate of the generated speech, as a factor. A given duration overrides it."""
     vocoder: str | None = None
-    """griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
+    """The vocoder: griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
     default_prompt: bool = True
-    """Where a request has no prompt, use the bundle's. Without any, an aligned model picks a voice by itself."""
+    """Use the bundle's prompt for requests that have none. With no prompt at all, an aligned model samples a voice."""
     num_layers: int | None = None
-    """With a codec, resynthesise from this many layers of codes. By default, from all."""
+    """For a codec, the number of RVQ layers to resynthesise from. By default, all."""
     speaker: str | None = None
-    """Which of Tacotron's voices. By default, that of the request's cut, or else the one with the most speech."""
+    """For Tacotron, the speaker's name. By default, the speaker of the request's cut, or else the one with the most
+    training cuts."""
     stop_threshold: float | None = None
-    """Tacotron stops once the probability of stopping passes this. By default, it draws from that probability."""
+    """For Tacotron, stop once the stop probability exceeds this. By default, the stop token is sampled."""
     dtype: Dtype = "auto"
-    """auto is float32 on a CPU, and mixed precision on a GPU."""
+    """The compute precision. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool | None = None
-    """Use CUDA graphs, and compile the networks once the job has proved long. By default, on a GPU."""
+    """Use CUDA graphs, and compile the networks once the job has run long enough to benefit. By default, on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
     lm: LmSampling = field(default_factory=LmSampling)
 
@@ -38,5 +39,5 @@ class SpeakConfig:
             raise UserError(f"--stop-threshold must lie between 0 and 1, not {self.stop_threshold}")
 
     def fingerprint(self, *names: str) -> str:
-        """Describe the named settings. Each synthesizer names those that change its output, and no others."""
+        """Returns the named settings as a string. Each synthesizer names exactly those that affect its output."""
         return repr({name: getattr(self, name) for name in names})

@@ -24,24 +24,25 @@ class InferFlags:
     """A bundle: a folder or a hub name."""
     text: str | None = None
     source_audio: Path | None = None
-    """Instead of --text, for a model of semantic tokens: say what this recording says, in the prompt's voice."""
+    """Voice conversion, instead of --text: say what this recording says, in the prompt's voice. It needs a model that
+    reads semantic tokens."""
     output: Path | None = None
-    """A WAV file. An aligned model writes the words' times beside it, as NAME.words.json."""
+    """The WAV file to write. An aligned model also writes word timestamps beside it, as NAME.words.json."""
     input: Path | None = None
-    """Plain text, JSONL, a Seed-TTS or LibriSpeech-PC list, or a Lhotse cutset."""
+    """A file of requests: plain text, JSONL, a Seed-TTS or LibriSpeech-PC list, or a Lhotse cutset."""
     output_dir: Path | None = None
     audio_dir: Path | None = None
-    """Where the relative audio paths of --input start. By default, its own folder."""
+    """The base folder for relative audio paths in --input. By default, the folder of --input."""
     prompt_audio: Path | None = None
-    """The voice to follow. With --input, for the requests that have no prompt of their own."""
+    """A recording of the voice to clone. With --input, it applies to requests that have no prompt of their own."""
     prompt_text: str | None = None
     """The words spoken in --prompt-audio."""
     duration: float | None = None
-    """Seconds of new speech. With --input, for the requests that have no duration of their own."""
+    """The length of the generated speech, in seconds. With --input, it applies to requests that have no duration."""
     seed: int = 0
     batch_size: int = 8
     save_arrays: bool = False
-    """With --input, also keep what the audio was made from, such as mel/ID.npy and tokens/ID.npy."""
+    """With --input, also save the intermediate arrays, such as mel/ID.npy and tokens/ID.npy."""
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
@@ -59,7 +60,10 @@ class InferFlags:
         return load_synthesizer(self.model, self.speak, device, resumable=not self.is_single)
 
     def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
-        """The requests are read first, since a mistake in them should not wait for the model to load."""
+        """Returns the synthesizer and the requests.
+
+        The requests are read first, so that a mistake in them is reported before the model loads.
+        """
         from tts_core.infer.request_files import read_requests
 
         if self.input is None or self.output_dir is None:

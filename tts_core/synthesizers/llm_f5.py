@@ -1,4 +1,4 @@
-"""Text to semantic tokens by a speech LM, and those to audio by F5, as a synthesizer of the inference loop."""
+"""The two-stage synthesizer: a speech LM turns text into semantic tokens, and F5 turns those into audio."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from tts_core.text.tokenizer import check_speakable, normalize
 MIN_SPEECH_S = 0.1
 MAX_LM_PROMPT_S = 20.0
 _MIN_CHUNKS_AT_ONCE = 4
-_STEPS_BEFORE_COMPILING = 2000  # a shorter job would not repay it
+_STEPS_BEFORE_COMPILING = 2000  # compiling would not pay off for a shorter job
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class LlmF5Synthesizer:
         return len(request.text) + len(request.prompt_text or "")
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """A request with a source recording needs no LM."""
+        """Synthesizes a batch. Voice conversion requests skip the LM, and go straight to the flow model."""
         results: dict[int, Result] = {}
         for converts, make in ((True, self._flow), (False, self._speak)):
             if share := [n for n, each in enumerate(requests) if (each.source_audio is not None) == converts]:
@@ -65,7 +65,7 @@ class LlmF5Synthesizer:
 
     @property
     def _flow(self) -> TokenF5Synthesizer:
-        """Follows `config`, also in a copy with other settings."""
+        """Returns the flow synthesizer with this object's `config`, which may have been replaced in a copy."""
         return replace(self.flow, config=self.config)
 
     def _speak(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
@@ -82,7 +82,10 @@ class LlmF5Synthesizer:
         ]
 
     def _chats(self, request: Request, prompt: TokenPrompt | None) -> list[list[int]]:
-        """The LM's ids for each chunk of the text. It is given the prompt whole, with its transcript, or not at all."""
+        """Returns the LM's input ids for each chunk of the text.
+
+        The LM sees the prompt only if it has a transcript and is short enough to be given whole.
+        """
         check_speakable(request.text)
         text = normalize(request.text, self.lm.text)
         self.lm.chat.check(text)
@@ -97,7 +100,7 @@ class LlmF5Synthesizer:
         return [self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in chunk_text(text, self.lm.chunk_bytes)]
 
     def _generate(self, chats: list[list[list[int]]], generators: Sequence[Generator]) -> list[list[Generated]]:
-        """For each chunk of each request."""
+        """Samples semantic tokens for each chunk of each request."""
         sampling = self.config.lm
         sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
 

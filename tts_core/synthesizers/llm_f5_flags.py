@@ -25,32 +25,32 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LlmF5InferFlags(InferFlags):
-    """Speak with a speech LM and a flow model. A part that is named replaces that of the bundle --model."""
+    """Synthesize with a speech LM and a flow model. A component given by its own flag replaces the one in --model."""
 
     llm_model_name_or_path: str | None = None
-    """The speech LM: our export or icefall's folder, by path or hub name."""
+    """The speech LM: a tts-core export or icefall's model folder, by path or hub name."""
     tokenizer_dir: str | None = None
-    """Its tokenizer, if that is not in its folder."""
+    """The LM's tokenizer, if that is not in the LM's folder."""
     flow_matching_model_path: str | None = None
-    """The F5 of semantic tokens: a bundle, or a checkpoint of ours or icefall's."""
+    """The flow model, an F5 that reads semantic tokens: a bundle, or a checkpoint of tts-core or icefall."""
     vocoder_dir: str | None = None
     """icefall's name for --vocoder."""
     s3_tokenizer_name: str | None = None
-    """What turns prompts into tokens: an S3Tokenizer's name or file, or a bundle. By default, the flow model's."""
+    """The semantic tokenizer for prompts: an S3Tokenizer's name or file, or a bundle. By default, the flow model's."""
     decoder_dim: int | None = None
-    """The flow model's sizes are read from its weights. Any that are given are checked."""
+    """The flow model's width. Like --nhead and --num-decoder-layers, it is only checked against the weights."""
     nhead: int | None = None
     num_decoder_layers: int | None = None
     use_cosyvoice_semantic_token: bool = True
-    """Always True here."""
+    """Accepted for compatibility with icefall. It must be True."""
     split_name: str | None = None
     """Instead of --input, speak this split of --dataset: wenetspeech4tts, test_zh, test_en or test_hard."""
     dataset: str = "yuekai/seed_tts_cosy2"
-    """A hub name, or a local copy."""
+    """The dataset for --split-name: a hub name, or a local copy."""
     num_workers: int = 4
-    """Threads that unpack the prompts of a split."""
+    """The number of threads that unpack the prompts of a split."""
     prefetch: int = 5
-    """Rows of the split that are read ahead for each of them."""
+    """The number of rows of the split that are read ahead for each thread."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

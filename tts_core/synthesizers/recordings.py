@@ -18,7 +18,7 @@ def describe_recording(source: "Path | Cut") -> str:
 
 
 def load_recording(source: "Path | Cut", sample_rate: int, max_duration_s: float = MAX_RECORDING_S) -> Tensor:
-    """Mono [samples]."""
+    """Returns a file's or a cut's audio as a mono waveform [samples] at `sample_rate`."""
     if isinstance(source, Path):
         return read_audio(source, sample_rate, max_duration_s)
     from tts_core.data.features import cut_audio

@@ -24,7 +24,7 @@ MAX_DURATION_S = 1800.0
 @dataclass(frozen=True)
 class Resynthesizer:
     transform: Callable[[Tensor], Tensor]
-    """From [samples] on `device` to at least as many samples. The excess is cut off."""
+    """The function that maps a waveform [samples] on `device` to one at least as long. The excess is trimmed."""
     sample_rate: int
     device: torch.device
     fingerprint: str
@@ -44,7 +44,7 @@ class Resynthesizer:
 
     @all_threads()
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """One at a time, so that no request hears another's padding."""
+        """Resynthesises the requests one by one, so that padding cannot affect the output."""
         return [self._result(request) for request in requests]
 
     def _result(self, request: Request) -> Result:

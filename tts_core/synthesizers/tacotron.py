@@ -25,10 +25,10 @@ from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
-"""A chunk may last the first, plus the second for each byte of its text: over three times the usual pace."""
+"""A chunk may last LIMIT_S plus LIMIT_S_PER_BYTE for each byte of its text: over three times its usual duration."""
 _MIN_CHUNKS_AT_ONCE = 8
 _SPEAKERS_TO_LIST = 20
-_STEPS_BEFORE_COMPILING = 5000  # fewer would not repay it
+_STEPS_BEFORE_COMPILING = 5000  # compiling would not pay off for fewer decoder steps
 
 
 class _Chunk(NamedTuple):
@@ -54,8 +54,8 @@ class TacotronSynthesizer:
             names = self.spec.speakers
             more = ", and more in config.json" if len(names) > _SPEAKERS_TO_LIST else ""
             listed = ", ".join(names[:_SPEAKERS_TO_LIST]) + more
-            cure = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
-            raise UserError(f"this model has no speaker {self.config.speaker!r}: {cure}")
+            hint = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
+            raise UserError(f"this model has no speaker {self.config.speaker!r}: {hint}")
 
     @classmethod
     def load(
@@ -97,7 +97,7 @@ class TacotronSynthesizer:
         ]
 
     def _voice(self, request: Request) -> int:
-        """That of --speaker, or else of the request's cut, or else the first."""
+        """Returns the speaker index: that of --speaker, or else of the request's cut, or else 0."""
         cut = None if isinstance(request.reference_audio, Path) else request.reference_audio
         speaker = self.config.speaker or (cut and speaker_of(cut))
         return self.spec.voice_of(speaker) if speaker in self.spec.speakers else 0
@@ -124,7 +124,7 @@ class TacotronSynthesizer:
 def _check(request: Request) -> None:
     if request.source_audio is not None:
         raise UserError("Tacotron speaks text, and cannot convert a recording: leave out the source audio")
-    # The requests of a cutset come with cuts as prompts, which nobody asked for.
+    # Requests read from a cutset get a cut as their prompt automatically. Ignore those instead of failing.
     is_automatic = request.prompt_audio is not None and not isinstance(request.prompt_audio, Path)
     if not is_automatic and (request.prompt_audio or request.prompt_text or request.prompt_tokens):
         raise UserError("Tacotron cannot follow a prompt: leave it out, and choose one of its voices with --speaker")

@@ -1,4 +1,4 @@
-"""The last step of every model that makes a mel."""
+"""Mel to waveform: the last step of every model that generates a mel spectrogram."""
 
 from functools import cached_property
 
@@ -28,12 +28,18 @@ class Vocoding:
 
     @all_threads()
     def __call__(self, mel: Tensor) -> Tensor:
-        """[frames, mels] to [samples] on the CPU. One at a time, since a vocoder's convolutions would see padding."""
+        """Vocodes a mel [frames, mels] into a waveform [samples] on the CPU.
+
+        There is no batching, because padding would leak into the vocoder's convolutions.
+        """
         with autocast(self._device, torch.float32):
             return self.network(mel.to(self._device).T[None])[0, 0].cpu()
 
     def floor(self, request: Request) -> dict[str, Tensor]:
-        """The companion that is the request's true recording through this vocoder, if it has one."""
+        """Returns the request's ground-truth recording passed through this vocoder, under the key `floor`.
+
+        The dict is empty if the request has no such recording.
+        """
         if request.reference_audio is None:
             return {}
         mel = self.network.mel

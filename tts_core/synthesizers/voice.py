@@ -1,4 +1,4 @@
-"""A bundle, ready to speak from Python."""
+"""Loading a bundle as a synthesizer, and `Voice`, its Python API."""
 
 from collections.abc import Iterable
 from dataclasses import fields, replace
@@ -19,11 +19,11 @@ from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 SINGLE_ID = "text"
-"""The id, and so the seed, of a request that comes alone."""
+"""The id of a request that is not part of a file. The request's random seed is derived from it."""
 
 
 class ConfigurableSynthesizer(Synthesizer, Protocol):
-    """A frozen dataclass, so that a copy with other settings shares its networks."""
+    """A synthesizer that is a frozen dataclass, so that a copy with other settings shares its networks."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -73,7 +73,7 @@ def load_synthesizer(
 
 
 class Voice:
-    """Made by `tts_core.load`."""
+    """A loaded model, as returned by `tts_core.load`."""
 
     def __init__(self, synthesizer: ConfigurableSynthesizer | Resynthesizer) -> None:
         self._synthesizer = synthesizer
@@ -93,7 +93,10 @@ class Voice:
         stop_threshold: float | None = None,
         **sampling: Any,
     ) -> Result:
-        """As `tts-core synthesize --text`. `sampling` takes the fields of `SamplingConfig` and `LmSampling`."""
+        """Synthesizes `text`, like `tts-core synthesize --text`.
+
+        `sampling` takes the fields of `SamplingConfig` and `LmSampling`.
+        """
         tokens = None if prompt_tokens is None else tuple(map(int, prompt_tokens))
         request = Request(SINGLE_ID, text, _path(prompt_audio), prompt_text, duration, prompt_tokens=tokens)
         lm = {field.name: sampling.pop(field.name) for field in fields(LmSampling) if field.name in sampling}
@@ -111,12 +114,12 @@ class Voice:
     def convert(
         self, source_audio: str | Path, *, prompt_audio: str | Path | None = None, seed: int = 0, **sampling: Any
     ) -> Result:
-        """What `source_audio` says, in the prompt's voice. As `tts-core synthesize --source-audio`."""
+        """Converts `source_audio` to the prompt's voice, like `tts-core synthesize --source-audio`."""
         request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
         return self._speak(request, seed, sampling=_sampling(sampling))
 
     def resynthesize(self, audio: str | Path) -> Result:
-        """A recording through a vocoder or a codec."""
+        """Passes a recording through the vocoder or codec."""
         if not isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks text: use synthesize")
         return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]

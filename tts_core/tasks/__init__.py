@@ -1,1 +1,1 @@
-"""What the training loop runs."""
+"""The tasks that the training loop runs, one for each kind of model."""

@@ -1,4 +1,4 @@
-"""The adversarial part of training a waveform generator, which the vocoders and the codec share."""
+"""GAN training of a waveform generator, shared by the vocoders and the codec."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -24,14 +24,14 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Objective:
     families: Mapping[Family, float]
-    """The discriminators, each with the weight of its losses."""
+    """The discriminator families, each with the weight of its losses."""
     loss: Literal["least-squares", "hinge"]
     averaged: bool
-    """Over a family's sub-discriminators. Otherwise they are summed."""
+    """Whether losses are averaged over a family's sub-discriminators, rather than summed."""
     feature_weight: float
 
     def logit_loss(self, logits: Tensor, real: bool) -> Tensor:
-        """How far the logits are from saying `real`."""
+        """Returns the hinge or least-squares loss of `logits` against the label `real`."""
         logits = logits.float()
         if self.loss == "hinge":
             return F.relu(1 - logits if real else 1 + logits).mean()
@@ -43,7 +43,10 @@ class Objective:
 
 
 class Adversary:
-    """A task lists `role` under DISCRIMINATOR, and ends its own `losses` with `yield from` those of this."""
+    """The discriminators and GAN losses of a task.
+
+    The task lists `role` under DISCRIMINATOR, and ends its own `losses` with `yield from adversary.losses(...)`.
+    """
 
     def __init__(
         self,
@@ -53,13 +56,14 @@ class Adversary:
         max_steps: int | None = None,
         pretrained: Weights | None = None,
     ) -> None:
-        """`pretrained` discriminators keep their own width."""
+        """Builds the discriminators. With `pretrained` weights, their width comes from those and not from `config`."""
         self._objective, self._mel_only_steps = objective, config.mel_only_steps
         self._will_join = max_steps is None or max_steps > config.mel_only_steps
         if not self._will_join:
             log.warning("the run ends within its --mel-only-steps, before the discriminators join")
         self.waiting = False
-        """Whether they have yet to join. The mel error rises when they do, so no model before that may be the best."""
+        """Whether adversarial training has yet to start. The mel error rises when it does, so no earlier model may be
+        saved as the best."""
         width = (
             len(pretrained[_FIRST_BIAS]) if pretrained and _FIRST_BIAS in pretrained else config.discriminator_channels
         )
@@ -72,9 +76,10 @@ class Adversary:
     def losses(
         self, nets: Mapping[str, nn.Module], real: Tensor, fake: Tensor, step: int, own: Tensor, metrics: Metrics
     ) -> Iterator[Loss]:
-        """The discriminators' loss, then the generator's: its `own` plus that against the updated discriminators.
+        """Yields the discriminator loss, and then the generator loss.
 
-        `real` and `fake` are [batch, samples]. `metrics` are logged with the generator's loss.
+        The generator loss is the task's `own` loss plus the adversarial and feature-matching losses against the updated
+        discriminators. `real` and `fake` are [batch, samples]. `metrics` are logged with the generator loss.
         """
         self.waiting = self._will_join and step < self._mel_only_steps
         if step >= self._mel_only_steps:
@@ -90,11 +95,11 @@ class Adversary:
             of_real, of_fake = both.logits.chunk(2)
             return self._objective.logit_loss(of_real, real=True) + self._objective.logit_loss(of_fake, real=False)
 
-        outputs = net(torch.cat([real, fake]))  # DDP expects one forward pass a backward pass
+        outputs = net(torch.cat([real, fake]))  # DDP expects one forward pass per backward pass
         return self._objective.total({name: list(map(loss, family)) for name, family in outputs.items()})
 
     def _generator_losses(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
-        # Raw and frozen: the generator's backward pass must leave no gradient here, and DDP must not wait for one.
+        # Bypass DDP and freeze the discriminators: this backward pass must give them no gradient, nor DDP wait for one.
         self.discriminators.requires_grad_(False)
         of_real, of_fake = self.discriminators(real), self.discriminators(fake)
         self.discriminators.requires_grad_(True)

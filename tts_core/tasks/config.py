@@ -23,17 +23,17 @@ class TaskFlags(ABC):
 
     @abstractmethod
     def task(self, world: "World") -> "Task[Any]":
-        """Import the task in here, so that reading the flags does not wait for torch."""
+        """Builds the task. Import its module inside this method, so that parsing the flags does not import torch."""
 
 
 @dataclass(frozen=True)
 class AdversarialConfig:
     mel_only_steps: int = 0
-    """Updates at the start without the discriminators. They cost a fraction of the later ones."""
+    """The number of initial updates without the discriminators. These cost a fraction of the later ones."""
     discriminator_channels: int = 32
     """The discriminators' width. 32 is the published one."""
     discriminator_lr: float | None = None
-    """By default, --base-lr. Both optimizers follow the same schedule."""
+    """The discriminators' learning rate. By default, --base-lr. Both optimizers follow the same schedule."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 0, "mel_only_steps", "discriminator_lr")

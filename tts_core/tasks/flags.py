@@ -33,7 +33,7 @@ class F5Flags(F5TaskConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class LmFlags(LmTaskConfig):
-    """Train a language model to write semantic tokens."""
+    """Train a language model to generate semantic tokens from text."""
 
     def task(self, world: "World") -> "LmTask":
         from tts_core.tasks.speech_lm.task import LmTask

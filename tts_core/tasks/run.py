@@ -1,4 +1,4 @@
-"""From a script's flags to the training loop."""
+"""Connecting a training script's flags to the training loop."""
 
 from typing import Any
 

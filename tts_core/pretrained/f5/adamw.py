@@ -11,7 +11,10 @@ START_AFRESH = "leave out --continue-training to fine-tune from its weights"
 
 
 def named_moments(optimizer: Any, model: nn.Module, source: str) -> dict[str, dict[str, Tensor]]:
-    """An optimizer numbers its parameters in the order of the model's, and ours has F5-TTS's order."""
+    """Returns the AdamW state of each parameter, keyed by the parameter's name.
+
+    An optimizer numbers its parameters in the model's order, and our F5 has the same order as F5-TTS.
+    """
     states = optimizer.get("state") if isinstance(optimizer, dict) else None
     if not states or not all({"step", *_MOMENTS} <= state.keys() for state in states.values()):
         raise UserError(f"{source} holds no AdamW state (ScaledAdam's and 8-bit AdamW's won't do): {START_AFRESH}")

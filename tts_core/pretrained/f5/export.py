@@ -14,7 +14,10 @@ _TOKENIZERS = {"char": "custom", "pinyin": "custom", "byte": "byte"}
 
 
 def f5_files(spec: F5Spec, weights: Weights, source: str) -> dict[str, bytes]:
-    """By file name. The weights are laid out as an EMA, which F5-TTS's inference and its trainer both take."""
+    """Returns the content of each exported file, by file name.
+
+    The weights use the EMA layout, which both F5-TTS's inference and its trainer accept.
+    """
     arch, frontend = spec.arch, spec.tokenizer.config.frontend
     options = {
         "aligned conditioning": arch.conditioning == "aligned",
@@ -35,7 +38,7 @@ def f5_files(spec: F5Spec, weights: Weights, source: str) -> dict[str, bytes]:
 
 
 def f5_settings(spec: F5Spec) -> dict[str, Any]:
-    """The `model` section of F5-TTS's config."""
+    """Returns the `model` section of F5-TTS's config."""
     arch, mel = spec.arch, spec.mel
     return {
         "tokenizer": _TOKENIZERS[spec.tokenizer.config.frontend],

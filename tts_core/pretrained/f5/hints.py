@@ -1,4 +1,4 @@
-"""What a checkpoint cannot tell, from the user's flags and the files beside it."""
+"""Filling in the settings that a checkpoint does not record, from the user's flags and the files beside it."""
 
 import logging
 import re
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
-    """Our own files need no hints, and may not be contradicted."""
+    """Raises a UserError if a flag contradicts the settings that the model records."""
     text = spec.text_tokenizer
     frontend = text.config.frontend if text else "semantic tokens"
     recorded = {"variant": spec.arch.variant, "mel": spec.mel.name, "frontend": frontend}
@@ -35,7 +35,7 @@ def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
 
 
 def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture, source: str) -> BaseF5Spec:
-    """Asks at once for all that is missing."""
+    """Builds the spec of another project's checkpoint. If settings are missing, one error lists them all."""
     if foreign.tokens:
         return _token_spec(hints, foreign.tokens, arch, source)
     variant, mel_name = hints.variant or foreign.variant, hints.mel or foreign.mel
@@ -69,7 +69,7 @@ def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture
 
 
 def _token_spec(hints: Hints, tokens: TokenSpec, arch: F5Architecture, source: str) -> TokenF5Spec:
-    """icefall's, which leaves nothing open."""
+    """Returns the spec of icefall's semantic-token model, all of whose settings are known."""
     if arch.vocab_size != tokens.vocab_size:
         raise UserError(f"{source} takes {arch.vocab_size} semantic tokens, and icefall's models those of {tokens}")
     mel = replace(MELS["bigvgan"], num_mels=arch.num_mels)

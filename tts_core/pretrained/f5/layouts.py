@@ -1,4 +1,4 @@
-"""Where each trainer keeps its weights and its optimizer, and what it calls them."""
+"""The checkpoint layouts of F5-TTS, icefall and f5-tts-mlx: where the weights and optimizer state are stored."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _NOT_WEIGHTS = re.compile(r"initted|step|mel_spec\.mel_stft\..*")  # the EMA's c
 
 @dataclass(frozen=True)
 class ForeignCheckpoint:
-    """What a file holds, with the weights under our names and in the precision that they were stored in."""
+    """The content of another project's checkpoint. The weights have our names, and keep their stored precision."""
 
     trainer: str
     live: Weights | None
@@ -28,14 +28,14 @@ class ForeignCheckpoint:
     optimizer: Any = None
     update: int | None = None
     variant: Variant | None = None
-    """Like `mel`, known only where the trainer has just one."""
+    """The architecture variant. Like `mel`, it is known only if the project trains just one."""
     mel: MelName | None = None
     tokens: TokenSpec | None = None
-    """Where it takes semantic tokens instead of text."""
+    """The semantic tokens that the model reads, or None if it reads text."""
 
 
 def recognize(content: Checkpoint, source: str) -> ForeignCheckpoint:
-    """`content` is that of a .pt or .safetensors file."""
+    """Detects which project wrote `content`, a loaded .pt or .safetensors file, and extracts its parts."""
     if "model" in content:
         return _icefall(content, source)
     if "model_state_dict" in content or "ema_model_state_dict" in content:
@@ -64,7 +64,7 @@ def _weights(state: Any, source: str) -> Weights | None:
 def _icefall(content: Checkpoint, source: str) -> ForeignCheckpoint:
     weights = _weights(content["model"], source) or {}
     rows = weights.get("transformer.text_embed.text_embed.weight", torch.empty(0)).shape[:1]
-    # An averaged file may hold no flags.
+    # An averaged checkpoint may lack the training flags, so fall back on the size of the embedding table.
     tokens = COSYVOICE2 if content.get("use_cosyvoice_semantic_token", rows == (COSYVOICE2.vocab_size + 1,)) else None
     batches = content.get("batch_idx_train")
     update = batches // content.get("accumulate_grad_steps", 1) if batches else None
@@ -74,7 +74,7 @@ def _icefall(content: Checkpoint, source: str) -> ForeignCheckpoint:
 
 
 def _from_mlx(weights: Weights) -> Weights:
-    """MLX puts a Sequential's members under `layers`, and a convolution's channels last."""
+    """Converts MLX weights, which have a Sequential's members under `layers` and channels-last convolutions."""
     return {
         name.replace(".layers.", "."): weight.mT if weight.ndim == 3 and name.endswith(".weight") else weight
         for name, weight in weights.items()

@@ -1,4 +1,4 @@
-"""An F5 model to start from, whoever trained it."""
+"""Loading a pretrained F5 model, from tts-core or another project."""
 
 import logging
 from dataclasses import dataclass
@@ -38,9 +38,10 @@ class Pretrained:
 
 
 def read_pretrained(name: str, hints: Hints, continue_training: bool = False) -> Pretrained:
-    """From the path or hub name of a bundle, or of a checkpoint of ours, F5-TTS, icefall or f5-tts-mlx.
+    """Reads a bundle, or a checkpoint of tts-core, F5-TTS, icefall or f5-tts-mlx, by path or hub name.
 
-    F5-TTS's files give their EMA weights; or, to `continue_training`, the live ones with the optimizer's state.
+    From an F5-TTS checkpoint it takes the EMA weights, or with `continue_training` the non-EMA weights and the
+    optimizer state.
     """
     path = Path(name)
     if path.name == WEIGHTS and all(path.with_name(each).is_file() for each in (CONFIG, TOKENS_FILE)):
@@ -72,14 +73,14 @@ def _load(path: Path) -> Checkpoint:
 def _from_ours(bundle: Bundle, hints: Hints) -> Pretrained:
     spec = f5_spec_of(bundle)
     check_hints(hints, spec, bundle.source)
-    check_weights(_skeleton(spec.arch), bundle.weights, bundle.source)
+    check_weights(_meta_model(spec.arch), bundle.weights, bundle.source)
     return Pretrained(spec, bundle.weights, None)
 
 
 def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: bool, source: str) -> Pretrained:
     stored = (foreign.live or foreign.ema if continue_training else foreign.ema or foreign.live) or {}
     arch = architecture_of(stored, source)
-    model = _skeleton(arch)
+    model = _meta_model(arch)
     weights = _checked_fp32(stored, model, source)
     continuation = None
     if continue_training:
@@ -93,7 +94,7 @@ def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: b
     return Pretrained(spec, weights, continuation)
 
 
-def _skeleton(arch: F5Architecture) -> F5:
+def _meta_model(arch: F5Architecture) -> F5:
     with torch.device("meta"):
         return F5(arch)
 
@@ -103,7 +104,7 @@ def _checked_fp32(stored: Weights, model: F5, source: str) -> Weights:
     if others := [name for name, weight in stored.items() if not weight.is_floating_point()]:
         raise UserError(f"{source} stores {others[0]} as {stored[others[0]].dtype}: use an unquantised file")
     weights = {name: weight.float().contiguous() for name, weight in stored.items()}
-    # Saving in half precision rounds the rotary frequencies, by enough to turn late frames a good part of a radian.
+    # Restore the exact RoPE frequencies: half precision rounds them enough to rotate late frames by much of a radian.
     exact = Rotary(model.arch).inv_freq
     if torch.allclose(weights[_INV_FREQ], exact, rtol=torch.finfo(stored[_INV_FREQ].dtype).eps, atol=0):
         weights[_INV_FREQ] = exact

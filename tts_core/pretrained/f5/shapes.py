@@ -10,7 +10,7 @@ _OTHER_BACKBONES = {"transformer.layers.": "UNetT (E2 TTS)", "transformer.audio_
 
 
 def architecture_of(weights: Weights, source: str) -> F5Architecture:
-    """All but the variant, which leaves no trace in the tensors."""
+    """Infers the architecture from the tensors' shapes. The variant (v0 or v1) cannot be inferred from them."""
     for prefix, backbone in _OTHER_BACKBONES.items():
         if any(name.startswith(prefix) for name in weights):
             raise UserError(f"{source} has the {backbone} backbone, and only F5-TTS's DiT can be imported")

@@ -1,1 +1,1 @@
-"""Speaking with F5: prompts, timing plans, and the synthesizer that samples them."""
+"""Synthesis with F5: prompt preparation, duration planning and sampling."""

@@ -1,4 +1,4 @@
-"""From a request to the passes of the model that will speak it."""
+"""Planning a request: preparing its prompt, and splitting it into chunks that the model samples in one pass each."""
 
 import io
 from typing import NamedTuple, Protocol
@@ -23,7 +23,7 @@ PASS_S = 22.0
 MAX_CHUNK_S = 45.0
 MIN_PROMPT_S = 0.3
 _SILENT_RMS = 1e-4
-_BYTES_PER_S = 15.0  # where there is no prompt to measure
+_BYTES_PER_S = 15.0  # the assumed speaking rate when there is no prompt to measure
 _MIN_CHUNK_BYTES = 30
 
 
@@ -31,9 +31,9 @@ class UtterancePlan(NamedTuple):
     prompt: Prompt | None
     plans: list[ChunkPlan]
     overlap_frames: int
-    """Between one plan's speech and the next."""
+    """The number of frames over which consecutive chunks are cross-faded."""
     stretch: float = 1.0
-    """Of the mel in time, before the vocoder: for a model that has no say in its timing."""
+    """The factor by which the mel is time-stretched before vocoding, for a model whose input tokens fix its timing."""
 
 
 class Planner(Protocol):
@@ -42,7 +42,7 @@ class Planner(Protocol):
     def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan: ...
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
-        """Refuse a prompt that synthesis would refuse. Return its semantic tokens, if the model reads any."""
+        """Validates a prompt as synthesis would, and returns its semantic tokens if the model reads any."""
 
 
 def normalized_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
@@ -108,7 +108,7 @@ class TextPlanner:
             check_speakable(transcript)
             transcript = tokenizer.normalize(transcript)
             if transcript[-1].isalnum() and "." in tokenizer.vocabulary:
-                transcript += "."  # or the model would run the prompt's sentence on into the new one
+                transcript += "."  # otherwise the model would read the prompt and the new text as one sentence
             text = tokenizer.split(transcript)
             tokenizer.vocabulary.ids(text.tokens)
         except UserError as error:

@@ -92,7 +92,7 @@ class F5Synthesizer:
         return [self._result(*each) for each in zip(requests, utterances, mels, strict=True)]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
-        """At each time of the ODE's grid, the new speech of each pass, [frames, mels]."""
+        """Yields each pass's generated mel [frames, mels], without its prompt, at every time step of the ODE solver."""
         prompts = [each.prompt.mel if each.prompt else torch.zeros(0, self.spec.mel.num_mels) for each in passes]
         wholes = [F.pad(mel, (0, 0, 0, each.plan.num_new_frames)) for mel, each in zip(prompts, passes, strict=True)]
         noise = [torch.randn(mel.shape, generator=each.generator) for mel, each in zip(wholes, passes, strict=True)]

@@ -1,4 +1,4 @@
-"""How long the speech will be, and for an aligned model, when each token comes."""
+"""Duration planning: the total length of the speech and, for an aligned model, the duration of each token."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,11 +23,11 @@ _SHORT_TEXT_BYTES = 8
 @dataclass(frozen=True)
 class Prompt:
     audio: Tensor
-    """At its own level."""
+    """The waveform at its original level."""
     gain: float
-    """What brought it to the model's level."""
+    """The gain that scales `audio` to the RMS level of the training speech."""
     mel: Tensor
-    """[frames, mels], at the model's level."""
+    """The log-mel spectrogram [frames, mels], after the gain."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class TextPrompt(Prompt):
     text: Tokenized
     frames_per_byte: float
     durations: Tensor | None = None
-    """Frames a token, for an aligned model."""
+    """The number of frames of each token, for an aligned model."""
     tempo: float = 1.0
-    """Its durations over those that the model would have predicted."""
+    """The ratio of the prompt's aligned durations to its predicted ones. Above 1, the prompt is slow."""
 
 
 class ChunkPlan(NamedTuple):
@@ -47,11 +47,11 @@ class ChunkPlan(NamedTuple):
     num_new_frames: int
     durations: Tensor | None = None
     words: tuple[tuple[str, int, int], ...] = ()
-    """With their first and last frames, counted from the start of the new speech."""
+    """Each word with its start and end frame, counted from the start of the new speech."""
 
 
 class PaddedTiming:
-    """The new speech takes as many frames a byte of text as the prompt does."""
+    """Estimates the duration from the prompt's speaking rate, in frames per UTF-8 byte of text."""
 
     cross_fade_s = 0.15
 
@@ -69,7 +69,7 @@ class PaddedTiming:
     def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
         if prompt is None:
             raise UserError("this model needs a voice to follow: give --prompt-audio and --prompt-text")
-        # Very short texts need more than their share. A smooth floor has no jump at any length.
+        # Very short texts need more frames per byte. hypot gives a minimum length without a jump.
         return prompt.frames_per_byte * math.hypot(len(chunk.encode()), _SHORT_TEXT_BYTES)
 
     def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
@@ -81,7 +81,7 @@ class PaddedTiming:
 
 
 class AlignedTiming:
-    """The aligner times the prompt, and the duration model times the new text at the prompt's tempo."""
+    """Force-aligns the prompt, and predicts the durations of the new text, scaled to the prompt's tempo."""
 
     cross_fade_s = 0.01  # each chunk starts and ends in its own predicted silence
 
@@ -119,7 +119,10 @@ class AlignedTiming:
         return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words)
 
     def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
-        """Cut audio and transcript after the same word: at the longest pause in the second half of the limit."""
+        """Truncates a long prompt's audio and transcript after the same word.
+
+        It prefers the longest pause in the second half of the allowed length.
+        """
         tokens, words = prompt.text.tokens, prompt.text.words
         ends = durations.cumsum(dim=0).tolist()
         fitting = [index for index, word in enumerate(words[:-1]) if ends[word.end - 1] < self._max_frames]
@@ -152,7 +155,7 @@ class AlignedTiming:
 
 
 def whole_frames(shares: Tensor, total: int, minimum: int = 0) -> Tensor:
-    """Whole numbers of at least `minimum` that add up to `total`, near the proportions of `shares`."""
+    """Splits `total` frames into integers of at least `minimum`, roughly in proportion to `shares`."""
     extra = (shares.double() * total / shares.sum() - minimum).clamp(min=1e-9)
     bounds = (extra.cumsum(dim=0) / extra.sum() * (total - minimum * len(shares))).round().long()
     return F.pad(bounds, (1, 0)).diff() + minimum

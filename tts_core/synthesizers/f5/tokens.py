@@ -1,4 +1,4 @@
-"""F5 from semantic tokens: those of a recording, which converts its voice, or those that an LM wrote."""
+"""F5 synthesis from semantic tokens, which come from a recording (voice conversion) or from a speech LM."""
 
 import io
 import math
@@ -33,7 +33,7 @@ MAX_SOURCE_S = 600.0
 
 @dataclass(frozen=True)
 class TokenPrompt(Prompt):
-    """Its mel may cover only the last of its tokens."""
+    """A prompt with its semantic tokens. If it is long, `mel` covers only the last of them."""
 
     tokens: Tensor
     transcript: str | None
@@ -60,7 +60,10 @@ class TokenPlanner:
         return self.tokens(source)
 
     def tokens(self, recording: "Path | Cut") -> Tensor:
-        """A cut that has this model's tokens already needs no tokenizer."""
+        """Returns the semantic tokens of a recording.
+
+        A cut that already stores this model's tokens is not tokenized.
+        """
         if not isinstance(recording, Path):
             from tts_core.semantic.cuts import cut_tokens, has_tokens, tokenizer_of
 
@@ -81,7 +84,10 @@ class TokenPlanner:
         return self._default(stored) if stored and config.default_prompt else None
 
     def plan(self, request: Request, prompt: TokenPrompt | None, tokens: Tensor, config: SpeakConfig) -> UtterancePlan:
-        """To speak `tokens` after the prompt. Many are dealt to several passes, which overlap a little."""
+        """Plans the synthesis of `tokens` after the prompt.
+
+        A long sequence is split into slightly overlapping chunks.
+        """
         rate_hz = self._spec.tokens.rate_hz
         self._spec.tokens.check(tokens.tolist(), None, "the speech")
         before = self._prompt_tail(prompt.tokens) if prompt else tokens[:0]
@@ -102,7 +108,10 @@ class TokenPlanner:
 
     @cached_property
     def _tokenizer(self) -> SemanticTokenizer | UserError:
-        """Only once a recording needs it. A failure is kept too, or every request would try the download again."""
+        """Loads the tokenizer on first use.
+
+        An error is cached too, so that every request does not retry the download.
+        """
         known = self._spec.tokenizer
         try:
             bundle = read_tokenizer(known) if isinstance(known, str) else known
@@ -118,7 +127,10 @@ class TokenPlanner:
         return self._prepared(audio, stored.tokens, stored.text or None, name)
 
     def _prepared(self, audio: Tensor, known: Sequence[int], transcript: str | None, name: str) -> TokenPrompt:
-        """The audio is not trimmed, since its tokens cover all of it. The mel is fitted to them, frame for frame."""
+        """Builds a prompt whose mel has exactly the frames that its tokens span.
+
+        Silence is not trimmed, since the tokens cover all of the audio.
+        """
         spec = self._spec
         whole = normalized_prompt(audio, spec, name)
         spec.tokens.check(known, len(audio) / spec.mel.sample_rate, name)
@@ -129,7 +141,10 @@ class TokenPlanner:
         return TokenPrompt(audio, whole.gain, mel, tokens, transcript)
 
     def _prompt_tail(self, prompt_tokens: Tensor) -> Tensor:
-        """Tokens tell their time, so a long prompt can be cut anywhere. Its end is what the speech follows."""
+        """Returns the last MAX_PROMPT_S seconds of a prompt's tokens.
+
+        Tokens have a fixed rate, so a prompt can be cut anywhere. Its end is kept, because the new speech continues it.
+        """
         return prompt_tokens[-int(MAX_PROMPT_S * self._spec.tokens.rate_hz) :]
 
     def _chunk_plan(self, before: Tensor, new: Tensor) -> ChunkPlan:
@@ -142,7 +157,7 @@ class TokenPlanner:
 
 
 def planner_for(spec: BaseF5Spec, device: torch.device) -> Planner:
-    """Return the planner for either kind of F5 model. A semantic tokenizer runs on `device`."""
+    """Returns the planner for either kind of F5 model. A semantic tokenizer runs on `device`."""
     if isinstance(spec, TokenF5Spec):
         return TokenPlanner(spec, device)
     assert isinstance(spec, F5Spec)
@@ -162,7 +177,7 @@ class TokenF5Synthesizer(F5Synthesizer):
         return cls.assemble(bundle, spec, TokenPlanner(spec, device), config, device, resumable)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """Say what each request's source recording says, or else its reference."""
+        """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""
         tokens = [self.planner.source_tokens(request) for request in requests]
         return self.speak(requests, [self.prompt(request) for request in requests], tokens, generators)
 
@@ -176,7 +191,7 @@ class TokenF5Synthesizer(F5Synthesizer):
         tokens: Sequence[Tensor],
         generators: Sequence[Generator],
     ) -> list[Result]:
-        """`tokens` are those of each request's new speech."""
+        """Synthesizes each request from its prompt and `tokens`, the semantic tokens of its new speech."""
         utterances = [self.planner.plan(*each, self.config) for each in zip(requests, prompts, tokens, strict=True)]
         results = zip(self.synthesize(requests, utterances, generators), tokens, strict=True)
         return [replace(result, arrays={**result.arrays, "tokens": own}) for result, own in results]

@@ -1,1 +1,1 @@
-"""Training the aligner, and timing a corpus with it."""
+"""Training the aligner, and force-aligning a corpus with it."""

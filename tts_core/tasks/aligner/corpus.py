@@ -1,4 +1,4 @@
-"""Timing a corpus's tokens with a trained aligner, and finding the transcripts that do not fit their audio."""
+"""Force-aligning a corpus with a trained aligner, and finding the transcripts that do not fit their audio."""
 
 import csv
 import math
@@ -19,7 +19,7 @@ from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
 from tts_core.models.aligner import Aligner
 
 MAX_CUT_S = 60.0
-"""The search takes time and memory in the square of the length."""
+"""The longest cut to align. Monotonic alignment search takes time and memory quadratic in the length."""
 _CUTS_SORTED_AT_ONCE = 500
 
 
@@ -32,7 +32,7 @@ class Suspect(NamedTuple):
 
 
 def skip_reason(cut: Cut, collate: SpeechCollator) -> str | None:
-    """Why the cut cannot be aligned, if it cannot."""
+    """Returns why the cut cannot be aligned, or None if it can."""
     if cut.duration > MAX_CUT_S:
         return f"left out: longer than {MAX_CUT_S:g} s"
     if len(collate.tokens(cut)) > num_frames(cut.duration, collate.mel):
@@ -45,12 +45,12 @@ class CorpusAligner:
     model: Aligner
     collate: SpeechCollator
     limits: DataConfig
-    """Of a batch."""
+    """The limits on the size of a batch."""
     suspects: list[Suspect] = field(default_factory=list)
-    """Every cut seen so far."""
+    """One entry for every cut seen so far."""
 
     def aligned(self, cuts: Iterable[Cut]) -> Iterator[Cut]:
-        """In their order, without those that cannot be aligned."""
+        """Yields the cuts in their original order, with token durations attached. Unalignable cuts are left out."""
         remaining = iter(cuts)
         while group := list(islice(remaining, _CUTS_SORTED_AT_ONCE)):
             fit = []
@@ -69,7 +69,7 @@ class CorpusAligner:
 
     @torch.no_grad()
     def _align(self, cuts: list[Cut]) -> list[tuple[list[int], float]]:
-        """Each cut's frames a token, with padding, and its misfit."""
+        """Returns each cut's token durations in frames, padded to the batch's length, and its misfit score."""
         inputs = (tensor.to(self.model.dct.device, non_blocking=True) for tensor in self.collate(cuts)[:4])
         mel, frames, ids, num_tokens = inputs
         alignment = self.model.align(mel, frames, ids, num_tokens)
@@ -80,7 +80,7 @@ class CorpusAligner:
         self.suspects.append(Suspect(misfit, cut.id, note, transcript(cut), audio))
 
     def write_suspects(self, path: Path) -> list[Suspect]:
-        """Worst first."""
+        """Writes the cuts to a TSV file, worst misfit first, and returns them in that order."""
         ranked = sorted(self.suspects, key=lambda suspect: -suspect.misfit)
         with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter="\t", lineterminator="\n").writerows([Suspect._fields, *ranked])

@@ -1,4 +1,4 @@
-"""From a corpus with mels to one with the frames of each token."""
+"""The steps of tts-core align: train the aligner, then write manifests with token durations."""
 
 from dataclasses import replace
 from itertools import islice
@@ -31,7 +31,7 @@ _GPU_LOADER_WORKERS = 4  # on a CPU they would only take cores from the model
 
 
 def align_corpus(flags: AlignFlags) -> list[Suspect]:
-    """Gives every cut's misfit, worst first."""
+    """Trains the aligner and aligns every split. Returns each cut's misfit score, worst first."""
     device = pick_device(flags.device)
     num_workers = _GPU_LOADER_WORKERS if device.type == "cuda" else 0
     data = DataConfig(flags.manifest_dir, max_duration=flags.max_duration, num_buckets=10, num_workers=num_workers)
@@ -47,10 +47,10 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
     torch.manual_seed(flags.seed)
     pretrained = F5Spec.of(read_bundle(flags.pretrained_model_path)).aligner if flags.pretrained_model_path else None
     task = AlignerTask(spec, flags.max_steps, pretrained)
-    with TemporaryDirectory() as exp_dir:  # a minute's work: simpler to redo than to resume safely
+    with TemporaryDirectory() as exp_dir:  # training takes about a minute, so it is redone and never resumed
         config = TrainConfig(Path(exp_dir), max_steps=flags.max_steps, dtype="float32", seed=flags.seed)
         config = replace(config, keep_last_epochs=1, average_period=0, log_interval=200, tensorboard=False)
-        config = replace(config, compile=False)  # each step goes through NumPy, which no graph can hold
+        config = replace(config, compile=False)  # each step calls NumPy, which cannot be captured in a graph
         loaders = TrainLoader(cuts, collate, data), ValidLoader(valid_cuts, collate, data)
         train(task, *loaders, config, World(device=device))
 

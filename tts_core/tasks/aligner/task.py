@@ -15,7 +15,7 @@ from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role, Task
 
 _FLAT_START = OptimConfig(base_lr=1e-2, warmup_steps=10, max_grad_norm=0)
 _FINE_TUNING = OptimConfig(base_lr=2e-3, warmup_steps=10, max_grad_norm=0)
-_MAX_NEW_TOKENS = 0.25  # a share of the vocabulary. With more, it is another alphabet, and needs a flat start
+_MAX_NEW_TOKENS = 0.25  # as a fraction of the vocabulary. More suggests another alphabet, which needs a flat start
 
 
 class AlignerTask(Task[SpeechBatch]):

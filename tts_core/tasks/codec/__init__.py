@@ -1,1 +1,1 @@
-"""Training SpeechTokenizer, and what comes before and after."""
+"""Training SpeechTokenizer, and measuring its codes."""

@@ -12,13 +12,14 @@ from tts_core.tasks.config import AdversarialConfig, TaskFlags
 @dataclass(frozen=True)
 class CodecConfig:
     crop_duration: float = 3.0
-    """Seconds of a training crop. Shorter clips are padded."""
+    """The length of a training crop, in seconds. Shorter clips are padded."""
     unquantized_steps: int = 0
-    """Updates at the start in which a new model has no quantizer; at most half of --max-steps."""
+    """The number of initial updates in which a new model bypasses the quantizer; at most half of --max-steps."""
     pretrained_model_path: str | None = None
-    """Fine-tune: a bundle, a checkpoint of ours, or upstream's weights or trainer file. It keeps its architecture."""
+    """The model to fine-tune: a bundle, a tts-core checkpoint, or upstream's weights or trainer checkpoint. Its
+    architecture overrides the flags."""
     config: str | None = None
-    """The config.json of upstream's file. By default, the one beside it."""
+    """The config.json for an upstream checkpoint. By default, the one beside it."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 0, "unquantized_steps", "crop_duration")
@@ -26,18 +27,18 @@ class CodecConfig:
 
 @dataclass(frozen=True)
 class LossConfig:
-    """The defaults are the published weights. The adversarial loss has weight 1, and the feature loss 2."""
+    """The loss weights, by default the published ones. The adversarial loss has weight 1, and feature matching 2."""
 
     waveform_weight: float = 500.0
     mel_weights: tuple[float, float, float, float] = (45.0, 1.0, 1.0, 1.0)
-    """Of the log-mel error with windows of 1024, 512, 256 and 128 samples."""
+    """The weights of the log-mel L1 losses with windows of 1024, 512, 256 and 128 samples."""
     linear_mel_weight: float = 0.0
-    """Of the relative error of the same mels without the log. It speeds up a small model's start."""
+    """The weight of a relative error on the same mels without the log. It speeds up a small model's early training."""
     commitment_weight: float = 10.0
     distill_weight: float = 120.0
-    """At 0, the cuts need no teacher features."""
+    """The weight of the semantic distillation loss. At 0, the cuts need no teacher features."""
     distill_type: Literal["d_axis", "t_axis"] = "d_axis"
-    """d_axis compares each dimension's course in time; t_axis compares each frame's vector."""
+    """The distillation loss: d_axis compares each dimension over time, and t_axis compares each frame's vector."""
     lambda_sim: float = 1.0
     """With t_axis, the weight of the cosine term beside the L1 term."""
 

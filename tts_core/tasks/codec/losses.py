@@ -13,7 +13,7 @@ _N_FFT, _HOP_LENGTH, _NUM_MELS = 1024, 240, 80
 
 
 class LossMel(nn.Module):
-    """The mel of one scale. Each scale halves the window and the hop of the one before."""
+    """The mel spectrogram for one scale of the multi-scale loss. Each scale halves the previous window and hop."""
 
     filters: Tensor
     window: Tensor
@@ -21,13 +21,13 @@ class LossMel(nn.Module):
     def __init__(self, sample_rate: int, scale: int) -> None:
         super().__init__()
         self._n_fft, self._hop_length = _N_FFT >> scale, _HOP_LENGTH >> scale
-        with warnings.catch_warnings(action="ignore"):  # about the filters that fall between two bins
+        with warnings.catch_warnings(action="ignore"):  # torchaudio warns of mel filters that cover no FFT bin
             filters = melscale_fbanks(self._n_fft // 2 + 1, 0, sample_rate / 2, _NUM_MELS, sample_rate, "slaney", "htk")
         self.register_buffer("filters", filters[:, filters.any(dim=0)])
         self.register_buffer("window", torch.hann_window(self._n_fft))
 
     def forward(self, audio: Tensor) -> Tensor:
-        """[batch, samples] to magnitudes [batch, frames, mels], in fp32."""
+        """Maps waveforms [batch, samples] to mel magnitudes [batch, frames, mels], in fp32."""
         margin = (self._n_fft - self._hop_length) // 2
         with torch.autocast(audio.device.type, enabled=False):
             frames = F.pad(audio.float(), (margin, margin), mode="reflect").unfold(-1, self._n_fft, self._hop_length)
@@ -43,13 +43,16 @@ def relative_error(mel: Tensor, target: Tensor) -> Tensor:
 
 
 def d_axis_loss(student: Tensor, teacher: Tensor, mask: Tensor) -> Tensor:
-    """The cosine along time, for each dimension of [batch, frames, width]. Only frames in `mask` count."""
+    """Returns the distillation loss on the cosine similarity along time, for each dimension of [batch, frames, width].
+
+    Only the frames in `mask` count.
+    """
     cosine = F.cosine_similarity(student * mask[..., None], teacher * mask[..., None], dim=1)
     return _masked_mean(-F.logsigmoid(cosine).mean(dim=1), mask.any(dim=1))
 
 
 def t_axis_loss(student: Tensor, teacher: Tensor, mask: Tensor, lambda_sim: float) -> Tensor:
-    """The L1 distance and the cosine, for each frame."""
+    """Returns the distillation loss on the L1 distance and the cosine similarity of each frame in `mask`."""
     cosine = F.cosine_similarity(student, teacher, dim=2)
     return _masked_mean((student - teacher).abs().mean(dim=2) - lambda_sim * F.logsigmoid(cosine), mask)
 

@@ -1,4 +1,4 @@
-"""What a codec's codes hold: how many are in use, and how much of the teacher can be read from them."""
+"""Measures of a codec's codes: codebook usage, and how well a linear probe predicts the teacher's features."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,25 +7,25 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_RIDGE = 1e-4  # as a share of the mean variance: a layer may have fewer codes than dimensions
+_RIDGE = 1e-4  # relative to the mean variance. It is needed because a layer may have fewer codes than dimensions
 
 
 class ProbeScore(NamedTuple):
     explained_variance: float
     cosine: float
-    """Between a frame's prediction and its features, each less the training mean."""
+    """The mean cosine similarity of the predicted and the true features, after subtracting the training mean."""
 
 
 def codebook_usage(codes: Tensor, codebook_size: int) -> list[float]:
-    """For each layer of `codes` [layers, frames], the share of its codebook that occurs."""
+    """Returns the fraction of the codebook that is used, for each layer of `codes` [layers, frames]."""
     return [len(layer.unique()) / codebook_size for layer in codes]
 
 
 def probe(fitting: Iterable[tuple[Tensor, Tensor]], held_out: Iterable[tuple[Tensor, Tensor]]) -> ProbeScore:
-    """Fit a linear map from a layer's vectors to the teacher's features, and try it on other audio.
+    """Fits a linear probe from a layer's vectors to the teacher's features, and scores it on held-out audio.
 
-    Each pair is a clip's [frames, dimension] and [frames, width]. The model's own projection is no fair measure, since
-    a run without distillation never trains it.
+    Each pair is a clip's [frames, dimension] and [frames, width]. The model's own projection would be an unfair
+    measure, since a run without distillation never trains it.
     """
     x, y = _joined(fitting)
     x_mean, y_mean = x.mean(dim=0), y.mean(dim=0)

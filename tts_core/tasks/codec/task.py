@@ -77,10 +77,10 @@ class CodecTask(Task[TeacherBatch]):
         yield from self._adversary.losses(nets, batch.audio, output.audio, step, total, metrics)
 
     def evaluate(self, batch: TeacherBatch) -> Metrics:
-        """Clip by clip, since the encoder would hear the padding."""
+        """Computes the validation metrics clip by clip, since padding would change the encoder's output."""
         mel_error = distillation = torch.zeros((), device=self._device)
         for index in range(len(batch.audio)):
-            clip = self._alone(batch, index)
+            clip = self._unpadded_clip(batch, index)
             output = self.model(clip.audio, clip.num_samples)
             mel_error = mel_error + log_error(self._mels[0](output.audio), self._mels[0](clip.audio))
             distillation = distillation + self._distillation(output, clip)
@@ -92,12 +92,15 @@ class CodecTask(Task[TeacherBatch]):
 
     @property
     def can_be_best(self) -> bool:
-        """A model without codebooks is no codec, however good it sounds."""
+        """Returns whether the codebooks are initialised and adversarial training has begun.
+
+        An earlier model may have a lower mel error, but must not be saved as the best.
+        """
         return self.model.quantizer.started and not self._adversary.waiting
 
     def samples(self, batch: TeacherBatch) -> Mapping[str, Sample]:
         arch, samples = self.model.arch, dict[str, Sample]()
-        clips = [self._alone(self.collate([cut]), 0) for cut in self._shown]
+        clips = [self._unpadded_clip(self.collate([cut]), 0) for cut in self._shown]
         for number, clip in enumerate(clips[:_CLIPS_SHOWN], start=1):
             original = clip.audio.to(self._device)
             shown = {"resynthesis": self.model(original, clip.num_samples.to(self._device)).audio}
@@ -117,8 +120,8 @@ class CodecTask(Task[TeacherBatch]):
             return d_axis_loss(output.semantic, batch.teacher, mask)
         return t_axis_loss(output.semantic, batch.teacher, mask, self._weights.lambda_sim)
 
-    def _alone(self, batch: TeacherBatch, index: int) -> TeacherBatch:
-        """One clip without its padding, or with the little that the mel's window needs."""
+    def _unpadded_clip(self, batch: TeacherBatch, index: int) -> TeacherBatch:
+        """Returns one clip of the batch without its padding, except for the minimum that the mel window needs."""
         audio, num_samples, teacher, num_teacher_frames = (each[index : index + 1] for each in batch)
         kept = max(int(num_samples), MIN_SAMPLES)
         teacher = teacher[:, : self.model.arch.num_frames(kept)]
@@ -135,7 +138,7 @@ def _starting_point(flags: CodecTaskConfig) -> PretrainedCodec:
 
 @dataclass(frozen=True)
 class _CheckedCropping(Cropping):
-    """Checks each cut's teacher features first, since a crop no longer tells how many frames they should have."""
+    """Checks each cut's teacher features before cropping it, since their length cannot be checked afterwards."""
 
     teacher_width: int
     needs_teacher: bool
@@ -150,7 +153,7 @@ class _CheckedCropping(Cropping):
 
 
 def _cropping(flags: CodecTaskConfig, arch: CodecArchitecture) -> Cropping:
-    """Also checks the teacher features of as many cuts as can be read quickly."""
+    """Returns the cropping, after checking the teacher features of the validation and the first training cuts."""
     crop_frames, fewest = round(flags.codec.crop_duration / arch.frame_shift_s), arch.num_frames(MIN_SAMPLES)
     if crop_frames < fewest:
         raise UserError(f"--crop-duration must be at least {fewest * arch.frame_shift_s:g}, for the discriminators")

@@ -1,4 +1,4 @@
-"""Batches for an F5 model of semantic tokens."""
+"""Batches for an F5 model that reads semantic tokens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from tts_core.semantic.token_spec import TokenSpec
 
 @dataclass(frozen=True)
 class TokenCollator:
-    """With semantic tokens for text. They come at a steady rate, so they need no aligner."""
+    """Collates cuts with semantic tokens in place of text. The tokens have a fixed rate, so they need no aligner."""
 
     tokens: TokenSpec
     mel: MelConfig
     on_the_fly: bool = False
     aligned: bool = False
-    """Give the tokens with their durations, rather than with fillers between them."""
+    """Whether to return the tokens with their durations, rather than with filler tokens between them."""
 
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
         return collate_speech(self, cuts)

@@ -1,4 +1,4 @@
-"""The model that a run starts from: new, or pretrained and fitted to the corpus."""
+"""Building the F5 model that a run starts from: a new one, or a pretrained one adapted to the corpus."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -52,7 +52,7 @@ def build_model(flags: F5TaskConfig) -> InitialModel:
     torch.manual_seed(flags.train.seed)
     name = flags.model.pretrained_model_path
     old = read_pretrained(name, flags.model.hints, flags.model.continue_training) if name else None
-    build = _of_tokens if flags.model.use_cosyvoice_semantic_token else _of_text
+    build = _build_token_model if flags.model.use_cosyvoice_semantic_token else _build_text_model
     start = build(flags, cuts, old)
     if old:
         arch = start.model.arch
@@ -61,21 +61,21 @@ def build_model(flags: F5TaskConfig) -> InitialModel:
     return start._replace(continuation=old.continuation if old else None)
 
 
-def _of_text(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
+def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     if old:
         model, spec = _with_extended_vocabulary(flags, old)
     else:
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
         model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
         spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
-    spec = _with_voice(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
+    spec = _with_inference_defaults(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
     aligned = spec.arch.conditioning == "aligned"
     return InitialModel(
         model, spec, SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
     )
 
 
-def _of_tokens(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
+def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
@@ -91,7 +91,7 @@ def _of_tokens(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None)
         model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
         spec = TokenF5Spec(model.arch, mel, tokens, source, vocoder=_vocoder_for(mel))
     collate = TokenCollator(tokens, spec.mel, flags.data.on_the_fly_feats, spec.arch.conditioning == "aligned")
-    return InitialModel(model, _with_voice(spec, flags, cuts, _token_prompt), collate)
+    return InitialModel(model, _with_inference_defaults(spec, flags, cuts, _token_prompt), collate)
 
 
 def _corpus_tokenizer(flags: F5TaskConfig, default: TextConfig) -> Tokenizer:
@@ -115,7 +115,7 @@ def _vocoder_for(mel: MelConfig) -> str:
 
 
 def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec]:
-    """With the tokens of the corpus that it lacks."""
+    """Returns the pretrained model and its spec, extended by the corpus's tokens that its vocabulary lacks."""
     name = str(flags.model.pretrained_model_path)
     spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
     ours, theirs = _corpus_tokenizer(flags, spec.tokenizer.config), spec.tokenizer
@@ -156,10 +156,10 @@ def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
     return mel, tokenizer.config, tokenizer.sentencepiece_model
 
 
-def _with_voice(
+def _with_inference_defaults(
     spec: Spec, flags: F5TaskConfig, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
 ) -> Spec:
-    """Record the default vocoder, the corpus's level, and the default prompt that `to_prompt` makes of a cut."""
+    """Adds the default vocoder, the corpus's RMS level and a default prompt, made by `to_prompt`, to the spec."""
     vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
     spec = replace(spec, vocoder=vocoder, default_prompt=None)
     if not (cuts := [cut for cut in cuts if cut.has_recording]):
@@ -172,13 +172,13 @@ def _with_voice(
 
 
 def _text_prompt(spec: F5Spec, cut: Cut) -> StoredPrompt | None:
-    if cut.duration > max(_PROMPT_S) and not spec.aligner:  # an aligned model cuts a long one
+    if cut.duration > max(_PROMPT_S) and not spec.aligner:  # only an aligned model can truncate a long prompt
         return None
     return StoredPrompt(wav_bytes(_trimmed_audio(cut, spec.mel), spec.mel.sample_rate), transcript(cut))
 
 
 def _token_prompt(spec: TokenF5Spec, cut: Cut) -> StoredPrompt:
-    """The audio is not trimmed, since the cut's tokens cover all of it."""
+    """Returns the cut as a default prompt. Silence is not trimmed, since the cut's tokens cover all of the audio."""
     wav = wav_bytes(cut_audio(cut, spec.mel.sample_rate), spec.mel.sample_rate)
     return StoredPrompt(wav, any_transcript(cut), tuple(cut_tokens(cut, spec.tokens).tolist()))
 

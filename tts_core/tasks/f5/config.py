@@ -15,9 +15,11 @@ Size = Literal["tiny", "mini", "medium", "small", "base"]
 @dataclass(frozen=True)
 class F5Config:
     size: Size = "base"
-    """1M, 3M, 23M, and F5-TTS's Small (159M) and Base (337M). A pretrained model keeps its own size."""
+    """The model size: 1M, 3M or 23M parameters, or F5-TTS's Small (159M) or Base (337M). A pretrained model keeps its
+    own size."""
     conditioning: Conditioning = "padded"
-    """padded is the paper's. aligned learns in minutes, and for text needs cuts from tts-core align."""
+    """How the input tokens are laid out in time. padded pads them to the mel's length, as in the F5-TTS paper. aligned
+    repeats each for its duration and learns in minutes, but for text it needs cuts from tts-core align."""
     use_cosyvoice_semantic_token: bool = False
     """Condition on the cuts' semantic tokens instead of their text, whichever tokenizer made them."""
     decoder_dim: int | None = None
@@ -27,9 +29,9 @@ class F5Config:
     num_decoder_layers: int | None = None
     """Overrides the size's depth."""
     tokens: Path | None = None
-    """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is above --manifest-dir."""
+    """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     vocoder: str | None = None
-    """The bundle's default vocoder. By default, BigVGAN v2 for its mel, and otherwise griffin-lim."""
+    """The bundle's default vocoder. By default, BigVGAN v2 for the bigvgan mel, and otherwise griffin-lim."""
     crop_duration: float = 0.0
     """Train an aligned model on random crops of this many seconds. 0 is off."""
     checkpoint_activations: bool = False
@@ -37,11 +39,12 @@ class F5Config:
     store_prompt: bool = True
     """Keep one training recording in the bundle, as its default voice."""
     pretrained_model_path: str | None = None
-    """Fine-tune: a bundle, or a checkpoint of ours, F5-TTS's, icefall's or f5-tts-mlx's, by path or hub name."""
+    """The model to fine-tune: a bundle, or a checkpoint of tts-core, F5-TTS, icefall or f5-tts-mlx, by path or hub
+    name."""
     continue_training: bool = False
     """Also take over the optimizer state and update count of an F5-TTS or icefall training checkpoint."""
     hints: Hints = field(default_factory=Hints)
-    """What a foreign checkpoint cannot tell. --variant and --mel also apply to a new model."""
+    """Settings that another project's checkpoint does not record. --variant and --mel also apply to a new model."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
@@ -55,7 +58,10 @@ class F5Config:
 
 @dataclass(frozen=True)
 class SampleConfig:
-    """What is spoken every --sample-interval. By default, a validation cut's text, with another cut as the prompt."""
+    """The sample that is synthesized every --sample-interval.
+
+    By default, a validation cut's text, with another cut as the prompt.
+    """
 
     sample_text: str | None = None
     sample_prompt_audio: Path | None = None
@@ -63,10 +69,10 @@ class SampleConfig:
     sample_duration: float | None = None
     sample_vocoder: str = "griffin-lim"
     sample_asr: str | None = None
-    """Also log the sample's error rates by this recogniser, such as openai/whisper-base."""
+    """Also log the sample's WER and CER with this ASR model, such as openai/whisper-base."""
     sample_language: str | None = None
     sample_spell_digits: bool = False
-    """As --spell-digits of tts-core score."""
+    """Read digits one by one when scoring the sample, like --spell-digits of tts-core score."""
 
 
 @dataclass(frozen=True, kw_only=True)

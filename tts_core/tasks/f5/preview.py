@@ -1,4 +1,4 @@
-"""The sample that is spoken during training."""
+"""The audio sample that is synthesized and logged during training."""
 
 from dataclasses import replace
 

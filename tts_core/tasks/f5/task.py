@@ -25,7 +25,7 @@ class F5Task(Task[SpeechBatch]):
         dit, aligned = self._model.transformer, spec.arch.conditioning == "aligned"
         self.roles = {MODEL: Role(self._model, flags.optim, dit.blocks(), dit.hidden_matrices())}
         self.blueprint = spec.blueprint()
-        # Without an alignment, nobody knows which words a crop holds.
+        # Only an aligned model can train on crops: without durations, the words in a crop are unknown.
         crop_frames = round(flags.model.crop_duration / spec.mel.frame_shift_s) if aligned else 0
         self.cropping = Cropping(crop_frames, spec.mel.frame_shift_s) if crop_frames else None
 
@@ -34,7 +34,10 @@ class F5Task(Task[SpeechBatch]):
         yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def padded_for_cuda_graph(self, batch: SpeechBatch, step: int) -> tuple[SpeechBatch, Hashable] | None:
-        """Only crops come in few enough shapes, and the models that train on them are the small ones."""
+        """Pads the batch to a bucketed shape for CUDA graphs, or returns None if it is not made of crops.
+
+        Only crops come in few enough shapes, and the models that train on them are the small ones.
+        """
         if not self.cropping or batch.durations is None:
             return None
         longest, num_tokens = batch.mel.shape[1], bucket(batch.ids.shape[1], per_octave=2)

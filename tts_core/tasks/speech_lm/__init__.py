@@ -1,1 +1,1 @@
-"""Training a causal language model to write semantic tokens."""
+"""Training a causal language model to generate semantic tokens."""

@@ -1,4 +1,4 @@
-"""Cuts as chats, with the places at which the LM's guess counts."""
+"""Batches for the speech LM: cuts in the chat template, with the positions at which the loss is computed."""
 
 import random
 from collections import defaultdict
@@ -26,13 +26,14 @@ from tts_core.text.tokenizer import normalize
 
 class ChatBatch(NamedTuple):
     ids: Tensor
-    """[batch, ids], padded on the right, where causal attention needs no mask."""
+    """The input ids [batch, ids], padded on the right, where causal attention needs no padding mask."""
     places: Tensor
-    """[targets]: indices into the flattened `ids` of those that a speech token or the end follows."""
+    """Indices [targets] into the flattened `ids`: the positions whose next token is a speech token or the end token."""
     targets: Tensor
-    """[targets]"""
+    """The next token at each of those positions, [targets]."""
     guides: Tensor | None
-    """[targets, 2]: at each place, where in its row the word being spoken is written, and where the next is."""
+    """The targets of guided attention, [targets, 2]: the positions in the row of the current and the next word's
+    text."""
 
 
 def utterance_of(cut: Cut, spec: LmSpec) -> SpeechSegment:
@@ -51,7 +52,7 @@ class ChatCollator:
     spec: LmSpec
     config: LmConfig
     context_length: float
-    timer: WordAligner | None = None
+    word_aligner: WordAligner | None = None
 
     def __call__(self, cuts: Sequence[Cut]) -> ChatBatch:
         rows = list(self._rows(cuts))
@@ -70,14 +71,18 @@ class ChatCollator:
         return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
     def _rows(self, cuts: Sequence[Cut]) -> Iterator[list[SpeechSegment]]:
-        """In words if there is a timer, and otherwise in whole utterances."""
-        # Whole batches are paired or not, so that their rows stay alike in length.
+        """Yields each row's segments: words if there is a word aligner, and otherwise whole utterances."""
+        # Pairing is decided per batch, so that the rows of a batch stay similar in length.
         rng = random.Random(derive_seed(*(cut.id for cut in cuts)))
         size, splices = 1 + (rng.random() < self.config.paired_share), rng.random() < self.config.spliced_share
         wholes = [utterance_of(cut, self.spec) for cut in cuts]
-        utterances, speakers = self.timer(wholes) if self.timer else [[each] for each in wholes], defaultdict(list)
+        utterances, speakers = (
+            self.word_aligner(wholes) if self.word_aligner else [[each] for each in wholes],
+            defaultdict(list),
+        )
         for number, cut in enumerate(cuts):
-            speakers[cut.supervisions[0].speaker or number].append(utterances[number])  # with no speaker, it is alone
+            # A cut with no speaker forms its own group.
+            speakers[cut.supervisions[0].speaker or number].append(utterances[number])
         for own in speakers.values():
             own = spliced(own, rng) if splices else own
             for first in range(0, len(own), size):

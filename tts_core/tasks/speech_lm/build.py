@@ -37,7 +37,7 @@ def build_lm(flags: LmTaskConfig, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
     if flags.model.spell_out:
         spec = replace(spec, text=replace(spec.text, spell_out=flags.model.spell_out))
     if flags.model.checkpoint_activations:
-        with quiet():  # its successor is not in every release that we allow
+        with quiet():  # its replacement is not in every supported release of transformers
             network.gradient_checkpointing_enable({"use_reentrant": False})
     longest = max(len(normalize(transcript(cut), spec.text).encode()) for cut in cuts)
     return network, replace(spec, chunk_bytes=min(longest, MAX_CHUNK_BYTES))
@@ -51,19 +51,19 @@ def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSp
     if id_count(tokenizer) > network.get_input_embeddings().num_embeddings:
         with quiet():
             network.resize_token_embeddings(id_count(tokenizer))  # the new rows start at the mean of the old
-    # A chat model's penalty is meant for prose. Speech repeats its tokens all the time.
+    # Drop a chat model's repetition penalty: it is meant for prose, and speech tokens repeat all the time.
     return network, replace(spec_of(network, Chat(tokenizer), tokens, name), repetition_penalty=1.0)
 
 
 def _new(flags: LmTaskConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
     transformers, config = require("transformers", "llm"), flags.model
-    words = TextTokenizer.load(path := flags.data.tokens_path(config.tokens))
-    if not words.sentencepiece_model:
+    text_tokenizer = TextTokenizer.load(path := flags.data.tokens_path(config.tokens))
+    if not text_tokenizer.sentencepiece_model:
         raise UserError(
             f"{path} is no SentencePiece vocabulary, which an LM from scratch needs: give --tokens from "
             "tts-core vocabulary --frontend sentencepiece, or start from --llm-model-name-or-path"
         )
-    tokenizer = _subword_tokenizer(words.sentencepiece_model)
+    tokenizer = _subword_tokenizer(text_tokenizer.sentencepiece_model)
     add_speech_tokens(tokenizer, tokens)
     chat = Chat(tokenizer)
     network = transformers.LlamaForCausalLM(
@@ -80,11 +80,14 @@ def _new(flags: LmTaskConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
             eos_token_id=chat.end_id,
         )
     )
-    return store_tied_once(network), replace(spec_of(network, chat, tokens, path), text=words.config)
+    return store_tied_once(network), replace(spec_of(network, chat, tokens, path), text=text_tokenizer.config)
 
 
 def _subword_tokenizer(sentencepiece_model: bytes) -> "Tokenizer":
-    """The same pieces, in the form that transformers loads. The chat's fixed phrases are one token each."""
+    """Converts a SentencePiece model to a tokenizer that transformers can load.
+
+    The fixed phrases of the chat template become one token each.
+    """
     tokenizers, model = require("tokenizers", "llm"), require("sentencepiece", "llm").SentencePieceProcessor()
     model.load_from_serialized_proto(sentencepiece_model)
     pieces = [(model.id_to_piece(index), model.get_score(index)) for index in range(len(model))]

@@ -12,27 +12,31 @@ from tts_core.text.tokenizer import SpellOut
 @dataclass(frozen=True)
 class LmConfig:
     llm_model_name_or_path: str | None = "Qwen/Qwen2.5-0.5B-Instruct"
-    """Any causal LM of transformers, by folder or hub name. None trains a small one from scratch."""
+    """The causal LM to start from, in transformers format, by folder or hub name. None trains a small one from
+    scratch."""
     tokenizer_dir: str | None = None
-    """Its tokenizer, if that is not in its folder."""
+    """The LM's tokenizer, if that is not in the LM's folder."""
     spell_out: SpellOut | None = None
-    """Write numbers, dates and abbreviations as words, in training and in speaking. By default, as the vocabulary or
-    the speech LM that the run starts from does."""
+    """Write numbers, dates and abbreviations as words, in training and in synthesis. By default, the setting of the
+    vocabulary or the speech LM that the run starts from."""
     tokens: Path | None = None
-    """From scratch: a SentencePiece vocabulary. By default, DATA_DIR/lang/tokens.txt, above --manifest-dir."""
+    """For an LM from scratch, a SentencePiece vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the
+    parent of --manifest-dir."""
     decoder_dim: int = 512
-    """From scratch: the width."""
+    """For an LM from scratch, the hidden size."""
     nhead: int = 8
-    """From scratch: the number of heads."""
+    """For an LM from scratch, the number of attention heads."""
     num_decoder_layers: int = 8
-    """From scratch: the depth."""
+    """For an LM from scratch, the number of layers."""
     paired_share: float = 0.0
-    """In this share of the batches, cuts of one speaker are joined in pairs, as a prompt and its target are. A corpus
-    of single short sentences needs it, or the LM stops where the prompt ends."""
+    """The fraction of batches in which cuts of one speaker are concatenated in pairs, like a prompt and its target. A
+    corpus of single short sentences needs this, or the LM stops where the prompt ends."""
     guidance_weight: float = 0.0
-    """For a small corpus of few different words: of a loss that teaches two attention heads to follow the words."""
+    """The weight of a guided-attention loss that teaches two heads to follow the words. It is meant for a small corpus
+    with few distinct words."""
     spliced_share: float = 0.0
-    """For the same: in this share of the batches, a speaker's words are dealt anew, so no cut is learnt by heart."""
+    """The fraction of batches in which each speaker's words are shuffled between cuts, so that no cut is memorised. It
+    is meant for a small corpus with few distinct words."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
 

@@ -24,12 +24,12 @@ class LmTask(Task[ChatBatch]):
     def __init__(self, flags: LmTaskConfig, world: World) -> None:
         with world.together():
             self._network, spec = build_lm(flags, cuts := flags.data.first_cuts("train", _CUTS_TO_MEASURE))
-            timer = None
+            word_aligner = None
             if flags.model.guidance_weight or flags.model.spliced_share:
-                timer = WordAligner([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)
+                word_aligner = WordAligner([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)
         self._guidance_weight = flags.model.guidance_weight
         if self._guidance_weight:
-            self._network.set_attn_implementation("eager")  # the others do not give their weights
+            self._network.set_attn_implementation("eager")  # only eager attention returns its weights
         elif _is_plainly_causal(self._network.config):
             _attend_without_a_mask(self._network)
         stacks = [each for each in self._network.modules() if isinstance(each, nn.ModuleList)]
@@ -37,7 +37,7 @@ class LmTask(Task[ChatBatch]):
         matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._network, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
-        self.collate = ChatCollator(spec, flags.model, context_length(self._network), timer)
+        self.collate = ChatCollator(spec, flags.model, context_length(self._network), word_aligner)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: ChatBatch, step: int) -> Iterator[Loss]:
         total, metrics = self._measure(nets[MODEL], batch)
@@ -47,14 +47,18 @@ class LmTask(Task[ChatBatch]):
         return self._measure(self._network, batch)[1]
 
     def _measure(self, net: nn.Module, batch: ChatBatch) -> tuple[Tensor, Metrics]:
-        """What to minimise, summed over the speech turns. The metric `loss` is their cross-entropy alone."""
+        """Returns the training loss, summed over the speech turns, and the metrics.
+
+        The metric `loss` is the cross-entropy alone, without the guided-attention term.
+        """
 
         def speech_turns_only(_head: nn.Module, inputs: tuple[Tensor]) -> Tensor:
             return inputs[0].flatten(end_dim=1)[None, batch.places]
 
-        # Given no mask, transformers waits for the GPU to look for packed sequences. Eager attention has one anyway.
+        # Without a mask, transformers syncs with the GPU to look for packed sequences. Eager attention builds one
+        # anyway.
         mask = torch.ones_like(batch.ids) if self._guidance_weight else None
-        # A hook, since models differ in what they do to the head's input and output.
+        # Compute logits only at the targets. This uses a hook, since models differ in what they do around the LM head.
         with self._network.get_output_embeddings().register_forward_pre_hook(speech_turns_only):
             output = net(
                 input_ids=batch.ids, attention_mask=mask, use_cache=False, output_attentions=batch.guides is not None
@@ -70,22 +74,26 @@ class LmTask(Task[ChatBatch]):
 
 
 def _is_plainly_causal(config: Any) -> bool:
-    """Other architectures may put windows, chunks or biases into their masks."""
+    """Returns whether the model uses a plain causal mask. Others may add sliding windows, chunks or biases to it."""
     return config.model_type in ("llama", "qwen2") and getattr(config, "sliding_window", None) is None
 
 
 def _attend_without_a_mask(network: Any) -> None:
-    """transformers makes no mask for an attention function that is registered without one, and so does not wait for
-    the GPU to see whether it needs one. Its SDPA function is then causal, which is enough for padding on the right."""
+    """Switches the network to causal SDPA with no attention mask, which is enough for padding on the right.
+
+    transformers builds no mask for an attention function that is registered without one. That avoids the GPU sync with
+    which it checks whether a mask is needed.
+    """
     functions = require("transformers", "llm").AttentionInterface
     functions.register(_UNMASKED, functions()["sdpa"])
     network.set_attn_implementation(_UNMASKED)
 
 
 def _guidance(attentions: Sequence[Tensor], places: Tensor, guides: Tensor) -> Tensor:
-    """A head of the last layer but one should look at the word being spoken, and one of the last at the next word.
+    """Returns the guided-attention loss, given each layer's attention weights [batch, heads, ids, ids].
 
-    `attentions` are each layer's weights, [batch, heads, ids, ids].
+    Head 0 of the second-to-last layer should attend to the word being spoken, and head 0 of the last layer to the next
+    word.
     """
     weights = [
         each[:, 0].flatten(end_dim=1)[places, keys] for each, keys in zip(attentions[-2:], guides.T, strict=True)

@@ -1,4 +1,4 @@
-"""Which tokens say which word, in a corpus with so few different words that counting can tell."""
+"""Word-level alignment of semantic tokens, for a corpus with so few distinct words that token counts suffice."""
 
 import random
 from collections import defaultdict
@@ -14,9 +14,9 @@ from tts_core.base.errors import UserError
 from tts_core.models.monotonic import monotonic_alignment_search
 
 _ROUNDS = 3
-_PARTS = 3  # of a word, counted apart: or nothing would tell where one of two like words ends
+_PARTS = 3  # states per word. With only one, the boundary between two identical words would be undefined
 _PRIOR_COUNT = 0.1
-_MIN_OCCURRENCES = 10  # of the average word
+_MIN_OCCURRENCES = 10  # the minimum mean count of a distinct word
 
 
 class SpeechSegment(NamedTuple):
@@ -25,7 +25,11 @@ class SpeechSegment(NamedTuple):
 
 
 class WordAligner:
-    """Counts each word's tokens, aligns by those counts, and counts again. It starts from words of equal length."""
+    """Aligns words to tokens by Viterbi training.
+
+    Starting from words of equal length, it alternates between counting each word's tokens and realigning by those
+    counts.
+    """
 
     def __init__(self, utterances: Sequence[SpeechSegment], num_codes: int) -> None:
         words = [word for each in utterances for word in each.text.split()]
@@ -45,7 +49,7 @@ class WordAligner:
             parts = self._parts(utterances)
 
     def __call__(self, utterances: Sequence[SpeechSegment]) -> list[list[SpeechSegment]]:
-        """Each as its words."""
+        """Splits each utterance into one segment per word."""
         return [
             [
                 SpeechSegment(word, torch.cat(own[_PARTS * n : _PARTS * (n + 1)]))
@@ -58,7 +62,7 @@ class WordAligner:
         return [_PARTS * self._rows.get(word, 0) + part for word in utterance.text.split() for part in range(_PARTS)]
 
     def _parts(self, utterances: Sequence[SpeechSegment]) -> list[tuple[Tensor, ...]]:
-        """The tokens of each part of each word."""
+        """Returns, for each utterance, the tokens that are aligned to each state of each word."""
         for each in utterances:
             if len(each.tokens) < len(self._states(each)):  # no path would visit every part
                 raise UserError(
@@ -73,7 +77,10 @@ class WordAligner:
 
 
 def spliced(utterances: Sequence[list[SpeechSegment]], rng: random.Random) -> list[list[SpeechSegment]]:
-    """The same words, dealt anew. First and last words stay so, since they hold the silence and the closing pitch."""
+    """Shuffles the words between the utterances.
+
+    First words stay first and last words stay last, since they carry the edge silence and the final intonation.
+    """
     pools = defaultdict(list)
     for own in utterances:
         for number, piece in enumerate(own, start=1):

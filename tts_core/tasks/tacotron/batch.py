@@ -1,4 +1,4 @@
-"""Cuts, as Tacotron takes them."""
+"""Collating cuts into batches for Tacotron."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A new Tacotron, fitted to the corpus."""
+"""Building a new Tacotron for the corpus's vocabulary, speakers and mel statistics."""
 
 import logging
 from collections import Counter
@@ -18,7 +18,7 @@ from tts_core.text.tokenizer import Tokenizer
 
 _CUTS_FOR_SPEAKERS = 20_000
 _CUTS_TO_MEASURE = 64
-_CHUNK_BYTES = (30, 300)  # least and most
+_CHUNK_BYTES = (30, 300)  # lower and upper limit
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def build_model(flags: TacotronTaskConfig) -> tuple[Tacotron, TacotronSpec]:
 
 
 def _speakers(cuts: Sequence[Cut]) -> tuple[str, ...]:
-    """Those with the most cuts first."""
+    """Returns the speakers' names, those with the most cuts first."""
     counts = Counter(filter(None, map(speaker_of, cuts)))
     if len(counts) > 1:
         log.info("Learning the voices of %d speakers", len(counts))

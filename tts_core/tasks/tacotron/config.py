@@ -15,23 +15,23 @@ MAX_REDUCTION = 16
 @dataclass(frozen=True)
 class TacotronConfig:
     size: Literal["tiny", "base"] = "base"
-    """0.6M parameters, and the 13M of TacotronS."""
+    """The model size: tiny has 0.6M parameters, and base has the 13M of TacotronS."""
     tokens: Path | None = None
-    """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is above --manifest-dir."""
+    """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     mel: MelName | None = None
-    """By default, the one that is stored with the cuts, or else vocos."""
+    """The mel settings. By default, those stored with the cuts, or else vocos."""
     vocoder: str | None = None
     """The bundle's default vocoder. By default, the published one for its mel, or else griffin-lim."""
     sample_vocoder: str = "griffin-lim"
-    """For the speech in TensorBoard."""
+    """The vocoder for the audio samples in TensorBoard."""
     reduction_factor: int = 2
-    """Frames that a step of the decoder makes at first. More are quicker to train and to align."""
+    """The initial number of frames per decoder step. A larger one trains faster, and attention aligns sooner."""
     final_reduction_factor: int = 1
     reduction_steps: int = 50_000
-    """Updates after which the reduction factor drops to the final one."""
+    """The number of updates after which the reduction factor drops to the final one."""
     stop_weight: float = 0.01
     guided_attention_weight: float = 0.0
-    """Of a loss on attention far from the diagonal. 0 is off."""
+    """The weight of the guided-attention loss, which penalises attention far from the diagonal. 0 is off."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "reduction_factor", "final_reduction_factor")
@@ -43,7 +43,7 @@ class TacotronConfig:
             )
 
     def reduction_at(self, step: int) -> int:
-        """For the update that follows `step` others."""
+        """Returns the reduction factor to use after `step` completed updates."""
         return self.reduction_factor if step < self.reduction_steps else self.final_reduction_factor
 
 

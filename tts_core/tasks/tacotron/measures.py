@@ -1,4 +1,4 @@
-"""Tacotron's losses, and how well its attention covers the text. All go by lengths, and never by padding's values."""
+"""Tacotron's losses and its attention coverage metric. All are masked by length, so padding values never matter."""
 
 import torch
 import torch.nn.functional as F
@@ -12,19 +12,25 @@ _DIAGONAL_WIDTH = 0.2
 
 
 def mel_error(predicted: Tensor, mel: Tensor, num_frames: Tensor) -> Metric:
-    """L1, in nats."""
+    """Returns the L1 error of the log-mel spectrogram, in nats."""
     return _over_frames((predicted - mel).abs().mean(dim=-1), num_frames)
 
 
 def stop_error(logits: Tensor, num_frames: Tensor) -> Metric:
-    """The target is 1 on the last frame and on the tail after it, however little padding the batch has."""
+    """Returns the stop token's binary cross-entropy.
+
+    The target is 1 on the last frame and on the TAIL_FRAMES after it, however little padding the batch has.
+    """
     targets = ~length_mask(num_frames - 1, logits.shape[1])
     errors = F.binary_cross_entropy_with_logits(logits, targets.float(), reduction="none")
     return _over_frames(errors, num_frames + TAIL_FRAMES)
 
 
 def off_diagonal(attention: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Metric:
-    """Guided attention (Tachibana et al., 2018). Weight that has left the text counts as far from the diagonal."""
+    """Returns the guided-attention loss (Tachibana et al., 2018).
+
+    Attention weight that has moved past the end of the text counts as far from the diagonal.
+    """
     times = torch.arange(attention.shape[1], device=attention.device) / num_frames[:, None]
     places = torch.arange(attention.shape[2], device=attention.device) / num_tokens[:, None]
     nearness = (-((times[:, :, None] - places[:, None]) ** 2) / (2 * _DIAGONAL_WIDTH**2)).exp()
@@ -32,10 +38,10 @@ def off_diagonal(attention: Tensor, num_frames: Tensor, num_tokens: Tensor) -> M
 
 
 def coverage(attention: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Metric:
-    """The tokens' mean peak weight, times the share of the speech during which attention is on them.
+    """Returns the tokens' mean peak attention weight, times the fraction of all attention that is on the text.
 
-    It is 1 if each token has all the weight at some time, and the end mark none. It is low for attention that is
-    blurred, that sticks, or that races to the end.
+    It is 1 if each token has all the weight at some time, and the end mark has none. It is low for attention that is
+    diffuse, gets stuck, or races to the end.
     """
     real = length_mask(num_frames, attention.shape[1])[..., None] & length_mask(num_tokens, attention.shape[2])[:, None]
     weights = attention.detach() * real

@@ -24,7 +24,7 @@ class TacotronTask(Task[TacotronBatch]):
             self._model, spec = build_model(flags)
             self._vocode = Vocoding(flags.model.sample_vocoder, spec.mel, world.device)
         self._config, decoder = flags.model, self._model.decoder
-        # Under teacher forcing, these three are all that is left of the decoder's step.
+        # Under teacher forcing, only these three modules still run once per decoder step.
         blocks = [decoder.attention, *decoder.lstms]
         matrices = [weight for weight in decoder.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._model, flags.optim, blocks, matrices)}
@@ -34,7 +34,7 @@ class TacotronTask(Task[TacotronBatch]):
     def losses(self, nets: Mapping[str, nn.Module], batch: TacotronBatch, step: int) -> Iterator[Loss]:
         reduction = self._config.reduction_at(step)
         self._model.reduction.fill_(reduction)
-        # Without a random start, the decoder would only ever be fed the same few frames.
+        # Start at a random offset. Otherwise the decoder would always be fed the same one in `reduction` frames.
         longest, start = batch.mel.shape[1], torch.randint(reduction, (), device=batch.mel.device)
         kept = (start + torch.arange(longest, device=start.device)).clamp(max=longest - 1)
         batch = batch._replace(mel=batch.mel[:, kept], num_frames=(batch.num_frames - start).clamp(min=1))
@@ -42,7 +42,10 @@ class TacotronTask(Task[TacotronBatch]):
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def padded_for_cuda_graph(self, batch: TacotronBatch, step: int) -> tuple[TacotronBatch, Hashable]:
-        """Each frame of padding costs decoder steps, but tokens cost little, so their buckets are wider."""
+        """Pads the batch to a bucketed shape for CUDA graphs.
+
+        Padded frames cost decoder steps while padded tokens cost little, so the token buckets are wider.
+        """
         mel = pad_to(batch.mel, bucket(batch.mel.shape[1], per_octave=4))
         ids = pad_to(batch.text.ids, bucket(batch.text.ids.shape[1], per_octave=2))
         return batch._replace(text=batch.text._replace(ids=ids), mel=mel), self._config.reduction_at(step)
@@ -51,7 +54,7 @@ class TacotronTask(Task[TacotronBatch]):
         return self._measure(self._model(*batch, int(self._model.reduction)), batch)[1]
 
     def samples(self, batch: TacotronBatch) -> Mapping[str, Sample]:
-        """Of the batch's longest cut."""
+        """Returns attention plots, mel plots and generated audio for the batch's longest cut."""
         row = int(batch.num_frames.argmax())
         num_tokens, mel = int(batch.text.num_tokens[row]), batch.mel[row]
         ids, *rest = (each[row, None] for each in batch.text)

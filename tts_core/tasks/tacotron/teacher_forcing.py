@@ -1,4 +1,4 @@
-"""Tacotron's teacher-forced mels. They have its faults, yet match the recordings frame for frame."""
+"""Tacotron's teacher-forced mels. They have the model's artefacts, yet match the recordings frame for frame."""
 
 from collections.abc import Iterator
 from pathlib import Path

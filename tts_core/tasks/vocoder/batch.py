@@ -1,4 +1,4 @@
-"""Waveforms for a vocoder, with the mels that an acoustic model made of them where the cuts have those."""
+"""Batches for a vocoder: waveforms, with an acoustic model's teacher-forced mels if the cuts have them."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class VocoderBatch(NamedTuple):
     """[batch, samples], padded with zeros to a whole number of frames."""
     num_samples: Tensor
     mel: Tensor | None
-    """[batch, samples / hop, mels], if the batch has teacher-forced cuts: what the audio is to be made from."""
+    """The generator's input [batch, samples / hop, mels] if the batch has teacher-forced cuts, and otherwise None."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class VocoderCollator:
         return VocoderBatch(audio, num_samples, torch.stack([self._mel(cut, size) for cut in cuts]))
 
     def _mel(self, cut: Cut, size: int) -> Tensor:
-        """[size, mels], with silence after the cut."""
+        """Returns the cut's mel, padded with silence to [size, mels]."""
         if is_teacher_forced(cut) and (stored := stored_mel(cut)) and stored != self.mel:
             raise UserError(
                 f"cut {cut.id} has a teacher-forced {stored.name} mel, and this vocoder takes the {self.mel.name} mel: "

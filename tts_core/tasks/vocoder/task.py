@@ -43,7 +43,7 @@ class VocoderTask(Task[VocoderBatch]):
         self.collate, self.cropping = VocoderCollator(audio, spec.mel), audio.cropping
 
     def losses(self, nets: Mapping[str, nn.Module], batch: VocoderBatch, step: int) -> Iterator[Loss]:
-        """The padding of a short clip is silence like any other, so it needs no mask."""
+        """Yields the GAN losses. A short clip's padding is ordinary silence, so no padding mask is needed."""
         real = _random_gain(batch.audio, self._config.gain_db) if batch.mel is None else batch.audio
         mel = log_mel(real, self._mel)
         fake = nets[MODEL]((mel if batch.mel is None else batch.mel).mT)[:, 0, : real.shape[-1]].float()
@@ -56,7 +56,7 @@ class VocoderTask(Task[VocoderBatch]):
         yield from self._adversary.losses(nets, real, fake, step, own, metrics)
 
     def evaluate(self, batch: VocoderBatch) -> Metrics:
-        """The mel error of whole clips, vocoded as in inference."""
+        """Returns the mel error of whole clips, vocoded as in inference."""
         pairs = self._resynthesized(batch)
         errors = torch.cat([(log_mel(fake, self._mel) - log_mel(real, self._mel)).abs() for real, fake in pairs])
         mel_error = Metric(errors.mean(dim=1).sum(), len(errors))
@@ -91,7 +91,7 @@ def _random_gain(audio: Tensor, range_db: float) -> Tensor:
 
 
 def _stft_error(real: Tensor, fake: Tensor, n_fft: int) -> Tensor:
-    """Relative, and on square roots of magnitudes: the harmonics count for more than in a log mel."""
+    """Returns the spectral convergence of square-root magnitudes, which weights harmonics more than a log mel does."""
     window = torch.hann_window(n_fft, device=real.device)
 
     def compressed(audio: Tensor) -> Tensor:

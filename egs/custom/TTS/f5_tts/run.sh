@@ -17,7 +17,7 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-small
-language=  # of the speech, such as en. By default, the recogniser guesses
+language=  # the language code, such as en. By default, the ASR model detects it
 parse_options "$@"
 
 if stage 1 "Prepare"; then

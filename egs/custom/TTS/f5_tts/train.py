@@ -1,4 +1,4 @@
-"""Train F5 on your own recordings. The defaults follow the hours of speech, the device, and any pretrained model."""
+"""Train F5 on your own recordings. The defaults depend on the hours of speech, the device and any pretrained model."""
 
 import math
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ COMMON = Flags(
     ),
 )
 
-# Up to so many hours: the size, seconds a crop, seconds a batch, the learning rate, and the updates.
+# Each row: the maximum hours of speech, model size, seconds per crop, seconds per batch, learning rate and updates.
 Plan = tuple[float, Size, float, float, float, int]
 ON_CPU: list[Plan] = [(0.5, "tiny", 2.5, 21, 3e-3, 3000), (math.inf, "mini", 2.5, 21, 3e-3, 5000)]
 ON_GPU: list[Plan] = [
@@ -45,11 +45,11 @@ def defaults_for(flags: Flags) -> Flags:
     _, size, crop_s, batch_s, lr, steps = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
     conditioning = flags.model.conditioning
     if arch := flags.model.pretrained_architecture():
-        # A large model knows much that a high rate would erase. 1e-5 is F5-TTS's own for fine-tuning.
+        # A high learning rate would erase much of what a large model has learned. F5-TTS fine-tunes at 1e-5.
         conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
         steps = min(steps, 3000)
     data = replace(COMMON.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
-    if conditioning == "padded":  # it takes whole recordings
+    if conditioning == "padded":  # a padded model trains on whole recordings
         data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)
     epochs_a_save = math.ceil(50 * batch_s / max(hours * 3600, 1))  # so that saves are 50 updates apart, or more
     return replace(

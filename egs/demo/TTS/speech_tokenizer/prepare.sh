@@ -16,7 +16,7 @@ num_valid=20
 num_test=50
 teacher=facebook/wav2vec2-base-960h
 teacher_layer=avg # or the number of one hidden state
-feature_lists=    # audio<TAB>feature.npy lists, joined by colons, to attach instead
+feature_lists=    # audio<TAB>feature.npy lists of precomputed features, joined by colons
 parse_options "$@"
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then

@@ -20,7 +20,7 @@ DEFAULTS = CodecFlags(
     codec=CodecConfig(crop_duration=0.4, unquantized_steps=800),
     # No waveform loss: a short run learns the spectrum, but not the phase.
     loss=LossConfig(waveform_weight=0, mel_weights=(15, 10, 10, 10), linear_mel_weight=45),
-    # When the discriminators join, the schedule is down to a tenth of both rates.
+    # When adversarial training starts, the schedule has lowered both learning rates to a tenth.
     adversarial=AdversarialConfig(mel_only_steps=1800, discriminator_channels=2, discriminator_lr=3e-2),
     data=DataConfig(Path("../data/teacher"), max_duration=None, max_cuts=8, num_buckets=1, num_workers=0),
     optim=OptimConfig("muon", base_lr=2e-3, warmup_steps=50, betas=(0.8, 0.99), weight_decay=0),

@@ -15,7 +15,7 @@ from tts_core.recipe import (
 
 DEFAULTS = VocoderFlags(
     model=VocoderConfig(generator="vocos-tiny", crop_samples=8192, stft_weight=90),
-    # When the discriminators join, the schedule is down to a sixth of both rates.
+    # When adversarial training starts, the schedule has lowered both learning rates to a sixth.
     adversarial=AdversarialConfig(mel_only_steps=3000, discriminator_channels=2, discriminator_lr=3e-2),
     data=DataConfig(Path("../data/cuts"), max_duration=None, max_cuts=12, num_buckets=1, num_workers=0),
     optim=OptimConfig("muon", base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95), max_grad_norm=100),

@@ -17,7 +17,7 @@ from tts_core.recipe import (
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(F5Flags):
-    """Train F5 on festvox_ru. The defaults shown are a CPU's: a GPU's are at the top of train.py."""
+    """Train F5 on festvox_ru. The defaults shown are for a CPU; those for a GPU are in train.py."""
 
 
 ON_CPU = Flags(

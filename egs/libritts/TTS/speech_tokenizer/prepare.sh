@@ -16,7 +16,7 @@ num_valid=200
 num_test=500
 teacher=facebook/hubert-base-ls960
 teacher_layer=avg # or the number of one hidden state
-feature_lists=    # audio<TAB>feature.npy lists, joined by colons, to attach instead
+feature_lists=    # audio<TAB>feature.npy lists of precomputed features, joined by colons
 num_jobs=1        # processes that extract the features, one a GPU
 parse_options "$@"
 

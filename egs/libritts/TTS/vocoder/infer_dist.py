@@ -1,4 +1,4 @@
-"""Resynthesise the test set, or any other cuts: alone, with --world-size, under torchrun or under srun."""
+"""Resynthesise the test set, or other cuts, in one process or several (--world-size, torchrun or srun)."""
 
 from pathlib import Path
 

@@ -32,7 +32,7 @@ DEFAULTS = F5Flags(
 
 
 def defaults_for(flags: F5Flags) -> F5Flags:
-    """The variant, mel and front end above are a new model's, and say nothing of a pretrained one."""
+    """Returns the defaults. The variant, mel and front end above apply to a new model, not to a pretrained one."""
     return (
         replace(DEFAULTS, model=replace(DEFAULTS.model, hints=Hints()))
         if flags.model.pretrained_model_path

@@ -1,4 +1,4 @@
-"""Speak the test set, or any other requests: alone, with --world-size, under torchrun or under srun."""
+"""Synthesize the test set or other requests, in one process or several (--world-size, torchrun or srun)."""
 
 from pathlib import Path
 

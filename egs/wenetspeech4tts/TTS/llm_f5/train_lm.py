@@ -1,4 +1,4 @@
-"""Teach Qwen2.5-0.5B to write the semantic tokens of WenetSpeech4TTS, with the settings of icefall's recipe."""
+"""Fine-tune Qwen2.5-0.5B to generate the semantic tokens of WenetSpeech4TTS, with the settings of icefall's recipe."""
 
 from pathlib import Path
 

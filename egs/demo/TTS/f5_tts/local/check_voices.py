@@ -1,4 +1,4 @@
-"""Check that each output has its prompt's voice, by which speaker's mean spectrum it lies nearest to."""
+"""Check that each output has its prompt's voice, by finding the speaker whose mean spectrum is nearest to it."""
 
 import json
 from collections import defaultdict
@@ -18,7 +18,7 @@ class Flags:
 
 
 def timbre(path: Path) -> torch.Tensor:
-    """The mean log-mel spectrum, less its level."""
+    """Returns the time-averaged log-mel spectrum, with its overall level subtracted."""
     spectrum = tts_core.log_mel(path).mean(dim=1)
     return spectrum - spectrum.mean()
 

@@ -1,4 +1,4 @@
-"""Write two more forms of the test set: its texts alone, and its recordings as sources of true tokens."""
+"""Write two more request files for the test set: text without prompts, and resynthesis from ground-truth tokens."""
 
 import json
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ class Flags:
 
 
 def read_phones(path: Path) -> list[tuple[str, float, float]]:
-    """Each phone with its start and end. A line after the header is: end, colour, phone."""
+    """Returns each phone with its start and end time. Each line after the header holds: end, colour, phone."""
     rows = [("0", "", ""), *(line.split() for line in path.read_text("utf-8").splitlines()[1:])]
     return [(row[2], float(before[0]), float(row[0])) for before, row in pairwise(rows)]
 
