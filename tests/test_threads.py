@@ -14,9 +14,9 @@ import torch
 
 import tts_core
 from tests.ranks import wait_until
-from tts_core import threads
 from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
+from tts_core.base import threads
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result
 from tts_core.synthesizers.vocoding import Vocoding
@@ -106,7 +106,7 @@ def test_the_time_of_another_process_is_counted():
 def test_a_command_leaves_the_users_settings_alone(settings, is_watched):
     script = (
         "import os, sys; before = dict(os.environ)\n"
-        "from tts_core import threads; from tts_core.cli.main import main\n"
+        "from tts_core.base import threads; from tts_core.cli.main import main\n"
         "main(['recipe-library'])\n"
         "print(threads._watcher is not None, os.environ == before, 'torch' in sys.modules)"
     )

@@ -14,24 +14,24 @@ from tests import tiny_tokens, tones
 from tests.checkpoint.parts import refusal, tiny_bundle
 from tests.models.tiny import assert_within
 from tts_core.audio.config import MELS
-from tts_core.audio.semantic import COSYVOICE2
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
-from tts_core.checkpoint.config import Hints
-from tts_core.checkpoint.f5 import TokenF5Spec
-from tts_core.checkpoint.pretrained import read_pretrained
 from tts_core.checkpoint.store import newest_checkpoint
-from tts_core.checkpoint.vocoders import BIGVGAN_V2
 from tts_core.data.crops import Cropping, first_frame
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
-from tts_core.data.semantic import tokenizer_of
-from tts_core.data.speech_batch import TokenCollator
-from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.pretrained.config import Hints
+from tts_core.pretrained.f5.read import read_pretrained
+from tts_core.pretrained.vocoders import BIGVGAN_V2
+from tts_core.semantic.cuts import tokenizer_of
+from tts_core.semantic.token_spec import COSYVOICE2
+from tts_core.specs.f5 import TokenF5Spec
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
+from tts_core.tasks.f5.batch import TokenCollator
 
 CPU = torch.device("cpu")
 QUICK = SpeakConfig(vocoder="griffin-lim", sampling=SamplingConfig(num_steps=2))
@@ -207,12 +207,12 @@ def test_known_prompt_tokens_give_the_same_speech_and_loudness_is_restored(runs,
 def test_a_long_prompt_is_heard_from_its_end_and_a_long_source_in_passes(runs, wav):
     flow, tokens = load(runs["aligned"] / "export"), codes(1000)
     request = Request("id", "", wav(12, silence_s=8), prompt_tokens=tuple(codes(500).tolist()))
-    script = flow.scriptwriter.script(request, prompt := flow.prompt(request), tokens, QUICK)
+    planned = flow.planner.plan(request, prompt := flow.prompt(request), tokens, QUICK)
     assert len(prompt.tokens) == 500 and len(prompt.mel) == 1125 and prompt.mel.amax(dim=1).min() > -8
     assert all(
-        plan.ids[:300].tolist() == prompt.tokens[200:].tolist() and len(plan.ids) <= 550 for plan in script.plans
+        plan.ids[:300].tolist() == prompt.tokens[200:].tolist() and len(plan.ids) <= 550 for plan in planned.plans
     )
-    first, *later = (plan.ids[300:] for plan in script.plans)
+    first, *later = (plan.ids[300:] for plan in planned.plans)
     assert torch.cat([first, *(ids[4:] for ids in later)]).tolist() == tokens.tolist()
     result = speak(load(runs["aligned"] / "export", default_prompt=False), tokens[:600])
     assert result.duration_s == pytest.approx(24, abs=0.04) and len(result.arrays["mel"]) == pytest.approx(2250, abs=2)

@@ -9,11 +9,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.train import toy
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.average import write_average
 from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
 from tts_core.data import loader
-from tts_core.errors import UserError
 from tts_core.train.loop import INTERRUPTED
 
 
@@ -132,6 +132,15 @@ def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path):
     assert [event.step for event in board.Scalars("train/loss")] == [5, 10, 15, 20, 23]
     best = min(board.Scalars("valid/loss"), key=lambda event: event.value)
     assert load_checkpoint(tmp_path / "best-valid-loss.pt")["batch_idx_train"] == best.step
+
+
+def test_no_model_is_the_best_while_its_task_says_so_or_gives_no_loss(tmp_path, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "can_be_best", property(lambda task: len(task.seen) < 5))
+    toy.run(tmp_path / "early", "--max-steps 12 --valid-interval 3 --num-buckets 1")
+    assert load_checkpoint(tmp_path / "early/best-valid-loss.pt")["batch_idx_train"] == 3
+    monkeypatch.setattr(toy.Toy, "evaluate", lambda task, batch: {"accuracy": toy.Metric(1.0, 1)})
+    toy.run(tmp_path / "no loss", "--max-steps 2 --num-buckets 1")
+    assert names(tmp_path / "no loss") == ["checkpoint-2.pt"]
 
 
 def test_runs_end_by_epochs_or_minutes(tmp_path):

@@ -9,15 +9,16 @@ from peers import peer_module
 from torch import nn
 from training import MEL, only_updates, run_loop, write_speech
 
-from tts_core.config import Dtype
+from tts_core.base.devices import autocast, pick_dtype
+from tts_core.base.distributed import World
+from tts_core.base.flags import Dtype
 from tts_core.data.config import DataConfig
 from tts_core.data.speech_batch import SpeechBatch
-from tts_core.devices import autocast, pick_dtype
-from tts_core.distributed import World
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.layers import length_mask
-from tts_core.tasks.f5.config import F5Config, F5Flags, Size
+from tts_core.tasks.f5.config import F5Config, Size
 from tts_core.tasks.f5.task import F5Task
+from tts_core.tasks.flags import F5Flags
 from tts_core.train.task import MODEL
 
 
@@ -40,13 +41,13 @@ SIZES = {
 
 def compare(setup: Setup, size: Size) -> Comparison:
     sizes = SIZES[setup.sizes]
-    peer_module("f5_tts", "model")  # now, so that it is neither side's memory
+    peer_module("f5_tts", "model")  # import it now, so that it counts towards neither side's memory
     ours, arch, batches = _ours(setup, sizes, size)
     return Comparison("frames/s", ours, _peer(setup, sizes, arch, batches))
 
 
 def peer_f5(arch: F5Architecture) -> nn.Module:
-    """With the settings of its F5TTS_v1 configs, whose attention does not mask the padding."""
+    """Builds f5-tts's model with the settings of its F5TTS_v1 configs, whose attention has no padding mask."""
     dit = peer_module("f5_tts", "model.backbones.dit").DiT(
         dim=arch.dim,
         depth=arch.depth,

@@ -9,17 +9,17 @@ from importlib.util import find_spec
 
 from tools.gpu_check.attempt import Attempt, Failed
 from tools.gpu_check.config import Flags, Machine
-from tools.gpu_check.runner import Obstacle, Part
-from tts_core.files import to_json, write_text
+from tools.gpu_check.runner import Part, SkipReason
+from tts_core.base.files import to_json, write_text
 
 MAX_WORKERS = 8
 _TESTS_FAILED, _NO_TESTS_LEFT = 1, 5  # pytest's exit statuses
 
 
 def parts(flags: Flags, machine: Machine) -> list[Part]:
-    def lacks_second_card() -> Obstacle | None:
+    def lacks_second_card() -> SkipReason | None:
         if not flags.is_rehearsal and len(machine.cards) < 2:
-            return Obstacle("since it needs two cards", "skipped")
+            return SkipReason("since it needs two cards", "skipped")
         return _lacks_pytest()
 
     nccl, workers = "tests/cuda/test_nccl.py", min(MAX_WORKERS, os.cpu_count() or 1)
@@ -30,17 +30,19 @@ def parts(flags: Flags, machine: Machine) -> list[Part]:
         f"--numprocesses={workers}",
     ]
     return [
-        Part("tests", partial(run_pytest, against_cpu), obstacle=_lacks_pytest),
-        Part("nccl", partial(run_pytest, [nccl]), obstacle=lacks_second_card),
+        Part("tests", partial(run_pytest, against_cpu), skip_reason=_lacks_pytest),
+        Part("nccl", partial(run_pytest, [nccl]), skip_reason=lacks_second_card),
     ]
 
 
-def _lacks_pytest() -> Obstacle | None:
-    return None if find_spec("xdist") else Obstacle("for pytest and pytest-xdist: tools/install.sh --dev installs them")
+def _lacks_pytest() -> SkipReason | None:
+    return (
+        None if find_spec("xdist") else SkipReason("for pytest and pytest-xdist: tools/install.sh --dev installs them")
+    )
 
 
 def run_pytest(args: Sequence[str], attempt: Attempt) -> None:
-    """A stopped run goes on with the tests that are left. One that has failed starts afresh, as the code may be new."""
+    """Runs pytest. A stopped run resumes with the remaining tests; a failed run restarts, as the code may be new."""
     if attempt.figures.pop("reached_end", False):
         attempt.figures.clear()
     outcomes: dict[str, str] = attempt.figures.setdefault("outcomes", {})

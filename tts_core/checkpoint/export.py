@@ -3,12 +3,10 @@
 import logging
 from pathlib import Path
 
-from tts_core.audio.semantic import S3_TOKENS
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.average import averaged_model, num_samples, write_average
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.config import Choice
-from tts_core.checkpoint.f5 import TOKEN_F5, TokenF5Spec
-from tts_core.checkpoint.semantic import read_tokenizer
+from tts_core.checkpoint.config import WeightsChoice
 from tts_core.checkpoint.store import (
     Checkpoint,
     Series,
@@ -18,7 +16,6 @@ from tts_core.checkpoint.store import (
     newest_checkpoint,
     saved_numbers,
 )
-from tts_core.errors import UserError
 
 # An average lags behind weights that are still improving quickly, so a window may not start earlier than this.
 EARLIEST_UPDATE = 1000
@@ -32,26 +29,11 @@ def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) 
     if ema and "model_ema" not in checkpoint:
         raise UserError(f"{path} has no EMA weights: train with --ema-decay 0.9999")
     weights = averaged_model(checkpoint, checkpoint["model_ema"]) if ema else checkpoint["model"]
-    bundle = Bundle(blueprint, weights, str(path))
-    return _with_tokenizer(bundle) if blueprint.config.get("kind") == TOKEN_F5 else bundle
+    return Bundle(blueprint, weights, str(path))
 
 
-def _with_tokenizer(bundle: Bundle) -> Bundle:
-    """A checkpoint only names it. An official S3Tokenizer is found by its name anywhere, as a vocoder is."""
-    spec = TokenF5Spec.of(bundle)
-    if not isinstance(spec.tokenizer, str) or spec.tokenizer in S3_TOKENS:
-        return bundle
-    try:
-        return Bundle(spec.with_tokenizer(read_tokenizer(spec.tokenizer)).blueprint(), bundle.weights, bundle.source)
-    except UserError as error:
-        log.warning(
-            "The bundle lacks its semantic tokenizer: %s. tts-core import-model --semantic-tokenizer adds it", error
-        )
-        return bundle
-
-
-def bundle_of_run(exp_dir: Path, choice: Choice, avg: int) -> Bundle:
-    """From the newest checkpoint. An average covers up to `avg` saves."""
+def bundle_of_run(exp_dir: Path, choice: WeightsChoice, avg: int) -> Bundle:
+    """Returns the bundle of the run's newest checkpoint. An average covers up to `avg` saves."""
     newest = newest_checkpoint(exp_dir)
     if newest is None:
         raise UserError(f"{exp_dir} has no checkpoint: train first")

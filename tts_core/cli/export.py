@@ -2,8 +2,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts_core.checkpoint.config import Choice
-from tts_core.errors import UserError
+from tts_core.base.errors import UserError
+from tts_core.checkpoint.config import WeightsChoice
 
 if TYPE_CHECKING:
     from tts_core.checkpoint.bundle import Bundle
@@ -11,29 +11,31 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Flags:
-    """Turn a training run into a bundle, which speaks with no other file or flag; or join an LM and a flow model."""
+    """Export a training run as a self-contained model folder (a bundle), or join a speech LM and a flow model."""
 
     exp_dir: Path = Path("exp")
-    weights: Choice = "average"
-    """The average over the end of the run, the EMA, or the last weights."""
+    weights: WeightsChoice = "average"
+    """Which weights to export: the average over the end of the run, the EMA, or the last weights."""
     avg: int = 5
-    """The most saves that the average spans. It also stays within the run's last fifth, and after update 1,000."""
+    """The maximum number of checkpoint intervals to average over. The average also stays within the last fifth of the
+    run, and after update 1,000."""
     checkpoint: Path | None = None
     """Export this file instead, such as best-valid-loss.pt or the result of tts-core average."""
     output_dir: Path | None = None
-    """By default, export/ beside the checkpoint."""
+    """The folder to write. By default, export/ beside the checkpoint."""
     llm: str | None = None
-    """With --flow and --output-dir, join two exports instead. This is the speech LM's, or icefall's folder."""
+    """The speech LM to join to --flow: a tts-core export or icefall's model folder. Joining also needs --output-dir."""
     tokenizer_dir: str | None = None
     """The LM's tokenizer, if that is not in its folder."""
     flow: str | None = None
-    """The bundle of the F5 that speaks the LM's tokens."""
+    """The flow model to join to --llm: the bundle of an F5 model trained on the LM's semantic tokens."""
 
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import write_bundle
     from tts_core.checkpoint.export import bundle_of_checkpoint, bundle_of_run
     from tts_core.checkpoint.store import load_checkpoint
+    from tts_core.specs.f5 import with_semantic_tokenizer
 
     if flags.llm or flags.flow:
         bundle = _joined(flags)
@@ -41,6 +43,7 @@ def run(flags: Flags) -> None:
         bundle = bundle_of_checkpoint(flags.checkpoint, load_checkpoint(flags.checkpoint), ema=flags.weights == "ema")
     else:
         bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
+    bundle = with_semantic_tokenizer(bundle)
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")
@@ -48,9 +51,9 @@ def run(flags: Flags) -> None:
 
 def _joined(flags: Flags) -> "Bundle":
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.checkpoint.f5 import TokenF5Spec
-    from tts_core.checkpoint.llm_f5 import join
-    from tts_core.semantic.lm import read_speech_lm
+    from tts_core.pretrained.speech_lm import read_speech_lm
+    from tts_core.specs.f5 import TokenF5Spec
+    from tts_core.specs.llm_f5 import join
 
     if not (flags.llm and flags.flow and flags.output_dir):
         raise UserError("joining needs all of --llm, --flow and --output-dir")

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.checkpoint.config import Hints
-from tts_core.errors import UserError
-from tts_core.files import atomic_path
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path
+from tts_core.pretrained.config import Hints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,19 +15,18 @@ class Flags:
     """Write a bundle as the model.safetensors and vocab.txt that F5-TTS loads, and print its config settings."""
 
     bundle: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="BUNDLE")]
-    """A folder or a hub name."""
+    """The bundle to export: a folder or a hub name."""
     output_dir: Path
 
 
 def run(flags: Flags) -> None:
-    from tts_core.checkpoint.f5 import F5Spec
-    from tts_core.checkpoint.foreign.f5_export import f5_files, f5_settings
-    from tts_core.checkpoint.pretrained import read_pretrained
+    from tts_core.pretrained.f5.export import f5_files, f5_settings
+    from tts_core.pretrained.f5.read import read_pretrained
+    from tts_core.specs.f5 import F5Spec
 
     model = read_pretrained(flags.bundle, Hints())
-    if not isinstance(model.spec, F5Spec):
-        raise UserError(f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")
-    files = f5_files(model.spec, model.weights, flags.bundle)
+    spec = model.spec.expect(F5Spec, f"{flags.bundle} takes semantic tokens, which F5-TTS lacks")
+    files = f5_files(spec, model.weights, flags.bundle)
     paths = {flags.output_dir / name: content for name, content in files.items()}
     for path, content in paths.items():
         if path.exists() and path.read_bytes() != content:
@@ -37,9 +36,9 @@ def run(flags: Flags) -> None:
             partial.write_bytes(content)
 
     print(f"Wrote {' and '.join(map(str, paths))}. In F5-TTS's config, use:\n\nmodel:")
-    for key, value in f5_settings(model.spec).items():
+    for key, value in f5_settings(spec).items():
         print(f"  {key}: {json.dumps(value)}")  # JSON is YAML
-    text = model.spec.tokenizer.config
+    text = spec.tokenizer.config
     if text.lowercase:
         print("\nThe model reads lower case only, and F5-TTS will not convert your text.")
     if text.spell_out != "none":

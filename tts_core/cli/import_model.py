@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from tts_core.checkpoint.config import Hints
-from tts_core.errors import UserError
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.base.errors import UserError
+from tts_core.pretrained.config import Hints
 
 if TYPE_CHECKING:
-    from tts_core.checkpoint.f5 import F5Spec, StoredPrompt, TokenF5Spec
+    from tts_core.specs.f5 import BaseF5Spec, StoredPrompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,23 +20,26 @@ class Flags:
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
-    """The bundle's default: griffin-lim, a folder or a hub name. By default, Vocos or BigVGAN v2, by the mel."""
+    """The bundle's default vocoder: griffin-lim, a folder or a hub name. By default, Vocos or BigVGAN v2, whichever
+    matches the model's mel settings."""
     prompt_audio: Path | None = None
-    """A recording to store in the bundle, as the voice for requests that bring none."""
+    """A recording to store in the bundle as the default prompt, for requests that have none."""
     prompt_text: str | None = None
-    """Its transcript."""
+    """The transcript of --prompt-audio."""
     config: str | None = None
     """SpeechTokenizer's config.json. By default, the one beside the checkpoint."""
     semantic_tokenizer: str | None = None
-    """For an F5 of semantic tokens, the tokenizer to put in the bundle. Without, it is fetched when first needed."""
+    """The semantic tokenizer to store in the bundle of an F5 model that reads semantic tokens. By default, the
+    tokenizer is downloaded when it is first needed."""
     s3_tokenizer_name: str | None = None
-    """Which S3Tokenizer the file is: speech_tokenizer_v1 and speech_tokenizer_v1_25hz look the same."""
+    """The official name of the S3Tokenizer in the file. The weights alone cannot tell speech_tokenizer_v1 from
+    speech_tokenizer_v1_25hz."""
 
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import write_bundle
-    from tts_core.checkpoint.semantic import is_s3, read_s3, tokens_of
-    from tts_core.checkpoint.speech_tokenizer import is_codec_file
+    from tts_core.pretrained.speech_tokenizer import is_codec_file
+    from tts_core.semantic.bundles import is_s3, read_s3, tokens_of
 
     if is_s3(flags.checkpoint):
         write_bundle(flags.output_dir, bundle := read_s3(flags.checkpoint, flags.s3_tokenizer_name))
@@ -50,7 +52,8 @@ def run(flags: Flags) -> None:
 
 def _import_codec(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import Bundle, write_bundle
-    from tts_core.checkpoint.speech_tokenizer import codec_blueprint, read_codec
+    from tts_core.pretrained.speech_tokenizer import read_codec
+    from tts_core.semantic.speech_tokenizer import codec_blueprint
 
     model = read_codec(flags.checkpoint, flags.config).model
     arch = model.arch
@@ -63,47 +66,40 @@ def _import_codec(flags: Flags) -> None:
 
 def _import_f5(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import Bundle, write_bundle
-    from tts_core.checkpoint.f5 import TokenF5Spec
-    from tts_core.checkpoint.pretrained import read_pretrained
-    from tts_core.checkpoint.semantic import read_tokenizer
-    from tts_core.checkpoint.vocoders import vocoder_to_record
+    from tts_core.pretrained.f5.read import read_pretrained
+    from tts_core.pretrained.vocoders import vocoder_to_record
+    from tts_core.semantic.bundles import read_tokenizer
+    from tts_core.specs.f5 import TokenF5Spec
 
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
     model = read_pretrained(flags.checkpoint, flags.hints)
     spec = model.spec
     if flags.semantic_tokenizer:
-        if not isinstance(spec, TokenF5Spec):
-            raise UserError(f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer")
-        spec = spec.with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
+        message = f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer"
+        spec = spec.expect(TokenF5Spec, message).with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
     if flags.vocoder:
         spec = replace(spec, vocoder=vocoder_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
     write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))
-    arch, tokens = spec.arch, spec.tokens.name if isinstance(spec, TokenF5Spec) else spec.tokenizer.config.frontend
+    arch = spec.arch
     print(
         f"Wrote {flags.output_dir}: F5 {arch.variant}, width {arch.dim}, depth {arch.depth}, {arch.heads} heads, "
-        f"{arch.vocab_size} tokens ({tokens}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
+        f"{arch.vocab_size} tokens ({spec.input_name}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
     )
 
 
-def _read_prompt(path: Path, text: str, spec: "F5Spec | TokenF5Spec") -> "StoredPrompt":
-    """Preparing it refuses now a prompt that synthesis would refuse later."""
+def _read_prompt(path: Path, text: str, spec: "BaseF5Spec") -> "StoredPrompt":
+    """Reads and validates the default prompt, so that a bad one fails now and not at synthesis."""
     import torch
 
     from tts_core.audio.io import read_audio, wav_bytes
-    from tts_core.checkpoint.f5 import F5Spec, StoredPrompt
     from tts_core.infer.request import Request
-    from tts_core.synthesizers.f5.script import Scriptwriter
-    from tts_core.synthesizers.f5.tokens import TokenScriptwriter
+    from tts_core.specs.f5 import StoredPrompt
+    from tts_core.synthesizers.f5.tokens import planner_for
     from tts_core.synthesizers.recordings import MAX_RECORDING_S
 
     request = Request("prompt", text, path, text)
     wav = wav_bytes(read_audio(path, spec.mel.sample_rate, MAX_RECORDING_S), spec.mel.sample_rate)
-    if isinstance(spec, F5Spec):
-        Scriptwriter(spec)(request, SpeakConfig())
-        return StoredPrompt(wav, text)
-    prompt = TokenScriptwriter(spec, torch.device("cpu")).prompt(request, SpeakConfig())
-    assert prompt
-    return StoredPrompt(wav, text, tuple(prompt.tokens.tolist()))
+    return StoredPrompt(wav, text, planner_for(spec, torch.device("cpu")).check_prompt(request))

@@ -3,9 +3,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts_core.config import Device, check_at_least
+from tts_core.base.flags import Device, check_at_least
+from tts_core.base.progress import with_progress
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
-from tts_core.progress import with_progress
 from tts_core.semantic.config import KMeansConfig
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Flags:
     output_dir: Path
     kmeans: KMeansConfig = field(default_factory=KMeansConfig)
     audio_minutes: float = 120.0
-    """Fit on this much audio, from the start of the manifest. Its features are held in memory."""
+    """Minutes of audio to fit k-means on, from the start of the manifest. All its features are held in memory."""
     device: Device = "auto"
 
     def __post_init__(self) -> None:
@@ -28,18 +28,18 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import write_bundle
-    from tts_core.checkpoint.semantic import tokens_of
     from tts_core.data.features import cut_audio
-    from tts_core.devices import pick_device
+    from tts_core.semantic.bundles import tokens_of
     from tts_core.semantic.encoder import SpeechEncoder, parse_layer
     from tts_core.semantic.extraction import MAX_CUT_S
     from tts_core.semantic.kmeans import fit_kmeans
 
     cuts = list(_first_cuts(read_cuts(manifest_path(flags.manifest_dir, "train")), 60 * flags.audio_minutes))
     encoder = SpeechEncoder.pretrained(flags.kmeans.encoder, parse_layer(flags.kmeans.layer))
-    heard = with_progress(cuts, len(cuts), "cuts", "Encoding")
-    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in heard)
+    tracked_cuts = with_progress(cuts, len(cuts), "cuts", "Encoding")
+    recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in tracked_cuts)
     bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)
     write_bundle(flags.output_dir, bundle)
     print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}, from {len(cuts)} cuts")

@@ -6,16 +6,16 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tts_core.config import parse_flags
-from tts_core.errors import UserError, short_errors
-from tts_core.logs import log_to_console
-from tts_core.threads import share_cores
+from tts_core.base.errors import UserError, short_errors
+from tts_core.base.flags import parse_flags
+from tts_core.base.logs import log_to_console
+from tts_core.base.threads import share_cores
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
 COMMANDS = {
     "new": "write a working copy of a recipe, anywhere",
-    "synthesize": "speak a text, or a file of requests",
-    "score": "recognise a folder of outputs, and write its report",
+    "synthesize": "synthesize a text, or a file of requests",
+    "score": "score a folder of outputs with ASR, and write its report",
     "encode": "turn a recording into SpeechTokenizer's codes",
     "decode": "turn SpeechTokenizer's codes into audio",
     "score-codes": "measure a SpeechTokenizer's codebook usage and closeness to its teacher",
@@ -24,13 +24,13 @@ COMMANDS = {
     "public-corpus": "download LJSpeech, LibriTTS or WenetSpeech4TTS, or prepare its cuts",
     "split": "shuffle a cutset, and hold out validation and test cuts",
     "features": "compute and store mel spectrograms",
-    "vocabulary": "choose a text front end, and list its tokens",
-    "align": "train the aligner, time every token, and list suspect transcripts",
+    "vocabulary": "choose a text front end, and build its vocabulary",
+    "align": "train the aligner, find token durations, and list suspect transcripts",
     "teacher-features": "extract or attach the features that SpeechTokenizer distils",
     "kmeans-tokenizer": "cluster a speech encoder's features into semantic tokens",
-    "semantic-tokens": "give cuts their semantic tokens",
-    "teacher-forced-mels": "give cuts Tacotron's ground-truth-aligned mels, to fine-tune a vocoder on",
-    "average": "average a window of checkpoints",
+    "semantic-tokens": "extract semantic tokens for cuts",
+    "teacher-forced-mels": "store Tacotron's ground-truth-aligned mels, to fine-tune a vocoder on",
+    "average": "average a range of checkpoints",
     "export": "turn a training run into a bundle",
     "import-model": "turn an F5-TTS, icefall, f5-tts-mlx or SpeechTokenizer checkpoint into a bundle",
     "export-f5": "write a bundle as F5-TTS's safetensors and vocabulary",

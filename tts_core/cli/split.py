@@ -3,9 +3,9 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from tts_core.config import check_at_least
+from tts_core.base.flags import check_at_least
+from tts_core.base.progress import with_progress
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
-from tts_core.progress import with_progress
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,9 @@ class Flags:
     cuts: Positional[Path]
     output_dir: Path
     num_valid: int | None = None
-    """By default, one cut in 30, and at most 200."""
+    """The number of validation cuts. By default, one cut in 30, and at most 200."""
     num_test: int | None = None
-    """By default, one cut in 20, and at most 100."""
+    """The number of test cuts. By default, one cut in 20, and at most 100."""
     seed: int = 0
 
     def __post_init__(self) -> None:

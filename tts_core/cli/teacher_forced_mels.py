@@ -2,14 +2,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.data.config import DataConfig, ShardConfig
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.errors import UserError
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Give the train and valid cuts Tacotron's teacher-forced mels. A vocoder recipe takes them as --manifest-dir."""
+    """Store Tacotron's teacher-forced mels for the train and valid cuts.
+
+    Use the output as the --manifest-dir of a vocoder recipe.
+    """
 
     model: str
     """A Tacotron bundle: a folder or a hub name."""

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.errors import UserError
-from tts_core.progress import with_progress
+from tts_core.base.errors import UserError
+from tts_core.base.progress import with_progress
 from tts_core.text.building import cover, new_tokenizer
 from tts_core.text.tokenizer import TOKENS_FILE, TextConfig
 from tts_core.text.vocabulary import describe
@@ -16,22 +16,22 @@ NUM_RAREST = 10
 
 @dataclass(frozen=True)
 class Flags:
-    """Choose a text front end, and list the tokens that it makes of a corpus."""
+    """Choose a text front end, and build the token vocabulary of a corpus with it."""
 
     cuts: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="CUTS [CUTS ...]")]
     """Lhotse cutsets with a transcript on each cut."""
     output_dir: Annotated[Path, tyro.conf.arg(metavar="DIR")]
-    """Gets tokens.txt, text.json and, for that front end, sentencepiece.model."""
+    """The folder in which to write tokens.txt, text.json and, for SentencePiece, sentencepiece.model."""
     text: TextConfig = field(default_factory=TextConfig)
     vocab_size: int = 500
-    """The most SentencePiece tokens. A small corpus gives fewer."""
+    """The maximum size of a SentencePiece vocabulary. A small corpus gives fewer tokens."""
     pretrained_model_path: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
     """For fine-tuning: take this bundle's front end instead of the flags, and add the new tokens to its vocabulary."""
 
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.checkpoint.f5 import F5Spec
+    from tts_core.specs.f5 import F5Spec
 
     if not flags.cuts:
         raise UserError("give at least one cutset")

@@ -1,20 +1,21 @@
 """Reading the folder that the inference loop wrote."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.errors import UserError
+from tts_core.base.encoding import parse_json
+from tts_core.base.errors import UserError
+from tts_core.base.files import is_safe_name, read_text
 from tts_core.evaluate.words import split_words
-from tts_core.files import is_safe_name, read_text
 
 MAX_RESULTS_BYTES = 2**30
 MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memory
 MAX_DURATION_S = 3600
 STATUSES = ("ok", "truncated", "failed")
 REFERENCES = ("floor", "original", "griffin-lim")
-"""The companions that are scored like the output, for comparison."""
+"""The names of the reference recordings that are scored like the output, for comparison. `floor` is the ground truth
+passed through the same vocoder."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Output:
     status: str
     error: str | None
     audio: Path | None
-    """None where the request failed: a WAV of that name is left from another run, as is an unlisted companion."""
+    """The synthesized WAV, or None if the request failed. A file of that name would then be left over from another run,
+    as is any companion file that results.jsonl does not list."""
     references: Mapping[str, Path]
     prompt: Path | None
 
@@ -33,7 +35,7 @@ class Output:
         return bool(split_words(self.text))
 
     def files(self) -> list[Path]:
-        """Those that should say the text."""
+        """Returns the audio files that should contain the text: the output and its references."""
         return [path for path in (self.audio, *self.references.values()) if path]
 
 
@@ -56,8 +58,7 @@ def read_outputs(folder: Path) -> list[Output]:
 
 def _parse(line: str, folder: Path, place: str) -> Output:
     try:
-        row = json.loads(line)
-        json.dumps(row, ensure_ascii=False).encode()  # half a surrogate pair could not be written to the report
+        row = parse_json(line)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{place} is damaged: run the inference again") from error
     if not isinstance(row, dict) or not all(isinstance(row.get(key), str) for key in ("id", "text", "status")):

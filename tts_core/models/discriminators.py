@@ -1,4 +1,4 @@
-"""Waveform discriminators. At 32 channels they are the published ones, under SpeechTokenizer's and Vocos's names."""
+"""Waveform discriminators. At 32 channels they match SpeechTokenizer's and Vocos's, including parameter names."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +13,7 @@ from torchaudio.transforms import Spectrogram
 Family = Literal["mpd", "msd", "mstftd", "mrd"]
 """Multi-period and multi-scale (HiFi-GAN), multi-scale STFT (EnCodec), and multi-resolution (Vocos)."""
 MIN_SAMPLES = 2048
-"""The longest STFT window."""
+"""The shortest input allowed, which is the length of the longest STFT window."""
 
 _PERIODS = (2, 3, 5, 7, 11)
 _STFT_SIZES = (1024, 2048, 512, 256, 128)
@@ -21,8 +21,8 @@ _RESOLUTIONS = (2048, 1024, 512)
 _BAND_EDGES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 
 
-class Verdict(NamedTuple):
-    """Of one sub-discriminator. The batch is the first axis of every tensor."""
+class DiscriminatorOutput(NamedTuple):
+    """The output of one sub-discriminator. The batch is the first axis of every tensor."""
 
     logits: Tensor
     features: list[Tensor]
@@ -32,12 +32,15 @@ class Discriminators(nn.ModuleDict):
     def __init__(self, families: Iterable[Family], channels: int = 32) -> None:
         super().__init__({family: _Family(_members(family, channels)) for family in families})
 
-    def forward(self, audio: Tensor) -> dict[str, list[Verdict]]:
-        """`audio` is [batch, samples]."""
+    def forward(self, audio: Tensor) -> dict[str, list[DiscriminatorOutput]]:
+        """Returns the outputs of each family's sub-discriminators for `audio` [batch, samples]."""
         return {name: family(audio) for name, family in self.items()}
 
     def blocks(self) -> list[nn.Module]:
-        """What to compile. The compiler makes no code for the complex spectra before them."""
+        """Returns the convolution stacks to compile.
+
+        The compiler generates no code for the complex STFTs before them.
+        """
         return [layer for layer in self.modules() if isinstance(layer, _Stack)]
 
 
@@ -58,7 +61,7 @@ class _Family(nn.Module):
         super().__init__()
         self.discriminators = nn.ModuleList(members)
 
-    def forward(self, audio: Tensor) -> list[Verdict]:
+    def forward(self, audio: Tensor) -> list[DiscriminatorOutput]:
         return [member(audio) for member in self.discriminators]
 
 
@@ -68,16 +71,16 @@ class _Period(nn.Module):
         self.period = period
         widths = [1, *(channels * factor for factor in (1, 4, 16, 32, 32))]
         self.convs = _Stack(
-            _WeightNorm(_conv2d(before, after, (5, 1), (stride, 1)))
-            for (before, after), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
+            _WeightNorm(_conv2d(in_channels, out_channels, (5, 1), (stride, 1)))
+            for (in_channels, out_channels), stride in zip(pairwise(widths), (3, 3, 3, 3, 1), strict=True)
         )
         self.conv_post = _WeightNorm(_conv2d(widths[-1], 1, (3, 1)))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         audio = F.pad(audio[:, None], (0, -audio.shape[-1] % self.period), mode="reflect")
         features = self.convs(audio.unflatten(-1, (-1, self.period)))
         logits = self.conv_post(features[-1])
-        return Verdict(logits, [*features, logits])
+        return DiscriminatorOutput(logits, [*features, logits])
 
 
 class _Scale(nn.Module):
@@ -88,18 +91,20 @@ class _Scale(nn.Module):
         widths = [1, *(channels * factor for factor in (4, 4, 8, 16, 32, 32, 32))]
         shapes = [(15, 1, 1), (41, 2, 4), (41, 2, 16), (41, 4, 16), (41, 4, 16), (41, 1, 16), (5, 1, 1)]
         self.convs = _Stack(
-            norm(nn.Conv1d(before, after, kernel, stride, kernel // 2, groups=math.gcd(groups, before)))
-            for (before, after), (kernel, stride, groups) in zip(pairwise(widths), shapes, strict=True)
+            norm(
+                nn.Conv1d(in_channels, out_channels, kernel, stride, kernel // 2, groups=math.gcd(groups, in_channels))
+            )
+            for (in_channels, out_channels), (kernel, stride, groups) in zip(pairwise(widths), shapes, strict=True)
         )
         self.conv_post = norm(nn.Conv1d(widths[-1], 1, 3, padding=1))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         audio = audio[:, None]
         for _ in range(self.halvings):
             audio = F.avg_pool1d(audio, 4, 2, padding=2)
         features = self.convs(audio)
         logits = self.conv_post(features[-1])
-        return Verdict(logits, [*features, logits])
+        return DiscriminatorOutput(logits, [*features, logits])
 
 
 class _Stft(nn.Module):
@@ -114,9 +119,9 @@ class _Stft(nn.Module):
         self.convs = _Stack(map(_named_conv, convs), slope=0.2)
         self.conv_post = _named_conv(_WeightNorm(_conv2d(channels, 1, (3, 3))))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         features = self.convs(_as_image(self.spec_transform(audio.float())))
-        return Verdict(self.conv_post(features[-1]), features)
+        return DiscriminatorOutput(self.conv_post(features[-1]), features)
 
 
 class _Resolution(nn.Module):
@@ -127,22 +132,23 @@ class _Resolution(nn.Module):
         layers = [(2, 9, 1), (channels, 9, 2), (channels, 9, 2), (channels, 9, 2), (channels, 3, 1)]
         self.band_convs = nn.ModuleList(
             _Stack(
-                _WeightNorm(_conv2d(before, channels, (3, kernel), (1, stride))) for before, kernel, stride in layers
+                _WeightNorm(_conv2d(in_channels, channels, (3, kernel), (1, stride)))
+                for in_channels, kernel, stride in layers
             )
             for _ in self.bands
         )
         self.conv_post = _WeightNorm(_conv2d(channels, 1, (3, 3)))
 
-    def forward(self, audio: Tensor) -> Verdict:
+    def forward(self, audio: Tensor) -> DiscriminatorOutput:
         audio = audio.float() - audio.float().mean(dim=-1, keepdim=True)
         image = _as_image(self.spec_fn(0.8 * audio / (audio.abs().amax(dim=-1, keepdim=True) + 1e-9)))
         bands = [convs(image[..., low:high]) for convs, (low, high) in zip(self.band_convs, self.bands, strict=True)]
         logits = self.conv_post(torch.cat([band[-1] for band in bands], dim=-1))
-        return Verdict(logits, [*(feature for band in bands for feature in band[1:]), logits])
+        return DiscriminatorOutput(logits, [*(feature for band in bands for feature in band[1:]), logits])
 
 
 class _Stack(nn.ModuleList):
-    """Convolutions with leaky ReLUs, giving the output of each."""
+    """A stack of convolutions with leaky ReLUs, which returns every layer's output for feature matching."""
 
     def __init__(self, convs: Iterable[nn.Module], slope: float = 0.1) -> None:
         super().__init__(convs)
@@ -157,24 +163,32 @@ class _Stack(nn.ModuleList):
 
 
 class _WeightNorm(nn.Module):
-    """A convolution with `weight_g` and `weight_v`, as published files have them. torch has since renamed the two."""
+    """A weight-normalised convolution with `weight_g` and `weight_v`, as in published files. torch has renamed both."""
 
     def __init__(self, conv: nn.Conv1d | nn.Conv2d) -> None:
         super().__init__()
         self._convolve: Callable[..., Tensor] = F.conv1d if isinstance(conv, nn.Conv1d) else F.conv2d
         self._geometry = conv.stride, conv.padding, conv.dilation, conv.groups
         self.bias = conv.bias
-        self.weight_g = nn.Parameter(torch.norm_except_dim(conv.weight.detach()))
+        self.weight_g = nn.Parameter(_filter_norms(conv.weight.detach()))
         self.weight_v = conv.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._convolve(x, torch._weight_norm(self.weight_v, self.weight_g), self.bias, *self._geometry)
+        weight = self.weight_v * (self.weight_g / _filter_norms(self.weight_v))
+        return self._convolve(x, weight, self.bias, *self._geometry)
+
+
+def _filter_norms(weight: Tensor) -> Tensor:
+    """Returns the norm of each output channel's filter, as [channels, 1, ...]."""
+    return torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
 
 
 def _conv2d(
-    before: int, after: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1), dilation: int = 1
+    in_channels: int, out_channels: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1), dilation: int = 1
 ) -> nn.Conv2d:
-    return nn.Conv2d(before, after, kernel, stride, (kernel[0] // 2 * dilation, kernel[1] // 2), (dilation, 1))
+    return nn.Conv2d(
+        in_channels, out_channels, kernel, stride, (kernel[0] // 2 * dilation, kernel[1] // 2), (dilation, 1)
+    )
 
 
 def _named_conv(conv: nn.Module) -> nn.Module:
@@ -184,5 +198,5 @@ def _named_conv(conv: nn.Module) -> nn.Module:
 
 
 def _as_image(spectrum: Tensor) -> Tensor:
-    """Complex [batch, frequencies, frames] to [batch, 2, frames, frequencies]."""
+    """Converts a complex spectrum [batch, frequencies, frames] to a real [batch, 2, frames, frequencies]."""
     return torch.view_as_real(spectrum).permute(0, 3, 2, 1)

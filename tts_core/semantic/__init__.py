@@ -1,1 +1,1 @@
-"""Semantic tokens: the networks that make them from speech, and the language models that write them."""
+"""Semantic tokens: their specification, the tokenizers that extract them from speech, and their storage in cuts."""

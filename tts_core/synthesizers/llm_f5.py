@@ -1,4 +1,4 @@
-"""Text to semantic tokens by a speech LM, and those to audio by F5, as a synthesizer of the inference loop."""
+"""The two-stage synthesizer: a speech LM turns text into semantic tokens, and F5 turns those into audio."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Generator
 
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import pick_dtype
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.speech_lm import LmSpec
-from tts_core.compiling import wants_compiling
-from tts_core.devices import pick_dtype
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.speech_lm.decoder import Decoder, Generated
-from tts_core.semantic.lm import load_network
+from tts_core.pretrained.speech_lm import load_network
+from tts_core.specs.speech_lm import LmSpec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
@@ -23,9 +23,9 @@ from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import check_speakable, normalize
 
 MIN_SPEECH_S = 0.1
-MAX_HEARD_PROMPT_S = 20.0
+MAX_LM_PROMPT_S = 20.0
 _MIN_CHUNKS_AT_ONCE = 4
-_STEPS_BEFORE_COMPILING = 2000  # a shorter job would not repay it
+_STEPS_BEFORE_COMPILING = 2000  # compiling would not pay off for a shorter job
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,25 @@ class LlmF5Synthesizer:
     lm_digest: str
 
     @classmethod
-    def load(cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device) -> "LlmF5Synthesizer":
-        spec, speaker = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device)
-        speaker.spec.tokens.check_same(spec.tokens, lm.source)
+    def load(
+        cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
+    ) -> "LlmF5Synthesizer":
+        spec, flow_synthesizer = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device, resumable)
+        flow_synthesizer.spec.tokens.check_same(spec.tokens, lm.source)
         network = load_network(lm, spec, pick_dtype(config.dtype, device)).to(device)
         eager_steps = 0 if device.type == "cuda" else _STEPS_BEFORE_COMPILING  # a CUDA graph is quickly recorded
         decoder = Decoder(network, spec.chat, eager_steps if wants_compiling(config.compile, device) else math.inf)
-        return cls(decoder, spec, speaker, config, lm.digest())
+        return cls(decoder, spec, flow_synthesizer, config, lm.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.lm_digest} {self._flow.fingerprint}"
+        return f"{self.lm_digest} {self.config.fingerprint('lm')} {self._flow.fingerprint}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """A request with a source recording needs no LM."""
+        """Synthesizes a batch. Voice conversion requests skip the LM, and go straight to the flow model."""
         results: dict[int, Result] = {}
         for converts, make in ((True, self._flow), (False, self._speak)):
             if share := [n for n, each in enumerate(requests) if (each.source_audio is not None) == converts]:
@@ -63,7 +65,7 @@ class LlmF5Synthesizer:
 
     @property
     def _flow(self) -> TokenF5Synthesizer:
-        """Follows `config`, also in a copy with other settings."""
+        """Returns the flow synthesizer with this object's `config`, which may have been replaced in a copy."""
         return replace(self.flow, config=self.config)
 
     def _speak(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
@@ -80,12 +82,15 @@ class LlmF5Synthesizer:
         ]
 
     def _chats(self, request: Request, prompt: TokenPrompt | None) -> list[list[int]]:
-        """The LM's ids for each chunk of the text. It is given the prompt whole, with its transcript, or not at all."""
+        """Returns the LM's input ids for each chunk of the text.
+
+        The LM sees the prompt only if it has a transcript and is short enough to be given whole.
+        """
         check_speakable(request.text)
         text = normalize(request.text, self.lm.text)
         self.lm.chat.check(text)
         before, tokens = "", []
-        if prompt and prompt.transcript and len(prompt.tokens) <= MAX_HEARD_PROMPT_S * self.lm.tokens.rate_hz:
+        if prompt and prompt.transcript and len(prompt.tokens) <= MAX_LM_PROMPT_S * self.lm.tokens.rate_hz:
             try:
                 check_speakable(prompt.transcript)
                 before, tokens = normalize(prompt.transcript, self.lm.text), prompt.tokens.tolist()
@@ -95,7 +100,7 @@ class LlmF5Synthesizer:
         return [self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in chunk_text(text, self.lm.chunk_bytes)]
 
     def _generate(self, chats: list[list[list[int]]], generators: Sequence[Generator]) -> list[list[Generated]]:
-        """For each chunk of each request."""
+        """Samples semantic tokens for each chunk of each request."""
         sampling = self.config.lm
         sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
 

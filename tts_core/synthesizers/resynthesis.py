@@ -9,14 +9,14 @@ import torch
 from torch import Generator, Tensor
 
 from tts_core.audio.config import MELS
+from tts_core.base.errors import UserError
+from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.vocoder_spec import StoredVocoder
-from tts_core.checkpoint.vocoders import ready_vocoder
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
+from tts_core.pretrained.vocoders import vocoder_for_inference
+from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.recordings import load_recording
-from tts_core.threads import all_threads
 
 MAX_DURATION_S = 1800.0
 
@@ -24,15 +24,16 @@ MAX_DURATION_S = 1800.0
 @dataclass(frozen=True)
 class Resynthesizer:
     transform: Callable[[Tensor], Tensor]
-    """From [samples] on `device` to at least as many samples. The excess is cut off."""
+    """The function that maps a waveform [samples] on `device` to one at least as long. The excess is trimmed."""
     sample_rate: int
     device: torch.device
     fingerprint: str
     max_duration_s: float = MAX_DURATION_S
 
     @classmethod
-    def of_vocoder(cls, stored: StoredVocoder, device: torch.device) -> "Resynthesizer":
-        vocoder, digest = ready_vocoder(stored).to(device), Bundle(stored.spec.blueprint(), stored.weights).digest()
+    def of_vocoder(cls, stored: StoredVocoder, device: torch.device, resumable: bool = True) -> "Resynthesizer":
+        vocoder = vocoder_for_inference(stored).to(device)
+        digest = Bundle(stored.spec.blueprint(), stored.weights).digest() if resumable else ""
         return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
 
     def cost(self, request: Request) -> float:
@@ -43,7 +44,7 @@ class Resynthesizer:
 
     @all_threads()
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """One at a time, so that no request hears another's padding."""
+        """Resynthesises the requests one by one, so that padding cannot affect the output."""
         return [self._result(request) for request in requests]
 
     def _result(self, request: Request) -> Result:

@@ -9,15 +9,15 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import autocast, pick_dtype
+from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.tacotron import TacotronSpec, load_tacotron
-from tts_core.compiling import wants_compiling
 from tts_core.data.manifests import speaker_of
-from tts_core.devices import autocast, pick_dtype
-from tts_core.errors import UserError
 from tts_core.infer.request import Request, Result, Status
-from tts_core.models.tacotron.model import Speech, Tacotron, Text
-from tts_core.seeds import derive_seed
+from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
+from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.vocoding import Vocoding
@@ -25,10 +25,10 @@ from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
-"""A chunk may last the first, plus the second for each byte of its text: over three times the usual pace."""
+"""A chunk may last LIMIT_S plus LIMIT_S_PER_BYTE for each byte of its text: over three times its usual duration."""
 _MIN_CHUNKS_AT_ONCE = 8
 _SPEAKERS_TO_LIST = 20
-_STEPS_BEFORE_COMPILING = 5000  # fewer would not repay it
+_STEPS_BEFORE_COMPILING = 5000  # compiling would not pay off for fewer decoder steps
 
 
 class _Chunk(NamedTuple):
@@ -54,20 +54,23 @@ class TacotronSynthesizer:
             names = self.spec.speakers
             more = ", and more in config.json" if len(names) > _SPEAKERS_TO_LIST else ""
             listed = ", ".join(names[:_SPEAKERS_TO_LIST]) + more
-            cure = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
-            raise UserError(f"this model has no speaker {self.config.speaker!r}: {cure}")
+            hint = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
+            raise UserError(f"this model has no speaker {self.config.speaker!r}: {hint}")
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "TacotronSynthesizer":
+    def load(
+        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
+    ) -> "TacotronSynthesizer":
         model, spec = load_tacotron(bundle)
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
         if wants_compiling(config.compile, device):
             model.compile_for_inference(device, _STEPS_BEFORE_COMPILING)
-        return cls(model.to(device), spec, vocode, config, device, bundle.digest())
+        return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.digest} {self.config}"
+        settings = self.config.fingerprint("speaker", "stop_threshold", "dtype")
+        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def cost(self, request: Request) -> float:
         return len(request.text)
@@ -94,12 +97,12 @@ class TacotronSynthesizer:
         ]
 
     def _voice(self, request: Request) -> int:
-        """That of --speaker, or else of the request's cut, or else the first."""
+        """Returns the speaker index: that of --speaker, or else of the request's cut, or else 0."""
         cut = None if isinstance(request.reference_audio, Path) else request.reference_audio
         speaker = self.config.speaker or (cut and speaker_of(cut))
         return self.spec.voice_of(speaker) if speaker in self.spec.speakers else 0
 
-    def _speak(self, chunks: Sequence[_Chunk]) -> list[Speech]:
+    def _speak(self, chunks: Sequence[_Chunk]) -> list[GeneratedMel]:
         ids, voices, max_frames, generators = zip(*chunks, strict=True)
         text = (
             pad_sequence(list(ids), batch_first=True),
@@ -111,7 +114,7 @@ class TacotronSynthesizer:
                 Text(*(each.to(self.device) for each in text)), max_frames, generators, self.config.stop_threshold
             )
 
-    def _result(self, request: Request, pieces: Sequence[Speech]) -> Result:
+    def _result(self, request: Request, pieces: Sequence[GeneratedMel]) -> Result:
         rate, companions = self.spec.mel.sample_rate, self.vocode.floor(request)
         mel = torch.cat([piece.mel for piece in pieces]).cpu()  # each piece starts and ends in its own silence
         status: Status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"
@@ -121,7 +124,7 @@ class TacotronSynthesizer:
 def _check(request: Request) -> None:
     if request.source_audio is not None:
         raise UserError("Tacotron speaks text, and cannot convert a recording: leave out the source audio")
-    # The requests of a cutset come with cuts as prompts, which nobody asked for.
+    # Requests read from a cutset get a cut as their prompt automatically. Ignore those instead of failing.
     is_automatic = request.prompt_audio is not None and not isinstance(request.prompt_audio, Path)
     if not is_automatic and (request.prompt_audio or request.prompt_text or request.prompt_tokens):
         raise UserError("Tacotron cannot follow a prompt: leave it out, and choose one of its voices with --speaker")

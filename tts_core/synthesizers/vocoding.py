@@ -1,36 +1,45 @@
-"""The last step of every model that makes a mel."""
+"""Mel to waveform: the last step of every model that generates a mel spectrogram."""
+
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import autocast
+from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import weights_digest
-from tts_core.checkpoint.vocoders import load_vocoder
-from tts_core.compiling import wants_compiling
-from tts_core.devices import autocast
 from tts_core.infer.request import Request
+from tts_core.pretrained.vocoders import load_vocoder
 from tts_core.synthesizers.recordings import load_recording
-from tts_core.threads import all_threads
 
 
 class Vocoding:
     def __init__(self, name: str, mel: MelConfig, device: torch.device, compile: bool | None = False) -> None:
-        vocoder = load_vocoder(name, mel)
-        self.digest = weights_digest(vocoder.state_dict())
-        self.network, self._device = vocoder.to(device), device
+        self.network, self._name, self._device = load_vocoder(name, mel).to(device), name, device
         if wants_compiling(compile, device):
             self.network.compile_for_inference(device)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        return f"{self._name} {weights_digest(self.network.state_dict())}"
+
     @all_threads()
     def __call__(self, mel: Tensor) -> Tensor:
-        """[frames, mels] to [samples] on the CPU. One at a time, since a vocoder's convolutions would see padding."""
+        """Vocodes a mel [frames, mels] into a waveform [samples] on the CPU.
+
+        There is no batching, because padding would leak into the vocoder's convolutions.
+        """
         with autocast(self._device, torch.float32):
             return self.network(mel.to(self._device).T[None])[0, 0].cpu()
 
-    @all_threads()  # scoring knows an unchanged floor by its samples
     def floor(self, request: Request) -> dict[str, Tensor]:
-        """The companion that is the request's true recording through this vocoder, if it has one."""
+        """Returns the request's ground-truth recording passed through this vocoder, under the key `floor`.
+
+        The dict is empty if the request has no such recording.
+        """
         if request.reference_audio is None:
             return {}
         mel = self.network.mel

@@ -1,4 +1,4 @@
-"""A bundle, ready to speak from Python."""
+"""Loading a bundle as a synthesizer, and `Voice`, its Python API."""
 
 from collections.abc import Iterable
 from dataclasses import fields, replace
@@ -7,23 +7,23 @@ from typing import Any, ClassVar, Protocol
 
 import torch
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle
-from tts_core.checkpoint.vocoder_spec import StoredVocoder
-from tts_core.checkpoint.vocoders import read_published_vocoder
-from tts_core.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
+from tts_core.pretrained.vocoders import read_published_vocoder
+from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 SINGLE_ID = "text"
-"""The id, and so the seed, of a request that comes alone."""
+"""The id of a request that is not part of a file. The request's random seed is derived from it."""
 
 
-class Speaker(Synthesizer, Protocol):
-    """A frozen dataclass, so that a copy with other settings shares its networks."""
+class ConfigurableSynthesizer(Synthesizer, Protocol):
+    """A synthesizer that is a frozen dataclass, so that a copy with other settings shares its networks."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -31,44 +31,51 @@ class Speaker(Synthesizer, Protocol):
     def config(self) -> SpeakConfig: ...
 
 
-def load_synthesizer(name: str | Path, config: SpeakConfig, device: torch.device) -> Speaker | Resynthesizer:
+def load_synthesizer(
+    name: str | Path, config: SpeakConfig, device: torch.device, resumable: bool = True
+) -> ConfigurableSynthesizer | Resynthesizer:
+    """Open any model that makes audio.
+
+    Only a `resumable` synthesizer has a fingerprint by which the inference loop may skip finished outputs. That takes
+    hashing all the weights, which a single request does not need.
+    """
     if not Path(name).is_file() and (published := read_published_vocoder(name)):
-        return Resynthesizer.of_vocoder(published, device)
+        return Resynthesizer.of_vocoder(published, device, resumable)
     bundle = read_bundle(name)
     match bundle.blueprint.config.get("kind"):  # each kind imports only what it needs
         case "f5":
             from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 
-            return F5Synthesizer.load(bundle, config, device)
+            return F5Synthesizer.load(bundle, config, device, resumable)
         case "token_f5":
             from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
 
-            return TokenF5Synthesizer.load(bundle, config, device)
+            return TokenF5Synthesizer.load(bundle, config, device, resumable)
         case "llm_f5":
-            from tts_core.checkpoint.llm_f5 import flow_of, lm_of
+            from tts_core.specs.llm_f5 import flow_of, lm_of
             from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
 
-            return LlmF5Synthesizer.load(lm_of(bundle), flow_of(bundle), config, device)
+            return LlmF5Synthesizer.load(lm_of(bundle), flow_of(bundle), config, device, resumable)
         case "speech_lm":
             raise UserError(f"{name} is a speech LM alone: join it to a flow model with tts-core export --llm --flow")
         case "tacotron":
             from tts_core.synthesizers.tacotron import TacotronSynthesizer
 
-            return TacotronSynthesizer.load(bundle, config, device)
+            return TacotronSynthesizer.load(bundle, config, device, resumable)
         case "speech_tokenizer":
             from tts_core.synthesizers.codec import codec_resynthesizer
 
-            return codec_resynthesizer(bundle, config.num_layers, device)
+            return codec_resynthesizer(bundle, config.num_layers, device, resumable)
         case "vocoder":
-            return Resynthesizer.of_vocoder(StoredVocoder.of(bundle), device)
+            return Resynthesizer.of_vocoder(StoredVocoder.of(bundle), device, resumable)
         case kind:
             raise UserError(f"{name} holds a model of kind {kind}, which makes no audio")
 
 
 class Voice:
-    """Made by `tts_core.load`."""
+    """A loaded model, as returned by `tts_core.load`."""
 
-    def __init__(self, synthesizer: Speaker | Resynthesizer) -> None:
+    def __init__(self, synthesizer: ConfigurableSynthesizer | Resynthesizer) -> None:
         self._synthesizer = synthesizer
 
     def synthesize(
@@ -86,7 +93,10 @@ class Voice:
         stop_threshold: float | None = None,
         **sampling: Any,
     ) -> Result:
-        """As `tts-core synthesize --text`. `sampling` takes the fields of `SamplingConfig` and `LmSampling`."""
+        """Synthesizes `text`, like `tts-core synthesize --text`.
+
+        `sampling` takes the fields of `SamplingConfig` and `LmSampling`.
+        """
         tokens = None if prompt_tokens is None else tuple(map(int, prompt_tokens))
         request = Request(SINGLE_ID, text, _path(prompt_audio), prompt_text, duration, prompt_tokens=tokens)
         lm = {field.name: sampling.pop(field.name) for field in fields(LmSampling) if field.name in sampling}
@@ -104,12 +114,12 @@ class Voice:
     def convert(
         self, source_audio: str | Path, *, prompt_audio: str | Path | None = None, seed: int = 0, **sampling: Any
     ) -> Result:
-        """What `source_audio` says, in the prompt's voice. As `tts-core synthesize --source-audio`."""
+        """Converts `source_audio` to the prompt's voice, like `tts-core synthesize --source-audio`."""
         request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
         return self._speak(request, seed, sampling=_sampling(sampling))
 
     def resynthesize(self, audio: str | Path) -> Result:
-        """A recording through a vocoder or a codec."""
+        """Passes a recording through the vocoder or codec."""
         if not isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks text: use synthesize")
         return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]
@@ -117,8 +127,8 @@ class Voice:
     def _speak(self, request: Request, seed: int, **settings: Any) -> Result:
         if isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
-        speaker = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
-        return synthesize_batch(speaker, [request], seed)[0]
+        synthesizer = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
+        return synthesize_batch(synthesizer, [request], seed)[0]
 
 
 def _sampling(keywords: dict[str, Any]) -> SamplingConfig:

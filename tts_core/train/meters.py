@@ -1,12 +1,12 @@
-"""Figures gathered on the device, and read only now and then, so that a step never waits for the GPU."""
+"""Metrics that are accumulated on the device and read only now and then, so that a step never waits for the GPU."""
 
 import logging
 
 import torch
 from torch import Tensor
 
-from tts_core.distributed import World
-from tts_core.errors import UserError
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
 from tts_core.train.task import FRAMES, Metric, Metrics
 
 MAX_SKIPS_IN_A_ROW = 25  # more than float16's loss scale needs to settle
@@ -25,7 +25,7 @@ class Meter:
             self._sums[name] = Metric(before.total + total, before.weight + weight)
 
     def take(self, world: World) -> Metrics:
-        """The sums over all ranks since the last call."""
+        """Returns the sums over all ranks since the last call, and resets them."""
         joint = Meter()
         for sums in world.gather({name: Metric(*map(float, metric)) for name, metric in self._sums.items()}):
             joint.add(sums)
@@ -37,7 +37,7 @@ def means(metrics: Metrics) -> dict[str, float]:
     return {name: float(total / weight) for name, (total, weight) in metrics.items() if weight and name != FRAMES}
 
 
-class SkipWatch:
+class SkippedUpdates:
     """Reports the updates that were skipped for a non-finite gradient, and stops a run that no longer learns."""
 
     def __init__(self) -> None:

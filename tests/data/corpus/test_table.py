@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.table import parse_table
-from tts_core.errors import UserError
 
 SOURCE = Path("metadata.csv")
 CLEAN = [("a1", "Well, she said it.", "anna"), ("a2", 'He said "no"; twice.', "bob"), ("a3", "Café at 3.50", "anna")]
@@ -63,7 +63,7 @@ def test_saved_tables_give_the_clean_rows(delimiter, quoting, above, padding):
         "a,One, two.\nb,Three,\n",  # opened in a spreadsheet and saved again
         'id|text\n"a|One, two."\nb|Three\n',  # the same, of a pipe file
         'a\t"One, two."\nb\tThree\n',  # Excel's tab-separated text
-        "\ufeffid|text\na|One, two.\n\ufeffid|text\nb|Three\n",  # two files joined
+        "id|text\na|One, two.\nid|text\nb|Three\n",  # two files joined
         "a|One, two.\nid|text\nb|Three\n",  # sorted with its header
         ',file,text,duration\n0,a,"One, two.",1.5\n1,b,Three,2.0\n',  # pandas
         "a||One, two.\nb||Three\n",

@@ -1,4 +1,4 @@
-"""Decode a recording to learn what it really holds: headers lie."""
+"""Decoding a whole recording to find its real length and content, since file headers can be wrong."""
 
 import re
 import zlib
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from tts_core.base.encoding import has_surrogates
 from tts_core.data.corpus.rows import Fault
 
 MAX_DURATION_S = 24 * 3600
@@ -29,14 +30,14 @@ class Decoded:
 
 class _Stream(soundfile.SoundFile):
     def seekable(self) -> bool:
-        """Otherwise soundfile seeks after every block, which disturbs the MP3 decoder."""
+        """Returns False, or soundfile would seek after every block, which disturbs the MP3 decoder."""
         return False
 
 
 def decode(path: Path) -> Decoded | Fault:
     if re.search(r"(?i:\.sph|\.raw)$|\.(mp4|m4a|m4b)$", path.name):  # Lhotse hands these names to other programs
         return Fault("unreadable audio", f"convert {path.suffix} files to WAV or FLAC")
-    if ".tar/" in str(path) or re.search("[\ud800-\udfff]", str(path)):
+    if ".tar/" in str(path) or has_surrogates(str(path)):
         return Fault("unusable audio path", "Lhotse needs UTF-8 names, and takes a folder named *.tar for an archive")
     try:
         if path.stat().st_size == 0:

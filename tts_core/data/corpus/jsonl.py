@@ -1,4 +1,4 @@
-"""Rows from a file with one JSON object a line, or one array of them."""
+"""Reading rows from a file with one JSON object per line, or with one array of objects."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from tts_core.base.encoding import has_surrogates
 from tts_core.data.corpus.rows import Row, named_columns, numbered_lines, row_from_values
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # the id 1.10 is not 1.1
@@ -18,7 +19,7 @@ def parse_jsonl(text: str, source: Path) -> list[Row]:
 
 
 def _array_items(text: str) -> list[tuple[int, str]]:
-    """The first line and the text of each item, if the whole file is a JSON array of objects."""
+    """Returns each item's starting line and text if the whole file is a JSON array of objects, and otherwise []."""
     items, position, line = [], 0, 1
     gap = re.compile(r"\s*\[\s*(?=\{)").match(text)
     while gap:
@@ -48,7 +49,7 @@ def _row(line: str, number: int, source: Path) -> Row:
     keys, values = list(entry), list(entry.values())
     columns = named_columns(keys)
     for index in columns.values():
-        if not isinstance(values[index], str) or any("\ud800" <= char <= "\udfff" for char in values[index]):
+        if not isinstance(values[index], str) or has_surrogates(values[index]):
             return unread.rejected("a value is not text", f"see {keys[index]!r}")
     row = row_from_values(source, number, values, columns)
     for role in ("audio", "text"):

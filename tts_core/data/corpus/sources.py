@@ -1,16 +1,16 @@
-"""Tell what kind of metadata a path holds, and read its rows."""
+"""Detecting the metadata format of a path, and reading its rows."""
 
 import os
 import re
 from pathlib import Path
 
+from tts_core.base.encoding import read_joined_text
+from tts_core.base.errors import UserError
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.kaldi import read_kaldi
 from tts_core.data.corpus.locate import AudioFinder, walk_files
 from tts_core.data.corpus.rows import Row, has_audio_suffix
 from tts_core.data.corpus.table import parse_table
-from tts_core.errors import UserError
-from tts_core.files import read_text
 
 MAX_METADATA_BYTES = 1 << 30
 
@@ -18,7 +18,7 @@ MAX_METADATA_BYTES = 1 << 30
 def open_corpus(
     metadata: Path, output_dir: Path, audio_dir: Path | None = None, encoding: str = "utf-8-sig"
 ) -> tuple[list[Row], AudioFinder]:
-    """The rows of `metadata`, and what finds their audio."""
+    """Returns the rows of `metadata`, and an AudioFinder that locates their audio."""
     try:
         "".encode(encoding)
     except LookupError:
@@ -42,7 +42,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
         raise UserError(f"{path} is a workbook: save its sheet as CSV UTF-8")
     if path.is_file() and path.stat().st_size > MAX_METADATA_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_METADATA_BYTES >> 30} GiB: import it in parts")
-    text = read_text(path, encoding)
+    text = read_joined_text(path, encoding)
     if "\0" in text:
         raise UserError(f"{path} holds NUL bytes: save it as UTF-8 text, or name its encoding with --encoding")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'[\s\[]*\{\s*"', text)
@@ -50,7 +50,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
 
 
 def _read_folder(folder: Path, output_dir: Path, encoding: str, audio_is_elsewhere: bool) -> list[Row]:
-    """A row for each recording, and for each .txt that has none beside it."""
+    """Returns a row for each recording, and for each .txt file that has no recording beside it."""
     files = list(walk_files(folder, output_dir))
     texts = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
     unused = dict(texts)
@@ -75,6 +75,6 @@ def _read_transcript(path: Path, audio: str, encoding: str) -> Row:
     try:
         if path.stat().st_size > 1 << 20:
             return Row(path, 1, audio).rejected("transcript too long", "the file is over 1 MiB")
-        return Row(path, 1, audio, read_text(path, encoding).lstrip("\ufeff").strip())
+        return Row(path, 1, audio, read_joined_text(path, encoding).strip())
     except (UserError, OSError) as error:
         return Row(path, 1, audio).rejected("unreadable transcript", str(error))

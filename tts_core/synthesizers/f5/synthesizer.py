@@ -1,7 +1,7 @@
 """F5 as a synthesizer of the inference loop."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,37 +11,35 @@ from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.edit import cross_fade
+from tts_core.base.compiling import wants_compiling
+from tts_core.base.devices import autocast, pick_dtype
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
-from tts_core.checkpoint.weights import built_with
-from tts_core.compiling import wants_compiling
-from tts_core.devices import autocast, pick_dtype
-from tts_core.errors import UserError
+from tts_core.checkpoint.weights import build_with_weights
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import Text
+from tts_core.specs.f5 import BaseF5Spec, F5Spec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.plan import Plan, Prompt
-from tts_core.synthesizers.f5.script import Script, Scriptwriter
+from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
+from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt
 from tts_core.synthesizers.vocoding import Vocoding
 
 _MIN_PASSES_AT_ONCE = 4
 
-WriteScript = Callable[[Request, SpeakConfig], Script]
-
 
 class Pass(NamedTuple):
     prompt: Prompt | None
-    plan: Plan
+    plan: ChunkPlan
     generator: Generator
 
 
 @dataclass(frozen=True)
 class F5Synthesizer:
     model: F5
-    spec: F5Spec | TokenF5Spec
-    scriptwriter: WriteScript
+    spec: BaseF5Spec
+    planner: Planner
     vocode: Vocoding
     config: SpeakConfig
     device: torch.device
@@ -52,42 +50,49 @@ class F5Synthesizer:
             raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "F5Synthesizer":
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":
         spec = F5Spec.of(bundle)
-        return cls.assemble(bundle, spec, Scriptwriter(spec), config, device)
+        return cls.assemble(bundle, spec, TextPlanner(spec), config, device, resumable)
 
     @classmethod
     def assemble(
-        cls, bundle: Bundle, spec: F5Spec | TokenF5Spec, writer: WriteScript, config: SpeakConfig, device: torch.device
+        cls,
+        bundle: Bundle,
+        spec: BaseF5Spec,
+        planner: Planner,
+        config: SpeakConfig,
+        device: torch.device,
+        resumable: bool,
     ) -> Self:
         vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
-        model = built_with(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
+        model = build_with_weights(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
-        return cls(model, spec, writer, vocode, config, device, bundle.digest())
+        return cls(model, spec, planner, vocode, config, device, bundle.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.digest} {self.config}"
+        settings = self.config.fingerprint("speed", "default_prompt", "dtype", "sampling")
+        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        return self.perform(requests, [self.scriptwriter(request, self.config) for request in requests], generators)
+        return self.synthesize(requests, [self.planner(request, self.config) for request in requests], generators)
 
-    def perform(
-        self, requests: Sequence[Request], scripts: Sequence[Script], generators: Sequence[Generator]
+    def synthesize(
+        self, requests: Sequence[Request], utterances: Sequence[UtterancePlan], generators: Sequence[Generator]
     ) -> list[Result]:
         passes = [
-            [Pass(script.prompt, plan, generator) for plan in script.plans]
-            for script, generator in zip(scripts, generators, strict=True)
+            [Pass(utterance.prompt, plan, generator) for plan in utterance.plans]
+            for utterance, generator in zip(utterances, generators, strict=True)
         ]
         mels = map_chunks(lambda batch: deque(self.trajectories(batch), maxlen=1).pop(), passes, _MIN_PASSES_AT_ONCE)
-        return [self._result(*each) for each in zip(requests, scripts, mels, strict=True)]
+        return [self._result(*each) for each in zip(requests, utterances, mels, strict=True)]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
-        """At each time of the ODE's grid, the new speech of each pass, [frames, mels]."""
+        """Yields each pass's generated mel [frames, mels], without its prompt, at every time step of the ODE solver."""
         prompts = [each.prompt.mel if each.prompt else torch.zeros(0, self.spec.mel.num_mels) for each in passes]
         wholes = [F.pad(mel, (0, 0, 0, each.plan.num_new_frames)) for mel, each in zip(prompts, passes, strict=True)]
         noise = [torch.randn(mel.shape, generator=each.generator) for mel, each in zip(wholes, passes, strict=True)]
@@ -102,18 +107,18 @@ class F5Synthesizer:
             for state in states:
                 yield [mel[len(prompt) : len(whole)] for mel, prompt, whole in zip(state, prompts, wholes, strict=True)]
 
-    def _result(self, request: Request, script: Script, mels: list[Tensor]) -> Result:
-        mel, mels = self.spec.mel, [_stretched(each, script.stretch) for each in mels]
-        audio, starts = cross_fade([self.vocode(each) for each in mels], script.overlap_frames * mel.hop_length)
+    def _result(self, request: Request, utterance: UtterancePlan, mels: list[Tensor]) -> Result:
+        mel, mels = self.spec.mel, [_stretched(each, utterance.stretch) for each in mels]
+        audio, starts = cross_fade([self.vocode(each) for each in mels], utterance.overlap_frames * mel.hop_length)
         words = [
             Word(text, *(round((start + frame * mel.hop_length) / mel.sample_rate, 3) for frame in frames))
-            for plan, start in zip(script.plans, starts, strict=True)
+            for plan, start in zip(utterance.plans, starts, strict=True)
             for text, *frames in plan.words
         ]
         companions = self.vocode.floor(request)
-        if script.prompt:
-            audio, companions["prompt"] = audio / script.prompt.gain, script.prompt.audio
-        whole = torch.cat([mels[0], *(each[script.overlap_frames :] for each in mels[1:])]).cpu()
+        if utterance.prompt:
+            audio, companions["prompt"] = audio / utterance.prompt.gain, utterance.prompt.audio
+        whole = torch.cat([mels[0], *(each[utterance.overlap_frames :] for each in mels[1:])]).cpu()
         return Result(audio, mel.sample_rate, words=words, companions=companions, arrays={"mel": whole})
 
     def _padded(self, items: list[Tensor]) -> Tensor:

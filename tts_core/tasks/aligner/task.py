@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping
 
 from torch import Tensor, nn
 
+from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.f5 import AlignerSpec
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.speech_batch import SpeechBatch
-from tts_core.errors import UserError
 from tts_core.models.aligner import Aligner
+from tts_core.specs.f5 import AlignerSpec
 from tts_core.train.config import OptimConfig
 from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role, Task
 
 _FLAT_START = OptimConfig(base_lr=1e-2, warmup_steps=10, max_grad_norm=0)
 _FINE_TUNING = OptimConfig(base_lr=2e-3, warmup_steps=10, max_grad_norm=0)
-_MAX_NEW_TOKENS = 0.25  # a share of the vocabulary. With more, it is another alphabet, and needs a flat start
+_MAX_NEW_TOKENS = 0.25  # as a fraction of the vocabulary. More suggests another alphabet, which needs a flat start
 
 
 class AlignerTask(Task[SpeechBatch]):
@@ -34,14 +34,14 @@ class AlignerTask(Task[SpeechBatch]):
             load_weights(self.model, grow_rows(pretrained.weights, self.model, *Aligner.EMBEDDINGS), pretrained.source)
             self._flat_start = len(tokens) - len(known) > _MAX_NEW_TOKENS * len(tokens)
             if self._flat_start:
-                self.model.forget_sounds()
+                self.model.flat_start()
         self.roles = {MODEL: Role(self.model, _FLAT_START if self._flat_start else _FINE_TUNING)}
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
-        sound, duration = _losses(nets[MODEL], batch, step / self._num_steps if self._flat_start else 1.0)
+        acoustic, duration = _losses(nets[MODEL], batch, step / self._num_steps if self._flat_start else 1.0)
         frames, tokens = batch.num_frames.sum(), batch.num_tokens.sum()
-        metrics = {"loss": Metric(sound, frames), "duration_loss": Metric(duration, tokens)}
-        yield Loss(MODEL, sound / frames + duration / tokens, metrics)
+        metrics = {"loss": Metric(acoustic, frames), "duration_loss": Metric(duration, tokens)}
+        yield Loss(MODEL, acoustic / frames + duration / tokens, metrics)
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
         return next(self.losses({MODEL: self.model}, batch, self._num_steps)).metrics

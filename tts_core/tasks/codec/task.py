@@ -11,18 +11,19 @@ from lhotse.cut import Cut
 from torch import Tensor, nn
 
 from tts_core.audio.picture import mel_picture
-from tts_core.checkpoint.speech_tokenizer import PretrainedCodec, codec_blueprint, read_codec
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.crops import Cropping
 from tts_core.data.teacher import TeacherBatch, TeacherCollator, check_teacher, teacher_array, teacher_name
-from tts_core.distributed import World
-from tts_core.errors import UserError
 from tts_core.models.discriminators import MIN_SAMPLES
 from tts_core.models.layers import length_mask
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.model import Reconstruction, SpeechTokenizer
+from tts_core.pretrained.speech_tokenizer import PretrainedCodec, read_codec
+from tts_core.semantic.speech_tokenizer import codec_blueprint
 from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
-from tts_core.tasks.codec.config import CodecFlags
+from tts_core.tasks.codec.config import CodecTaskConfig
 from tts_core.tasks.codec.losses import LossMel, d_axis_loss, log_error, relative_error, t_axis_loss
 from tts_core.tasks.codec.measures import codebook_usage
 from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
@@ -35,7 +36,7 @@ _CUTS_CHECKED_FIRST = 2000
 class CodecTask(Task[TeacherBatch]):
     has_fixed_shapes = True
 
-    def __init__(self, flags: CodecFlags, world: World) -> None:
+    def __init__(self, flags: CodecTaskConfig, world: World) -> None:
         self._weights, self._device = flags.loss, world.device
         torch.manual_seed(flags.train.seed)
         with world.together():
@@ -76,25 +77,30 @@ class CodecTask(Task[TeacherBatch]):
         yield from self._adversary.losses(nets, batch.audio, output.audio, step, total, metrics)
 
     def evaluate(self, batch: TeacherBatch) -> Metrics:
-        """Clip by clip, since the encoder would hear the padding."""
+        """Computes the validation metrics clip by clip, since padding would change the encoder's output."""
         mel_error = distillation = torch.zeros((), device=self._device)
         for index in range(len(batch.audio)):
-            clip = self._alone(batch, index)
+            clip = self._unpadded_clip(batch, index)
             output = self.model(clip.audio, clip.num_samples)
             mel_error = mel_error + log_error(self._mels[0](output.audio), self._mels[0](clip.audio))
             distillation = distillation + self._distillation(output, clip)
-        metrics = {
+        return {
             "mel_error": Metric(mel_error, len(batch.audio)),
             "distillation": Metric(distillation, (batch.num_teacher_frames > 0).sum()),
+            "loss": Metric(mel_error, len(batch.audio)),
         }
-        # A model without codebooks is no codec, however good it sounds: it must not be kept as the best.
-        if self.model.quantizer.started and not self._adversary.waiting:
-            metrics["loss"] = metrics["mel_error"]
-        return metrics
+
+    @property
+    def can_be_best(self) -> bool:
+        """Returns whether the codebooks are initialised and adversarial training has begun.
+
+        An earlier model may have a lower mel error, but must not be saved as the best.
+        """
+        return self.model.quantizer.started and not self._adversary.waiting
 
     def samples(self, batch: TeacherBatch) -> Mapping[str, Sample]:
         arch, samples = self.model.arch, dict[str, Sample]()
-        clips = [self._alone(self.collate([cut]), 0) for cut in self._shown]
+        clips = [self._unpadded_clip(self.collate([cut]), 0) for cut in self._shown]
         for number, clip in enumerate(clips[:_CLIPS_SHOWN], start=1):
             original = clip.audio.to(self._device)
             shown = {"resynthesis": self.model(original, clip.num_samples.to(self._device)).audio}
@@ -114,15 +120,15 @@ class CodecTask(Task[TeacherBatch]):
             return d_axis_loss(output.semantic, batch.teacher, mask)
         return t_axis_loss(output.semantic, batch.teacher, mask, self._weights.lambda_sim)
 
-    def _alone(self, batch: TeacherBatch, index: int) -> TeacherBatch:
-        """One clip without its padding, or with the little that the mel's window needs."""
+    def _unpadded_clip(self, batch: TeacherBatch, index: int) -> TeacherBatch:
+        """Returns one clip of the batch without its padding, except for the minimum that the mel window needs."""
         audio, num_samples, teacher, num_teacher_frames = (each[index : index + 1] for each in batch)
         kept = max(int(num_samples), MIN_SAMPLES)
         teacher = teacher[:, : self.model.arch.num_frames(kept)]
         return TeacherBatch(audio[:, :kept], num_samples, teacher, num_teacher_frames)
 
 
-def _starting_point(flags: CodecFlags) -> PretrainedCodec:
+def _starting_point(flags: CodecTaskConfig) -> PretrainedCodec:
     if flags.codec.pretrained_model_path:
         return read_codec(flags.codec.pretrained_model_path, flags.codec.config)
     array = next(map(teacher_array, flags.data.cuts("train")), None)
@@ -132,7 +138,7 @@ def _starting_point(flags: CodecFlags) -> PretrainedCodec:
 
 @dataclass(frozen=True)
 class _CheckedCropping(Cropping):
-    """Checks each cut's teacher features first, since a crop no longer tells how many frames they should have."""
+    """Checks each cut's teacher features before cropping it, since their length cannot be checked afterwards."""
 
     teacher_width: int
     needs_teacher: bool
@@ -146,8 +152,8 @@ class _CheckedCropping(Cropping):
         return cut
 
 
-def _cropping(flags: CodecFlags, arch: CodecArchitecture) -> Cropping:
-    """Also checks the teacher features of as many cuts as can be read quickly."""
+def _cropping(flags: CodecTaskConfig, arch: CodecArchitecture) -> Cropping:
+    """Returns the cropping, after checking the teacher features of the validation and the first training cuts."""
     crop_frames, fewest = round(flags.codec.crop_duration / arch.frame_shift_s), arch.num_frames(MIN_SAMPLES)
     if crop_frames < fewest:
         raise UserError(f"--crop-duration must be at least {fewest * arch.frame_shift_s:g}, for the discriminators")

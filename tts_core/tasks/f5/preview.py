@@ -1,4 +1,4 @@
-"""The sample that is spoken during training."""
+"""The audio sample that is synthesized and logged during training."""
 
 from dataclasses import replace
 
@@ -6,39 +6,37 @@ import torch
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.checkpoint.f5 import F5Spec, TokenF5Spec
+from tts_core.base.errors import UserError
 from tts_core.data.manifests import any_transcript, speaker_of, transcript
-from tts_core.errors import UserError
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.recognizer import load_recognizer
 from tts_core.infer.request import Request
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.specs.f5 import BaseF5Spec
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.plan import MAX_PROMPT_S
-from tts_core.synthesizers.f5.script import Scriptwriter
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
-from tts_core.synthesizers.f5.tokens import TokenScriptwriter
+from tts_core.synthesizers.f5.timing import MAX_PROMPT_S
+from tts_core.synthesizers.f5.tokens import planner_for
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.synthesizers.vocoding import Vocoding
-from tts_core.tasks.f5.config import F5Flags
+from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.train.task import Animation, Audio, Sample
 
 _CUTS_TO_CHOOSE_FROM = 100
 
 
 class Preview:
-    def __init__(self, model: F5, spec: F5Spec | TokenF5Spec, flags: F5Flags, device: torch.device) -> None:
+    def __init__(self, model: F5, spec: BaseF5Spec, flags: F5TaskConfig, device: torch.device) -> None:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
         self._config = config = flags.samples
         speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
-        writer = TokenScriptwriter(spec, device) if isinstance(spec, TokenF5Spec) else Scriptwriter(spec)
-        self._synthesizer = F5Synthesizer(model, spec, writer, vocode, speak, device)
+        self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device), vocode, speak, device)
         self._request = _request(flags)
         try:
             with torch.no_grad():
-                self._script = self._synthesizer.scriptwriter(self._request, speak)
+                self._utterance = self._synthesizer.planner(self._request, speak)
         except UserError as error:
             raise UserError(
                 f"cannot speak the training sample ({self._request.id}): {error}.\n"
@@ -49,31 +47,31 @@ class Preview:
             self._recognizer = load_recognizer(config.sample_asr, config.sample_language, device)
 
     def __call__(self) -> dict[str, Sample]:
-        synthesizer, request, script, config = self._synthesizer, self._request, self._script, self._config
+        synthesizer, request, utterance, config = self._synthesizer, self._request, self._utterance, self._config
         mel = synthesizer.spec.mel
-        passes = [Pass(script.prompt, plan, torch.Generator().manual_seed(0)) for plan in script.plans]
+        passes = [Pass(utterance.prompt, plan, torch.Generator().manual_seed(0)) for plan in utterance.plans]
         states = [torch.cat(chunks) for chunks in synthesizer.trajectories(passes)]
-        audio = synthesizer.vocode(states[-1]) / (script.prompt.gain if script.prompt else 1)
+        audio = synthesizer.vocode(states[-1]) / (utterance.prompt.gain if utterance.prompt else 1)
         limits = (float(states[-1].min()), float(states[-1].max()))
         samples: dict[str, Sample] = {
             "generated": Audio(audio, mel.sample_rate),
             "generated-mel": mel_picture(states[-1], limits),
             "trajectory": Animation([mel_picture(state, limits) for state in states]),
         }
-        reference = script.prompt.audio if script.prompt else None
+        reference = utterance.prompt.audio if utterance.prompt else None
         if request.reference_audio is not None:
             reference = load_recording(request.reference_audio, mel.sample_rate)
         if reference is not None:
             samples["reference"] = Audio(reference, mel.sample_rate)
             samples["reference-mel"] = mel_picture(log_mel(reference, mel), limits)
         if self._recognizer:
-            [heard] = self._recognizer.transcribe([audio.nan_to_num()], mel.sample_rate)
-            errors = compare(request.text, heard, config.sample_language, config.sample_spell_digits)
+            [hypothesis] = self._recognizer.transcribe([audio.nan_to_num()], mel.sample_rate)
+            errors = compare(request.text, hypothesis, config.sample_language, config.sample_spell_digits)
             samples.update(wer=errors.wer, cer=errors.cer)
         return samples
 
 
-def _request(flags: F5Flags) -> Request:
+def _request(flags: F5TaskConfig) -> Request:
     config, of_tokens = flags.samples, flags.model.use_cosyvoice_semantic_token
     if of_tokens and config.sample_text is not None:
         raise UserError("a model of semantic tokens cannot speak --sample-text: it speaks a validation cut's tokens")

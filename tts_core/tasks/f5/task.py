@@ -4,34 +4,28 @@ from collections.abc import Hashable, Iterator, Mapping
 
 from torch import Tensor, nn
 
-from tts_core.checkpoint.f5 import TokenF5Spec
-from tts_core.cuda_graphs import bucket
+from tts_core.base.cuda_graphs import bucket
+from tts_core.base.distributed import World
 from tts_core.data.crops import Cropping
-from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, TokenCollator
-from tts_core.distributed import World
+from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import pad_to
 from tts_core.tasks.f5.build import build_model
-from tts_core.tasks.f5.config import F5Flags
+from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
 
 class F5Task(Task[SpeechBatch]):
-    def __init__(self, flags: F5Flags, world: World) -> None:
+    def __init__(self, flags: F5TaskConfig, world: World) -> None:
         with world.together():
-            self._model, spec, self.continuation = build_model(flags)
+            self._model, spec, self.collate, self.continuation = build_model(flags)
             speaks = world.is_main and flags.train.sample_interval != 0
             self._preview = Preview(self._model, spec, flags, world.device) if speaks else None
         dit, aligned = self._model.transformer, spec.arch.conditioning == "aligned"
         self.roles = {MODEL: Role(self._model, flags.optim, dit.blocks(), dit.hidden_matrices())}
         self.blueprint = spec.blueprint()
-        self.collate = (
-            TokenCollator(spec.tokens, spec.mel, flags.data.on_the_fly_feats, aligned)
-            if isinstance(spec, TokenF5Spec)
-            else SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
-        )
-        # Without an alignment, nobody knows which words a crop holds.
+        # Only an aligned model can train on crops: without durations, the words in a crop are unknown.
         crop_frames = round(flags.model.crop_duration / spec.mel.frame_shift_s) if aligned else 0
         self.cropping = Cropping(crop_frames, spec.mel.frame_shift_s) if crop_frames else None
 
@@ -40,7 +34,10 @@ class F5Task(Task[SpeechBatch]):
         yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def padded_for_cuda_graph(self, batch: SpeechBatch, step: int) -> tuple[SpeechBatch, Hashable] | None:
-        """Only crops come in few enough shapes, and the models that train on them are the small ones."""
+        """Pads the batch to a bucketed shape for CUDA graphs, or returns None if it is not made of crops.
+
+        Only crops come in few enough shapes, and the models that train on them are the small ones.
+        """
         if not self.cropping or batch.durations is None:
             return None
         longest, num_tokens = batch.mel.shape[1], bucket(batch.ids.shape[1], per_octave=2)

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
+from tts_core.base.distributed import World
 from tts_core.data.audio_batch import AudioCollator
-from tts_core.distributed import World
 from tts_core.models.vocoder import Vocoder
 from tts_core.models.vocos import Vocos
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.vocoder.batch import VocoderBatch, VocoderCollator
 from tts_core.tasks.vocoder.build import build_networks
-from tts_core.tasks.vocoder.config import VocoderFlags
+from tts_core.tasks.vocoder.config import VocoderTaskConfig
 from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
 
 _NUM_SAMPLES = 2
@@ -27,7 +27,7 @@ _STFT_SIZES = (256, 1024, 2048)
 class VocoderTask(Task[VocoderBatch]):
     has_fixed_shapes = True
 
-    def __init__(self, flags: VocoderFlags, world: World) -> None:
+    def __init__(self, flags: VocoderTaskConfig, world: World) -> None:
         with world.together():
             generator, spec, self._adversary = build_networks(flags)
         self._config, self._mel = flags.model, spec.mel
@@ -43,7 +43,7 @@ class VocoderTask(Task[VocoderBatch]):
         self.collate, self.cropping = VocoderCollator(audio, spec.mel), audio.cropping
 
     def losses(self, nets: Mapping[str, nn.Module], batch: VocoderBatch, step: int) -> Iterator[Loss]:
-        """The padding of a short clip is silence like any other, so it needs no mask."""
+        """Yields the GAN losses. A short clip's padding is ordinary silence, so no padding mask is needed."""
         real = _random_gain(batch.audio, self._config.gain_db) if batch.mel is None else batch.audio
         mel = log_mel(real, self._mel)
         fake = nets[MODEL]((mel if batch.mel is None else batch.mel).mT)[:, 0, : real.shape[-1]].float()
@@ -56,11 +56,15 @@ class VocoderTask(Task[VocoderBatch]):
         yield from self._adversary.losses(nets, real, fake, step, own, metrics)
 
     def evaluate(self, batch: VocoderBatch) -> Metrics:
-        """The mel error of whole clips, vocoded as in inference."""
+        """Returns the mel error of whole clips, vocoded as in inference."""
         pairs = self._resynthesized(batch)
         errors = torch.cat([(log_mel(fake, self._mel) - log_mel(real, self._mel)).abs() for real, fake in pairs])
         mel_error = Metric(errors.mean(dim=1).sum(), len(errors))
-        return {"mel_error": mel_error} | ({} if self._adversary.waiting else {"loss": mel_error})
+        return {"mel_error": mel_error, "loss": mel_error}
+
+    @property
+    def can_be_best(self) -> bool:
+        return not self._adversary.waiting
 
     def samples(self, batch: VocoderBatch) -> Mapping[str, Sample]:
         samples: dict[str, Sample] = {}
@@ -87,7 +91,7 @@ def _random_gain(audio: Tensor, range_db: float) -> Tensor:
 
 
 def _stft_error(real: Tensor, fake: Tensor, n_fft: int) -> Tensor:
-    """Relative, and on square roots of magnitudes: the harmonics count for more than in a log mel."""
+    """Returns the spectral convergence of square-root magnitudes, which weights harmonics more than a log mel does."""
     window = torch.hann_window(n_fft, device=real.device)
 
     def compressed(audio: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options
@@ -11,7 +11,7 @@ stage=0
 stop_stage=100
 metadata=              # a table of recordings and transcripts, JSONL, a folder of audio with .txt files, or a Kaldi folder
 audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
-encoding=utf-8-sig     # of the metadata
+encoding=utf-8-sig     # the text encoding of the metadata
 dl_dir=../download     # not used: nothing is downloaded
 data_dir=../data
 pretrained_model_path= # a bundle that you will fine-tune. It decides the next five options

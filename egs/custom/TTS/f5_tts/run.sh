@@ -4,7 +4,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options
@@ -17,7 +17,7 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-small
-language=  # of the speech, such as en. By default, the recogniser guesses
+language=  # the language code, such as en. By default, the ASR model detects it
 parse_options "$@"
 
 if stage 1 "Prepare"; then

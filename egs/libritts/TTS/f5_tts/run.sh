@@ -4,7 +4,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options
@@ -17,8 +17,8 @@ parts=               # empty for all, or some of: "train-clean-100 train-clean-3
 conditioning=padded  # or aligned
 world_size=1         # the published settings are for 8 GPUs
 device=auto
-vocoder=             # instead of the bundle's: griffin-lim, a folder or a hub name
-num_steps=32         # of sampling
+vocoder=             # overrides the bundle's vocoder: griffin-lim, a folder or a hub name
+num_steps=32         # ODE steps of the sampler
 seed_tts_list=       # such as seedtts_testset/en/meta.lst
 librispeech_pc_list= # F5-TTS's librispeech_pc_test_clean_cross_sentence.lst
 librispeech_dir=     # its audio: LibriSpeech/test-clean

@@ -3,7 +3,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options
@@ -16,7 +16,7 @@ num_valid=200
 num_test=500
 teacher=facebook/hubert-base-ls960
 teacher_layer=avg # or the number of one hidden state
-feature_lists=    # audio<TAB>feature.npy lists, joined by colons, to attach instead
+feature_lists=    # audio<TAB>feature.npy lists of precomputed features, joined by colons
 num_jobs=1        # processes that extract the features, one a GPU
 parse_options "$@"
 

@@ -4,7 +4,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options
@@ -15,7 +15,7 @@ data_dir=../data
 exp_dir=exp
 world_size=1 # the published batch is 64 cuts in all: divide --max-cuts by this
 device=auto
-vocoder=     # instead of the bundle's: griffin-lim, a folder or a hub name
+vocoder=     # overrides the bundle's vocoder: griffin-lim, a folder or a hub name
 asr=openai/whisper-large-v3
 parse_options "$@"
 

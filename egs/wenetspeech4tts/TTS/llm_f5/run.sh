@@ -4,7 +4,7 @@
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
-# shellcheck source=tts_core/cli/recipe.sh
+# shellcheck source=tts_core/shell/recipe.sh
 source "$library"
 
 # Options
@@ -19,7 +19,7 @@ llm=Qwen/Qwen2.5-0.5B-Instruct
 lm_flags=            # for train_lm.py, such as "--num-epochs 1"
 world_size=1         # the published settings are for 8 GPUs
 device=auto
-vocoder=             # instead of the bundle's: griffin-lim, a folder or a hub name
+vocoder=             # overrides the bundle's vocoder: griffin-lim, a folder or a hub name
 infer_flags=         # for infer_dist.py, such as "--num-steps 32"
 seed_tts_list=       # such as seedtts_testset/zh/meta.lst
 librispeech_pc_list= # F5-TTS's librispeech_pc_test_clean_cross_sentence.lst

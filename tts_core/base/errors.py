@@ -1,0 +1,41 @@
+"""Errors that the user can fix, and how they are shown."""
+
+import importlib
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+from tqdm import tqdm
+
+
+class UserError(Exception):
+    """An error in the user's input, shown without a traceback. Its message names the file, the place and the fix."""
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """Turns a UserError or an OSError into one message and a non-zero exit status."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        tqdm.write(f"error: {error}", file=sys.stderr)  # printed above any progress bar that is still open
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+def first_line(error: BaseException) -> str:
+    """Returns the first line of an exception's message, for quoting in a short error."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Imports an optional dependency, or raises an error that names the extra to install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        # With this Python, pip finds tts-core installed, and fetches only what the extra adds.
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"tts-core[{extra}]"])
+        raise UserError(f"{error.name} is not installed: run {command}") from error

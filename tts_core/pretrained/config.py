@@ -1,0 +1,22 @@
+"""The flags for reading another trainer's checkpoint."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_core.audio.config import MelName
+from tts_core.models.f5.architecture import Variant
+from tts_core.text.tokenizer import Frontend
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Settings that a checkpoint from another project does not record."""
+
+    vocab: Path | None = None
+    """The vocabulary file that the checkpoint was trained with. By default, the vocab.txt beside it."""
+    variant: Variant | None = None
+    """The architecture variant: v1 for F5TTS_v1_Base, and v0 for F5TTS_Base and F5TTS_Base_bigvgan."""
+    mel: MelName | None = None
+    """The mel settings: bigvgan for F5TTS_Base_bigvgan, and vocos for the other releases."""
+    frontend: Frontend | None = None
+    """The text front end. By default, pinyin if the vocabulary has syllables with tone numbers, and otherwise char."""

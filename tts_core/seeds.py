@@ -1,8 +1,0 @@
-"""Seeds as pure functions of a position, so that resuming and resharding need no saved random state."""
-
-import hashlib
-
-
-def derive_seed(*parts: int | str) -> int:
-    """A 63-bit seed that is the same in every process, which `hash` is not."""
-    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8]) >> 1

@@ -1,0 +1,170 @@
+"""Duration planning: the total length of the speech and, for an aligned model, the duration of each token."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tts_core.base.errors import UserError
+from tts_core.checkpoint.weights import load_weights
+from tts_core.models.aligner import Aligner
+from tts_core.specs.f5 import AlignerSpec, F5Spec
+from tts_core.text.silence import with_silence
+from tts_core.text.tokenizer import SPACE, Tokenized
+
+MAX_PROMPT_S = 12.0
+_TEMPO_RANGE = (0.7, 1.4)
+_SHORT_TEXT_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Prompt:
+    audio: Tensor
+    """The waveform at its original level."""
+    gain: float
+    """The gain that scales `audio` to the RMS level of the training speech."""
+    mel: Tensor
+    """The log-mel spectrogram [frames, mels], after the gain."""
+
+
+@dataclass(frozen=True)
+class TextPrompt(Prompt):
+    text: Tokenized
+    frames_per_byte: float
+    durations: Tensor | None = None
+    """The number of frames of each token, for an aligned model."""
+    tempo: float = 1.0
+    """The ratio of the prompt's aligned durations to its predicted ones. Above 1, the prompt is slow."""
+
+
+class ChunkPlan(NamedTuple):
+    """One pass of the model: the prompt, followed by a chunk of new speech."""
+
+    ids: Tensor
+    num_new_frames: int
+    durations: Tensor | None = None
+    words: tuple[tuple[str, int, int], ...] = ()
+    """Each word with its start and end frame, counted from the start of the new speech."""
+
+
+class PaddedTiming:
+    """Estimates the duration from the prompt's speaking rate, in frames per UTF-8 byte of text."""
+
+    cross_fade_s = 0.15
+
+    def __init__(self, spec: F5Spec) -> None:
+        self._spec = spec
+
+    def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
+        if (duration_s := len(prompt.mel) * self._spec.mel.frame_shift_s) > MAX_PROMPT_S:
+            raise UserError(
+                f"{name} has {duration_s:.1f} s of speech, and a prompt may have {MAX_PROMPT_S:g} s: "
+                "cut it and its transcript at the same word"
+            )
+        return prompt
+
+    def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
+        if prompt is None:
+            raise UserError("this model needs a voice to follow: give --prompt-audio and --prompt-text")
+        # Very short texts need more frames per byte. hypot gives a minimum length without a jump.
+        return prompt.frames_per_byte * math.hypot(len(chunk.encode()), _SHORT_TEXT_BYTES)
+
+    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
+        assert prompt
+        tokens = self._spec.tokenizer.split(chunk).tokens
+        _check_room(tokens, num_frames)
+        gap = [] if tokens[0] == SPACE or SPACE not in self._spec.tokenizer.vocabulary else [SPACE]
+        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *gap, *tokens]), num_frames)
+
+
+class AlignedTiming:
+    """Force-aligns the prompt, and predicts the durations of the new text, scaled to the prompt's tempo."""
+
+    cross_fade_s = 0.01  # each chunk starts and ends in its own predicted silence
+
+    def __init__(self, spec: F5Spec) -> None:
+        assert spec.aligner
+        aligner = AlignerSpec.of(spec.aligner)
+        self._hop, self._max_frames = spec.mel.hop_length, int(MAX_PROMPT_S / spec.mel.frame_shift_s)
+        self._spec, self._tokenizer = spec, aligner.tokenizer
+        self._aligner = Aligner(aligner.arch, aligner.tokenizer.vocabulary.tokens).eval()
+        load_weights(self._aligner, spec.aligner.weights, spec.aligner.source)
+
+    def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
+        text = with_silence(prompt.text)
+        alignment = self._aligner.align(prompt.mel[None], torch.tensor([len(prompt.mel)]), *self._inputs(text))
+        durations = alignment.durations[0]
+        spoken = torch.tensor([token != SPACE for token in text.tokens])  # pauses say little about the tempo
+        tempo = float((durations[spoken].sum() / self._predict(text)[spoken].sum()).clamp(*_TEMPO_RANGE))
+        prompt = replace(prompt, text=text, durations=durations, tempo=tempo)
+        return prompt if len(prompt.mel) <= self._max_frames else self._shortened(prompt, durations, name)
+
+    def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
+        return float(self._predict(self._split(chunk)).sum()) * (prompt.tempo if prompt else 1)
+
+    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
+        text = self._split(chunk)
+        _check_room(text.tokens, num_frames)
+        durations = whole_frames(self._predict(text), num_frames, minimum=1)
+        bounds = F.pad(durations.cumsum(dim=0), (1, 0)).tolist()
+        words = tuple((word.text, bounds[word.start], bounds[word.end]) for word in text.words)
+        if prompt is None:
+            return ChunkPlan(_ids(self._spec, text.tokens), num_frames, durations, words)
+        assert prompt.durations is not None
+        # One space stands for both the prompt's closing silence and the text's opening one.
+        joined = torch.cat([prompt.durations[:-1], prompt.durations[-1:] + durations[:1], durations[1:]])
+        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words)
+
+    def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
+        """Truncates a long prompt's audio and transcript after the same word.
+
+        It prefers the longest pause in the second half of the allowed length.
+        """
+        tokens, words = prompt.text.tokens, prompt.text.words
+        ends = durations.cumsum(dim=0).tolist()
+        fitting = [index for index, word in enumerate(words[:-1]) if ends[word.end - 1] < self._max_frames]
+        if not fitting:
+            raise UserError(f"no word of {name} ends within {MAX_PROMPT_S:g} s: does the transcript fit it?")
+
+        def pause(index: int) -> int:
+            return ends[words[index + 1].start - 1] - ends[words[index].end - 1]
+
+        last = max(fitting, key=lambda i: (ends[words[i].end - 1] > self._max_frames / 2, pause(i), i))
+        count, frames = words[last].end, ends[words[last].end - 1]
+        silence = max(1, min(pause(last), self._max_frames - frames))
+        return replace(
+            prompt,
+            audio=prompt.audio[: (frames + silence) * self._hop],
+            mel=prompt.mel[: frames + silence],
+            text=Tokenized([*tokens[:count], SPACE], words[: last + 1]),
+            durations=F.pad(durations[:count], (0, 1), value=silence),
+        )
+
+    def _split(self, chunk: str) -> Tokenized:
+        return with_silence(self._tokenizer.split(chunk))
+
+    def _inputs(self, text: Tokenized) -> tuple[Tensor, Tensor]:
+        return torch.tensor([self._tokenizer.vocabulary.ids(text.tokens)]), torch.tensor([len(text.tokens)])
+
+    def _predict(self, text: Tokenized) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return self._aligner.log_durations(*self._inputs(text))[0].exp().clamp(min=1)
+
+
+def whole_frames(shares: Tensor, total: int, minimum: int = 0) -> Tensor:
+    """Splits `total` frames into integers of at least `minimum`, roughly in proportion to `shares`."""
+    extra = (shares.double() * total / shares.sum() - minimum).clamp(min=1e-9)
+    bounds = (extra.cumsum(dim=0) / extra.sum() * (total - minimum * len(shares))).round().long()
+    return F.pad(bounds, (1, 0)).diff() + minimum
+
+
+def _ids(spec: F5Spec, tokens: list[str]) -> Tensor:
+    return torch.tensor(spec.tokenizer.vocabulary.ids(tokens))
+
+
+def _check_room(tokens: list[str], num_frames: int) -> None:
+    if num_frames < len(tokens):
+        raise UserError(f"{len(tokens)} tokens do not fit in {num_frames} frames: raise --duration, or lower --speed")
