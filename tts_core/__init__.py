@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 __all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 
 
-def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto") -> "Voice":
+def load(
+    bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto", compile: bool | None = None
+) -> "Voice":
     """Loads a model bundle from a folder or a Hugging Face Hub name.
 
-    `vocoder` overrides the bundle's default vocoder.
+    `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name: by default, it is on for a GPU.
     """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.base.devices import pick_device
@@ -28,7 +30,7 @@ def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str =
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
     share_cores()
-    config = SpeakConfig(vocoder=str(vocoder) if vocoder else None)
+    config = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile)
     return Voice(load_synthesizer(bundle, config, pick_device(device), resumable=False))
 
 

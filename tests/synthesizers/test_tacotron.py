@@ -142,6 +142,11 @@ def test_compiling_waits_until_the_job_is_long(monkeypatch):
             assert is_compiled(synthesizer.model.decoder) == compiled
 
 
+def test_python_can_ask_for_compiling(bundle):
+    models = [tts_core.load(bundle, device="cpu", compile=flag)._synthesizer.model for flag in (None, True)]
+    assert [model.tuned is not None for model in models] == [False, True]
+
+
 def test_from_python(bundle):
     voice = tts_core.load(bundle)
     assert voice.synthesize("abc", speaker="bob", stop_threshold=0.01).arrays["mel"].shape == (1, 100)
