@@ -92,7 +92,8 @@ def test_parts_are_chosen_by_name_or_prefix():
     def chosen(*words):
         return [part.name for part in select(benchmark.parts(Flags(Path())), words)]
 
-    assert chosen("bench-lm", "bench-f5-sampling-1") == ["bench-f5-sampling-1", *chosen()[6:8]]
+    in_their_own_order = ["bench-f5-sampling-1", "bench-lm-decoding-1", "bench-lm-decoding-16"]
+    assert chosen("bench-lm", "bench-f5-sampling-1") == in_their_own_order
     with pytest.raises(UserError, match=r"no part starts with lm: .* bench-lm-decoding-1,"):
         chosen("lm")
 
