@@ -102,6 +102,8 @@ def test_stopped_tests_go_on_with_those_that_are_left(tmp_path):
     (tmp_path / "test_some.py").write_text(
         "import os, pathlib, signal, time\n"
         "here = pathlib.Path(__file__).parent\n"
+        "def test_wrong():\n"
+        "    raise ValueError('the cause')\n"
         "def test_a():\n"
         "    (here / 'once').mkdir()\n"
         "def test_a_slow_one():\n"
@@ -109,16 +111,15 @@ def test_stopped_tests_go_on_with_those_that_are_left(tmp_path):
         "        (here / 'began').touch()\n"
         f"        os.kill({os.getpid()}, signal.SIGINT)\n"
         "        time.sleep(999)\n"
-        "def test_wrong():\n"
-        "    assert False\n"
     )
     parts = [Part("tests", partial(testing.run_pytest, [str(tmp_path / "test_some.py")]))]
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path, parts)
     assert statuses(tmp_path, ["tests"]) == ["stopped"]
+    assert "ValueError: the cause" in (tmp_path / "logs/tests.log").read_text()
     assert run(tmp_path, parts) == 1
     record = Records(tmp_path, "cuda")["tests"]
-    assert list(record.figures["outcomes"].values()) == ["passed", "passed", "failed"]
+    assert list(record.figures["outcomes"].values()) == ["failed", "passed", "passed"]
     assert "1 of 3 tests" in record.note
 
 

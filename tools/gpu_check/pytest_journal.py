@@ -26,6 +26,8 @@ class _Journal:
         self._path = path
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:  # pytest says why only at the end, which a stopped run never reaches
+            print(f"\n{report.longreprtext}", flush=True)
         if report.when == "call" or not report.passed:
             with self._path.open("a", encoding="utf-8") as file:
                 print(json.dumps([report.nodeid, report.outcome]), file=file)
