@@ -20,9 +20,11 @@ from tts_core.tasks.flags import CodecFlags, F5Flags, LmFlags, TacotronFlags, Vo
 from tts_core.tasks.speech_lm.config import LmConfig
 from tts_core.tasks.tacotron.config import TacotronConfig
 from tts_core.tasks.vocoder.config import VocoderConfig
+from tts_core.tasks.voice_plans import VOICE_DEFAULTS, VoiceFlags, voice_defaults_for
 from tts_core.train.config import OptimConfig, TrainConfig
 
 __all__ = [
+    "VOICE_DEFAULTS",
     "AdversarialConfig",
     "CodecArchitecture",
     "CodecConfig",
@@ -48,9 +50,11 @@ __all__ = [
     "TrainConfig",
     "VocoderConfig",
     "VocoderFlags",
+    "VoiceFlags",
     "parse_flags",
     "run_inference",
     "run_training",
+    "voice_defaults_for",
 ]
 
 

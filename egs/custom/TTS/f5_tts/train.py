@@ -1,65 +1,6 @@
 """Train F5 on your own recordings. The defaults depend on the hours of speech, the device and any pretrained model."""
 
-import math
-from dataclasses import dataclass, replace
-from pathlib import Path
-
-from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, Size, TrainConfig, parse_flags, run_training
-
-
-@dataclass(frozen=True, kw_only=True)
-class Flags(F5Flags):
-    """Train F5 on your own recordings. The defaults of --size, --crop-duration, --max-duration,
-    --filter-max-duration, --num-workers, --base-lr, --warmup-steps, --max-steps and the saves are not those shown here,
-    but follow the data and the device: see train.py."""
-
-
-COMMON = Flags(
-    model=F5Config(conditioning="aligned"),
-    data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
-    optim=OptimConfig(betas=(0.9, 0.95)),
-    train=TrainConfig(
-        max_steps=3000,
-        keep_last_k=6,
-        keep_last_epochs=6,
-        average_period=10,
-        log_interval=100,
-        valid_interval=1000,
-        sample_interval=1000,
-    ),
-)
-
-# Each row: the maximum hours of speech, model size, seconds per crop, seconds per batch, learning rate and updates.
-Plan = tuple[float, Size, float, float, float, int]
-ON_CPU: list[Plan] = [(0.5, "tiny", 2.5, 21, 3e-3, 3000), (math.inf, "mini", 2.5, 21, 3e-3, 5000)]
-ON_GPU: list[Plan] = [
-    (0.5, "mini", 5, 100, 2e-3, 3000),
-    (20, "medium", 5, 200, 1e-3, 10_000),
-    (math.inf, "small", 10, 400, 3e-4, 100_000),
-]
-
-
-def defaults_for(flags: Flags) -> Flags:
-    hours = sum(cut.duration for cut in flags.data.cuts("train")) / 3600
-    on_gpu = flags.launch.on_gpu
-    _, size, crop_s, batch_s, lr, steps = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
-    conditioning = flags.model.conditioning
-    if arch := flags.model.pretrained_architecture():
-        # A high learning rate would erase much of what a large model has learned. F5-TTS fine-tunes at 1e-5.
-        conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
-        steps = min(steps, 3000)
-    data = replace(COMMON.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
-    if conditioning == "padded":  # a padded model trains on whole recordings
-        data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)
-    epochs_a_save = math.ceil(50 * batch_s / max(hours * 3600, 1))  # so that saves are 50 updates apart, or more
-    return replace(
-        COMMON,
-        model=replace(COMMON.model, size=size, crop_duration=crop_s),
-        data=data,
-        optim=replace(COMMON.optim, base_lr=lr, warmup_steps=steps // 50),
-        train=replace(COMMON.train, max_steps=steps, save_every_n=steps // 25, save_every_n_epochs=epochs_a_save),
-    )
-
+from tts_core.recipe import VOICE_DEFAULTS, VoiceFlags, parse_flags, run_training, voice_defaults_for
 
 if __name__ == "__main__":
-    run_training(parse_flags(Flags, COMMON, adapt=defaults_for))
+    run_training(parse_flags(VoiceFlags, VOICE_DEFAULTS, adapt=voice_defaults_for))

@@ -1,0 +1,66 @@
+"""The model size and the schedule that suit an amount of speech. The custom and asterisk_en recipes share them."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tts_core.data.config import DataConfig
+from tts_core.tasks.f5.config import F5Config, Size
+from tts_core.tasks.flags import F5Flags
+from tts_core.train.config import OptimConfig, TrainConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class VoiceFlags(F5Flags):
+    """Train F5 on a corpus of any size. The defaults of --size, --crop-duration, --max-duration,
+    --filter-max-duration, --num-workers, --base-lr, --warmup-steps, --max-steps and the saves are not those shown here,
+    but follow the data and the device: see docs/your-own-voice.md."""
+
+
+VOICE_DEFAULTS = VoiceFlags(
+    model=F5Config(conditioning="aligned"),
+    data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
+    optim=OptimConfig(betas=(0.9, 0.95)),
+    train=TrainConfig(
+        max_steps=3000,
+        keep_last_k=6,
+        keep_last_epochs=6,
+        average_period=10,
+        log_interval=100,
+        valid_interval=1000,
+        sample_interval=1000,
+    ),
+)
+
+# Each row: the maximum hours of speech, model size, seconds per crop, seconds per batch, learning rate and updates.
+Plan = tuple[float, Size, float, float, float, int]
+ON_CPU: list[Plan] = [(0.5, "tiny", 2.5, 21, 3e-3, 3000), (math.inf, "mini", 2.5, 21, 3e-3, 5000)]
+ON_GPU: list[Plan] = [
+    (0.5, "mini", 5, 100, 2e-3, 3000),
+    (20, "medium", 5, 200, 1e-3, 10_000),
+    (math.inf, "small", 10, 400, 3e-4, 100_000),
+]
+
+
+def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
+    hours = sum(cut.duration for cut in flags.data.cuts("train")) / 3600
+    on_gpu = flags.launch.on_gpu
+    _, size, crop_s, batch_s, lr, steps = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
+    conditioning = flags.model.conditioning
+    if arch := flags.model.pretrained_architecture():
+        # A high learning rate would erase much of what a large model has learned. F5-TTS fine-tunes at 1e-5.
+        conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
+        steps = min(steps, 3000)
+    data = replace(VOICE_DEFAULTS.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
+    if conditioning == "padded":  # a padded model trains on whole recordings
+        data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)
+    epochs_a_save = math.ceil(50 * batch_s / max(hours * 3600, 1))  # so that saves are 50 updates apart, or more
+    return replace(
+        VOICE_DEFAULTS,
+        model=replace(VOICE_DEFAULTS.model, size=size, crop_duration=crop_s),
+        data=data,
+        optim=replace(VOICE_DEFAULTS.optim, base_lr=lr, warmup_steps=steps // 50),
+        train=replace(
+            VOICE_DEFAULTS.train, max_steps=steps, save_every_n=steps // 25, save_every_n_epochs=epochs_a_save
+        ),
+    )
