@@ -54,7 +54,7 @@ def _lm(inputs, exp_dir, *args):
 
 
 def _tacotron(inputs, exp_dir, *args):
-    own = ("--reduction-factor", 24, "--final-reduction-factor", 16, "--reduction-steps", 2)  # so few decoder steps
+    own = ("--reduction-factor", 16, "--final-reduction-factor", 12, "--reduction-steps", 2)  # so few decoder steps
     return tacotron_flags(inputs.tones / "fbank", exp_dir, *own, *args)
 
 
