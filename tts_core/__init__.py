@@ -47,7 +47,7 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
 def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
     """Loads a vocoder as a module on the CPU.
 
-    `name` is `griffin-lim`, a folder or a Hugging Face Hub name. A vocoder that was trained on mel settings other than
+    `name` is `mel-fit`, `griffin-lim`, a folder or a hub name. A vocoder that was trained on mel settings other than
     `mel` raises a UserError.
     """
     from tts_core.audio.config import mel_named

@@ -29,6 +29,9 @@ class Flags:
     """The LM's tokenizer, if that is not in its folder."""
     flow: str | None = None
     """The flow model to join to --llm: the bundle of an F5 model trained on the LM's semantic tokens."""
+    corpus_vocoder: str | None = None
+    """The output of tts-core train-vocoder, to store in the bundle in place of mel-fit. A run that names any other
+    vocoder keeps that."""
 
 
 def run(flags: Flags) -> None:
@@ -44,9 +47,25 @@ def run(flags: Flags) -> None:
     else:
         bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
     bundle = with_semantic_tokenizer(bundle)
+    if flags.corpus_vocoder:
+        bundle = _with_vocoder(bundle, flags.corpus_vocoder)
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")
+
+
+def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
+    from tts_core.audio.config import MelConfig
+    from tts_core.pretrained.vocoders import checked_for, read_vocoder
+    from tts_core.specs.vocoder import MEL_FIT, with_own_vocoder
+
+    config = bundle.blueprint.config
+    if "vocoder" not in config:
+        raise UserError(f"{bundle.source} does not speak through a vocoder: leave out --corpus-vocoder")
+    if config["vocoder"] != MEL_FIT:
+        print(f"The run names the vocoder {config['vocoder']}, so {name} is left out")
+        return bundle
+    return with_own_vocoder(bundle, checked_for(MelConfig(**config["mel"]), read_vocoder(name)))
 
 
 def _joined(flags: Flags) -> "Bundle":

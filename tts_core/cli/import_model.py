@@ -20,7 +20,7 @@ class Flags:
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
-    """The bundle's default vocoder: griffin-lim, a folder or a hub name. By default, Vocos or BigVGAN v2, whichever
+    """The bundle's default vocoder: mel-fit, a folder or a hub name. By default, Vocos or BigVGAN v2, whichever
     matches the model's mel settings."""
     prompt_audio: Path | None = None
     """A recording to store in the bundle as the default prompt, for requests that have none."""

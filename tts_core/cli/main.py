@@ -26,6 +26,7 @@ COMMANDS = {
     "features": "compute and store mel spectrograms",
     "vocabulary": "choose a text front end, and build its vocabulary",
     "align": "train the aligner, find token durations, and list suspect transcripts",
+    "train-vocoder": "train a small vocoder on a corpus, in minutes",
     "teacher-features": "extract or attach the features that SpeechTokenizer distils",
     "kmeans-tokenizer": "cluster a speech encoder's features into semantic tokens",
     "semantic-tokens": "extract semantic tokens for cuts",

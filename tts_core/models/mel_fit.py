@@ -1,18 +1,19 @@
 """A vocoder with no weights, which adjusts a buzz at the mel's pitch until it has that mel."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
-from tts_core.audio.mel import mel_filters, mel_window
+from tts_core.models.bands import Bands
 from tts_core.models.mel_pitch import MelPitch, bin_frequencies
 
-_ITERATIONS = 6
+_ITERATIONS = 16
 _MOMENTUM = 0.9
-_MAX_LOG_MEL = 12.0  # far above a full-scale signal; keeps exp() finite for a model that has not learned yet
+MAX_LOG_MEL = 12.0  # far above a full-scale signal; keeps exp() finite for a model that has not learned yet
 
 _VOICED_MATCH, _VOICING_SLOPE = 0.43, 20.0
 _BREATH = 0.05  # the ratio of noise to pulses at the lowest frequencies of a voiced frame
@@ -31,10 +32,6 @@ class MelFit(nn.Module):
     Griffin-Lim instead resets the magnitudes to the mel's pseudo-inverse, which wipes out the harmonics.
     """
 
-    filters: Tensor
-    spread: Tensor
-    window: Tensor
-    dual_window: Tensor
     noise: Tensor
     pulse_share: Tensor
     tilt: Tensor
@@ -42,80 +39,76 @@ class MelFit(nn.Module):
 
     def __init__(self, mel: MelConfig) -> None:
         super().__init__()
-        self.mel, self.pitch = mel, MelPitch(mel)
-        self._overlap = math.ceil(mel.n_fft / mel.hop_length) - 1
-        reach = (_ITERATIONS + 3) * self._overlap + _BLOCK_FRAMES
-        self.context_frames = _NOISE_FRAMES * math.ceil(reach / _NOISE_FRAMES)
-        filters, window, hop = mel_filters(mel, torch.device("cpu")), mel_window(mel), mel.hop_length
-        overlapped = F.pad(window.square(), (0, -mel.n_fft % hop)).view(-1, hop).sum(dim=0)
-        hz, spread = bin_frequencies(mel), F.normalize(filters, p=1, dim=1).T.contiguous()
+        self.mel, self.pitch, self.bands = mel, MelPitch(mel), Bands(mel)
+        self.context_frames = chunk_context((_ITERATIONS + 3) * self.bands.overlap)
+        hz = bin_frequencies(mel)
         noise_ratio = _BREATH + (hz / _BREATHY_HZ).square()
         buffers = {
-            "filters": filters,
-            "spread": spread,
-            "window": window,
-            "dual_window": window / overlapped.repeat(self._overlap + 1)[: mel.n_fft],
-            "noise": torch.randn(_NOISE_FRAMES * hop, generator=torch.Generator().manual_seed(0)),
+            "noise": torch.randn(_NOISE_FRAMES * mel.hop_length, generator=torch.Generator().manual_seed(0)),
             "pulse_share": (1 + noise_ratio.square()).rsqrt(),
             # The voice's fall of 6 dB an octave comes from the glottis, which does not have minimum phase.
-            "tilt": (hz @ F.normalize(filters, p=1, dim=0) / _GLOTTIS_HZ).square().log1p() / 2,
-            "to_phase": _minimum_phase(spread, mel),
+            "tilt": (hz @ F.normalize(self.bands.filters, p=1, dim=0) / _GLOTTIS_HZ).square().log1p() / 2,
+            "to_phase": _minimum_phase(self.bands.spread, mel),
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """[batch, mels, frames] to [batch, 1, frames * hop], as BigVGAN does."""
-        n_fft, hop = self.mel.n_fft, self.mel.hop_length
-        # With the extra frames, as many windows cover the first and last samples as any other.
-        padded = F.pad(mel, (self._overlap, self._overlap), mode="replicate").clamp(max=_MAX_LOG_MEL).mT
-        wanted = padded.exp()
-        audio = previous = self._fit(self._source(padded), wanted)
-        for _ in range(_ITERATIONS):
-            audio, previous = self._fit(self._stft(audio + _MOMENTUM * (audio - previous)), wanted), audio
-        start = self._overlap * hop + (n_fft if self.mel.centered else n_fft - hop) // 2
-        return audio[:, None, start : start + mel.shape[-1] * hop]
+        """Maps `mel` [batch, mels, frames] to audio [batch, 1, frames * hop]."""
+        padded = self.padded(mel)
+        pitch_hz, match = self.pitch(self.bands.level(padded))
+        return self.render(padded, pitch_hz, (_VOICING_SLOPE * (match - _VOICED_MATCH)).sigmoid(), _ITERATIONS)
 
-    def _source(self, mel: Tensor) -> Tensor:
-        """A flat spectrum [batch, frames, frequencies] of pulses where `mel` is voiced, and of noise elsewhere."""
+    def padded(self, mel: Tensor) -> Tensor:
+        """Returns [batch, frames, mels], with extra frames so that as many windows cover the ends as the middle."""
+        return F.pad(mel, (self.bands.overlap, self.bands.overlap), mode="replicate").clamp(max=MAX_LOG_MEL).mT
+
+    def render(
+        self,
+        padded: Tensor,
+        pitch_hz: Tensor,
+        voicing: Tensor,
+        iterations: int,
+        correct: Callable[[Tensor], Tensor] = lambda audio: audio,
+    ) -> Tensor:
+        """Returns the audio of the mel that `padded` was made from. `pitch_hz` and `voicing` are [batch, frames].
+
+        `correct` may change the waveform before each iteration.
+        """
+        bands, wanted, n_fft, hop = self.bands, padded.exp(), self.mel.n_fft, self.mel.hop_length
+        audio = previous = bands.fit(self._source(padded, pitch_hz, voicing), wanted)
+        for _ in range(iterations):
+            ahead = correct(audio + _MOMENTUM * (audio - previous))
+            audio, previous = bands.fit(bands.stft(ahead), wanted), audio
+        start = bands.overlap * hop + (n_fft if self.mel.centered else n_fft - hop) // 2
+        return audio[:, None, start : start + (padded.shape[1] - 2 * bands.overlap) * hop]
+
+    def _source(self, mel: Tensor, pitch_hz: Tensor, voicing: Tensor) -> Tensor:
+        """Returns a flat spectrum [batch, frames, frequencies] of pulses where voiced, and of noise elsewhere."""
         length = (mel.shape[1] - 1) * self.mel.hop_length + self.mel.n_fft
-        level = mel - self.filters.sum(dim=0).log()
-        pitch_hz, match = self.pitch(level)
         pulses = _pulse_train(pitch_hz, self.mel)[:, :length]
         noise = self.noise.repeat(length // len(self.noise) + 1)[:length]
-        share = (_VOICING_SLOPE * (match[..., None] - _VOICED_MATCH)).sigmoid() * self.pulse_share
-        mixed = share * self._stft(pulses) + (1 - share.square()).sqrt() * self._stft(noise)
+        share = voicing[..., None] * self.pulse_share
+        mixed = share * self.bands.stft(pulses) + (1 - share.square()).sqrt() * self.bands.stft(noise)
         # With the vocal tract's phase, each pulse rings and decays. Without it, the peaks would be a third higher.
-        phase = (level + self.tilt) @ self.to_phase
+        phase = (self.bands.level(mel) + self.tilt) @ self.to_phase
         return mixed * torch.complex(phase.cos(), phase.sin())
 
-    def _fit(self, spectrum: Tensor, wanted: Tensor) -> Tensor:
-        """The waveform that comes closest to `spectrum` once that has been scaled to the `wanted` linear mel."""
-        magnitude = (spectrum.real.square() + spectrum.imag.square()).sqrt()  # three times as fast as abs()
-        return self._inverse_stft(spectrum * ((wanted / (magnitude @ self.filters + 1e-8)) @ self.spread))
 
-    def _stft(self, audio: Tensor) -> Tensor:
-        return torch.fft.rfft(audio.unfold(-1, self.mel.n_fft, self.mel.hop_length) * self.window)
-
-    def _inverse_stft(self, spectrum: Tensor) -> Tensor:
-        """torch.istft would wait for the GPU at each call, to check its window."""
-        (batch, count, _), n_fft, hop = spectrum.shape, self.mel.n_fft, self.mel.hop_length
-        frames = torch.fft.irfft(spectrum, n_fft) * self.dual_window
-        audio = frames.new_zeros(batch, count + self._overlap, hop)
-        for number, part in enumerate(frames.split(hop, dim=-1)):
-            audio[:, number : number + count, : part.shape[-1]].add_(part)
-        return audio.flatten(1)[:, : (count - 1) * hop + n_fft]
+def chunk_context(reach_frames: int) -> int:
+    """Returns the context that chunks need to join exactly, given the reach of everything but the pulses' phase."""
+    return _NOISE_FRAMES * math.ceil((reach_frames + _BLOCK_FRAMES) / _NOISE_FRAMES)
 
 
 def _minimum_phase(spread: Tensor, mel: MelConfig) -> Tensor:
-    """[mels, frequencies]: the linear map from log magnitudes to the phase of a causal filter with their envelope."""
+    """Returns the matrix [mels, frequencies] that maps log magnitudes to the minimum phase of their envelope."""
     cepstrum = torch.fft.irfft(F.pad(spread[:, 1:-1], (1, 1), mode="replicate"))  # no filter covers the two ends
     time = torch.arange(mel.n_fft) / (_ENVELOPE_S * mel.sample_rate)
     return torch.fft.rfft(2 * cepstrum * (torch.pi / 2 * time).cos() * (time < 1)).imag.contiguous()
 
 
 def _pulse_train(pitch_hz: Tensor, mel: MelConfig) -> Tensor:
-    """Band-limited pulses with a power near 1, [batch, samples], from the start of the first frame to past the last.
+    """Returns band-limited pulses [batch, samples] with a power near 1, from the first frame's start to past the end.
 
     Each block is retuned by less than 1 Hz to hold a whole number of periods, so its phase depends on no other block.
     """

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import mel_filters
 
+# Trained vocoders build on the combs and have an output for each, so a change to them would spoil stored weights.
 _LOWEST_HZ, _HIGHEST_HZ = 55.0, 700.0
 _STEPS_AN_OCTAVE = 96
 _VALLEY = 0.04  # a comb's level between its harmonics
@@ -38,18 +39,26 @@ class MelPitch(nn.Module):
         self.register_buffer("log_hz", log_hz, persistent=False)
 
     def forward(self, level: Tensor) -> tuple[Tensor, Tensor]:
-        """The pitch in Hz and how well it matches, up to 1, both [batch, frames]. Unvoiced frames match poorly.
+        """Returns the pitch in Hz and how well it matches, up to 1, both [batch, frames].
 
-        `level` [batch, frames, mels] is the log mel as it would be if each filter's weights summed to 1.
+        `level` [batch, frames, mels] is the result of `Bands.level`. Unvoiced frames match poorly.
         """
-        ripple = level @ self.ripple
-        match = (ripple / (ripple.norm(dim=-1, keepdim=True) + _FLAT_RIPPLE)) @ self.combs.T
+        match = self.match(level)
         # Neighbouring frames vote on the rough pitch, which prevents most octave errors. Each then refines its own.
         votes = F.max_pool1d(match, 2 * _GLIDE_STEPS + 1, 1, _GLIDE_STEPS).clamp(min=0).square()
-        rough = _smooth(_smooth(votes)).argmax(dim=-1, keepdim=True)
-        steps = torch.arange(len(self.log_hz), device=level.device)
-        match = match.masked_fill((steps - rough).abs() > _SEARCH_STEPS, -1)
-        return ((_SHARPNESS * match).softmax(dim=-1) @ self.log_hz).exp(), _smooth(match.amax(dim=-1))
+        pitch_hz, best = self.refine(_SHARPNESS * match, smooth(smooth(votes)))
+        return pitch_hz, smooth(best) / _SHARPNESS
+
+    def match(self, level: Tensor) -> Tensor:
+        """Returns each frame's correlation with each comb, [batch, frames, pitches]."""
+        ripple = level @ self.ripple
+        return (ripple / (ripple.norm(dim=-1, keepdim=True) + _FLAT_RIPPLE)) @ self.combs.T
+
+    def refine(self, logits: Tensor, votes: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the expected pitch in Hz and the highest logit, among the pitches near the one with most votes."""
+        steps = torch.arange(len(self.log_hz), device=logits.device)
+        logits = logits.masked_fill((steps - votes.argmax(dim=-1, keepdim=True)).abs() > _SEARCH_STEPS, -torch.inf)
+        return (logits.softmax(dim=-1) @ self.log_hz).exp(), logits.amax(dim=-1)
 
 
 def bin_frequencies(mel: MelConfig) -> Tensor:
@@ -57,14 +66,14 @@ def bin_frequencies(mel: MelConfig) -> Tensor:
 
 
 def _harmonics(pitch_hz: Tensor, mel: MelConfig) -> Tensor:
-    """[pitches, frequencies]: the magnitudes of equal harmonics under a Hann window, from the two nearest to a bin."""
+    """Returns the magnitudes [pitches, frequencies] of equal harmonics under a Hann window, two for each bin."""
     hz, pitch_hz = bin_frequencies(mel), pitch_hz[:, None]
     below = (hz / pitch_hz).floor().clamp(min=1) * pitch_hz
     offset = (torch.stack([below, below + pitch_hz]) - hz) * (mel.win_length or mel.n_fft) / mel.sample_rate
     return (offset.sinc() + (offset - 1).sinc() / 2 + (offset + 1).sinc() / 2).abs().sum(dim=0)
 
 
-def _smooth(x: Tensor) -> Tensor:
-    """Over the three nearest frames of [batch, frames, ...]."""
+def smooth(x: Tensor) -> Tensor:
+    """Averages over the three nearest frames of [batch, frames, ...]."""
     padded = torch.cat([x[:, :1], x, x[:, -1:]], dim=1)
     return (padded[:, :-2] + 2 * x + padded[:, 2:]) / 4

@@ -12,7 +12,7 @@ from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
 from tts_core.models.mel_fit import MelFit
 
-CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
+CHUNK_FRAMES = 2048  # a multiple of the period of the weightless vocoders' starting noise
 _CHUNKS_TO_REPAY_COMPILING = 1000
 
 

@@ -31,7 +31,7 @@ class VocosArchitecture:
 class Vocos(nn.Module):
     def __init__(self, arch: VocosArchitecture, mel: MelConfig) -> None:
         super().__init__()
-        self.backbone = _Backbone(arch, mel.num_mels)
+        self.backbone = Backbone(arch, mel.num_mels)
         self.head = _Head(arch.dim, mel)
 
     def forward(self, mel: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ class Vocos(nn.Module):
         return [weight for weight in self.backbone.convnext.parameters() if weight.ndim == 2]
 
 
-class _Backbone(nn.Module):
+class Backbone(nn.Module):
     def __init__(self, arch: VocosArchitecture, num_mels: int) -> None:
         super().__init__()
         self.embed = nn.Conv1d(num_mels, arch.dim, _KERNEL)

@@ -1,4 +1,4 @@
-"""Vocoders by name: Griffin-Lim, a bundle of ours, or a published Vocos or BigVGAN."""
+"""Vocoders by name: mel fitting, Griffin-Lim, a bundle of ours, or a published Vocos or BigVGAN."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,28 +11,34 @@ from tts_core.base.hub import find_folder
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, read_bundle
 from tts_core.models.vocoder import Vocoder
 from tts_core.pretrained.published_vocoders import BIGVGAN_FILES, VOCOS_FILES, read_bigvgan, read_vocos
-from tts_core.specs.vocoder import GRIFFIN_LIM, StoredVocoder
+from tts_core.specs.vocoder import GRIFFIN_LIM, MEL_FIT, StoredVocoder
 
 VOCOS_24KHZ = "charactr/vocos-mel-24khz"
 BIGVGAN_V2 = "nvidia/bigvgan_v2_24khz_100band_256x"
 
 
 def published_vocoder_for(mel: MelConfig) -> str:
-    """Returns the name of the vocoder that F5-TTS uses with these mel settings, or Griffin-Lim if there is none."""
-    return {MELS["vocos"]: VOCOS_24KHZ, MELS["bigvgan"]: BIGVGAN_V2}.get(mel, GRIFFIN_LIM)
+    """Returns the name of the vocoder that F5-TTS uses with these mel settings, or `mel-fit` if there is none."""
+    return {MELS["vocos"]: VOCOS_24KHZ, MELS["bigvgan"]: BIGVGAN_V2}.get(mel, MEL_FIT)
 
 
 def load_vocoder(name: str, mel: MelConfig) -> Vocoder:
-    """Loads `griffin-lim`, or a vocoder by folder or hub name. Raises a UserError unless it was trained on `mel`."""
+    """Loads `mel-fit`, `griffin-lim`, or a vocoder by folder or hub name, which must have been trained on `mel`."""
+    if name == MEL_FIT:
+        return Vocoder.mel_fit(mel)
     if name == GRIFFIN_LIM:
         return Vocoder.griffin_lim(mel)
-    stored = read_vocoder(name)
+    return vocoder_for_inference(checked_for(mel, read_vocoder(name)))
+
+
+def checked_for(mel: MelConfig, stored: StoredVocoder) -> StoredVocoder:
+    """Returns `stored`, or raises a UserError unless it was trained on `mel`."""
     if replace(stored.spec.mel, name=mel.name) != mel:
         raise UserError(
-            f"{name} takes {_describe(stored.spec.mel)} and the model makes {_describe(mel)}, which would give noise: "
-            f"use another --vocoder, such as {GRIFFIN_LIM}"
+            f"{stored.source} takes {_describe(stored.spec.mel)} and the model makes {_describe(mel)}, "
+            f"which would give noise: use another --vocoder, such as {MEL_FIT}"
         )
-    return vocoder_for_inference(stored)
+    return stored
 
 
 def vocoder_to_record(name: str, mel: MelConfig) -> str:
@@ -47,7 +53,7 @@ def read_vocoder(name: str | Path) -> StoredVocoder:
     if Path(name).is_file():
         raise UserError(f"{name} is a file: give the vocoder's folder, or for a checkpoint of ours, its export")
     if not Path(name).is_dir() and "/" not in str(name):
-        raise UserError(f"{name} is not a folder: give one, or {GRIFFIN_LIM}, {VOCOS_24KHZ} or {BIGVGAN_V2}")
+        raise UserError(f"{name} is not a folder: give one, or {MEL_FIT}, {GRIFFIN_LIM}, {VOCOS_24KHZ} or {BIGVGAN_V2}")
     if published := read_published_vocoder(name):
         return published
     folder = find_folder(name, [CONFIG, WEIGHTS])

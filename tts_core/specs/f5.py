@@ -13,7 +13,7 @@ from tts_core.models.aligner import AlignerArchitecture
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
-from tts_core.specs.vocoder import GRIFFIN_LIM
+from tts_core.specs.vocoder import MEL_FIT, inherited_vocoder
 from tts_core.text.tokenizer import Tokenizer
 
 TOKEN_F5 = "token_f5"
@@ -41,7 +41,7 @@ class BaseF5Spec(ABC):
     arch: F5Architecture
     mel: MelConfig
     _: KW_ONLY
-    vocoder: str = GRIFFIN_LIM
+    vocoder: str = MEL_FIT
     prompt_rms: float = 0.1
     """The RMS level of the training speech. Prompts are scaled to it."""
     default_prompt: StoredPrompt | None = None
@@ -194,7 +194,7 @@ def _shared_fields(bundle: Bundle) -> dict[str, Any]:
     return {
         "arch": F5Architecture(**config["architecture"], variant=config["variant"]),
         "mel": MelConfig(**config["mel"]),
-        "vocoder": config["vocoder"],
+        "vocoder": inherited_vocoder(bundle),
         "prompt_rms": config["prompt_rms"],
         "default_prompt": prompt,
     }

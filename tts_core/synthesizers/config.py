@@ -15,7 +15,7 @@ class SpeakConfig:
     speed: float = 1.0
     """The speaking rate of the generated speech, as a factor. A given duration overrides it."""
     vocoder: str | None = None
-    """The vocoder: griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
+    """The vocoder: mel-fit, griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
     default_prompt: bool = True
     """Use the bundle's prompt for requests that have none. With no prompt at all, an aligned model samples a voice."""
     num_layers: int | None = None

@@ -18,6 +18,7 @@ from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
 from tts_core.specs.tacotron import TacotronSpec, load_tacotron
+from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.vocoding import Vocoding
@@ -62,7 +63,7 @@ class TacotronSynthesizer:
         cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
     ) -> "TacotronSynthesizer":
         model, spec = load_tacotron(bundle)
-        vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
+        vocode = Vocoding(config.vocoder or default_vocoder(bundle), spec.mel, device, config.compile)
         if wants_compiling(config.compile, device):
             model.compile_for_inference(device, _STEPS_BEFORE_COMPILING)
         return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "")

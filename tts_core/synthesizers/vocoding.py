@@ -12,13 +12,21 @@ from tts_core.base.devices import autocast
 from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import weights_digest
 from tts_core.infer.request import Request
-from tts_core.pretrained.vocoders import load_vocoder
+from tts_core.pretrained.vocoders import checked_for, load_vocoder, vocoder_for_inference
+from tts_core.specs.vocoder import VOCODER_FOLDER, StoredVocoder
 from tts_core.synthesizers.recordings import load_recording
 
 
 class Vocoding:
-    def __init__(self, name: str, mel: MelConfig, device: torch.device, compile: bool | None = False) -> None:
-        self.network, self._name, self._device = load_vocoder(name, mel).to(device), name, device
+    def __init__(
+        self, name: str | StoredVocoder, mel: MelConfig, device: torch.device, compile: bool | None = False
+    ) -> None:
+        """`name` is anything that --vocoder takes, or the vocoder that a bundle holds."""
+        if isinstance(name, str):
+            network, self._name = load_vocoder(name, mel), name
+        else:
+            network, self._name = vocoder_for_inference(checked_for(mel, name)), VOCODER_FOLDER
+        self.network, self._device = network.to(device), device
         if wants_compiling(compile, device):
             self.network.compile_for_inference(device)
 

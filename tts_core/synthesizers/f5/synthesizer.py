@@ -20,6 +20,7 @@ from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import BaseF5Spec, F5Spec
+from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
@@ -64,7 +65,7 @@ class F5Synthesizer:
         device: torch.device,
         resumable: bool,
     ) -> Self:
-        vocode = Vocoding(config.vocoder or spec.vocoder, spec.mel, device, config.compile)
+        vocode = Vocoding(config.vocoder or default_vocoder(bundle), spec.mel, device, config.compile)
         model = build_with_weights(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))

@@ -26,7 +26,7 @@ from tts_core.pretrained.f5.read import Pretrained, read_pretrained
 from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
-from tts_core.specs.vocoder import GRIFFIN_LIM
+from tts_core.specs.vocoder import MEL_FIT
 from tts_core.tasks.f5.batch import TokenCollator
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.text.tokenizer import TextConfig, Tokenizer
@@ -111,7 +111,7 @@ def _new(flags: F5TaskConfig, cuts: Sequence[Cut], vocab_size: int, default_vari
 
 
 def _vocoder_for(mel: MelConfig) -> str:
-    return BIGVGAN_V2 if mel == MELS["bigvgan"] else GRIFFIN_LIM
+    return BIGVGAN_V2 if mel == MELS["bigvgan"] else MEL_FIT
 
 
 def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec]:

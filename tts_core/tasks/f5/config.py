@@ -31,7 +31,7 @@ class F5Config:
     tokens: Path | None = None
     """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     vocoder: str | None = None
-    """The bundle's default vocoder. By default, BigVGAN v2 for the bigvgan mel, and otherwise griffin-lim."""
+    """The bundle's default vocoder. By default, BigVGAN v2 for the bigvgan mel, and otherwise mel-fit."""
     crop_duration: float = 0.0
     """Train an aligned model on random crops of this many seconds. 0 is off."""
     checkpoint_activations: bool = False
@@ -67,7 +67,7 @@ class SampleConfig:
     sample_prompt_audio: Path | None = None
     sample_prompt_text: str | None = None
     sample_duration: float | None = None
-    sample_vocoder: str = "griffin-lim"
+    sample_vocoder: str = "mel-fit"
     sample_asr: str | None = None
     """Also log the sample's WER and CER with this ASR model, such as openai/whisper-base."""
     sample_language: str | None = None

@@ -21,8 +21,8 @@ class TacotronConfig:
     mel: MelName | None = None
     """The mel settings. By default, those stored with the cuts, or else vocos."""
     vocoder: str | None = None
-    """The bundle's default vocoder. By default, the published one for its mel, or else griffin-lim."""
-    sample_vocoder: str = "griffin-lim"
+    """The bundle's default vocoder. By default, the published one for its mel, or else mel-fit."""
+    sample_vocoder: str = "mel-fit"
     """The vocoder for the audio samples in TensorBoard."""
     reduction_factor: int = 2
     """The initial number of frames per decoder step. A larger one trains faster, and attention aligns sooner."""

@@ -15,6 +15,7 @@ from tts_core.checkpoint.store import load_checkpoint
 from tts_core.checkpoint.weights import Weights
 from tts_core.models.bigvgan import BigVGANArchitecture
 from tts_core.models.discriminators import MIN_SAMPLES
+from tts_core.models.guided_fit import GuidedFitArchitecture
 from tts_core.models.vocos import VocosArchitecture
 from tts_core.pretrained.vocoders import read_vocoder
 from tts_core.specs.vocoder import Architecture, StoredVocoder, VocoderSpec
@@ -40,6 +41,8 @@ def build_networks(flags: VocoderTaskConfig) -> InitialNetworks:
     if name := config.pretrained_model_path:
         stored, discriminators = _read_pretrained(name)
         generator, spec = stored.generator(), stored.spec
+        if isinstance(spec.arch, GuidedFitArchitecture):
+            raise UserError(f"{name} is neither a Vocos nor a BigVGAN: train a new one with tts-core train-vocoder")
         if config.mel and spec.mel != MELS[config.mel]:
             raise UserError(f"{name} was trained on another mel than --mel {config.mel}: leave out one of the two")
     else:

@@ -15,7 +15,7 @@ from tts_core.recipe import (
 DEFAULTS = TacotronFlags(
     model=TacotronConfig(
         size="tiny",
-        vocoder="griffin-lim",
+        vocoder="mel-fit",
         reduction_factor=4,
         final_reduction_factor=2,
         reduction_steps=2400,  # so the drop comes only in a longer run

@@ -15,7 +15,7 @@ data_dir=../data
 exp_dir=exp
 world_size=1 # the published batch is 64 cuts in all: divide --max-cuts by this
 device=auto
-vocoder=     # overrides the bundle's vocoder: griffin-lim, a folder or a hub name
+vocoder=     # overrides the bundle's vocoder: mel-fit, a folder or a hub name
 asr=openai/whisper-large-v3
 parse_options "$@"
 

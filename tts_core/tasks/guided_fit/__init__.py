@@ -1,0 +1,1 @@
+"""Training the small vocoder that a voice carries in its bundle."""

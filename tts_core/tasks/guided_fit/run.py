@@ -1,0 +1,58 @@
+"""The steps of tts-core train-vocoder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from lhotse.cut import Cut
+
+from tts_core.base.devices import pick_device
+from tts_core.base.distributed import World
+from tts_core.base.errors import UserError
+from tts_core.checkpoint.bundle import Bundle, write_bundle
+from tts_core.data.config import DataConfig
+from tts_core.data.features import stored_mel
+from tts_core.data.loader import TrainLoader, ValidLoader
+from tts_core.tasks.guided_fit.config import TrainVocoderFlags
+from tts_core.tasks.guided_fit.task import GuidedFitTask
+from tts_core.train.config import OptimConfig, TrainConfig
+from tts_core.train.loop import train
+
+_BATCH_CUTS = 12
+_VALID_MINUTES = 3.0
+
+
+def train_vocoder(flags: TrainVocoderFlags) -> None:
+    data = DataConfig(flags.manifest_dir, max_duration=None, max_cuts=_BATCH_CUTS, num_buckets=1, num_workers=0)
+    cuts = list(_first_minutes(data, "train", flags.max_speech_minutes))
+    if not cuts or not (mel := stored_mel(cuts[0])):
+        raise UserError(f"{flags.manifest_dir} has no training cuts with audio and features: run tts-core features")
+    valid_cuts = list(_first_minutes(data, "valid", _VALID_MINUTES)) or cuts[:1]
+
+    torch.manual_seed(flags.seed)
+    task = GuidedFitTask(mel, OptimConfig(base_lr=3e-3, warmup_steps=flags.max_steps // 20 + 1, betas=(0.9, 0.98)))
+    with TemporaryDirectory() as exp_dir:  # training takes about two minutes, so it is redone and never resumed
+        config = TrainConfig(
+            Path(exp_dir),
+            max_steps=flags.max_steps,
+            dtype="float32",
+            compile=False,
+            seed=flags.seed,
+            save_every_n_epochs=flags.max_steps,
+            average_period=0,
+            log_interval=200,
+            tensorboard=False,
+        )
+        loaders = TrainLoader(cuts, task.collate, data), ValidLoader(valid_cuts, task.collate, data)
+        train(task, *loaders, config, World(device=pick_device(flags.device)))
+    write_bundle(flags.output_dir, Bundle(task.blueprint, task.model.state_dict(), "the vocoder"))
+
+
+def _first_minutes(data: DataConfig, split: str, minutes: float) -> Iterator[Cut]:
+    for cut in data.cuts(split):
+        if minutes <= 0:
+            return
+        if cut.has_recording and data.keeps(cut):
+            minutes -= cut.duration / 60
+            yield cut
