@@ -17,7 +17,7 @@ from tts_core.models.f5.flow import F5
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.read import read_pretrained
 from tts_core.pretrained.vocoders import BIGVGAN_V2, VOCOS_24KHZ
-from tts_core.specs.vocoder import GRIFFIN_LIM
+from tts_core.specs.vocoder import MEL_FIT
 from tts_core.text.tokenizer import Frontend, TextConfig
 
 V1 = Hints(variant="v1", mel="vocos")
@@ -89,7 +89,7 @@ def test_each_f5_layout_gives_the_ema(run, saved, name):
     [
         ({"variant": "v0"}, "bigvgan", BIGVGAN_V2),
         ({"variant": "v1", "qk_norm": True, "depth": 11, "ff_mult": 4, "text_depth": 0}, "vocos", VOCOS_24KHZ),
-        ({"variant": "v1", "long_skip": True, "heads": 1, "head_dim": 48, "num_mels": 80}, "bigvgan", GRIFFIN_LIM),
+        ({"variant": "v1", "long_skip": True, "heads": 1, "head_dim": 48, "num_mels": 80}, "bigvgan", MEL_FIT),
     ],
 )
 def test_sizes_come_from_the_tensors(saved, changes, mel, vocoder):

@@ -43,10 +43,10 @@ def test_bigvgan_equals_the_package(tmp_path, capsys, weight_norm, version):
     assert not capsys.readouterr().out
 
 
-@pytest.fixture(params=["vocos", "bigvgan", "griffin-lim"])
+@pytest.fixture(params=["vocos", "bigvgan", "griffin-lim", "mel-fit"])
 def vocoder(request, tmp_path):
-    if request.param == "griffin-lim":
-        return load_vocoder("griffin-lim", MELS["vocos"])
+    if request.param in ("griffin-lim", "mel-fit"):
+        return load_vocoder(request.param, MELS["vocos"])
     {"vocos": save_vocos, "bigvgan": save_bigvgan}[request.param](tmp_path)
     return load_vocoder(str(tmp_path), MELS[request.param])
 

@@ -99,6 +99,7 @@ class Inputs:
 
     def bundle(self, name):
         """Of one of the trainings; or `llm-f5`, which joins a random LM to a flow model."""
+        name = "f5-aligned" if name == "mel-fit" else name  # that vocoder has no bundle, and needs a model's mels
 
         def make(folder):
             if name == "llm-f5":

@@ -11,7 +11,7 @@ from tests.cuda.simulated import syncs
 from tests.cuda.simulated.installing import install
 from tests.cuda.simulated.tensor import DEVICE
 from tts_core.checkpoint.bundle import read_bundle
-from tts_core.models import discriminators, griffin_lim
+from tts_core.models import discriminators, griffin_lim, mel_fit
 from tts_core.train import averages
 from tts_core.train.stepper import Stepper
 
@@ -24,7 +24,7 @@ def set_up():
     install()
     discriminators._PERIODS, discriminators._STFT_SIZES, discriminators._RESOLUTIONS = (3,), (256,), (512,)
     discriminators._BAND_EDGES = (0.0, 0.5, 1.0)
-    griffin_lim._ITERATIONS, averages._EMA_PERIOD = 2, 1
+    griffin_lim._ITERATIONS, mel_fit._ITERATIONS, averages._EMA_PERIOD = 2, 2, 1
     torch.amp.GradScaler = functools.partial(torch.amp.GradScaler, init_scale=16)  # as if it had settled
     gc.freeze()
 

@@ -35,13 +35,15 @@ SYNTHESIZERS = {
     "vocos": _resynthesized,
     "bigvgan": _resynthesized,
     "codec": _resynthesized,
+    "guided-fit": _resynthesized,
+    "mel-fit": _prompted,
 }
 """The requests for each of the inputs' bundles, given a recording."""
 
-RESYNTHESIZERS = ("vocos", "bigvgan", "codec")
+RESYNTHESIZERS = ("vocos", "bigvgan", "codec", "guided-fit")
 """These always run in float32."""
 CASES = [
-    *((name, "float32" if name in RESYNTHESIZERS else "bfloat16") for name in SYNTHESIZERS),
+    *((name, "float32" if name in (*RESYNTHESIZERS, "mel-fit") else "bfloat16") for name in SYNTHESIZERS),
     *((name, "float16") for name in SYNTHESIZERS if name.startswith("f5")),
 ]
 
@@ -51,6 +53,8 @@ TOKEN_TOLERANCE = {"float32": 0.05, "float16": 0.1, "bfloat16": 0.25}
 """A draw that falls close to a boundary gives another token."""
 GRIFFIN_LIM_TOLERANCE = 0.05
 """Of the log-mel of its output: rounding can send its phases elsewhere."""
+FITTING = ("mel-fit", "guided-fit")
+"""These are also compared by that log-mel, since a little rounding in the pitch moves the pulses."""
 
 
 def speech(name, inputs, _folder, device, dtype):
@@ -71,12 +75,15 @@ def speech(name, inputs, _folder, device, dtype):
         )
     else:
         compare("mel", lambda result: result.arrays["mel"], MEL_TOLERANCE[dtype])
-    compare("waveform", lambda result: result.audio, WAVEFORM_TOLERANCE[dtype])
+    if name in FITTING:
+        compare("output's mel", lambda result: log_mel(result.audio, MELS["vocos"]), GRIFFIN_LIM_TOLERANCE)
+    else:
+        compare("waveform", lambda result: result.audio, WAVEFORM_TOLERANCE[dtype])
     return found
 
 
 def _speak(name, inputs, device, dtype):
-    vocoder = None if name in RESYNTHESIZERS else str(inputs.bundle("vocos"))
+    vocoder = None if name in RESYNTHESIZERS else name if name == "mel-fit" else str(inputs.bundle("vocos"))
     quick = {"sampling": SamplingConfig(num_steps=3), "lm": LmSampling(top_k=3, max_new_tokens=16)}
     config = SpeakConfig(vocoder=vocoder, dtype=dtype, compile=False, **quick)
     synthesizer = load_synthesizer(inputs.bundle(name), config, device)

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="the 
 
 WAITS_IN_AN_UPDATE = {"aligner": {"models/monotonic.py:monotonic_alignment_search": 1}}
 """Every other task has none."""
+ITERATIVE_VOCODERS = ("models/griffin_lim.py", "models/mel_", "models/bands.py", "models/guided_fit.py")
 ONE_F5_UPDATE = (on_simulated.one_update, "f5-padded")
 
 
@@ -52,7 +53,7 @@ def test_training_resuming_and_export(name, dtype, simulated, inputs, tmp_path, 
 def test_synthesis(name, dtype, simulated, inputs, tmp_path, record_property):
     differences, waits = simulated(on_simulated.with_counts, synthesis.speech, name, inputs, tmp_path, DEVICE, dtype)
     assert_tolerable(differences, record_property)
-    assert waits and not [place for place in waits if place.startswith("models/griffin_lim.py")]
+    assert waits and not [place for place in waits if place.startswith(ITERATIVE_VOCODERS)]
 
 
 @pytest.mark.parametrize("name", extraction.COMMANDS)

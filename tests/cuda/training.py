@@ -1,6 +1,7 @@
 """Every task on a given device: its gradients, and its real loop with resuming and export."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -22,6 +23,7 @@ from tts_core.specs.f5 import AlignerSpec
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.aligner.task import AlignerTask
 from tts_core.tasks.config import TaskFlags
+from tts_core.tasks.guided_fit.task import GuidedFitTask
 from tts_core.tasks.run import train_task
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.train.config import TrainConfig
@@ -39,9 +41,17 @@ class AlignerFlags(TaskFlags):
         return task
 
 
-def _aligner(inputs, exp_dir, *args):
+@dataclass(frozen=True, kw_only=True)
+class GuidedFitFlags(TaskFlags):
+    """The same holds for tts-core train-vocoder."""
+
+    def task(self, world):
+        return GuidedFitTask(MELS["vocos"], self.optim)
+
+
+def _on_tones(flags, inputs, exp_dir, *args):
     data, train = DataConfig(inputs.tones / "fbank", num_workers=0), TrainConfig(exp_dir, max_steps=1)
-    return parse_flags(AlignerFlags, AlignerFlags(train=train, data=data), list(map(str, args)))
+    return parse_flags(flags, flags(train=train, data=data), list(map(str, args)))
 
 
 def _token_f5(inputs, exp_dir, *args):
@@ -69,7 +79,8 @@ def _codec(inputs, exp_dir, *args):
 
 
 TRAININGS = {
-    "aligner": _aligner,
+    "aligner": partial(_on_tones, AlignerFlags),
+    "guided-fit": partial(_on_tones, GuidedFitFlags),
     "f5-aligned": lambda inputs, *args: tones.f5_flags(inputs.tones / "aligned", *args, "--optimizer", "muon"),
     "f5-padded": lambda inputs, *args: tones.f5_flags(inputs.tones / "fbank", *args),
     "f5-token": _token_f5,

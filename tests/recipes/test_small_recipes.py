@@ -45,16 +45,17 @@ def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_mode
 def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_model):
     folder, metadata = copy_of("custom", tmp_path), tones.write_corpus(tmp_path / "my $voice", 12)
     assert "--metadata FILE" in call(folder, "./prepare.sh", status=1)
-    call(folder, "./prepare.sh", "--metadata", metadata, "--aligner-steps", 3)
+    call(folder, "./prepare.sh", "--metadata", metadata, "--aligner-steps", 3, "--vocoder-steps", 2)
     options = ("--device", "cpu", "--world-size", 2, "--asr", tiny_model())
     assert "0.9M parameters: 2 x cpu" in call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)
     assert scored(folder) == 1
+    assert (folder / "exp/export/vocoder/model.safetensors").is_file()
 
 
 def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
     folder = copy_of("festvox_ru", tmp_path)
     miniatures.festvox_ru(folder.parent / "download")
-    output = call(folder, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3)
+    output = call(folder, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3, "--vocoder-steps", 0)
     assert "24 edges of pauses: median error" in output
     assert "+" not in (folder.parent / "data/lang/tokens.txt").read_text("utf-8")
     output = call(folder, "python", "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)

@@ -9,6 +9,8 @@ import pytest
 from tests.released import surface
 
 RELEASED = json.loads(surface.RECORD.read_text())
+NEW_SHELL_FUNCTIONS = {"train_corpus_vocoder", "export_voice"}
+"""Public since the last release, so not yet in its record."""
 
 
 def test_all_that_was_released_is_still_there():
@@ -37,6 +39,7 @@ def test_only_additions_pass(change, passes):
 def test_shell_scripts_call_only_recorded_commands_and_functions():
     library = "".join(path.read_text() for path in surface.LIBRARY)
     internal = set(re.findall(r"^(\w+)\(\)", library, re.M)) - set(RELEASED["shell functions"]["names"])
+    internal -= NEW_SHELL_FUNCTIONS
     for name, path in surface.scripts(".sh").items():
         code = re.sub(r'#.*|"error: .*', "", path.read_text())
         assert set(re.findall(r"tts-core [a-z][\w-]*", code)) <= set(RELEASED), name

@@ -8,7 +8,8 @@ import torch
 
 import tts_core
 from tests import tones
-from tests.tones import command, refusal
+from tests.checkpoint.parts import refusal
+from tests.tones import command
 from tts_core.audio.config import MELS
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.data.config import DataConfig

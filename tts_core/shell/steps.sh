@@ -38,6 +38,21 @@ align_corpus() {
     --output-dir "$data_dir/aligned" "$@"
 }
 
+# train_corpus_vocoder STEPS: trains the small vocoder on fbank/, into vocoder/. With 0 steps, it does nothing.
+train_corpus_vocoder() {
+  [[ $1 != 0 ]] || return 0
+  tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz --makes "$data_dir/vocoder" -- \
+    tts-core train-vocoder --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/vocoder" --max-steps "$@"
+}
+
+# Exports $exp_dir, with the vocoder of train_corpus_vocoder if there is one.
+export_voice() {
+  if [[ -d $data_dir/vocoder ]]; then
+    set -- --corpus-vocoder "$data_dir/vocoder" "$@"
+  fi
+  tts-core export --exp-dir "$exp_dir" "$@"
+}
+
 # show_next_steps TEXT: prints the path of the listening report, and a command that synthesizes TEXT.
 show_next_steps() {
   local exp

@@ -24,6 +24,7 @@ num_valid=None         # by default, one recording in 30
 num_test=None          # by default, one in 20
 num_jobs=1
 aligner_steps=1000
+vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
 if stage 0 "Import the recordings"; then
@@ -48,4 +49,8 @@ fi
 
 if stage 4 "Train the aligner, align the corpus, and list suspect transcripts" gpu; then
   align_corpus --max-steps "$aligner_steps" --pretrained-model-path "$pretrained_model_path"
+fi
+
+if stage 5 "Train the vocoder" gpu; then
+  train_corpus_vocoder "$vocoder_steps"
 fi

@@ -30,7 +30,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Average and export"; then
-  tts-core export --exp-dir "$exp_dir"
+  export_voice
 fi
 
 if stage 4 "Speak the test set" gpu; then

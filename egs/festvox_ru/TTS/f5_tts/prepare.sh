@@ -15,6 +15,7 @@ num_valid=20
 num_test=30
 mel=vocos          # or bigvgan
 aligner_steps=1000
+vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
 voice=$dl_dir/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits
@@ -46,4 +47,8 @@ fi
 
 if stage 5 "Compare the alignment with the corpus's phone boundaries"; then
   python local/check_alignment.py --manifest-dir "$data_dir/aligned" --lab-dir "$voice/lab"
+fi
+
+if stage 6 "Train the vocoder" gpu; then
+  train_corpus_vocoder "$vocoder_steps"
 fi
