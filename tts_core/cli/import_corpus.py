@@ -21,6 +21,8 @@ class Flags:
     """Where the audio is, if it is not beside or below the metadata. Subfolders are searched."""
     encoding: Annotated[str, tyro.conf.arg(metavar="NAME")] = "utf-8-sig"
     """The encoding of the metadata, such as cp1252, gb18030 or utf-16."""
+    keep_non_speech: bool = False
+    """Keep nearly silent clips, and those whose transcript is only a note in brackets, such as [laughter]."""
 
 
 def run(flags: Flags) -> None:
@@ -36,7 +38,7 @@ def run(flags: Flags) -> None:
     from tts_core.data.corpus.cuts import make_cuts  # Lhotse is slow to import, so check the metadata first
     from tts_core.data.manifests import write_cuts
 
-    cuts, rejected = make_cuts(rows, finder)
+    cuts, rejected = make_cuts(rows, finder, flags.keep_non_speech)
     write_text(rejected_path, rejected_tsv(rejected))
     causes = count_causes(rejected)
     if not rows:

@@ -12,6 +12,7 @@ from tts_core.base.logs import log_to_console
 from tts_core.base.threads import share_cores
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
+# Where some flags decide the defaults of others, it also has `defaults_for(flags)`.
 COMMANDS = {
     "new": "write a working copy of a recipe, anywhere",
     "synthesize": "synthesize a text, or a file of requests",
@@ -35,6 +36,7 @@ COMMANDS = {
     "import-model": "turn an F5-TTS, icefall, f5-tts-mlx or SpeechTokenizer checkpoint into a bundle",
     "export-f5": "write a bundle as F5-TTS's safetensors and vocabulary",
     "slurm": "submit a recipe's stages as a chain of Slurm jobs",
+    "asr-language": "print Whisper's code for a language",
     "once": "run a command unless it has already run on the same inputs",
     "recipe-library": "print the path of the shell functions that recipes source",
 }
@@ -57,4 +59,5 @@ def main(args: Sequence[str] | None = None) -> None:
         if name not in COMMANDS:
             raise UserError(f"there is no command {name!r}: see tts-core --help")
         command = importlib.import_module(f"tts_core.cli.{name.replace('-', '_')}")
-        command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}"))
+        adapt = getattr(command, "defaults_for", None)
+        command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}", adapt=adapt))

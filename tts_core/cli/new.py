@@ -12,7 +12,14 @@ from tts_core.base.files import read_text
 _PACKAGE = Path(__file__).resolve().parents[1]
 _EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # in a wheel, or in a checkout
 _RECIPES = {f"{path.parts[-4]}/{path.parts[-2]}": path.parent for path in sorted(_EGS.glob("*/TTS/*/run.sh"))}
-_FILES = ("README.md", "*.py", "*.sh", "local/*.py", "local/*.sh")  # leaves out the outputs of earlier runs
+_FILES = (
+    "README.md",
+    "*.py",
+    "*.sh",
+    "local/*.py",
+    "local/*.sh",
+    "local/*.txt",
+)  # not the outputs of runs
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ def run(flags: Flags) -> None:
     print(f"Wrote {name} to {folder}. It keeps its data in {data}, which recipes of one corpus can share.")
     if data.exists():
         print("That folder exists already: unless it is this corpus's, give both scripts another --data-dir.")
-    prepare = "./prepare.sh --metadata FILE" if name.startswith("custom/") else "./prepare.sh"
+    prepare = "./prepare.sh --metadata FILE --language CODE" if name.startswith("custom/") else "./prepare.sh"
     print(f"With this environment active, run:\n  cd {shlex.quote(str(folder))}\n  {prepare} && ./run.sh --stage 2")
 
 

@@ -1,17 +1,22 @@
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
 from tts_core.base.errors import UserError
+from tts_core.base.files import write_text
 from tts_core.base.progress import with_progress
 from tts_core.text.building import cover, new_tokenizer
-from tts_core.text.tokenizer import TOKENS_FILE, TextConfig
+from tts_core.text.espeak_reading import UnreadableText
+from tts_core.text.languages import text_config_for
+from tts_core.text.tokenizer import TOKENS_FILE, TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
 NUM_RAREST = 10
+NUM_UNREADABLE = 10
+LANGUAGE_FILE = "language.txt"
 
 
 @dataclass(frozen=True)
@@ -22,11 +27,19 @@ class Flags:
     """Lhotse cutsets with a transcript on each cut."""
     output_dir: Annotated[Path, tyro.conf.arg(metavar="DIR")]
     """The folder in which to write tokens.txt, text.json and, for SentencePiece, sentencepiece.model."""
+    language: Annotated[str | None, tyro.conf.arg(metavar="CODE")] = None
+    """A code such as en, de or pt-BR. It sets the defaults of the text flags, and is saved in language.txt."""
+    skip_unreadable: bool = False
+    """Go on if espeak cannot read a few of the transcripts. tts-core align leaves those cuts out."""
     text: TextConfig = field(default_factory=TextConfig)
     vocab_size: int = 500
     """The maximum size of a SentencePiece vocabulary. A small corpus gives fewer tokens."""
     pretrained_model_path: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
     """For fine-tuning: take this bundle's front end instead of the flags, and add the new tokens to its vocabulary."""
+
+
+def defaults_for(flags: Flags) -> Flags:
+    return replace(flags, text=text_config_for(flags.language)) if flags.language else flags
 
 
 def run(flags: Flags) -> None:
@@ -39,12 +52,18 @@ def run(flags: Flags) -> None:
         raise UserError(f"{flags.output_dir} is a bundle, which needs its own {TOKENS_FILE}: give another --output-dir")
     if flags.pretrained_model_path:
         base = F5Spec.of(read_bundle(flags.pretrained_model_path)).tokenizer
-        settings = ", ".join(f"{name} {value}" for name, value in asdict(base.config).items())
-        print(f"Using the front end of {flags.pretrained_model_path} instead of the flags: {settings}")
+        print(f"Using the front end of {flags.pretrained_model_path} instead of the flags: {_describe(base.config)}")
     else:
         base = new_tokenizer(flags.text, _transcripts(flags.cuts), flags.vocab_size)
-    tokenizer, counts = cover(base, _transcripts(flags.cuts))
+        if flags.language:
+            print(f"The text settings for {flags.language}: {_describe(base.config)}")
+    texts = _readable_transcripts(flags, base) if base.config.frontend == "espeak" else _transcripts(flags.cuts)
+    tokenizer, counts = cover(base, texts)
     tokenizer.save(flags.output_dir)
+    if flags.language:
+        write_text(flags.output_dir / LANGUAGE_FILE, f"{flags.language}\n")
+    else:
+        (flags.output_dir / LANGUAGE_FILE).unlink(missing_ok=True)
 
     if flags.pretrained_model_path:
         added = tokenizer.vocabulary.tokens[len(base.vocabulary) :]
@@ -52,6 +71,30 @@ def run(flags: Flags) -> None:
     print(f"Wrote {len(tokenizer.vocabulary)} tokens to {flags.output_dir / TOKENS_FILE}. The rarest, with counts:")
     for token in sorted(counts, key=lambda token: (counts[token], token))[:NUM_RAREST]:
         print(f"{counts[token]:8}  {describe([token])}")
+
+
+def _describe(config: TextConfig) -> str:
+    return ", ".join(f"{name} {value}" for name, value in asdict(config).items())
+
+
+def _readable_transcripts(flags: Flags, tokenizer: Tokenizer) -> Iterator[str]:
+    """Yields the transcripts that espeak can read, and reports the others together at the end."""
+    num_readable, faults = 0, []
+    for text in _transcripts(flags.cuts):
+        try:
+            tokenizer.needed_tokens(text)
+        except UnreadableText as error:
+            faults.append(f"  {text[:60]!r}: {error}")
+        else:
+            num_readable += 1
+            yield text
+    if not faults:
+        return
+    summary = f"{len(faults)} of {len(faults) + num_readable} transcripts cannot be read"
+    examples = "\n".join(faults[:NUM_UNREADABLE])
+    if not flags.skip_unreadable or len(faults) > num_readable:
+        raise UserError(f"{summary}. Correct them or the language, or give --frontend char:\n{examples}")
+    print(f"{summary}, and tts-core align will leave them out:\n{examples}")
 
 
 def _transcripts(paths: tuple[Path, ...]) -> Iterator[str]:

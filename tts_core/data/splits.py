@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
 
 from lhotse.cut import Cut
 
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
+from tts_core.data.config import DataConfig
 from tts_core.data.manifests import transcript
+from tts_core.text.words import word_ranges
+
+_SENTENCE_WORDS = 3
 
 
 def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:
@@ -23,7 +28,8 @@ def split_cuts(
 ) -> dict[str, list[Cut]]:
     """Returns train, valid and test cuts that share no transcript. Default sizes scale with the corpus.
 
-    Cuts are assigned by a hash of their text, so adding recordings leaves most held-out ones in their split.
+    Ordinary sentences are held out first: those of three words or more, and of a length that training takes.
+    Among them, a hash of the text decides, so adding recordings leaves most held-out ones in their split.
     """
     by_text = defaultdict(list)
     for cut in cuts:
@@ -36,7 +42,14 @@ def split_cuts(
     splits: dict[str, list[Cut]] = {"train": [], "valid": [], "test": []}
     # Texts that were recorded many times come last, so that one of them cannot swallow a whole split.
     room = max(1, min(wanted.values()))
-    for text in sorted(by_text, key=lambda text: (len(by_text[text]) > room, derive_seed(seed, text))):
+
+    def rank(text: str) -> tuple[bool, bool, int, int]:
+        group = by_text[text]
+        usable = all(DataConfig.filter_min_duration <= cut.duration <= DataConfig.filter_max_duration for cut in group)
+        num_words = len(list(islice(word_ranges(transcript(group[0])), _SENTENCE_WORDS)))
+        return not usable, len(group) > room, -num_words, derive_seed(seed, text)
+
+    for text in sorted(by_text, key=rank):
         split = next((name for name, size in wanted.items() if len(splits[name]) < size), "train")
         splits[split] += by_text[text]
     if not splits["train"]:

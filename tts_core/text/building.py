@@ -24,7 +24,7 @@ def new_tokenizer(config: TextConfig, texts: Iterable[str], vocab_size: int) -> 
 
 def cover(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[Tokenizer, Counter[str]]:
     """Returns the tokenizer with its vocabulary extended to every token of `texts`, and each token's count."""
-    counts = Counter(token for text in texts for token in tokenizer.tokens(text))
+    counts = Counter(token for text in texts for token in tokenizer.needed_tokens(text))
     if not counts:
         raise UserError("there are no transcripts to build a vocabulary from")
     return tokenizer.with_vocabulary(tokenizer.vocabulary.extended(Vocabulary.build(counts).tokens)), counts

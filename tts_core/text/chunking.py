@@ -14,7 +14,7 @@ _CLOSERS = r"""[\])}"'»”’）］〉》」』】〕]*+"""
 _SENTENCE_END = re.compile(rf".*(?:[.!?…؟।]{_CLOSERS}(?=\s)|(?:[。！？]|……){_CLOSERS})")
 _CLAUSE_END = re.compile(rf".*(?:[,;:–،]{_CLOSERS}(?=\s)|[，；：、—]{_CLOSERS})")
 _WORD_END = re.compile(r".*(?=\s)")
-_ABBREVIATION = re.compile(
+ABBREVIATION = re.compile(
     r"(?<![\w'’])(?![iя]$)(?:[^\W\d]|mrs?|ms|dr|prof|st|vs|jan|feb|aug|sept?|oct|nov|dec|ул|проф|гг)$", re.IGNORECASE
 )
 # A cut may lie this fraction of a chunk further from the even split for each stronger kind of pause.
@@ -57,7 +57,7 @@ def _possible_cuts(text: str) -> Iterator[_Cut]:
     offsets = [0, *accumulate(len(char.encode()) for char in text)]
     for previous, following in pairwise(index for index, char in enumerate(text) if char.isalnum()):
         gap = text[previous + 1 : following]
-        is_abbreviation = gap == ". " and _ABBREVIATION.search(text, max(previous - 4, 0), previous + 1)
+        is_abbreviation = gap == ". " and ABBREVIATION.search(text, max(previous - 4, 0), previous + 1)
         if (match := _SENTENCE_END.match(gap)) and not is_abbreviation:
             pause = _Pause.SENTENCE
         elif match := _CLAUSE_END.match(gap):

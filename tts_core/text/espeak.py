@@ -1,12 +1,13 @@
-"""IPA phonemes from espeak-ng, which is bundled with Piper."""
+"""The espeak front end: IPA phonemes and pause marks, located word by word."""
 
 from bisect import bisect_right
 from difflib import SequenceMatcher
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
 
-from tts_core.base.errors import UserError, require
+from tts_core.text.espeak_library import phonemize
+from tts_core.text.espeak_reading import check_readable, readable
+from tts_core.text.pauses import clauses
 from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Segment, word_ranges
 
@@ -17,22 +18,24 @@ def segments(text: str, voice: str) -> list[Segment]:
     """Returns one segment per word, including the spaces and lone punctuation that follow it."""
     starts = [start for start, _ in word_ranges(text)][1:]
     words = [text[start:end] for start, end in pairwise([0, *starts, len(text)])]
+    check_readable(text, voice)
     result: list[Segment] = []
     for first in range(0, len(words), _MAX_WORDS):
         if result:
             result.append(Segment("", [SPACE]))
-        result += _in_context(words[first : first + _MAX_WORDS], voice)
+        result += _in_context(tuple(words[first : first + _MAX_WORDS]), voice)
     return result
 
 
-def _in_context(words: list[str], voice: str) -> list[Segment]:
+@lru_cache(maxsize=2000)  # training reads a small corpus many times over
+def _in_context(words: tuple[str, ...], voice: str) -> list[Segment]:
     """Phonemises the words together, and splits the result by aligning it with each word's phonemes in isolation.
 
     A word alone sounds different ("a", "the"), and espeak's spaces are not the text's: it joins "in the" and splits
     "1984".
     """
     together = _phonemes("".join(words), voice)
-    alone = [_word_phonemes(word.strip(), voice) + SPACE for word in words]
+    alone = [_phonemes(word.strip(), voice) + SPACE for word in words]
     edits = SequenceMatcher(None, "".join(alone), together, autojunk=False).get_opcodes()
     edit_starts = [edit[1] for edit in edits]
     cuts = []
@@ -46,16 +49,10 @@ def _in_context(words: list[str], voice: str) -> list[Segment]:
 
 
 def _phonemes(text: str, voice: str) -> str:
-    try:
-        sentences = _phonemizer().phonemize(voice, text.replace("\0", ""))
-    except (RuntimeError, ValueError) as error:
-        raise UserError(f"espeak has no voice {voice!r}: give --espeak-voice a code such as en-us, de or ru") from error
-    return SPACE.join(SPACE.join("".join(sentence) for sentence in sentences).split())
-
-
-_word_phonemes = lru_cache(maxsize=100_000)(_phonemes)
-
-
-@cache
-def _phonemizer() -> Any:
-    return require("piper.phonemize_espeak", "piper").EspeakPhonemizer()
+    """Phonemises each clause by itself, since espeak knows the marks of few scripts and reports even fewer."""
+    spoken = [
+        (phonemize(readable(clause.strip(), voice) + mark, voice), mark)
+        for clause, mark in clauses(text)
+        if clause.strip()
+    ]
+    return SPACE.join(phonemes + mark for phonemes, mark in spoken if phonemes)

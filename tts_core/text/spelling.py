@@ -4,6 +4,7 @@ Known errors of wetext are corrected here.
 """
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from tts_core.base.errors import require
@@ -25,6 +26,17 @@ _PRICE = re.compile(r"([$€£])(\d[\d,]*+)\.(\d\d)(?!\w|\.\d| (?:thousand|[mb]i
 _NUMBER_SIGN = re.compile(r"(\w?)(?:#|\bNo\. ?)(?=\d)")
 _DECADE = re.compile(r"\b(1[1-9]|20)(\d0)['’]?s\b")
 _ONE_THOUSAND = re.compile(r"(?<![\w.,$€£-])(?:([$€£])1,?|1,|1(?=000\b))(\d{3})(?![\d/]|,\d)")
+# The last dot of "p.m." or "U.S." also ends the sentence if the text ends, or a word that opens sentences follows.
+_STOP_IN_ABBREVIATION = re.compile(
+    r"(?<=\.[A-Za-z]\.) (?=(?:A|An|The|Th[ie]se?|That|The[ny]|There|I|It|We|You|He|She|My|Our|Your|His|Her|And|But|So"
+    r"|If|In|On|At|Wh[a-z]+|How|Is|Are|Do|Did|Can|Please)\b)"
+)
+
+
+def spell_out_keeping_stops(text: str, language: Literal["en", "zh", "auto"]) -> str:
+    """Like `spell_out`, but a sentence that ends in "p.m." or "U.S." keeps the full stop, which wetext would remove."""
+    parts = [(part, spell_out(part, language)) for part in _STOP_IN_ABBREVIATION.split(text)]
+    return " ".join(new + "." if old.endswith(".") and new[-1:].isalnum() else new for old, new in parts)
 
 
 def spell_out(text: str, language: Literal["en", "zh", "auto"]) -> str:
@@ -47,6 +59,7 @@ def _language_of(text: str) -> Literal["en", "zh"] | None:
     return "en" if 2 * sum(char.isascii() for char in letters) >= len(letters) else None
 
 
+@lru_cache(maxsize=10_000)  # training reads a small corpus many times over
 def _spell_part(text: str, language: str) -> str:
     if not _WORTH_SPELLING[language].search(text):
         return text

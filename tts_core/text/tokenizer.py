@@ -12,7 +12,8 @@ from tts_core.base.encoding import has_surrogates
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path, read_text, to_json, write_text
 from tts_core.text import espeak, pinyin, subwords
-from tts_core.text.spelling import spell_out
+from tts_core.text.pauses import nearest_marks
+from tts_core.text.spelling import spell_out, spell_out_keeping_stops
 from tts_core.text.vocabulary import SPACE, Vocabulary
 from tts_core.text.words import Segment, Tokenized, WordSpan, is_spoken, join_segments
 
@@ -38,6 +39,8 @@ CONFIG_FILE = "text.json"
 SENTENCEPIECE_FILE = "sentencepiece.model"
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")  # soft hyphens and zero-width spaces come with pasted text
+_TURKISH = re.compile(r"(?i)(tr|az|crh)(?![a-z])")
+_TURKISH_SMALL_I = str.maketrans("Iİ", "ıi")
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,9 @@ class TextConfig:
     spell_out: SpellOut = "none"
     """Write numbers, dates and abbreviations as English or Chinese words. auto chooses by the script."""
     lowercase: bool = False
-    """Convert the text to lower case."""
+    """Convert the text to lower case. espeak reads "US" and "us" differently, so it keeps the text's own case."""
     espeak_voice: str = "en-us"
-    """The language of the espeak front end."""
+    """The language code of the espeak front end. With tr or az, --lowercase follows the Turkish rules for I and İ."""
 
     @classmethod
     def from_dict(cls, values: Any, source: str | Path) -> "TextConfig":
@@ -81,9 +84,16 @@ def check_speakable(text: str) -> None:
 
 def normalize(text: str, config: TextConfig) -> str:
     text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    for_espeak = config.frontend == "espeak"
+    # A sentence all in capitals has no case of its own, and espeak would spell its "IT" and "US".
+    lowercase = config.lowercase and (not for_espeak or (text.isupper() and text.count(" ") >= 2))
     if config.spell_out != "none":
-        text = spell_out(text, config.spell_out)
-    return unicodedata.normalize("NFC", text.lower()) if config.lowercase else text
+        text = (spell_out_keeping_stops if for_espeak else spell_out)(text, config.spell_out)
+    if not lowercase:
+        return text
+    if _TURKISH.match(config.espeak_voice):
+        text = text.translate(_TURKISH_SMALL_I)
+    return unicodedata.normalize("NFC", text.lower())
 
 
 @dataclass(frozen=True)
@@ -104,13 +114,24 @@ class Tokenizer:
 
     def split(self, normalized_text: str) -> Tokenized:
         """Returns the tokens, whether or not the vocabulary has them, and each spoken word's range among them."""
-        return join_segments(self._segments(normalized_text))
+        return join_segments(self._fitted_segments(normalized_text))
 
     def tokens(self, text: str) -> list[str]:
+        return [token for segment in self._fitted_segments(self.normalize(text)) for token in segment.tokens]
+
+    def needed_tokens(self, text: str) -> list[str]:
+        """Returns the tokens for building a vocabulary. Unlike in `tokens`, no mark is replaced by a known one."""
         return [token for segment in self._segments(self.normalize(text)) for token in segment.tokens]
 
     def encode(self, text: str) -> list[int]:
         return self.vocabulary.ids(self.tokens(text))
+
+    def _fitted_segments(self, text: str) -> list[Segment]:
+        """With espeak, a pause mark that the vocabulary lacks becomes the nearest one that it has."""
+        segments = self._segments(text)
+        if self.config.frontend != "espeak" or len(self.vocabulary) <= 1:  # a new vocabulary has only the space
+            return segments
+        return [Segment(segment.text, nearest_marks(segment.tokens, self.vocabulary)) for segment in segments]
 
     def _segments(self, text: str) -> list[Segment]:
         match self.config.frontend:

@@ -14,6 +14,7 @@ from tts_core.base.progress import progress_bar, with_progress
 from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.locate import AudioFinder
+from tts_core.data.corpus.non_speech import level_faults, transcript_fault
 from tts_core.data.corpus.rows import Fault, Row
 
 MAX_TEXT_CHARS = 20_000
@@ -29,7 +30,7 @@ class _Clip:
     end: int
 
 
-def make_cuts(rows: Sequence[Row], finder: AudioFinder) -> tuple[list[Cut], list[Row]]:
+def make_cuts(rows: Sequence[Row], finder: AudioFinder, keep_non_speech: bool = False) -> tuple[list[Cut], list[Row]]:
     """Returns the cuts and the rejected rows. Every row ends up in one of the two lists, in its original order."""
     paths = [
         _check_row(row) or finder.find(row.audio) for row in with_progress(rows, len(rows), "rows", "Finding audio")
@@ -37,8 +38,11 @@ def make_cuts(rows: Sequence[Row], finder: AudioFinder) -> tuple[list[Cut], list
     decoded = _decode_all(list(dict.fromkeys(path for path in paths if isinstance(path, Path))))
     clips, rejected = [], []
     first_lines: dict[object, int] = {}
-    for row, path in zip(rows, paths, strict=True):
-        clip = path if isinstance(path, Fault) else _clip(row, path, decoded[path])
+    found = [
+        path if isinstance(path, Fault) else _clip(row, path, decoded[path])
+        for row, path in zip(rows, paths, strict=True)
+    ]
+    for row, clip in zip(rows, found if keep_non_speech else _without_non_speech(found), strict=True):
         if isinstance(clip, Fault):
             rejected.append(replace(row, fault=clip))
         elif line := first_lines.get(span := (clip.path, clip.start, clip.end)):
@@ -50,6 +54,16 @@ def make_cuts(rows: Sequence[Row], finder: AudioFinder) -> tuple[list[Cut], list
             clips.append(clip)
     ids = cut_ids([clip.row.id for clip in clips], [clip.path for clip in clips])
     return list(map(_cut, ids, clips)), rejected
+
+
+def _without_non_speech(found: list[_Clip | Fault]) -> list[_Clip | Fault]:
+    """Replaces each clip that holds no speech with a fault."""
+    clips = {index: clip for index, clip in enumerate(found) if isinstance(clip, _Clip)}
+    too_quiet = level_faults([clip.audio.level_dbfs(clip.start, clip.end) for clip in clips.values()])
+    checked = list(found)
+    for (index, clip), fault in zip(clips.items(), too_quiet, strict=True):
+        checked[index] = fault or transcript_fault(clip.row.text) or clip
+    return checked
 
 
 def _check_row(row: Row) -> Fault | None:

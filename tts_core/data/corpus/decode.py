@@ -23,6 +23,11 @@ class Decoded:
     num_samples: int
     crc32: str
     audible: bytes  # for each window of samples, whether the channels' mean rises above silence
+    quietness: bytes  # for each window, how many dB the RMS of the channels' mean is below full scale, without any DC
+
+    def level_dbfs(self, start: int, end: int) -> int:
+        """Returns the level of the loudest window between two samples."""
+        return -min(self.quietness[start // _WINDOW : -(-end // _WINDOW)])
 
     def is_silent(self, start: int, end: int) -> bool:
         return not any(self.audible[start // _WINDOW : -(-end // _WINDOW)])
@@ -53,7 +58,7 @@ def decode(path: Path) -> Decoded | Fault:
 
 
 def _scan(file: soundfile.SoundFile) -> Decoded | Fault:
-    num_samples, crc32, audible = 0, 0, bytearray()
+    num_samples, crc32, audible, quietness = 0, 0, bytearray(), bytearray()
     while len(block := file.read(64 * _WINDOW, dtype="float32", always_2d=True)):
         if not np.isfinite(block).all():
             return Fault("NaN or infinite samples")
@@ -61,8 +66,11 @@ def _scan(file: soundfile.SoundFile) -> Decoded | Fault:
         if num_samples > MAX_DURATION_S * file.samplerate:
             return Fault("audio too long", f"the limit is {MAX_DURATION_S // 3600} hours")
         crc32 = zlib.crc32(block.data, crc32)
-        peaks = np.maximum.reduceat(np.abs(block.mean(axis=1)), np.arange(0, len(block), _WINDOW))
+        mono = block.mean(axis=1, dtype=np.float64)
+        peaks = np.maximum.reduceat(np.abs(mono), np.arange(0, len(block), _WINDOW))
+        rms = np.pad(mono, (0, -len(mono) % _WINDOW), mode="edge").reshape(-1, _WINDOW).std(axis=1)
+        quietness += np.round(-20 * np.log10(rms.clip(1e-6, 1))).astype(np.uint8).tobytes()
         audible += (peaks > SILENCE).tobytes()
     if not num_samples:
         return Fault("empty audio file")
-    return Decoded(file.samplerate, file.channels, num_samples, f"{crc32:08x}", bytes(audible))
+    return Decoded(file.samplerate, file.channels, num_samples, f"{crc32:08x}", bytes(audible), bytes(quietness))

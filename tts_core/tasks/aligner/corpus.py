@@ -17,6 +17,7 @@ from tts_core.data.features import num_frames
 from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
 from tts_core.models.aligner import Aligner
+from tts_core.text.espeak_reading import UnreadableText
 
 MAX_CUT_S = 60.0
 """The longest cut to align. Monotonic alignment search takes time and memory quadratic in the length."""
@@ -35,7 +36,11 @@ def skip_reason(cut: Cut, collate: SpeechCollator) -> str | None:
     """Returns why the cut cannot be aligned, or None if it can."""
     if cut.duration > MAX_CUT_S:
         return f"left out: longer than {MAX_CUT_S:g} s"
-    if len(collate.tokens(cut)) > num_frames(cut.duration, collate.mel):
+    try:
+        tokens = collate.tokens(cut)
+    except UnreadableText as error:
+        return f"left out: {error}"
+    if len(tokens) > num_frames(cut.duration, collate.mel):
         return "left out: more tokens than frames"
     return None
 

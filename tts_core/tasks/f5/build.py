@@ -122,7 +122,7 @@ def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5,
     if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
         # The model's front end decides what the tokens are, so the corpus's own list does not apply.
         texts = (transcript(cut) for split in ("train", "valid") for cut in flags.data.cuts(split))
-        needed = sorted({token for text in texts for token in theirs.tokens(text)})
+        needed = sorted({token for text in texts for token in theirs.needed_tokens(text)})
     else:
         needed = list(ours.vocabulary.tokens)
     vocabulary = theirs.vocabulary.extended(needed)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prepare your own recordings for training: ./prepare.sh --metadata FILE
+# Prepare your own recordings for training: ./prepare.sh --metadata FILE --language CODE
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
@@ -12,14 +12,16 @@ stop_stage=100
 metadata=              # a table of recordings and transcripts, JSONL, a folder of audio with .txt files, or a Kaldi folder
 audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
 encoding=utf-8-sig     # the text encoding of the metadata
+keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laughter]
+language=              # a code such as en, de or pt-BR. It picks the front end, and needs the extras text and piper
 dl_dir=../download     # not used: nothing is downloaded
 data_dir=../data
 pretrained_model_path= # a bundle that you will fine-tune. It decides the next five options
 mel=vocos              # or bigvgan
-frontend=char          # or byte, sentencepiece, espeak, pinyin
-spell_out=none         # or en, zh, auto: write numbers and abbreviations as words
-lowercase=True
-espeak_voice=en-us
+frontend=              # char, byte, sentencepiece, espeak or pinyin. By default the language's, or else char
+spell_out=             # none, en, zh or auto: write numbers and abbreviations as words. By default the language's, or none
+lowercase=True         # espeak keeps the text's own case
+espeak_voice=          # by default the language's, or else en-us
 num_valid=None         # by default, one recording in 30
 num_test=None          # by default, one in 20
 num_jobs=1
@@ -30,7 +32,7 @@ if stage 0 "Import the recordings"; then
   [[ $metadata ]] || die "say where your recordings are: ./prepare.sh --metadata FILE"
   # Always run, since a recording may have changed anywhere. The later stages are redone only if one has.
   tts-core import-corpus "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
-    --output-dir "$data_dir/corpus"
+    --keep-non-speech "$keep_non_speech" --output-dir "$data_dir/corpus"
 fi
 
 if stage 1 "Hold out validation and test recordings"; then
@@ -42,8 +44,9 @@ if stage 2 "Compute the mel spectrograms" array; then
 fi
 
 if stage 3 "List the tokens"; then
-  make_vocabulary --frontend "$frontend" --spell-out "$spell_out" --lowercase "$lowercase" \
-    --espeak-voice "$espeak_voice" --pretrained-model-path "$pretrained_model_path"
+  make_vocabulary ${language:+--language "$language"} ${frontend:+--frontend "$frontend"} \
+    ${spell_out:+--spell-out "$spell_out"} ${espeak_voice:+--espeak-voice "$espeak_voice"} \
+    --lowercase "$lowercase" --skip-unreadable True --pretrained-model-path "$pretrained_model_path"
 fi
 
 if stage 4 "Train the aligner, align the corpus, and list suspect transcripts" gpu; then

@@ -17,11 +17,11 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-small
-language=  # the language code, such as en. By default, the ASR model detects it
+language=  # a code such as en, for stages 1 and 5. By default prepare.sh's, or else the ASR model detects it
 parse_options "$@"
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --metadata "$metadata" --dl-dir "$dl_dir" --data-dir "$data_dir"
+  ./prepare.sh --metadata "$metadata" --language "$language" --dl-dir "$dl_dir" --data-dir "$data_dir"
 fi
 
 if stage 2 "Train" gpu; then
@@ -39,6 +39,8 @@ if stage 4 "Speak the test set" gpu; then
 fi
 
 if stage 5 "Score" gpu; then
+  [[ $language || ! -f $data_dir/lang/language.txt ]] || language=$(<"$data_dir/lang/language.txt")
+  [[ -z $language ]] || language=$(tts-core asr-language "$language")
   tts-core score "$exp_dir/infer/test" --asr "$asr" ${language:+--language "$language"} --device "$device"
   show_next_steps "your text"
 fi

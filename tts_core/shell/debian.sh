@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Corpora that come as Debian packages. They are unpacked without being installed, on any Unix with ar and tar.
+
+# unpack_debian_packages FOLDER PATH SHA256 [PATH SHA256 ...]: unpacks the packages together into FOLDER. Each PATH is
+# in Debian's pool/main/. The packages are kept beside FOLDER, and only the missing ones are downloaded.
+unpack_debian_packages() {
+  local folder=$1 package
+  shift
+  rm -rf "$folder.partial"
+  mkdir -p "$folder.partial"
+  while (($#)); do
+    package=$(dirname "$folder")/${1##*/}
+    if [[ ! -f $package ]]; then
+      curl --fail --location --output "$package.partial" "http://deb.debian.org/debian/pool/main/$1"
+      mv "$package.partial" "$package"
+    fi
+    if [[ $(openssl dgst -sha256 -r <"$package") != "$2 "* ]]; then
+      echo "error: $package is damaged: delete it, and run this again" >&2
+      exit 1
+    fi
+    ar p "$package" data.tar.xz | tar -xJf - -C "$folder.partial"
+    shift 2
+  done
+  rm -rf "$folder"
+  mv "$folder.partial" "$folder"
+}

@@ -1,0 +1,89 @@
+"""What an espeak voice can read. Left alone, it describes the rest aloud, as "Chinese letter" or "Roman eight"."""
+
+import re
+import unicodedata
+from functools import cache
+from os.path import commonprefix
+
+from tts_core.base.errors import UserError
+from tts_core.text.espeak_library import phonemize
+from tts_core.text.vocabulary import describe
+
+_VARIANT_FORMS = ("<wide>", "<narrow>", "<font>", "<isolated>", "<initial>", "<medial>", "<final>")
+_ROMAN_NUMERAL = re.compile(r"\b(?ai:(?=[ivxlc]{2})c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3}))\b(?<=\w)")
+_ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
+# A voice describes the characters of each group with the same opening words, unless it can read them.
+_PROBES = ("\u16a0\u2c00\ua500", "\u2605\u3004\ua828", "山川", "のか")  # rare letters, rare symbols, Han and kana
+# A voice that does not know one of these scripts spells its words, where it would change language for Greek or Hindi.
+_SAMPLE_WORDS = {"CYRILLIC": "мама", "ARABIC": "سلام", "HEBREW": "שלום"}
+
+
+class UnreadableText(UserError):
+    """The text has characters that the voice cannot read."""
+
+
+def readable(text: str, voice: str) -> str:
+    """Returns the text with plain letters and digits for variants such as ①, and with digits for Roman numerals."""
+    text = "".join(map(_plain, text))
+    return _ROMAN_NUMERAL.sub(lambda match: _roman_as_digits(match, voice), text)
+
+
+def check_readable(text: str, voice: str) -> None:
+    unreadable = [char for word in text.split() if not word.isascii() for char in _unreadable_in(word, voice)]
+    if unreadable:
+        raise UnreadableText(
+            f"espeak's voice {voice!r} cannot read {describe(list(dict.fromkeys(unreadable)))}: "
+            "write the words as they are spoken, in the voice's own script"
+        )
+
+
+def _unreadable_in(word: str, voice: str) -> list[str]:
+    chars = [char for char in word if not _plain(char).isascii()]
+    letters = [char for char in chars if char.isalpha()]
+    spelled = [char for char in letters if _is_spelled(unicodedata.name(char, "?").split()[0], voice)]
+    if len(spelled) > 1:
+        return spelled
+    sounds = _sounds("".join(map(_plain, word)), voice)
+    if not sounds:
+        return [char for char in chars if char.isalnum()]
+    # A letter with no name of its own, such as a vowel sign, is described only when it stands alone.
+    descriptions = [name for name in _descriptions(voice) if name in sounds]
+    return [char for char in chars if any(name in _sounds(char, voice) for name in descriptions)]
+
+
+@cache
+def _plain(char: str) -> str:
+    form, plain = unicodedata.decomposition(char), unicodedata.normalize("NFKC", char)
+    if char.isdecimal():
+        return str(int(char))
+    if form.startswith("<circle>") or unicodedata.category(char) == "Nl":
+        return f" {plain} " if form else char
+    if char.isalpha() and (form.startswith(_VARIANT_FORMS) or (form.startswith("<compat>") and plain.isascii())):
+        return plain
+    return char
+
+
+def _roman_as_digits(match: re.Match[str], voice: str) -> str:
+    """Only what espeak takes for a numeral is replaced, so that "XL" and the Italian "vi" stay as they are."""
+    values = [_ROMAN_VALUES[letter] for letter in match[0].lower()]
+    signed = (-value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True))
+    digits = str(sum(signed))
+    as_written, as_number = _sounds(match[0], voice), _sounds(digits, voice)
+    return digits if as_number != as_written and as_number in as_written else match[0]
+
+
+@cache
+def _descriptions(voice: str) -> list[str]:
+    """Returns the sounds of the voice's words for "letter", "symbol" and the like."""
+    names = (commonprefix([_sounds(char, voice) for char in chars]) for chars in _PROBES)  # noqa: RUF071 (not paths)
+    return [name for name in names if name]
+
+
+@cache
+def _is_spelled(script: str, voice: str) -> bool:
+    sample = _SAMPLE_WORDS.get(script)
+    return sample is not None and len(phonemize(sample, voice).split()) >= len(sample)
+
+
+def _sounds(text: str, voice: str) -> str:
+    return re.sub("[ˈˌ ]", "", phonemize(text.strip(), voice))
