@@ -166,3 +166,10 @@ def test_splits_share_no_transcript():
     assert all(pairs) and sum(map(len, pairs)) == 100
     with pytest.raises(UserError, match="bring more recordings"):
         split_cuts(cuts_of([1] * 2, ["a", "b"]))
+
+
+@pytest.mark.parametrize("sentence", ["this is sentence {}", "这是第{}句"])
+def test_held_out_cuts_are_ordinary_sentences(sentence):
+    texts = [sentence.format(n) for n in range(30)] + [f"word{n}" for n in range(60)]
+    splits = split_cuts(cuts_of([3] * 10 + [70] * 20 + [1] * 60, texts), num_valid=4, num_test=4)
+    assert [cut.duration for cut in splits["valid"] + splits["test"]] == [3] * 8

@@ -31,7 +31,8 @@ mixed_text = st.lists(st.sampled_from([*f"{CHINESE} {MARKS} {OTHER}".split(), *"
 def tokenizer_for(frontend):
     if frontend == "espeak":
         pytest.importorskip("piper")
-    return cover(new_tokenizer(TextConfig(frontend), CORPUS, 500), CORPUS)[0]
+    tokenizer = new_tokenizer(TextConfig(frontend), CORPUS, 500)
+    return cover(tokenizer, map(tokenizer.without_unreadable, CORPUS))[0]
 
 
 def spans(frontend, text):
@@ -45,10 +46,16 @@ def test_normalising_keeps_the_text_but_for_its_layout():
     assert Tokenizer(TextConfig(lowercase=True), Vocabulary.build("")).normalize("Да Yes") == "да yes"
 
 
-@pytest.mark.parametrize("frontend", ["char", "byte", "espeak", "pinyin"])
+@pytest.mark.parametrize("frontend", ["char", "byte", "pinyin"])
 def test_words_keep_their_punctuation(frontend):
     words = [word for word, _ in spans(frontend, '"Well, it\'s so - да!" 他说：“好”ok')]
     assert words == ['"Well,', "it's", "so", 'да!"', "他", "说：", "“好”", "ok"]
+
+
+def test_espeak_words_keep_their_punctuation():
+    tokenizer = Tokenizer(TextConfig("espeak", espeak_voice="cmn"), tokenizer_for("espeak").vocabulary)
+    words = [word.text for word in tokenizer.split('"Well, it\'s so - no!" 他说：“好”ok').words]
+    assert words == ['"Well,', "it's", "so", 'no!"', "他", "说：", "“好”", "ok"]
 
 
 def test_words_point_at_their_own_tokens():
@@ -81,6 +88,7 @@ def test_an_unknown_espeak_voice_is_named():
 @settings(derandomize=True, deadline=None, max_examples=60)
 def test_spans_are_ordered_and_cover_every_letter(frontend, text):
     tokenizer = tokenizer_for(frontend)
+    text = " ".join(tokenizer.without_unreadable(text).split())
     tokens, words = tokenizer.split(text)
     assert tokens == tokenizer.tokens(text)
     assert all(0 <= word.start < word.end <= len(tokens) and word.text in text for word in words)
@@ -111,13 +119,14 @@ def test_a_tokenizer_survives_pickles_folders_and_bundles(tmp_path, frontend):
     tokenizer = tokenizer_for(frontend)
     assert SPACE in tokenizer.vocabulary
     tokenizer.save(tmp_path)
+    texts = list(map(tokenizer.without_unreadable, CORPUS))
     for copy in (
         pickle.loads(pickle.dumps(tokenizer)),
         Tokenizer.load(tmp_path / "tokens.txt"),
         Tokenizer.from_files(tokenizer.config, tokenizer.files()),
     ):
         assert copy == tokenizer
-        assert list(map(copy.encode, CORPUS)) == list(map(tokenizer.encode, CORPUS))
+        assert list(map(copy.encode, texts)) == list(map(tokenizer.encode, texts))
 
 
 @pytest.mark.parametrize("frontend", ["char", "sentencepiece", "pinyin"])

@@ -74,3 +74,47 @@ def test_a_bundle_is_not_overwritten(tmp_path, capsys):
         vocabulary(tmp_path, cutset(tmp_path / "a.jsonl.gz", TEXTS))
     assert "is a bundle" in capsys.readouterr().err
     assert not (tmp_path / "tokens.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "expected"),
+    [
+        (["en"], "Hello.", TextConfig("espeak", "en")),
+        (["en_GB.UTF-8"], "Hello.", TextConfig("espeak", "en", espeak_voice="en")),
+        (["deu"], "Hallo.", TextConfig("espeak", espeak_voice="de")),
+        (["pt-BR"], "Olá.", TextConfig("espeak", espeak_voice="pt-br")),
+        (["es-AR"], "Hola.", TextConfig("espeak", espeak_voice="es-419")),
+        (["zh-CN"], "你好。", TextConfig("pinyin", "zh", espeak_voice="cmn")),
+        (["ja"], "山です。", TextConfig("char", lowercase=True, espeak_voice="ja")),
+        (["yo"], "Ẹ n lẹ.", TextConfig("char", lowercase=True, espeak_voice="yo")),
+        (["en", "--frontend", "char", "--spell-out", "none"], "Hello.", TextConfig()),
+    ],
+)
+def test_the_language_chooses_what_the_flags_do_not(tmp_path, flags, text, expected):
+    pytest.importorskip("piper")
+    cuts = cutset(tmp_path / "a.jsonl.gz", [text])
+    assert vocabulary(tmp_path / "out", cuts, "--language", *flags).config == expected
+    assert (tmp_path / "out/language.txt").read_text().strip() == flags[0]
+    assert vocabulary(tmp_path / "out", cuts).config == TextConfig()
+    assert not (tmp_path / "out/language.txt").exists()
+
+
+def test_a_wrong_language_and_unreadable_transcripts_are_explained(tmp_path, capsys):
+    pytest.importorskip("piper")
+    cuts = cutset(tmp_path / "a.jsonl.gz", ["Привет.", "Пока.", "Это 水."])
+    for flags, message in [
+        (["Russian"], "not a language code"),
+        (["ru"], "1 of 3 transcripts cannot be read"),
+        (["de", "--skip-unreadable", "True"], "3 of 3 transcripts cannot be read"),
+    ]:
+        with pytest.raises(SystemExit, match="1"):
+            vocabulary(tmp_path / "out", cuts, "--language", *flags)
+        assert message in capsys.readouterr().err
+    vocabulary(tmp_path / "out", cuts, "--language", "ru", "--skip-unreadable", "True")
+    assert "'水' (U+6C34)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("code", "expected"), [("pt_BR", "pt\n"), ("deu", "de\n"), ("nb-NO", "no\n"), ("eo", "")])
+def test_the_recogniser_gets_its_own_code_for_the_language(code, expected, capsys):
+    main(["asr-language", code])
+    assert capsys.readouterr().out == expected

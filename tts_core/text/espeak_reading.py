@@ -13,7 +13,7 @@ _VARIANT_FORMS = ("<wide>", "<narrow>", "<font>", "<isolated>", "<initial>", "<m
 _ROMAN_NUMERAL = re.compile(r"\b(?ai:(?=[ivxlc]{2})c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3}))\b(?<=\w)")
 _ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 # A voice describes the characters of each group with the same opening words, unless it can read them.
-_PROBES = ("\u16a0\u2c00\ua500", "\u2605\u3004\ua828", "山川", "のか")  # rare letters, rare symbols, Han and kana
+_PROBES = ("\u16a0\u2c00\ua500", "\u2605\U0001f700", "山川", "のか")  # rare letters, rare symbols, Han and kana
 # A voice that does not know one of these scripts spells its words, where it would change language for Greek or Hindi.
 _SAMPLE_WORDS = {"CYRILLIC": "мама", "ARABIC": "سلام", "HEBREW": "שלום"}
 
@@ -28,11 +28,15 @@ def readable(text: str, voice: str) -> str:
     return _ROMAN_NUMERAL.sub(lambda match: _roman_as_digits(match, voice), text)
 
 
+def unreadable_characters(text: str, voice: str) -> list[str]:
+    found = (char for word in text.split() if not word.isascii() for char in _unreadable_in(word, voice))
+    return list(dict.fromkeys(found))
+
+
 def check_readable(text: str, voice: str) -> None:
-    unreadable = [char for word in text.split() if not word.isascii() for char in _unreadable_in(word, voice)]
-    if unreadable:
+    if unreadable := unreadable_characters(text, voice):
         raise UnreadableText(
-            f"espeak's voice {voice!r} cannot read {describe(list(dict.fromkeys(unreadable)))}: "
+            f"espeak's voice {voice!r} cannot read {describe(unreadable)}: "
             "write the words as they are spoken, in the voice's own script"
         )
 

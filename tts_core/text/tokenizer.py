@@ -12,6 +12,7 @@ from tts_core.base.encoding import has_surrogates
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path, read_text, to_json, write_text
 from tts_core.text import espeak, pinyin, subwords
+from tts_core.text.espeak_reading import unreadable_characters
 from tts_core.text.pauses import nearest_marks
 from tts_core.text.spelling import spell_out, spell_out_keeping_stops
 from tts_core.text.vocabulary import SPACE, Vocabulary
@@ -111,6 +112,12 @@ class Tokenizer:
     def normalize(self, text: str) -> str:
         """Returns the text in NFC with single spaces, then spelled out and lower-cased if the config says so."""
         return normalize(text, self.config)
+
+    def without_unreadable(self, text: str) -> str:
+        """Removes the characters that espeak would refuse, from a text that the user cannot correct."""
+        if self.config.frontend != "espeak":
+            return text
+        return text.translate(dict.fromkeys(map(ord, unreadable_characters(text, self.config.espeak_voice))))
 
     def split(self, normalized_text: str) -> Tokenized:
         """Returns the tokens, whether or not the vocabulary has them, and each spoken word's range among them."""

@@ -301,3 +301,25 @@ def test_ids_are_safe_and_unique(names):
     ids = cut_ids(names, [Path("/a.wav")] * len(names))
     assert all(map(is_safe_name, ids))
     assert len({name.casefold() for name in ids}) == len(names)
+
+
+def test_clips_without_speech_are_listed_and_left_out_unless_asked_for():
+    notes = ["[door slams]", "<cough> ...", "(two seconds of rain)", "*sighs*", "♪♪", "（笑）"]
+    speech = ["Hello.", "dash [-]", "(He never came back.)", "(as she had told them all along),", "#"]
+    for number in range(len(notes + speech)):
+        record(f"{number}.wav")
+    record("soft.wav", tone() / 20)
+    record("hiss.wav", np.random.default_rng(0).normal(0.02, 0.002, 8000))
+    rows = [f"{number}.wav|{text}" for number, text in enumerate(notes + speech)]
+    write("m.csv", "\n".join(["audio|text", *rows, "soft.wav|Good night.", "hiss.wav|Good morning."]))
+    cuts, rejected = run()
+    assert [cut.supervisions[0].text for cut in cuts.values()] == [*speech, "Good night."]
+    assert len(rejected) == 7 and Path("out/rejected.tsv").read_text("utf-8").count("\tnot speech\t") == 7
+    cuts, rejected = run("m.csv", "--keep-non-speech", "True")
+    assert len(cuts) == 13 and not rejected
+
+
+def test_a_corpus_that_is_quiet_throughout_is_kept():
+    record("a.wav", tone() / 200)
+    write("m.csv", "audio|text\na.wav|Hello there.")
+    assert list(run()[0]) == ["a"]

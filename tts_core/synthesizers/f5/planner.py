@@ -97,8 +97,8 @@ class TextPlanner:
         if source is not None and request.prompt_text is not None:
             return self._prepared(load_recording(source, rate), request.prompt_text, describe_recording(source))
         if stored and config.default_prompt:
-            name = "the bundle's prompt"
-            return self._prepared(decode_audio(io.BytesIO(stored.wav), name, rate), stored.text, name)
+            name, text = "the bundle's prompt", self._spec.tokenizer.without_unreadable(stored.text)
+            return self._prepared(decode_audio(io.BytesIO(stored.wav), name, rate), text, name)
         return None
 
     def _prepared(self, audio: Tensor, transcript: str, name: str) -> TextPrompt:
