@@ -16,7 +16,7 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-base
-sentences=test # or valid, to choose settings: the held-out prompts and everyday sentences that are spoken and scored
+sentences="test" # or valid, to choose settings: the held-out prompts and everyday sentences that are spoken and scored
 parse_options "$@"
 [[ -f local/everyday_$sentences.txt ]] || die "--sentences must be test or valid, not $sentences"
 
