@@ -1,6 +1,7 @@
 import gc
 import json
 import logging
+import sys
 
 import huggingface_hub.constants
 import pytest
@@ -8,6 +9,14 @@ import torch
 import transformers
 
 from tests import tones
+
+# Distill-MOS takes half a second for each file, so tests run as if it were not installed, unless they ask for it.
+sys.modules["distillmos"] = None
+
+
+@pytest.fixture
+def with_distillmos(monkeypatch):
+    monkeypatch.delitem(sys.modules, "distillmos")
 
 
 def pytest_collection_finish():

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import sys
 
 for name in (
     "torch._dynamo",
@@ -19,4 +20,5 @@ for name in (
     "tyro",
 ):
     importlib.import_module(name)
+sys.modules["distillmos"] = None  # as in conftest.py
 gc.freeze()  # or each fork's collector would walk, and so copy, all of that

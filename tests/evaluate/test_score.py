@@ -74,7 +74,8 @@ def test_only_listed_floors_count(score):
         {"id": "stale", "text": "b"},
     ]
     floor = score(rows, ["x", "lost", "stale", "floor/x", "floor/stale"])["floor"]
-    assert floor == {"wer": 3 / 4, "cer": 5 / 6, "mean_wer": 0.5, "mean_cer": 0.5, "num_utterances": 2}
+    expected = {"wer": 3 / 4, "cer": 5 / 6, "mean_wer": 0.5, "mean_cer": 0.5, "num_utterances": 2}
+    assert floor.items() >= expected.items() and floor["intervals"]["wer"] == [0, 1]
 
 
 def test_speaker_similarity(score, tiny_model, tmp_path):

@@ -109,7 +109,7 @@ def test_a_cutset_is_spoken_in_its_own_voices_despite_its_prompts(bundle, tmp_pa
     command(
         "synthesize", "--model", bundle, "--input", tmp_path / "cuts.jsonl.gz", "--output-dir", out, "--save-arrays", 1
     )
-    assert [(row["status"], row["companions"]) for row in rows(out)] == [("ok", ["floor"])] * 3
+    assert [(row["status"], row["companions"]) for row in rows(out)] == [("ok", ["floor", "recording"])] * 3
     for name, speaker in (("a", "bob"), ("c", "ann")):
         [expected] = synthesize_batch(load(speaker=speaker), [Request(name, "a bad cab")], 0)
         assert_within(torch.from_numpy(np.load(out / "mel" / f"{name}.npy")), expected.arrays["mel"], 1e-4)

@@ -37,5 +37,9 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         # With this Python, pip finds tts-core installed, and fetches only what the extra adds.
-        command = shlex.join([sys.executable, "-m", "pip", "install", f"tts-core[{extra}]"])
-        raise UserError(f"{error.name} is not installed: run {command}") from error
+        raise UserError(f"{error.name} is not installed: run {pip_command(f'tts-core[{extra}]')}") from error
+
+
+def pip_command(*requirements: str) -> str:
+    """The shell command that installs packages for this Python."""
+    return shlex.join([sys.executable, "-m", "pip", "install", *requirements])

@@ -9,10 +9,12 @@ from typing import Any
 import torch
 
 from tts_core.base.errors import UserError, first_line, require
+from tts_core.base.files import file_digest
 from tts_core.base.hub import find_folder
 
 WEIGHT_OPTIONS = {"output_loading_info": True, "use_kernels": False}
 """Options for every model's `from_pretrained`. Without them, it would download and run hub kernels on a GPU."""
+_MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
 
 
 def model_folder(name: str | Path) -> Path:
@@ -25,6 +27,12 @@ def model_folder(name: str | Path) -> Path:
     if not (folder / "config.json").is_file():
         raise UserError(f"{name} has no config.json, so it is not a model of transformers")
     return folder
+
+
+def model_digests(folder: Path) -> dict[str, str]:
+    """The digest of each file that transformers may read from a model's folder."""
+    files = [path for path in sorted(folder.iterdir()) if path.suffix in _MODEL_SUFFIXES and path.is_file()]
+    return {path.name: file_digest(path) for path in files}
 
 
 def load_part(auto_class: str, folder: Path, **options: Any) -> Any:

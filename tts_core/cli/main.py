@@ -15,7 +15,7 @@ from tts_core.base.threads import share_cores
 COMMANDS = {
     "new": "write a working copy of a recipe, anywhere",
     "synthesize": "synthesize a text, or a file of requests",
-    "score": "score a folder of outputs with ASR, and write its report",
+    "score": "score a folder of outputs for errors, quality, voice and pitch, and write its report",
     "encode": "turn a recording into SpeechTokenizer's codes",
     "decode": "turn SpeechTokenizer's codes into audio",
     "score-codes": "measure a SpeechTokenizer's codebook usage and closeness to its teacher",

@@ -13,9 +13,9 @@ MAX_RESULTS_BYTES = 2**30
 MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memory
 MAX_DURATION_S = 3600
 STATUSES = ("ok", "truncated", "failed")
-REFERENCES = ("floor", "original", "griffin-lim")
-"""The names of the reference recordings that are scored like the output, for comparison. `floor` is the ground truth
-passed through the same vocoder."""
+REFERENCES = ("floor", "recording", "original", "griffin-lim")
+"""The names of the reference audio that is scored like the output, for comparison. `recording` is the ground truth,
+and `floor` is that recording passed through the same vocoder."""
 
 
 @dataclass(frozen=True)

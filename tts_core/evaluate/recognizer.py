@@ -15,11 +15,10 @@ from torchaudio.functional import resample
 
 from tts_core.base.errors import UserError, require
 from tts_core.base.files import file_digest, to_json
-from tts_core.base.transformers_models import load_model, load_part, model_folder, quiet
+from tts_core.base.transformers_models import load_model, load_part, model_digests, model_folder, quiet
 from tts_core.evaluate.words import language_code
 
 MAX_PIECE_S = 30  # Whisper's window. It also bounds the attention of a CTC model.
-_MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
 
 
 class Recognizer(ABC):
@@ -38,9 +37,8 @@ class Recognizer(ABC):
 
         The batch size affects only rounding, so it is left out.
         """
-        files = [path for path in sorted(self.folder.iterdir()) if path.suffix in _MODEL_SUFFIXES and path.is_file()]
         parts = {
-            "model": {path.name: file_digest(path) for path in files},
+            "model": model_digests(self.folder),
             "language": self.language,
             "device": self.model.device.type,
             "decoding": file_digest(Path(__file__)),

@@ -13,6 +13,7 @@ from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
 from tts_core.base.errors import require
 from tts_core.base.files import atomic_folder, write_text
+from tts_core.evaluate.measures import NO_LISTENER
 from tts_core.evaluate.outputs import MAX_DURATION_S
 from tts_core.evaluate.score import FileScore, OutputScore, table
 
@@ -40,7 +41,9 @@ def write_report(folder: Path, scores: Sequence[OutputScore], overview: Mapping[
     with atomic_folder(folder / PICTURES) as pictures:
         rows = [(score, _tracks(score, folder, pictures)) for score in worst]
     path = folder / "report.html"
-    write_text(path, template.render(overview, title=str(folder), table=table(overview), rows=rows))
+    write_text(
+        path, template.render(overview, title=str(folder), table=table(overview), rows=rows, no_listener=NO_LISTENER)
+    )
     return path
 
 

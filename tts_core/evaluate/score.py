@@ -1,12 +1,11 @@
-"""Scoring a folder of outputs: ASR error rates, fidelity to the original where there is one, and their summary."""
+"""Scoring a folder of outputs: ASR error rates, acoustic measures, fidelity to an original, and their summary."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from itertools import islice
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import soundfile
@@ -15,15 +14,19 @@ from torch import Tensor
 
 from tts_core.audio.io import read_audio
 from tts_core.base.errors import UserError
+from tts_core.base.files import file_digest
 from tts_core.base.progress import progress_bar, with_progress
+from tts_core.evaluate.acoustics import AcousticMeter, Acoustics, similarity
+from tts_core.evaluate.cache import AudioCache, open_cache
 from tts_core.evaluate.error_rates import Comparison, ErrorRates, compare, summarize
 from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
+from tts_core.evaluate.measures import MEASURES
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
-from tts_core.evaluate.speaker import SpeakerModel
-from tts_core.evaluate.transcripts import TranscriptCache
+from tts_core.evaluate.resampling import interval, pooled
 
 _FIRST_PROGRESS_S = 2
+_ACOUSTIC_KEYS = ("quality", "pitch_spread", "speaker_similarity", "recording_similarity")
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +41,7 @@ class FileScore:
     fidelity: Fidelity | None = None
     problem: str | None = None
     """Why the file could not be read."""
+    acoustics: Mapping[str, float | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,6 @@ class OutputScore:
     output: Output
     file_score: FileScore
     references: Mapping[str, FileScore]
-    speaker_similarity: float | None
 
     @property
     def status(self) -> str:
@@ -59,88 +62,112 @@ class OutputScore:
 def score_outputs(
     outputs: Sequence[Output],
     recognizer: Recognizer | None,
-    speaker_model: SpeakerModel | None = None,
+    meter: AcousticMeter,
     language: str | None = None,
     spell_digits: bool = False,
-    cache: TranscriptCache | None = None,
+    use_cache: bool = False,
 ) -> list[OutputScore]:
-    """Scores every output and its reference recordings.
+    """Scores every output and its reference audio.
 
-    `recognizer` may be None if no text has words. `cache` is used only for the references, which seldom change.
+    `recognizer` may be None if no text has words. The caches hold only the references, which seldom change.
     """
-    hypotheses, problems = _recognize(outputs, recognizer, cache) if recognizer else ({}, {})
+    use_cache = use_cache and any(output.references for output in outputs)
+    transcripts = open_cache("transcripts", recognizer.fingerprint) if use_cache and recognizer else None
+    measures = open_cache("measures", meter.fingerprint) if use_cache else None
+    hypotheses, problems = _recognize(outputs, recognizer, transcripts) if recognizer else ({}, {})
 
-    def score_file(output: Output, path: Path | None) -> FileScore:
+    def score_file(output: Output, path: Path | None, acoustics: Mapping[str, float | None]) -> FileScore:
         hypothesis, problem = (hypotheses.get(path, ""), problems.get(path)) if path else ("", None)
         comparison = compare(output.text, hypothesis, language, spell_digits) if output.has_words else None
         fidelity_scores, unreadable = _fidelity(path, output.references.get("original"))
-        return FileScore(hypothesis, comparison, fidelity_scores, problem or unreadable)
+        return FileScore(hypothesis, comparison, fidelity_scores, problem or unreadable, acoustics)
 
     scores = []
-    for output in with_progress(outputs, len(outputs), "outputs", "Comparing"):
-        file_score = score_file(output, output.audio)
-        references = {name: score_file(output, path) for name, path in output.references.items()}
-        similarity = _similarity(output, speaker_model) if speaker_model and not file_score.problem else None
-        scores.append(OutputScore(output, file_score, references, similarity))
+    for output in with_progress(outputs, len(outputs), "outputs", "Measuring"):
+        acoustics = _acoustics(output, meter, measures)
+        references = {name: score_file(output, path, acoustics[name]) for name, path in output.references.items()}
+        scores.append(OutputScore(output, score_file(output, output.audio, acoustics["output"]), references))
     return scores
 
 
 def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
     """Returns the corpus-level figures of score.json."""
     references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
-    similarities = [score.speaker_similarity for score in scores if score.speaker_similarity is not None]
     counts = Counter(score.status for score in scores)
     return {
         **_row([score.file_score for score in scores]),
         **{name: _row(file_scores) if file_scores else None for name, file_scores in references.items()},
-        "speaker_similarity": fmean(similarities) if similarities else None,
-        "num_speaker_pairs": len(similarities),
+        "num_speaker_pairs": sum(each.file_score.acoustics["speaker_similarity"] is not None for each in scores),
         "counts": {status: counts[status] for status in (*STATUSES, "missing")},
     }
 
 
 def table(overview: Mapping[str, Any]) -> list[list[str]]:
-    """Formats a `summary` as rows of text cells: the headings, the output, then the references."""
-    columns = {"wer": "WER", "cer": "CER", "mean_wer": "mean WER", "mean_cer": "mean CER"}
-    styles = dict.fromkeys(columns, ".2%") | {"pesq": ".2f", "stoi": ".3f", "mel_distance": ".3f"}
-    columns |= {"pesq": "PESQ", "stoi": "STOI", "mel_distance": "mel distance", "num_utterances": "utterances"}
-    keys = [key for key in columns if overview.get(key) is not None]
-    rows = {"output": overview, **{name: overview[name] for name in REFERENCES if overview[name]}}
-    return [["", *(columns[key] for key in keys)]] + [
-        [name, *("" if row.get(key) is None else format(row[key], styles.get(key, "")) for key in keys)]
-        for name, row in rows.items()
+    """Formats a `summary` as text cells: a row for each measure, and a column for the output and each reference."""
+    columns = {"output": overview, **{name: overview[name] for name in REFERENCES if overview[name]}}
+    rows = [
+        [measure.title, *(measure.show(each.get(key), each["intervals"].get(key)) for each in columns.values())]
+        for measure in MEASURES
+        if overview.get(key := measure.key) is not None
     ]
+    return [["", *columns], *rows, ["utterances", *(str(each["num_utterances"]) for each in columns.values())]]
 
 
 def details(score: OutputScore) -> dict[str, Any]:
     """Returns the entry of one utterance in score.json."""
+    audio = score.output.audio
     return {
         "id": score.output.id,
         "text": score.output.text,
         "status": score.status,
-        **_file_details(score.file_score),
+        **file_details(score.file_score),
         "error": score.error,
-        **{name: _file_details(score.references[name]) if name in score.references else None for name in REFERENCES},
-        "speaker_similarity": score.speaker_similarity,
+        "audio_digest": file_digest(audio) if audio and not score.file_score.problem else None,
+        **{name: file_details(score.references[name]) if name in score.references else None for name in REFERENCES},
     }
+
+
+def file_details(file_score: FileScore) -> dict[str, Any]:
+    names = ("wer", "cer", "word_errors", "num_words", "character_errors", "num_characters")
+    numbers = {name: getattr(file_score.comparison, name, None) for name in names} | dict(file_score.acoustics)
+    fidelity_scores = file_score.fidelity._asdict() if file_score.fidelity else {}
+    return {"hypothesis": file_score.hypothesis, **numbers, **fidelity_scores, "error": file_score.problem}
 
 
 def _row(file_scores: Sequence[FileScore]) -> dict[str, Any]:
     comparisons = [each.comparison for each in file_scores if each.comparison]
     fidelities = [each.fidelity for each in file_scores if each.fidelity]
-    rates = asdict(summarize(comparisons)) if comparisons else dict.fromkeys(field.name for field in fields(ErrorRates))
-    return {**rates, "num_utterances": len(file_scores), **(mean_fidelity(fidelities)._asdict() if fidelities else {})}
+    rates = asdict(summarize(comparisons)) if comparisons else dict.fromkeys(each.name for each in fields(ErrorRates))
+    entries = [file_details(each) for each in file_scores]
+    terms = {measure.key: measure.terms(entries) for measure in MEASURES}
+    return {
+        **rates,
+        "num_utterances": len(file_scores),
+        **{key: float(pooled(terms[key])) if len(terms[key]) else None for key in _ACOUSTIC_KEYS},
+        **(mean_fidelity(fidelities)._asdict() if fidelities else {}),
+        "intervals": {key: interval(each) for key, each in terms.items() if len(each)},
+    }
 
 
-def _file_details(file_score: FileScore) -> dict[str, Any]:
-    names = ("wer", "cer", "word_errors", "num_words", "character_errors", "num_characters")
-    numbers = {name: getattr(file_score.comparison, name, None) for name in names}
-    fidelity_scores = file_score.fidelity._asdict() if file_score.fidelity else {}
-    return {"hypothesis": file_score.hypothesis, **numbers, **fidelity_scores, "error": file_score.problem}
+def _acoustics(output: Output, meter: AcousticMeter, cache: AudioCache | None) -> dict[str, dict[str, float | None]]:
+    """Returns the acoustic measures of the output and of each of its references, by name."""
+    measured = {name: meter.measure(path, cache) for name, path in output.references.items()}
+    measured["output"] = meter.measure(output.audio)
+    prompt = meter.embed_prompt(output.prompt)
+    truth = measured.get("recording") or measured.get("original") or Acoustics()
+    return {
+        name: {
+            "quality": each.quality,
+            "pitch_spread": each.pitch_spread,
+            "speaker_similarity": similarity(each.embedding, prompt),
+            "recording_similarity": None if each is truth else similarity(each.embedding, truth.embedding),
+        }
+        for name, each in measured.items()
+    }
 
 
 def _recognize(
-    outputs: Sequence[Output], recognizer: Recognizer, cache: TranscriptCache | None
+    outputs: Sequence[Output], recognizer: Recognizer, cache: AudioCache | None
 ) -> tuple[dict[Path, str], dict[Path, str]]:
     """Returns the ASR hypothesis of each readable file, and the error message of each unreadable one."""
     # Sort by length, since a batch decodes until its longest text ends.
@@ -194,14 +221,3 @@ def _fidelity(path: Path | None, original_path: Path | None) -> tuple[Fidelity |
     except UserError as error:
         copy, problem = torch.zeros(0), str(error)
     return fidelity(original, copy, rate), problem
-
-
-def _similarity(output: Output, model: SpeakerModel) -> float | None:
-    if not output.audio or not output.prompt:
-        return None
-    try:
-        audio, prompt = (read_audio(path, model.sample_rate, MAX_DURATION_S) for path in (output.audio, output.prompt))
-    except UserError as error:
-        log.warning("%s; it is left out of the speaker similarity", error)
-        return None
-    return model.similarity(audio, prompt)

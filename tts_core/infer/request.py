@@ -54,7 +54,7 @@ class Result:
     companions: Mapping[str, Tensor] = field(default_factory=dict)
     """Audio to save beside the output for scoring, as `<name>/<id>.wav`.
 
-    The names are `prompt`, and `floor` for the resynthesized reference.
+    The names are `prompt`, `recording` for the reference, and `floor` for its resynthesis.
     """
     arrays: Mapping[str, Tensor] = field(default_factory=dict)
     """Intermediate arrays, such as the `mel`. With --save-arrays, they are saved as `<name>/<id>.npy`."""

@@ -36,11 +36,12 @@ class Vocoding:
             return self.network(mel.to(self._device).T[None])[0, 0].cpu()
 
     def floor(self, request: Request) -> dict[str, Tensor]:
-        """Returns the request's ground-truth recording passed through this vocoder, under the key `floor`.
+        """Returns the request's ground-truth audio as `recording`, and passed through this vocoder as `floor`.
 
         The dict is empty if the request has no such recording.
         """
         if request.reference_audio is None:
             return {}
         mel = self.network.mel
-        return {"floor": self(log_mel(load_recording(request.reference_audio, mel.sample_rate), mel))}
+        recording = load_recording(request.reference_audio, mel.sample_rate)
+        return {"floor": self(log_mel(recording, mel)), "recording": recording}

@@ -1,24 +1,25 @@
-"""An on-disk cache of ASR transcripts, so that unchanged reference audio is recognised only once."""
+"""An on-disk cache of transcripts and acoustic measures, so that unchanged reference audio is scored only once."""
 
 import hashlib
 import logging
+from collections.abc import Callable
 
 from torch import Tensor
 
 from tts_core.base.files import atomic_path, cache_home
-from tts_core.evaluate.recognizer import Recognizer
 
 _MAX_ENTRY_BYTES = 2**20  # far more than the transcript of an hour of speech
 
 log = logging.getLogger(__name__)
 
 
-class TranscriptCache:
-    """Keeps one file per recording, so that jobs can share the cache without a lock. A failure is only a cache miss."""
+class AudioCache:
+    """Keeps one text file per recording, so that jobs can share the cache without a lock. A failure is only a cache miss."""
 
-    def __init__(self, recognizer_fingerprint: str) -> None:
-        self.folder = cache_home() / "tts-core" / "transcripts"
-        self._fingerprint, self._is_writable = recognizer_fingerprint, True
+    def __init__(self, kind: str, fingerprint: str) -> None:
+        """`kind` names the folder, and `fingerprint` stands for all but the audio that determines an entry."""
+        self.folder = cache_home() / "tts-core" / kind
+        self._fingerprint, self._is_writable = fingerprint, True
 
     def get(self, audio: Tensor) -> str | None:
         key = self._key(audio)
@@ -40,8 +41,9 @@ class TranscriptCache:
         except OSError as error:
             self._is_writable = False
             log.warning(
-                "cannot keep transcripts in %s (%s), so the next run will recognise them again: "
+                "cannot keep %s in %s (%s), so the next run will compute them again: "
                 "set XDG_CACHE_HOME to another folder, or pass --cache False",
+                self.folder.name,
                 self.folder,
                 error.strerror,
             )
@@ -50,11 +52,11 @@ class TranscriptCache:
         return hashlib.sha256(self._fingerprint.encode() + audio.numpy().tobytes()).hexdigest()
 
 
-def open_cache(recognizer: Recognizer) -> TranscriptCache | None:
+def open_cache(kind: str, fingerprint: Callable[[], str]) -> AudioCache | None:
     try:
-        return TranscriptCache(recognizer.fingerprint())
+        return AudioCache(kind, fingerprint())
     except (OSError, RuntimeError) as error:  # RuntimeError: the user has no home folder, as in some containers
-        log.warning("no transcripts are kept: %s", error)
+        log.warning("no %s are kept: %s", kind, error)
         return None
 
 
