@@ -1,5 +1,6 @@
 """Predicted quality, pitch spread and speaker similarity, with the real models."""
 
+import importlib
 import json
 import math
 from importlib.metadata import PackageNotFoundError
@@ -7,9 +8,9 @@ from importlib.metadata import PackageNotFoundError
 import pytest
 import torch
 
-from tests.evaluate.test_fidelity import NOISE, RATE, SPEECH
+from tests.evaluate.test_fidelity import RATE, SPEECH
 from tests.tones import command
-from tts_core.audio.io import write_wav
+from tts_core.audio.io import read_audio, write_wav
 from tts_core.evaluate import acoustics, speaker
 from tts_core.evaluate.acoustics import pitch_spread, similarity
 
@@ -46,14 +47,16 @@ def test_pitch_spread_is_in_semitones_whatever_the_voice(base_hz):
     assert pitch_spread(torch.zeros(RATE), RATE) is None
 
 
-def test_noise_lowers_the_quality_and_a_failure_gets_the_worst(score, with_distillmos, capsys):
-    result = score({"output": SPEECH + 0.03 * NOISE, "recording": SPEECH})
-    noisy, failed = (row["quality"] for row in result["utterances"])
-    assert failed == 1 < noisy < result["recording"]["quality"] - 0.3
-    assert result["quality"] == pytest.approx((noisy + 1) / 2)
-    assert result["intervals"]["quality"] == pytest.approx([1, noisy])
+def test_the_quality_is_the_packages_own_and_a_failure_gets_the_worst(score, with_distillmos, capsys, tmp_path):
+    result = score({"output": SPEECH})
     printed = capsys.readouterr().out
     assert "no listener" in printed and "weights loaded" not in printed
+    with torch.no_grad():
+        model = importlib.import_module("distillmos").ConvTransformerSQAModel().eval()
+        expected = float(model(read_audio(tmp_path / "x.wav", 16000)[None]))
+    assert [row["quality"] for row in result["utterances"]] == pytest.approx([expected, 1], abs=1e-4)
+    assert result["quality"] == pytest.approx((expected + 1) / 2, abs=1e-4)
+    assert result["intervals"]["quality"] == pytest.approx([1, expected], abs=1e-4)
 
 
 def test_the_default_speaker_model_ignores_level_and_pauses():

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class AudioCache:
-    """Keeps one text file per recording, so that jobs can share the cache without a lock. A failure is only a cache miss."""
+    """Keeps one file per recording, so that jobs can share the cache without a lock. A failure is only a cache miss."""
 
     def __init__(self, kind: str, fingerprint: str) -> None:
         """`kind` names the folder, and `fingerprint` stands for all but the audio that determines an entry."""
