@@ -131,7 +131,8 @@ def _script_flags(path):
 def _python(name, value):
     if typing.get_origin(value) is typing.Literal:
         return {name: {"names": _choices(value)}}
-    return {name: _signature(value) if dataclasses.is_dataclass(value) or inspect.isfunction(value) else {}}
+    has_signature = inspect.isfunction(value) or (inspect.isclass(value) and dataclasses.is_dataclass(value))
+    return {name: _signature(value) if has_signature else {}}
 
 
 def _members(name, kind):

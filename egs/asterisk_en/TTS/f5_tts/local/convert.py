@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from tts_core.base.errors import require, short_errors
-from tts_core.base.files import atomic_path
 from tts_core.recipe import parse_flags
 
 SAMPLE_RATE = 16000
@@ -26,7 +24,11 @@ class Flags:
 
 
 def decode(path: Path) -> np.ndarray:
-    with require("av", "g722").open(str(path), format="g722") as container:
+    try:
+        import av
+    except ModuleNotFoundError:
+        raise SystemExit("error: av is not installed: run pip install 'tts-core[g722]'") from None
+    with av.open(str(path), format="g722") as container:
         return np.concatenate([np.empty(0, np.int16), *(frame.to_ndarray()[0] for frame in container.decode(audio=0))])
 
 
@@ -38,10 +40,9 @@ def convert(flags: Flags) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(target, decode(source), SAMPLE_RATE)
     rows = [(name.replace("/", "_"), f"{name}.wav", text.strip()) for name, _, text in lines]
-    with atomic_path(flags.output_dir / "metadata.csv") as path, path.open("w", encoding="utf-8", newline="") as table:
+    with (flags.output_dir / "metadata.csv").open("w", encoding="utf-8", newline="") as table:
         csv.writer(table).writerows([("id", "audio", "text"), *rows])
 
 
 if __name__ == "__main__":
-    with short_errors():
-        convert(parse_flags(Flags))
+    convert(parse_flags(Flags))
