@@ -22,7 +22,7 @@ def load(
 ) -> "Voice":
     """Loads a model bundle from a folder or a Hugging Face Hub name.
 
-    `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name: by default, it is on for a GPU.
+    `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name, on by default for a GPU.
     """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.base.devices import pick_device
