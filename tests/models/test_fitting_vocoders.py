@@ -58,7 +58,7 @@ def steady_voice(pitch_hz):
 def test_mel_fitting_keeps_the_pitch_and_its_harmonics(config, pitch_hz):
     audio = MelFit(config)(log_mel(steady_voice(pitch_hz), config).T[None])[0, 0]
     assert track_pitch(audio, 24000, 0.01).median() == pytest.approx(pitch_hz, rel=0.01)
-    spectrum = torch.fft.rfft(audio[:12000] * torch.hann_window(12000)).abs()  # 2 Hz a bin
+    spectrum = torch.fft.rfft(audio * torch.hann_window(len(audio)), 12000).abs()  # 2 Hz a bin
     harmonic = torch.arange(len(spectrum)) * 2 / pitch_hz
     is_high, distance = (harmonic * pitch_hz - 1500).abs() < 500, (harmonic - harmonic.round()).abs()
     assert spectrum[is_high & (distance < 0.25)].norm() > 1.3 * spectrum[is_high & (distance > 0.25)].norm()

@@ -9,8 +9,10 @@ import pytest
 from tests.released import surface
 
 RELEASED = json.loads(surface.RECORD.read_text())
-NEW_SHELL_FUNCTIONS = {"train_corpus_vocoder", "export_voice"}
-"""Public since the last release, so not yet in its record."""
+# These have become public since the last release, so they are not yet in its record.
+NEW_SHELL_FUNCTIONS = {"unpack_debian_packages", "train_corpus_vocoder", "export_voice"}
+NEW_COMMANDS = {"tts-core asr-language"}
+NEW_NAMES = {f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "voice_defaults_for")}
 
 
 def test_all_that_was_released_is_still_there():
@@ -42,12 +44,12 @@ def test_shell_scripts_call_only_recorded_commands_and_functions():
     internal -= NEW_SHELL_FUNCTIONS
     for name, path in surface.scripts(".sh").items():
         code = re.sub(r'#.*|"error: .*', "", path.read_text())
-        assert set(re.findall(r"tts-core [a-z][\w-]*", code)) <= set(RELEASED), name
+        assert set(re.findall(r"tts-core [a-z][\w-]*", code)) <= {*RELEASED, *NEW_COMMANDS}, name
         assert not internal & set(re.findall(r"\w+", code)), name
 
 
 def test_recipes_import_only_the_public_names():
-    public = {"tts_core", "tts_core.recipe", *RELEASED}
+    public = {"tts_core", "tts_core.recipe", *RELEASED, *NEW_NAMES}
     for name, path in surface.scripts(".py").items():
         used = set()
         for node in ast.walk(ast.parse(path.read_text())):

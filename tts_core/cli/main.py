@@ -12,10 +12,11 @@ from tts_core.base.logs import log_to_console
 from tts_core.base.threads import share_cores
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
+# Where some flags decide the defaults of others, it also has `defaults_for(flags)`.
 COMMANDS = {
     "new": "write a working copy of a recipe, anywhere",
     "synthesize": "synthesize a text, or a file of requests",
-    "score": "score a folder of outputs with ASR, and write its report",
+    "score": "score a folder of outputs for errors, quality, voice and pitch, and write its report",
     "encode": "turn a recording into SpeechTokenizer's codes",
     "decode": "turn SpeechTokenizer's codes into audio",
     "score-codes": "measure a SpeechTokenizer's codebook usage and closeness to its teacher",
@@ -36,6 +37,7 @@ COMMANDS = {
     "import-model": "turn an F5-TTS, icefall, f5-tts-mlx or SpeechTokenizer checkpoint into a bundle",
     "export-f5": "write a bundle as F5-TTS's safetensors and vocabulary",
     "slurm": "submit a recipe's stages as a chain of Slurm jobs",
+    "asr-language": "print Whisper's code for a language",
     "once": "run a command unless it has already run on the same inputs",
     "recipe-library": "print the path of the shell functions that recipes source",
 }
@@ -58,4 +60,5 @@ def main(args: Sequence[str] | None = None) -> None:
         if name not in COMMANDS:
             raise UserError(f"there is no command {name!r}: see tts-core --help")
         command = importlib.import_module(f"tts_core.cli.{name.replace('-', '_')}")
-        command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}"))
+        adapt = getattr(command, "defaults_for", None)
+        command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}", adapt=adapt))

@@ -16,8 +16,8 @@ _MOMENTUM = 0.9
 MAX_LOG_MEL = 12.0  # far above a full-scale signal; keeps exp() finite for a model that has not learned yet
 
 _VOICED_MATCH, _VOICING_SLOPE = 0.43, 20.0
-_BREATH = 0.05  # the ratio of noise to pulses at the lowest frequencies of a voiced frame
-_BREATHY_HZ = 3500.0  # above this, even a voiced frame starts with more noise than pulses
+_BREATH = 0.2  # the ratio of noise to pulses at the lowest frequencies of a voiced frame
+_BREATHY_HZ = 1500.0  # from about here, even a voiced frame starts with more noise than pulses
 _PULSE_SAMPLES = 32
 _ENVELOPE_S = 0.002  # the cepstrum up to here describes the vocal tract, and leaves out the harmonics
 _GLOTTIS_HZ = 200.0
