@@ -161,7 +161,7 @@ def test_it_trains_in_bfloat16_on_the_originals_mel(fbank, tmp_path):
         1,
     )
     config = train_tacotron(tacotron_flags(fbank, tmp_path, *flags)).blueprint.config
-    assert (config["mel"]["hop_length"], config["vocoder"]) == (300, "griffin-lim")
+    assert (config["mel"]["hop_length"], config["vocoder"]) == (300, "mel-fit")
     assert load_checkpoint(tmp_path / BEST)["best_valid_loss"] < 5
 
 
