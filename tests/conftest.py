@@ -35,7 +35,8 @@ def plain_logging():
 def tone_data(tmp_path_factory):
     """A prepared corpus of tones, in which recordings u0 to u3 have each other's transcripts."""
     folder = tmp_path_factory.mktemp("tones")
-    return tones.prepare(tones.write_corpus(folder / "download", 60, swapped=4), folder / "data", aligner_steps=120)
+    metadata = tones.write_corpus(folder / "download", 60, swapped=4)
+    return tones.prepare(metadata, folder / "data", aligner_steps=120, track_pitch=True)
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def write_corpus(folder, count, letters=LETTERS, swapped=0):
     return folder / "metadata.csv"
 
 
-def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char"):
+def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char", track_pitch=False):
     """What a prepare.sh does, in this process."""
     like = ("--pretrained-model-path", pretrained)
     command("import-corpus", metadata, "--output-dir", data / "corpus")
@@ -49,7 +49,15 @@ def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char"):
     command("features", "--manifest-dir", data / "cuts", "--output-dir", data / "fbank", *like)
     command("vocabulary", *(data / "cuts").glob("*.gz"), "--output-dir", data / "lang", "--frontend", frontend, *like)
     if aligner_steps:
-        inputs = ("--manifest-dir", data / "fbank", "--tokens", data / "lang/tokens.txt", *like)
+        inputs = (
+            "--manifest-dir",
+            data / "fbank",
+            "--tokens",
+            data / "lang/tokens.txt",
+            "--track-pitch",
+            track_pitch,
+            *like,
+        )
         command("align", *inputs, "--output-dir", data / "aligned", "--max-steps", aligner_steps, "--max-duration", 15)
     return data
 

@@ -50,7 +50,14 @@ class Inputs:
 
         def make(folder):
             tones.prepare(tones.write_corpus(folder / "download", 10), folder)
-            sources = ("--manifest-dir", folder / "fbank", "--tokens", folder / "lang/tokens.txt")
+            sources = (
+                "--manifest-dir",
+                folder / "fbank",
+                "--tokens",
+                folder / "lang/tokens.txt",
+                "--track-pitch",
+                True,
+            )
             tones.command("align", *sources, "--output-dir", folder / "aligned", "--max-steps", 3, "--device", "cpu")
 
         return self._made("tones", make)

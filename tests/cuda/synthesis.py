@@ -28,6 +28,7 @@ def _resynthesized(recording):
 
 SYNTHESIZERS = {
     "f5-aligned": _prompted,
+    "f5-pitch": _prompted,
     "f5-padded": _prompted,
     "f5-token": _converted,
     "llm-f5": _prompted,

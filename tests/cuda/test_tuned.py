@@ -50,7 +50,7 @@ def assert_near(record_property):
 
 
 def moved(device, mel, num_frames, text):
-    return mel.to(device), num_frames.to(device), Text(*(each.to(device) for each in text))
+    return mel.to(device), num_frames.to(device), Text(*(each.to(device) for each in text[:3]))
 
 
 @CONDITIONINGS
@@ -105,6 +105,7 @@ def f5_flags(data, exp_dir, *args):
     "args",
     [
         "f5 --optimizer muon",
+        "f5 --optimizer muon --pitch-conditioning True",
         "f5 --dtype float16 --accumulate-grad-steps 2",
         "tacotron --reduction-steps 15 --base-lr 3e-4 --warmup-steps 10",
     ],

@@ -71,6 +71,7 @@ def _codec(inputs, exp_dir, *args):
 TRAININGS = {
     "aligner": _aligner,
     "f5-aligned": lambda inputs, *args: tones.f5_flags(inputs.tones / "aligned", *args, "--optimizer", "muon"),
+    "f5-pitch": lambda inputs, *args: tones.f5_flags(inputs.tones / "aligned", *args, "--pitch-conditioning", True),
     "f5-padded": lambda inputs, *args: tones.f5_flags(inputs.tones / "fbank", *args),
     "f5-token": _token_f5,
     "speech-lm": _lm,
@@ -83,7 +84,7 @@ TRAININGS = {
 """Each gives a task's flags, from the inputs, an experiment folder and more flags."""
 
 GANS = ("vocos", "bigvgan", "codec")
-IN_FLOAT16 = ("f5-aligned", "f5-padded", "f5-token", *GANS)
+IN_FLOAT16 = ("f5-aligned", "f5-pitch", "f5-padded", "f5-token", *GANS)
 CASES = [*((name, "bfloat16") for name in TRAININGS), *((name, "float16") for name in IN_FLOAT16)]
 
 # Convolutions in float32 may use TF32, which has the 10 bits of float16.

@@ -26,7 +26,7 @@ def batch():
 def gradients(model, seed=0):
     torch.manual_seed(seed)
     model.train().zero_grad()
-    total, count = model(*batch())
+    total, count, _ = model(*batch())
     (total / count).backward()
     return {name: weight.grad for name, weight in model.named_parameters()}
 
@@ -52,7 +52,7 @@ def test_span_dropout_and_time_follow_the_paper():
     torch.manual_seed(0)
     mel, num_frames = torch.ones(size, 120, 1), torch.full((size,), 100)
     model.transformer = seen = Oracle(mel, "mel")
-    _, count = model(mel, num_frames, None)
+    count = model(mel, num_frames, None).masked_frames
     hidden = seen.prompt[:, :100, 0] == 0
     dropped = hidden.all(dim=1)
     spans = hidden[~dropped].int()
@@ -116,7 +116,7 @@ def test_bf16_autocast_stays_near_fp32(options):
     for enabled in (False, True):
         torch.manual_seed(0)
         with torch.autocast("cpu", torch.bfloat16, enabled):
-            loss, _ = model(mel, num_frames, text)
+            loss = model(mel, num_frames, text).flow
             *_, end = model.trajectory(torch.randn_like(mel), mel, num_frames // 2, num_frames, text, SamplingConfig(2))
         loss.backward()
         results.append((loss.detach(), end[1].detach()))

@@ -26,13 +26,14 @@ CHANGES = {
     "compile": True,
     "sampling": SamplingConfig(num_steps=3),
     "lm": LmSampling(top_k=3),
+    "pitch": 2.0,
 }
 F5 = {"speed", "vocoder", "default_prompt", "dtype", "sampling"}
 # For each bundle: the settings that change its output, and those that it refuses.
 MODELS = {
-    "f5_padded": (F5, {"speaker"}),
-    "llm_f5": (F5 | {"lm"}, {"speaker"}),
-    "tacotron": ({"vocoder", "speaker", "stop_threshold", "dtype"}, {"speed"}),
+    "f5_padded": (F5, {"speaker", "pitch"}),
+    "llm_f5": (F5 | {"lm"}, {"speaker", "pitch"}),
+    "tacotron": ({"vocoder", "speaker", "stop_threshold", "dtype"}, {"speed", "pitch"}),
     "token_f5/semantic_tokenizer": ({"num_layers"}, set()),
     "vocos": (set(), set()),
 }

@@ -90,7 +90,7 @@ def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout(backward)
     compiled = CompiledBlocks(model.transformer.transformer_blocks)
 
     def run():
-        (loss := torch.div(*model(*speech(23, 9)))).backward()
+        (loss := torch.div(*model(*speech(23, 9))[:2])).backward()
         return {"model": loss.detach()}
 
     with compiler(backward=backward):

@@ -63,3 +63,19 @@ def test_muon_follows_torchs_on_the_matrices_and_adamw_on_the_rest():
             optimizer.step()
     for a, b, before in zip(ours.parameters(), theirs.parameters(), start.parameters(), strict=True):
         assert (a - b).norm() < 0.03 * (b - before).norm()  # torch's works in bfloat16
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(0, 120), st.integers(0, 99), st.floats(0, 1), st.sampled_from(["linear", "cosine", "none"]))
+def test_a_time_limit_that_the_run_stays_ahead_of_changes_nothing(warmup, step, pace, decay):
+    config = OptimConfig(warmup_steps=warmup, decay=decay, halve_every=30)
+    assert config.learning_rate(step, 100, pace * step / 100) == pytest.approx(config.learning_rate(step, 100))
+
+
+@pytest.mark.parametrize("total_steps", [None, 10**6])
+@pytest.mark.parametrize(("warmup", "peak"), [(5, 4), (20_000, 20)])
+def test_the_whole_schedule_fits_the_time(total_steps, warmup, peak):
+    config = OptimConfig(base_lr=1.0, warmup_steps=warmup)
+    rates = [config.learning_rate(step, total_steps, step / 200) for step in range(200)]
+    assert rates[0] == 1 / warmup and rates.index(1.0) == peak
+    assert rates[110] == pytest.approx(0.5) and 0 < rates[-1] < 0.01

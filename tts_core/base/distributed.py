@@ -58,6 +58,13 @@ class World:
             dist.all_reduce(votes, group=self.host_group)
         return bool(votes)
 
+    def maximum(self, value: float) -> float:
+        """The largest of the ranks' values. Cheap enough for every step."""
+        largest = torch.tensor(value, dtype=torch.float64)
+        if self.size > 1:
+            dist.all_reduce(largest, dist.ReduceOp.MAX, group=self.host_group)
+        return float(largest)
+
     @contextmanager
     def together(self) -> Iterator[None]:
         """Waits for all ranks at the end of the block.

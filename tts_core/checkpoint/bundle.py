@@ -16,7 +16,9 @@ from tts_core.base.files import atomic_folder, is_safe_name, to_json
 from tts_core.base.hub import find_folder
 from tts_core.checkpoint.weights import Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read."""
+_FORMAT_2_KEYS = ("sampling",)
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
 # keys. Of those, only the number of heads is listed, since the weights' shapes do not reveal it.
@@ -36,7 +38,8 @@ class Blueprint:
         for key in _MEANING_KEYS:
             ours, theirs = self.config.get(key), other.config.get(key)
             if isinstance(ours, dict) and isinstance(theirs, dict):
-                found += [f"{key} {k} is {v}, was {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]
+                changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+                found += [f"{key} {name} is {ours.get(name)}, was {theirs.get(name)}" for name in changed]
             elif ours != theirs:
                 found.append(f"{key} is {ours}, was {theirs}")
         if any(self.files.get(name) != other.files.get(name) for name in ("tokens.txt", "tokenizer.json")):
@@ -52,7 +55,8 @@ class Bundle:
     """Where the bundle came from, for messages."""
 
     def to_files(self) -> dict[str, bytes]:
-        config = {"format_version": FORMAT_VERSION, **self.blueprint.config, "files": sorted(self.blueprint.files)}
+        config = {**self.blueprint.config, "files": sorted(self.blueprint.files)}
+        config = {"format_version": format_version_for(config), **config}
         weights = safetensors.torch.save({name: each.cpu().contiguous() for name, each in self.weights.items()})
         return {CONFIG: to_json(config).encode(), WEIGHTS: weights, **self.blueprint.files}
 
@@ -81,6 +85,11 @@ def weights_digest(weights: Weights) -> str:
     Stored cuts and bundles identify their semantic tokenizer by this hash, so its definition must never change.
     """
     return Bundle(Blueprint({}, {}), weights).digest()
+
+
+def format_version_for(config: Mapping[str, Any]) -> int:
+    """The oldest format that can hold a blueprint's config, so that older releases read all that they can."""
+    return 2 if any(key in config for key in _FORMAT_2_KEYS) else 1
 
 
 def check_version(version: object, known: int, source: str | Path) -> None:

@@ -18,9 +18,8 @@ from torch.torch_version import TorchVersion
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
-from tts_core.checkpoint.bundle import Blueprint, check_version
+from tts_core.checkpoint.bundle import FORMAT_VERSION, Blueprint, check_version, format_version_for
 
-FORMAT_VERSION = 1
 BEST = "best-valid-loss.pt"
 Series = Literal["epoch", "checkpoint"]
 Checkpoint = dict[str, Any]
@@ -66,9 +65,10 @@ def saved_path(exp_dir: Path, series: Series, number: int) -> Path:
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    version = format_version_for(checkpoint.get("blueprint", {}).get("config", {}))
     try:
         with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save({"format_version": FORMAT_VERSION, **checkpoint}, file)
+            torch.save({"format_version": version, **checkpoint}, file)
     except (RuntimeError, OSError) as error:  # torch reports a failed write as a RuntimeError
         raise UserError(
             f"cannot write {path}; is the disk full? ({first_line(error)})\n"

@@ -32,6 +32,12 @@ class SpeechBatch(NamedTuple):
     num_tokens: Tensor
     durations: Tensor | None
     """Each token's duration in frames, [batch, tokens], for aligned cuts."""
+    pitch: Tensor | None = None
+    """Each frame's pitch in Hz, [batch, frames]. Only a model with pitch has this field and the next two."""
+    pitch_level: Tensor | None = None
+    """The mean pitch of each whole cut in semitones, [batch]."""
+    phrasing: Tensor | None = None
+    """Each token's place in its phrase and sentence, [batch, tokens, features]."""
 
 
 class SpeechSource(Protocol):

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from tts_core.audio.config import MelConfig
@@ -11,6 +11,7 @@ from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
 from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_tokenizer, text_blueprint
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.f5.ode import SamplingDefaults
 from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
 from tts_core.specs.vocoder import GRIFFIN_LIM
@@ -45,6 +46,7 @@ class BaseF5Spec(ABC):
     prompt_rms: float = 0.1
     """The RMS level of the training speech. Prompts are scaled to it."""
     default_prompt: StoredPrompt | None = None
+    sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
 
     @property
     @abstractmethod
@@ -182,6 +184,11 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     """Adds the fields that text models and semantic-token models share to `blueprint`, and returns it."""
     config = blueprint.config
     config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)
+    # A model that needs neither of these stays in format 1, which does not have the keys.
+    if spec.arch.pitch or spec.sampling != SamplingDefaults():
+        config["sampling"] = asdict(spec.sampling)
+    if not spec.arch.pitch:
+        del config["architecture"]["pitch"]
     if spec.default_prompt:
         blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
         config.update({"prompt_tokens": list(tokens)} if tokens else {})
@@ -197,4 +204,5 @@ def _shared_fields(bundle: Bundle) -> dict[str, Any]:
         "vocoder": config["vocoder"],
         "prompt_rms": config["prompt_rms"],
         "default_prompt": prompt,
+        "sampling": SamplingDefaults(**config.get("sampling", {})),
     }

@@ -8,6 +8,7 @@ from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 
 SPEED_RANGE = (0.25, 4.0)
+MAX_PITCH_SHIFT = 12.0
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,21 @@ class SpeakConfig:
     """Use CUDA graphs, and compile the networks once the job has run long enough to benefit. By default, on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
     lm: LmSampling = field(default_factory=LmSampling)
+    pitch: float = 0.0
+    """Raise the voice by this many semitones, or lower it. For an F5 model that was trained with pitch."""
 
     def __post_init__(self) -> None:
         if not SPEED_RANGE[0] <= self.speed <= SPEED_RANGE[1]:
             raise UserError(f"--speed must be from {SPEED_RANGE[0]:g} to {SPEED_RANGE[1]:g}, not {self.speed}")
+        if not abs(self.pitch) <= MAX_PITCH_SHIFT:
+            raise UserError(f"--pitch must be within {MAX_PITCH_SHIFT:g} semitones of 0, not {self.pitch}")
         if self.stop_threshold is not None and not 0 < self.stop_threshold < 1:
             raise UserError(f"--stop-threshold must lie between 0 and 1, not {self.stop_threshold}")
+
+    def refuse_pitch(self) -> None:
+        """For a model that cannot follow --pitch, and should not ignore it silently."""
+        if self.pitch:
+            raise UserError("--pitch needs an F5 model that was trained with --pitch-conditioning True")
 
     def fingerprint(self, *names: str) -> str:
         """Returns the named settings as a string. Each synthesizer names exactly those that affect its output."""

@@ -50,6 +50,7 @@ class TacotronSynthesizer:
     def __post_init__(self) -> None:
         if self.config.speed != 1:
             raise UserError("Tacotron sets its own pace: leave out --speed")
+        self.config.refuse_pitch()
         if self.config.speaker is not None and self.config.speaker not in self.spec.speakers:
             names = self.spec.speakers
             more = ", and more in config.json" if len(names) > _SPEAKERS_TO_LIST else ""

@@ -91,6 +91,7 @@ class Voice:
         default_prompt: bool = True,
         speaker: str | None = None,
         stop_threshold: float | None = None,
+        pitch: float = 0.0,
         **sampling: Any,
     ) -> Result:
         """Synthesizes `text`, like `tts-core synthesize --text`.
@@ -104,6 +105,7 @@ class Voice:
             request,
             seed,
             speed=speed,
+            pitch=pitch,
             default_prompt=default_prompt,
             speaker=speaker,
             stop_threshold=stop_threshold,

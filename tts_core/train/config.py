@@ -1,4 +1,4 @@
-"""The training loop's flags, with learning rates as pure functions of the update."""
+"""The training loop's flags, with learning rates as pure functions of the run's progress."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,9 @@ from typing import Literal
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import Dtype, check_at_least
+
+_WARMUP_SHARE_OF_TIME = 0.1
+"""Under --max-minutes, the warm-up ends by this share of the time, or by its share of the updates if that is more."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class TrainConfig:
     max_steps: int | None = None
     """The number of optimizer updates after which training ends."""
     max_minutes: float | None = None
-    """The minutes of training after which it ends, summed over all resumptions."""
+    """The minutes of training after which it ends, summed over all resumptions. The LR schedule fits them."""
     start_epoch: int = 1
     """If N is above 1, resume from epoch-(N-1).pt rather than from the newest checkpoint."""
     start_batch: int = 0
@@ -79,7 +82,7 @@ class OptimConfig:
     warmup_steps: int = 0
     """Updates over which the learning rate rises from zero."""
     decay_steps: int | None = None
-    """Updates after the warm-up over which the learning rate decays. By default, until --max-steps or --num-epochs."""
+    """Updates after the warm-up over which the learning rate decays. By default, until the run ends."""
     decay: Literal["linear", "cosine", "none"] = "linear"
     halve_every: int = 0
     """Also halve the learning rate each time this many updates have been made. 0 is off."""
@@ -94,17 +97,25 @@ class OptimConfig:
         if not all(0 <= beta < 1 for beta in self.betas):
             raise UserError(f"--betas must be at least 0 and below 1, not {self.betas}")
 
-    def learning_rate(self, step: int, total_steps: int | None) -> float:
-        """Returns the learning rate after `step` completed updates, in a run of `total_steps` if that is known."""
-        halvings = step // self.halve_every if self.halve_every else 0
-        return self._scheduled_rate(step, total_steps) * 0.5**halvings
+    def learning_rate(self, step: int, total_steps: int | None, time_used: float = 0.0) -> float:
+        """Returns the learning rate after `step` completed updates, in a run of `total_steps` if that is known.
 
-    def _scheduled_rate(self, step: int, total_steps: int | None) -> float:
-        if step < self.warmup_steps:
-            return self.base_lr * (step + 1) / self.warmup_steps
-        length = self.decay_steps or (total_steps and total_steps - self.warmup_steps)
-        if self.decay == "none" or not length or length < 0:
-            return self.base_lr
-        # The last update of the decay still has a small nonzero rate, and any later updates keep that rate.
-        done = min(step - self.warmup_steps, length - 1) / length
-        return self.base_lr * (1 - done if self.decay == "linear" else (1 + math.cos(math.pi * done)) / 2)
+        `time_used` is the share of --max-minutes that has passed. The schedule follows the updates or the time,
+        whichever is further on, so a time limit that the run stays ahead of changes nothing.
+        """
+        position = max(step, int(time_used * (total_steps or 0)))
+        halvings = position // self.halve_every if self.halve_every else 0
+        return self.base_lr * self._share_of_base(step, total_steps, time_used) * 0.5**halvings
+
+    def _share_of_base(self, step: int, total_steps: int | None, time_used: float) -> float:
+        warmup_time = max(_WARMUP_SHARE_OF_TIME, self.warmup_steps / total_steps if total_steps else 0)
+        if step < self.warmup_steps and time_used < warmup_time:
+            return max((step + 1) / self.warmup_steps, time_used / warmup_time)
+        if self.decay == "none":
+            return 1.0
+        done = (time_used - warmup_time) / (1 - warmup_time) if time_used > warmup_time else 0.0
+        length = self.decay_steps or (total_steps or 0) - self.warmup_steps
+        if length > 0:
+            # The last update of the decay still has a small nonzero rate, and any later updates keep that rate.
+            done = max(done, min(step - self.warmup_steps, length - 1) / length)
+        return 1 - done if self.decay == "linear" else (1 + math.cos(math.pi * done)) / 2

@@ -34,6 +34,11 @@ class Learner:
         """Returns whether the optimizer skips a non-finite update on the device, without a GPU synchronisation."""
         return bool(self.optimizer.defaults.get("fused"))
 
+    @property
+    def learning_rate(self) -> float:
+        """That of the last update."""
+        return self._lr
+
     def set_learning_rate(self, lr: float) -> None:
         self._lr = lr
         self._lr_on_device.fill_(lr)

@@ -99,13 +99,13 @@ class _Run(Generic[Batch]):
             self._train_epochs()
             self._log()
             self._save()
-            if self.world.any(bool(self._limit_reached())):  # even after a signal: a finished run is not resumed
+            if self._limit_reached():  # even after a signal: a finished run is not resumed
                 self._validate()
                 self._sample()
             if self.world.any(bool(self.signals)):
                 log.info("Stopped by a signal, and saved after update %d", self.step)
                 raise SystemExit(INTERRUPTED)
-        limit = self._limit_reached() or "--max-minutes"  # which another rank's clock may have reached first
+        limit = self._limit_reached()
         log.info("Finished: %d updates in %.1f minutes, at %s", self.step, self.progress.elapsed_s / 60, limit)
 
     def _compile(self) -> None:
@@ -145,16 +145,16 @@ class _Run(Generic[Batch]):
         while group := self._next_group(batches):
             if self.world.any(bool(self.signals or self._limit_reached())):
                 return False
-            self.stepper.update(group, self.step, self.total_steps)
+            self.stepper.update(group, self.step, self.total_steps, self._time_used())
             progress.batch_idx_train += 1
             progress.blocks_done, progress.batches_done = group[-1].position
-            progress.elapsed_s = time.monotonic() - self.started
+            progress.elapsed_s = self.world.maximum(time.monotonic() - self.started)  # all ranks need the same rate
             self.state.averages.update(self.step)
             self.bar.update()
             self._do_what_is_due()
         self.stepper.skips.check(self.world)
         progress.epochs_done, progress.blocks_done, progress.batches_done = progress.epochs_done + 1, 0, 0
-        is_last = self.world.any(bool(self._limit_reached()))
+        is_last = bool(self._limit_reached())
         if is_last or is_due(progress.epochs_done, config.save_every_n_epochs):
             self.state.save("epoch")
         return not is_last
@@ -200,6 +200,12 @@ class _Run(Generic[Batch]):
                 return f"{flag} {limit}"
         return None
 
+    def _time_used(self) -> float:
+        """The share of --max-minutes that has passed, for the learning rate."""
+        if not (self.config.max_minutes and self.progress.schedule_follows_time):
+            return 0.0
+        return self.progress.elapsed_s / 60 / self.config.max_minutes
+
     def _total_steps(self) -> int | None:
         config, limits = self.config, []
         if config.max_steps:
@@ -236,7 +242,7 @@ class _Run(Generic[Batch]):
             return
         progress, sums = self.progress, self.stepper.meter.take(self.world)
         values = means(sums)
-        values["lr"] = self.stepper.learners[MODEL].config.learning_rate(self.step - 1, self.total_steps)
+        values["lr"] = self.stepper.learners[MODEL].learning_rate
         interval_s = progress.elapsed_s - self.logged_s
         values["updates_per_s"] = (self.step - self.logged_at) / interval_s
         if FRAMES in sums:

@@ -37,6 +37,8 @@ class Progress:
     best_valid_epoch: int = -1
     best_train_loss: float = math.inf
     best_train_epoch: int = -1
+    schedule_follows_time: bool = False
+    """True in every new run. Older checkpoints lack the key, and go on with the schedule that they began."""
 
 
 class RunState:
@@ -53,7 +55,7 @@ class RunState:
         self._task, self._learners, self._config, self._world = task, learners, config, world
         self._data_signature, self._flags = data_signature, flags
         self._average_period = config.average_period
-        self.progress = Progress()
+        self.progress = Progress(schedule_follows_time=True)
         self.first_update = task.continuation.update if task.continuation else 0
         with world.together():
             found = self._find()

@@ -49,11 +49,11 @@ class Stepper(Generic[Batch]):
         self._compiled = CompiledBlocks(blocks, dynamic=not self._task.has_fixed_shapes)
         check_compiled(self._compiled, self._modules, partial(self._backward, loaded.batch, step), self._world)
 
-    def update(self, group: Sequence[LoadedBatch], step: int, total_steps: int | None) -> None:
+    def update(self, group: Sequence[LoadedBatch], step: int, total_steps: int | None, time_used: float = 0.0) -> None:
         """Makes one update of every role, from the mean gradient of the batches in `group`."""
         torch.manual_seed(derive_seed(self._seed, self._world.rank, step))
         for learner in self.learners.values():
-            learner.set_learning_rate(learner.config.learning_rate(step, total_steps))
+            learner.set_learning_rate(learner.config.learning_rate(step, total_steps, time_used))
         cut_ids = [cut_id for loaded in group for cut_id in loaded.cut_ids]
         with _reporting_oom(cut_ids):
             batches, update = [self._to_device(loaded.batch) for loaded in group], partial(self._update, step)

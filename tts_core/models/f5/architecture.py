@@ -52,8 +52,12 @@ class F5Architecture:
     If it is set, half of the heads attend within the window, with RoPE. The other heads attend globally, without RoPE.
     No head then sees a relative position that it was not trained on, so a model can train on short crops.
     """
+    pitch: bool = False
+    """Give each frame its pitch, and learn to predict that. Such a model is also trained for sampling in few steps."""
 
     def __post_init__(self) -> None:
+        if self.pitch and (self.conditioning, self.prediction) != ("aligned", "mel"):
+            raise UserError("--pitch-conditioning True needs --conditioning aligned")
         if self.dim % POSITION_CONV_GROUPS:
             raise UserError(f"--decoder-dim must be a multiple of {POSITION_CONV_GROUPS}, not {self.dim}")
 

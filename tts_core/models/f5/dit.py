@@ -10,19 +10,22 @@ from torch.utils.checkpoint import checkpoint
 from tts_core.models.f5.architecture import POSITION_CONV_GROUPS, F5Architecture
 from tts_core.models.f5.attention import Rotary
 from tts_core.models.f5.blocks import DiTBlock, Modulation, modulate
+from tts_core.models.f5.harmonics import NUM_PITCH_SCALARS
 from tts_core.models.f5.text import AlignedText, PaddedText
 from tts_core.models.layers import convolve
 
+_INITIAL_RIPPLE_DEPTH = 0.3  # normalized mels are about half the size of log-mels
+
 
 class TimeEmbedding(nn.Module):
-    def __init__(self, dim: int, num_rates: int = 128) -> None:
+    def __init__(self, dim: int, top_rate: float, num_rates: int = 128) -> None:
         super().__init__()
-        self.num_rates = num_rates
+        self.top_rate, self.num_rates = top_rate, num_rates
         self.time_mlp = nn.Sequential(nn.Linear(2 * num_rates, dim), nn.SiLU(), nn.Linear(dim, dim))
 
     def forward(self, time: Tensor) -> Tensor:
         rates = (torch.arange(self.num_rates, device=time.device) * -(math.log(10000) / (self.num_rates - 1))).exp()
-        angles = 1000 * time[:, None] * rates
+        angles = self.top_rate * time[:, None] * rates
         return self.time_mlp(torch.cat([angles.sin(), angles.cos()], dim=-1))
 
 
@@ -44,7 +47,8 @@ class ConvPosition(nn.Module):
 class InputEmbedding(nn.Module):
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__()
-        self.proj = nn.Linear(arch.frames_per_position * (2 * arch.num_mels + arch.text_dim), arch.dim)
+        pitch_dim = arch.num_mels + NUM_PITCH_SCALARS if arch.pitch else 0
+        self.proj = nn.Linear(arch.frames_per_position * (2 * arch.num_mels + pitch_dim + arch.text_dim), arch.dim)
         self.conv_pos_embed = ConvPosition(arch.dim, kernel_size=31 // arch.frames_per_position | 1)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
@@ -57,21 +61,23 @@ class DiT(nn.Module):
         super().__init__()
         self.arch = arch
         self.checkpoint_activations = False
-        self.time_embed = TimeEmbedding(arch.dim)
+        # F5-TTS's fastest sinusoids act as noise until a model has learned to ignore them, which a short run cannot.
+        self.time_embed = TimeEmbedding(arch.dim, top_rate=30 if arch.pitch else 1000)
         self.text_embed = AlignedText(arch) if arch.conditioning == "aligned" else PaddedText(arch)
         self.input_embed = InputEmbedding(arch)
         self.rotary_embed = Rotary(arch)
         self.transformer_blocks = nn.ModuleList(DiTBlock(arch) for _ in range(arch.depth))
         self.long_skip_connection = nn.Linear(2 * arch.dim, arch.dim, bias=False) if arch.long_skip else None
         self.norm_out = Modulation(arch.dim, 2)
-        self.proj_out = nn.Linear(arch.dim, arch.frames_per_position * arch.num_mels)
+        self.proj_out = nn.Linear(arch.dim, arch.frames_per_position * arch.num_mels * (2 if arch.pitch else 1))
         nn.init.zeros_(self.proj_out.weight)
         nn.init.zeros_(self.proj_out.bias)
 
     def forward(self, noisy: Tensor, prompt: Tensor, text: Tensor, time: Tensor, frame_mask: Tensor) -> Tensor:
         """Returns the predicted velocity or mel. It, `noisy` and `prompt` are [batch, frames, mels].
 
-        `text` is the output of `text_embed`. `time` is [batch], or [1] if all items share it.
+        `text` is the output of `text_embed`, after the features from `Harmonics` if the model has pitch. `time` is
+        [batch], or [1] if all items share it.
         """
         batch, num_frames, num_mels = noisy.shape
         stride = self.arch.frames_per_position
@@ -91,7 +97,11 @@ class DiT(nn.Module):
         if self.long_skip_connection is not None:
             x = self.long_skip_connection(torch.cat([x, first], dim=-1))
         scale, shift = self.norm_out(time)
-        return self.proj_out(modulate(x, shift, scale)).reshape(batch, -1, num_mels)[:, :num_frames]
+        output = self.proj_out(modulate(x, shift, scale)).reshape(batch, x.shape[1] * stride, -1)[:, :num_frames]
+        if not self.arch.pitch:
+            return output
+        envelope, ripple_depth = output.chunk(2, dim=-1)
+        return envelope + (ripple_depth + _INITIAL_RIPPLE_DEPTH) * text[..., :num_mels]
 
     def blocks(self) -> list[nn.Module]:
         """Returns the blocks to compile for training. Each compiles separately, so DDP can all-reduce in between."""

@@ -1,6 +1,7 @@
 """Flow matching: the training objective and the sampler, around the backbone."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.attention import Attention
 from tts_core.models.f5.dit import DiT
+from tts_core.models.f5.harmonics import Harmonics
+from tts_core.models.f5.intonation import Intonation
 from tts_core.models.f5.ode import SamplingConfig, integrate
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask, pad_to
@@ -21,8 +24,22 @@ DROP_PROMPT_AND_TEXT = 0.2
 # = 1, and keep the result finite for solvers that evaluate there.
 _TIME_LEFT_FLOOR_TRAINING = 0.1
 _TIME_LEFT_FLOOR_SAMPLING = 0.02
+# A model with pitch is sampled in a few steps near the noise. It spends its training there too, rather than on fine
+# detail near t = 1, which would otherwise make up most of the loss.
+_TIME_LEFT_FLOOR_WITH_PITCH = 0.4
+_DROP_PROMPT_AND_TEXT_WITH_PITCH = 0.12
 # On a GPU, compiling saves some milliseconds per evaluation, and takes some seconds.
 _EVALUATIONS_TO_REPAY_COMPILING = 4000
+
+
+class Losses(NamedTuple):
+    """Each is a sum, for the caller to divide by the number of frames."""
+
+    flow: Tensor
+    """The velocity's squared error over the masked frames."""
+    masked_frames: Tensor
+    intonation: tuple[Tensor, Tensor] | None = None
+    """The errors of the predicted pitch and voicing."""
 
 
 class F5(nn.Module):
@@ -33,15 +50,18 @@ class F5(nn.Module):
         super().__init__()
         self.arch = arch
         self.transformer = DiT(arch)
+        self.harmonics = Harmonics(arch.num_mels) if arch.pitch else None
+        self.intonation = Intonation(arch) if arch.pitch else None
         self.tuned: TunedNetwork | None = None
         self.register_buffer("mel_mean", torch.zeros(arch.num_mels), persistent=arch.normalize_mel)
         self.register_buffer("mel_std", torch.ones(()), persistent=arch.normalize_mel)
 
-    def forward(self, mel: Tensor, num_frames: Tensor, text: Text) -> tuple[Tensor, Tensor]:
-        """Returns the flow-matching loss summed over the masked frames, and the number of those frames.
+    def forward(
+        self, mel: Tensor, num_frames: Tensor, text: Text, pitch: Tensor | None = None, level: Tensor | None = None
+    ) -> Losses:
+        """Returns the losses of infilling a random span of each `mel` [batch, frames, mels].
 
-        A random span of each `mel` [batch, frames, mels] is masked for infilling. The loss is the squared error of the
-        velocity.
+        A model with pitch also takes `pitch` [batch, frames] in Hz, and the `level` [batch] of each whole utterance.
         """
         time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
         noise = torch.randn_like(mel)
@@ -50,18 +70,32 @@ class F5(nn.Module):
         span_length = (num_frames * (MIN_MASKED_SHARE + (1 - MIN_MASKED_SHARE) * share)).long().clamp(min=1)
         span_start = ((num_frames - span_length + 1) * place).long()
         span = length_mask(span_start + span_length, mel.shape[1]) & ~length_mask(span_start, mel.shape[1])
-        drop_text = text_draw < DROP_PROMPT_AND_TEXT
+        drop_text = text_draw < (_DROP_PROMPT_AND_TEXT_WITH_PITCH if self.arch.pitch else DROP_PROMPT_AND_TEXT)
         drop_prompt = drop_text | (prompt_draw < DROP_PROMPT)
+        time_left_floor, intonation = _TIME_LEFT_FLOOR_TRAINING, None
+        if self.intonation:
+            assert pitch is not None and level is not None
+            intonation = self.intonation.losses(text, frame_mask, pitch, level)
+            time, time_left_floor = 1 - (torch.pi / 2 * time).cos(), _TIME_LEFT_FLOOR_WITH_PITCH
+            span = torch.where(drop_prompt[:, None], frame_mask, span)  # without a prompt, every frame is masked
 
         t = time[:, None, None]
         prompt = clean.masked_fill((span | drop_prompt[:, None])[..., None], 0)
-        text_frames = self.transformer.text_embed(text, frame_mask, drop_text)
+        text_frames = self._frame_inputs(text, pitch, frame_mask, drop_text)
         output = self.transformer(torch.lerp(noise, clean, t), prompt, text_frames, time, frame_mask).float()
         if self.arch.prediction == "velocity":
             error = output - (clean - noise)
         else:
-            error = (output - clean) / (1 - t).clamp(min=_TIME_LEFT_FLOOR_TRAINING)
-        return (error.square().mean(dim=-1) * span).sum(), span.sum()
+            error = (output - clean) / (1 - t).clamp(min=time_left_floor)
+        return Losses((error.square().mean(dim=-1) * span).sum(), span.sum(), intonation)
+
+    def _frame_inputs(self, text: Text, pitch: Tensor | None, frame_mask: Tensor, drop_text: Tensor) -> Tensor:
+        """The pitch is never dropped, so guidance sharpens the sounds and leaves the harmonics as they are."""
+        frames = self.transformer.text_embed(text, frame_mask, drop_text)
+        if not self.harmonics:
+            return frames
+        assert pitch is not None
+        return torch.cat([self.harmonics(pad_to(pitch, frame_mask.shape[1])), frames], dim=-1)
 
     def trajectory(
         self,
@@ -71,24 +105,26 @@ class F5(nn.Module):
         num_frames: Tensor,
         text: Text,
         config: SamplingConfig,
+        pitch: Tensor | None = None,
     ) -> Iterator[Tensor]:
         """Yields the mel [batch, frames, mels] at each time of the ODE grid, from `noise` to speech.
 
-        `prompt` has the same shape, and only its first `prompt_frames` are used. `num_frames` and `text` include the
-        prompt.
+        `prompt` has the same shape, and only its first `prompt_frames` are used. `num_frames`, `text` and `pitch`
+        include the prompt.
         """
-        longest = noise.shape[1]
+        sampling = config.settled()
+        longest, noise = noise.shape[1], noise * sampling.noise_scale
         if self.tuned:
             noise, prompt = pad_to(noise, bucket(longest)), pad_to(prompt, bucket(longest))
         known = length_mask(prompt_frames, noise.shape[1])[..., None]
         frame_mask = length_mask(num_frames, noise.shape[1])
         keep = torch.zeros(len(noise), dtype=torch.bool, device=noise.device)
         prompts = torch.where(known, (prompt - self.mel_mean) / self.mel_std, 0)
-        texts = self.transformer.text_embed(text, frame_mask, keep)
-        guided = config.cfg_strength > 0
+        texts = self._frame_inputs(text, pitch, frame_mask, keep)
+        guided = sampling.cfg_strength > 0
         if guided:  # for CFG, the second half of the batch is unconditional: no prompt and no text
             prompts = torch.cat([prompts, torch.zeros_like(prompts)])
-            texts = torch.cat([texts, self.transformer.text_embed(text, frame_mask, ~keep)])
+            texts = torch.cat([texts, self._frame_inputs(text, pitch, frame_mask, ~keep)])
             frame_mask = frame_mask.repeat(2, 1)
 
         def velocity(x: Tensor, t: float) -> Tensor:
@@ -96,7 +132,7 @@ class F5(nn.Module):
             output = (self.tuned or self.transformer)(noisy, prompts, texts, x.new_full((1,), t), frame_mask).float()
             if guided:
                 conditional, unconditional = output.chunk(2)
-                output = conditional + config.cfg_strength * (conditional - unconditional)
+                output = conditional + sampling.cfg_strength * (conditional - unconditional)
             if self.arch.prediction == "velocity":
                 return output
             return (output - x) / max(1 - t, _TIME_LEFT_FLOOR_SAMPLING)
@@ -115,7 +151,7 @@ class F5(nn.Module):
         for layer in list(self.modules()):
             if isinstance(layer, Attention):
                 layer.join_projections()
-        for layer in self.modules():
+        for layer in self.transformer.modules():
             if isinstance(layer, nn.Linear | nn.Conv1d):
                 layer.to(dtype)
         self.tuned = TunedNetwork(self.transformer, list(self.transformer.transformer_blocks), device, min_calls)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Solver = Literal["euler", "midpoint", "rk4"]
 Grid = Literal["uniform", "pruned"]
 MAX_STEPS = 1000
+MAX_NOISE_SCALE = 2.0
 
 # Empirically pruned step sampling (Zheng et al., 2025): the points kept of a 32-step grid.
 _PRUNED = {
@@ -27,33 +28,59 @@ _PRUNED = {
 
 
 @dataclass(frozen=True)
-class SamplingConfig:
+class SamplingDefaults:
+    """The settings that suit a model, which its bundle may record. These values are F5-TTS's."""
+
     num_steps: int = 32
-    """The number of ODE steps. Each costs 1 (euler), 2 (midpoint) or 4 (rk4) function evaluations (NFE)."""
+    cfg_strength: float = 2.0
+    noise_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        SamplingConfig(**asdict(self))  # checks the values
+
+
+@dataclass(frozen=True)
+class SamplingConfig:
+    num_steps: int | None = None
+    """The number of ODE steps, of 1 (euler), 2 (midpoint) or 4 (rk4) evaluations. By default, the bundle's, or 32."""
     solver: Solver = "euler"
     grid: Grid = "uniform"
     """The time grid before sway sampling. The pruned grids (EPSS) have 5, 6, 7, 10, 12 or 16 steps."""
     sway: float = -1.0
     """The sway sampling coefficient. Below 0, the steps are denser near the noise. 0 is off."""
-    cfg_strength: float = 2.0
-    """The strength of classifier-free guidance (CFG). 0 turns it off, which halves the work."""
+    cfg_strength: float | None = None
+    """The strength of classifier-free guidance. 0 is off, and halves the work. By default, the bundle's, or 2."""
+    noise_scale: float | None = None
+    """The size of the starting noise. Less gives cleaner and less varied speech. By default, the bundle's, or 1."""
 
     def __post_init__(self) -> None:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
             if getattr(self, name) not in choices:
                 raise UserError(f"the {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        if not 1 <= self.num_steps <= MAX_STEPS:
+        if self.num_steps is not None and not 1 <= self.num_steps <= MAX_STEPS:
             raise UserError(f"--num-steps must be from 1 to {MAX_STEPS}, not {self.num_steps}")
         if self.grid == "pruned" and self.num_steps not in _PRUNED:
             raise UserError(f"--grid pruned needs --num-steps to be one of {', '.join(map(str, _PRUNED))}")
         if not -1 <= self.sway <= 1.75:
             raise UserError(f"--sway must be from -1 to 1.75, or time would run backwards; not {self.sway}")
-        if not 0 <= self.cfg_strength < math.inf:
+        if self.cfg_strength is not None and not 0 <= self.cfg_strength < math.inf:
             raise UserError(f"--cfg-strength must be 0 or more, not {self.cfg_strength}")
+        if self.noise_scale is not None and not 0 <= self.noise_scale <= MAX_NOISE_SCALE:
+            raise UserError(f"--noise-scale must be from 0 to {MAX_NOISE_SCALE:g}, not {self.noise_scale}")
+
+    def with_defaults(self, defaults: SamplingDefaults) -> "SamplingConfig":
+        """Fill in the settings that were not given."""
+        return replace(self, **asdict(self.settled(defaults)))
+
+    def settled(self, defaults: SamplingDefaults | None = None) -> SamplingDefaults:
+        """The steps, guidance and noise scale in force: those given, and `defaults` or F5-TTS's for the rest."""
+        given = {name: value for name in asdict(SamplingDefaults()) if (value := getattr(self, name)) is not None}
+        return replace(defaults or SamplingDefaults(), **given)
 
     def times(self) -> list[float]:
         """Returns the time grid, from 0 (noise) to 1 (speech)."""
-        points = _PRUNED[self.num_steps] if self.grid == "pruned" else range(self.num_steps + 1)
+        num_steps = self.settled().num_steps
+        points = _PRUNED[num_steps] if self.grid == "pruned" else range(num_steps + 1)
         even = [point / points[-1] for point in points]
         return [t + self.sway * (math.cos(math.pi / 2 * t) - 1 + t) for t in even]
 

@@ -19,6 +19,8 @@ class Text(NamedTuple):
     """[batch]"""
     durations: Tensor | None = None
     """Each token's duration in frames, [batch, tokens], for aligned models. Padding and tokens outside a crop get 0."""
+    phrasing: Tensor | None = None
+    """Where each token stands in its sentence, [batch, tokens, features], for predicting pitch."""
 
     def rows(self) -> Tensor:
         return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)
@@ -38,6 +40,16 @@ def with_fillers(ids: Tensor, durations: Tensor) -> Tensor:
     spread, has_frames = ids.new_full((int(durations.sum()),), FILLER - 1), durations > 0
     spread[(durations.cumsum(dim=0) - durations)[has_frames]] = ids[has_frames]
     return spread
+
+
+def spread_over_frames(x: Tensor, text: Text, num_frames: int, timing: nn.Linear) -> Tensor:
+    """Give each frame its token's row of `x`, plus the `timing` of its place in the token and the token's length."""
+    assert text.durations is not None
+    index = token_of_frame(text.durations, num_frames)
+    duration = text.durations.gather(1, index).clamp(min=1)
+    frames_left = text.durations.cumsum(dim=1).gather(1, index) - torch.arange(num_frames, device=x.device)
+    phase = torch.pi * (frames_left - 0.5) / duration
+    return take(x, index) + timing(torch.stack([phase.cos(), phase.sin(), duration.log() - 2], dim=-1))
 
 
 class _TextEncoder(nn.Module):
@@ -82,13 +94,8 @@ class AlignedText(_TextEncoder):
         self.timing = nn.Linear(3, arch.text_dim)
 
     def forward(self, text: Text, frame_mask: Tensor, drop: Tensor) -> Tensor:
-        assert text.durations is not None
         x, token_mask = self.text_embed(text.rows()), length_mask(text.lengths, text.ids.shape[1])
         for block in self.text_blocks:
             x = block(x, token_mask)
-        index = token_of_frame(text.durations, frame_mask.shape[1])
-        duration = text.durations.gather(1, index).clamp(min=1)
-        frames_left = text.durations.cumsum(dim=1).gather(1, index) - torch.arange(index.shape[1], device=x.device)
-        phase = torch.pi * (frames_left - 0.5) / duration
-        x = take(x, index) + self.timing(torch.stack([phase.cos(), phase.sin(), duration.log() - 2], dim=-1))
+        x = spread_over_frames(x, text, frame_mask.shape[1], self.timing)
         return torch.where(drop[:, None, None], self.text_embed.weight[FILLER], x)

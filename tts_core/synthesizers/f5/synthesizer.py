@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils._pytree import tree_map_only
 
 from tts_core.audio.edit import cross_fade
 from tts_core.base.compiling import wants_compiling
@@ -33,6 +34,8 @@ class Pass(NamedTuple):
     prompt: Prompt | None
     plan: ChunkPlan
     generator: Generator
+    pitch: Tensor | None = None
+    """Of the new speech, [frames], for a model with pitch."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class F5Synthesizer:
     def __post_init__(self) -> None:
         if self.config.speaker is not None:
             raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
+        if not self.spec.arch.pitch:
+            self.config.refuse_pitch()
 
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":
@@ -72,7 +77,7 @@ class F5Synthesizer:
 
     @property
     def fingerprint(self) -> str:
-        settings = self.config.fingerprint("speed", "default_prompt", "dtype", "sampling")
+        settings = self.config.fingerprint("speed", "pitch", "default_prompt", "dtype", "sampling")
         return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def cost(self, request: Request) -> float:
@@ -85,11 +90,14 @@ class F5Synthesizer:
         self, requests: Sequence[Request], utterances: Sequence[UtterancePlan], generators: Sequence[Generator]
     ) -> list[Result]:
         passes = [
-            [Pass(utterance.prompt, plan, generator) for plan in utterance.plans]
-            for utterance, generator in zip(utterances, generators, strict=True)
+            self.passes(utterance, generator) for utterance, generator in zip(utterances, generators, strict=True)
         ]
         mels = map_chunks(lambda batch: deque(self.trajectories(batch), maxlen=1).pop(), passes, _MIN_PASSES_AT_ONCE)
-        return [self._result(*each) for each in zip(requests, utterances, mels, strict=True)]
+        return [self._result(*each) for each in zip(requests, utterances, passes, mels, strict=True)]
+
+    def passes(self, utterance: UtterancePlan, generator: Generator) -> list[Pass]:
+        prompt = utterance.prompt
+        return [Pass(prompt, plan, generator, self._predicted_pitch(prompt, plan)) for plan in utterance.plans]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
         """Yields each pass's generated mel [frames, mels], without its prompt, at every time step of the ODE solver."""
@@ -99,15 +107,24 @@ class F5Synthesizer:
         ids = [each.plan.ids for each in passes]
         durations = [each.plan.durations for each in passes if each.plan.durations is not None]
         text = Text(self._padded(ids), self._lengths(ids), self._padded(durations) if durations else None)
+        pitches = [_with_prompt(each.prompt, each.pitch) for each in passes if each.pitch is not None]
         states = self.model.trajectory(
             self._padded(noise), self._padded(wholes), self._lengths(prompts), self._lengths(wholes), text,
-            self.config.sampling,
+            self.config.sampling.with_defaults(self.spec.sampling), self._padded(pitches) if pitches else None,
         )  # fmt: skip
         with autocast(self.device, pick_dtype(self.config.dtype, self.device)):
             for state in states:
                 yield [mel[len(prompt) : len(whole)] for mel, prompt, whole in zip(state, prompts, wholes, strict=True)]
 
-    def _result(self, request: Request, utterance: UtterancePlan, mels: list[Tensor]) -> Result:
+    def _predicted_pitch(self, prompt: Prompt | None, plan: ChunkPlan) -> Tensor | None:
+        if not self.model.intonation:
+            return None
+        text = tree_map_only(Tensor, lambda each: each.to(self.device), plan.new_text)
+        return self.model.intonation.predict(
+            text, plan.num_new_frames, prompt.pitch if prompt else None, self.config.pitch
+        )
+
+    def _result(self, request: Request, utterance: UtterancePlan, passes: list[Pass], mels: list[Tensor]) -> Result:
         mel, mels = self.spec.mel, [_stretched(each, utterance.stretch) for each in mels]
         audio, starts = cross_fade([self.vocode(each) for each in mels], utterance.overlap_frames * mel.hop_length)
         words = [
@@ -118,14 +135,24 @@ class F5Synthesizer:
         companions = self.vocode.floor(request)
         if utterance.prompt:
             audio, companions["prompt"] = audio / utterance.prompt.gain, utterance.prompt.audio
-        whole = torch.cat([mels[0], *(each[utterance.overlap_frames :] for each in mels[1:])]).cpu()
-        return Result(audio, mel.sample_rate, words=words, companions=companions, arrays={"mel": whole})
+        arrays = {"mel": _joined(mels, utterance.overlap_frames)}
+        if pitches := [each.pitch for each in passes if each.pitch is not None]:
+            arrays["pitch"] = _joined(pitches, utterance.overlap_frames)
+        return Result(audio, mel.sample_rate, words=words, companions=companions, arrays=arrays)
 
     def _padded(self, items: list[Tensor]) -> Tensor:
         return pad_sequence(items, batch_first=True).to(self.device)
 
     def _lengths(self, items: list[Tensor]) -> Tensor:
         return torch.tensor([len(item) for item in items], device=self.device)
+
+
+def _with_prompt(prompt: Prompt | None, pitch: Tensor) -> Tensor:
+    return torch.cat([prompt.pitch, pitch]) if prompt and prompt.pitch is not None else pitch
+
+
+def _joined(chunks: list[Tensor], overlap_frames: int) -> Tensor:
+    return torch.cat([chunks[0], *(each[overlap_frames:] for each in chunks[1:])]).cpu()
 
 
 def _stretched(mel: Tensor, factor: float) -> Tensor:

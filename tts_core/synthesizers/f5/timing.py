@@ -1,17 +1,20 @@
 """Duration planning: the total length of the speech and, for an aligned model, the duration of each token."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.weights import load_weights
 from tts_core.models.aligner import Aligner
+from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
+from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import SPACE, Tokenized
 
@@ -28,6 +31,8 @@ class Prompt:
     """The gain that scales `audio` to the RMS level of the training speech."""
     mel: Tensor
     """The log-mel spectrogram [frames, mels], after the gain."""
+    pitch: Tensor | None = field(default=None, kw_only=True)
+    """[frames], in Hz, for a model with pitch."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class ChunkPlan(NamedTuple):
     durations: Tensor | None = None
     words: tuple[tuple[str, int, int], ...] = ()
     """Each word with its start and end frame, counted from the start of the new speech."""
+    new_text: Text | None = None
+    """The chunk without the prompt, as a batch of one, for a model that predicts its pitch."""
 
 
 class PaddedTiming:
@@ -100,7 +107,11 @@ class AlignedTiming:
         spoken = torch.tensor([token != SPACE for token in text.tokens])  # pauses say little about the tempo
         tempo = float((durations[spoken].sum() / self._predict(text)[spoken].sum()).clamp(*_TEMPO_RANGE))
         prompt = replace(prompt, text=text, durations=durations, tempo=tempo)
-        return prompt if len(prompt.mel) <= self._max_frames else self._shortened(prompt, durations, name)
+        if len(prompt.mel) > self._max_frames:
+            prompt = self._shortened(prompt, durations, name)
+        if self._spec.arch.pitch:
+            prompt = replace(prompt, pitch=pitch_of_mel_frames(prompt.audio, self._spec.mel, len(prompt.mel)))
+        return prompt
 
     def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
         return float(self._predict(self._split(chunk)).sum()) * (prompt.tempo if prompt else 1)
@@ -111,12 +122,16 @@ class AlignedTiming:
         durations = whole_frames(self._predict(text), num_frames, minimum=1)
         bounds = F.pad(durations.cumsum(dim=0), (1, 0)).tolist()
         words = tuple((word.text, bounds[word.start], bounds[word.end]) for word in text.words)
+        ids, new_text = _ids(self._spec, text.tokens), None
+        if self._spec.arch.pitch:
+            phrasing = torch.from_numpy(phrasing_features(text.tokens))
+            new_text = Text(ids[None], torch.tensor([len(ids)]), durations[None], phrasing[None])
         if prompt is None:
-            return ChunkPlan(_ids(self._spec, text.tokens), num_frames, durations, words)
+            return ChunkPlan(ids, num_frames, durations, words, new_text)
         assert prompt.durations is not None
         # One space stands for both the prompt's closing silence and the text's opening one.
         joined = torch.cat([prompt.durations[:-1], prompt.durations[-1:] + durations[:1], durations[1:]])
-        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words)
+        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words, new_text)
 
     def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
         """Truncates a long prompt's audio and transcript after the same word.

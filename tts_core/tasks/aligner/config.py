@@ -24,3 +24,5 @@ class AlignFlags:
     """Seconds of audio in a batch."""
     device: Device = "auto"
     seed: int = 42
+    track_pitch: bool = False
+    """Also store each frame's pitch, for --pitch-conditioning. This reads the audio."""

@@ -16,6 +16,7 @@ from tts_core.data.config import DataConfig
 from tts_core.data.features import stored_mel
 from tts_core.data.loader import TrainLoader, ValidLoader
 from tts_core.data.manifests import SPLITS, manifest_path, write_cuts
+from tts_core.data.pitch import with_pitch
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
@@ -57,6 +58,8 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
     corpus = CorpusAligner(task.model.eval(), collate, data)
     for split in SPLITS:
         aligned = corpus.aligned(with_progress(data.cuts(split), None, "cuts", f"Aligning {split}"))
+        if flags.track_pitch:
+            aligned = (with_pitch(cut, mel) for cut in aligned)
         write_cuts(manifest_path(flags.output_dir, split), aligned)
     write_bundle(flags.output_dir / ALIGNER_FOLDER, Bundle(task.blueprint, task.model.state_dict(), "the aligner"))
     return corpus.write_suspects(flags.output_dir / "suspects.tsv")

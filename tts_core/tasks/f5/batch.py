@@ -1,17 +1,46 @@
-"""Batches for an F5 model that reads semantic tokens."""
+"""Batches for F5 models that have pitch conditioning, and for those that read semantic tokens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
 from lhotse.cut import Cut
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.config import MelConfig
 from tts_core.data.crops import first_frame
-from tts_core.data.speech_batch import SpeechBatch, collate_speech, tokens_in_crop
+from tts_core.data.pitch import stored_pitch
+from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, alignment, collate_speech, tokens_in_crop
+from tts_core.models.f5.intonation import pitch_range
 from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.models.layers import pad_to
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.semantic.token_spec import TokenSpec
+from tts_core.text.phrasing import phrasing_features
+
+
+@dataclass(frozen=True)
+class PitchCollator:
+    """Adds the pitch to a batch of aligned cuts. The level and the phrasing are taken before cropping."""
+
+    speech: SpeechCollator
+
+    def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
+        batch, pitches, levels, phrasings = self.speech(cuts), [], [], []
+        for cut, num_frames in zip(cuts, batch.num_frames.tolist(), strict=True):
+            pitch, (tokens, frames) = stored_pitch(cut), alignment(cut)
+            found = pitch_range(pitch)
+            # A few stray voiced frames have no level to be relative to, so they count as unvoiced.
+            pitches.append(pitch[first_frame(cut) :][:num_frames] * bool(found))
+            levels.append(found.level if found else 0.0)
+            kept, _ = tokens_in_crop(cut, torch.tensor(frames), num_frames)
+            phrasings.append(torch.from_numpy(phrasing_features(tokens)[kept]))
+        return batch._replace(
+            pitch=pad_to(pad_sequence(pitches, batch_first=True), batch.mel.shape[1]),
+            pitch_level=torch.tensor(levels),
+            phrasing=pad_sequence(phrasings, batch_first=True),
+        )
 
 
 @dataclass(frozen=True)

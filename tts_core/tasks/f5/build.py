@@ -19,21 +19,24 @@ from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
 from tts_core.data.loader import Collate
 from tts_core.data.manifests import any_transcript, transcript
+from tts_core.data.pitch import stored_pitch
 from tts_core.data.speech_batch import SpeechBatch, SpeechCollator
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
+from tts_core.models.f5.ode import SamplingDefaults
 from tts_core.pretrained.f5.read import Pretrained, read_pretrained
 from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
 from tts_core.specs.vocoder import GRIFFIN_LIM
-from tts_core.tasks.f5.batch import TokenCollator
+from tts_core.tasks.f5.batch import PitchCollator, TokenCollator
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
 _CUTS_TO_MEASURE = 64
 _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
+_SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.4)
 
 log = logging.getLogger(__name__)
 
@@ -68,14 +71,19 @@ def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained 
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
         model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
         spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
+        spec = replace(spec, sampling=_SAMPLING_WITH_PITCH) if model.arch.pitch else spec
     spec = _with_inference_defaults(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
     aligned = spec.arch.conditioning == "aligned"
-    return InitialModel(
-        model, spec, SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
-    )
+    collate = SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
+    if not model.intonation:
+        return InitialModel(model, spec, collate)
+    model.intonation.measure_corpus([stored_pitch(cut) for cut in cuts])
+    return InitialModel(model, spec, PitchCollator(collate))
 
 
 def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
+    if flags.model.pitch_conditioning:
+        raise UserError("--pitch-conditioning True is for models of text, not of semantic tokens")
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
@@ -104,9 +112,12 @@ def _new(flags: F5TaskConfig, cuts: Sequence[Cut], vocab_size: int, default_vari
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
     settings: dict[str, Any] = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
     settings |= ALIGNED if config.conditioning == "aligned" else {}
+    settings["pitch"] = config.pitch_conditioning
     model = F5(F5Architecture(vocab_size, num_mels=mel.num_mels, variant=hints.variant or default_variant, **settings))
     if model.arch.normalize_mel:
         model.mel_mean, model.mel_std = mel_statistics(cuts, mel, flags.data.on_the_fly_feats)
+    if model.harmonics:
+        model.harmonics.fill(mel)
     return model, mel
 
 
@@ -129,7 +140,8 @@ def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5,
     if added := vocabulary.tokens[len(theirs.vocabulary) :]:
         log.info("The vocabulary of %s grows by %d: %s", name, len(added), describe(added))
     model = F5(replace(spec.arch, vocab_size=len(vocabulary)))
-    load_weights(model, grow_rows(old.weights, model, "transformer.text_embed.text_embed.weight"), name)
+    embeddings = [f"{path}.weight" for path, layer in model.named_modules() if isinstance(layer, torch.nn.Embedding)]
+    load_weights(model, grow_rows(old.weights, model, *embeddings), name)
     return model, replace(spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
 
 
@@ -159,9 +171,10 @@ def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
 def _with_inference_defaults(
     spec: Spec, flags: F5TaskConfig, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
 ) -> Spec:
-    """Adds the default vocoder, the corpus's RMS level and a default prompt, made by `to_prompt`, to the spec."""
+    """Adds the default vocoder and sampling, the corpus's RMS level and a prompt made by `to_prompt` to the spec."""
     vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
-    spec = replace(spec, vocoder=vocoder, default_prompt=None)
+    sampling = flags.model.default_sampling().settled(spec.sampling)
+    spec = replace(spec, vocoder=vocoder, sampling=sampling, default_prompt=None)
     if not (cuts := [cut for cut in cuts if cut.has_recording]):
         return spec
     shortest, best, longest = _PROMPT_S

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
 from tts_core.models.f5.architecture import Conditioning, F5Architecture
+from tts_core.models.f5.ode import SamplingConfig
 from tts_core.pretrained.config import Hints
 from tts_core.tasks.config import TaskFlags
 
@@ -45,10 +47,28 @@ class F5Config:
     """Also take over the optimizer state and update count of an F5-TTS or icefall training checkpoint."""
     hints: Hints = field(default_factory=Hints)
     """Settings that another project's checkpoint does not record. --variant and --mel also apply to a new model."""
+    pitch_conditioning: bool = False
+    """Give a new aligned model of text each frame's pitch. It needs cuts from tts-core align --track-pitch True."""
+    default_num_steps: int | None = None
+    """The --num-steps that the bundle records, for synthesis without that flag. By default, what suits the model."""
+    default_cfg_strength: float | None = None
+    """The --cfg-strength that the bundle records."""
+    default_noise_scale: float | None = None
+    """The --noise-scale that the bundle records."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
         check_at_least(self, 0, "crop_duration")
+        self.default_sampling()
+
+    def default_sampling(self) -> SamplingConfig:
+        """The settings given for the bundle to record."""
+        try:
+            return SamplingConfig(
+                self.default_num_steps, cfg_strength=self.default_cfg_strength, noise_scale=self.default_noise_scale
+            )
+        except UserError as error:
+            raise UserError(str(error).replace("--", "--default-", 1)) from error
 
     def pretrained_architecture(self) -> F5Architecture | None:
         from tts_core.pretrained.f5.read import read_pretrained

@@ -15,7 +15,7 @@ from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.specs.f5 import BaseF5Spec
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Pass
+from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 from tts_core.synthesizers.f5.timing import MAX_PROMPT_S
 from tts_core.synthesizers.f5.tokens import planner_for
 from tts_core.synthesizers.recordings import load_recording
@@ -30,7 +30,9 @@ class Preview:
     def __init__(self, model: F5, spec: BaseF5Spec, flags: F5TaskConfig, device: torch.device) -> None:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
         self._config = config = flags.samples
-        speak = SpeakConfig(dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=16))
+        speak = SpeakConfig(
+            dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=min(16, spec.sampling.num_steps))
+        )
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
         self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device), vocode, speak, device)
         self._request = _request(flags)
@@ -49,7 +51,7 @@ class Preview:
     def __call__(self) -> dict[str, Sample]:
         synthesizer, request, utterance, config = self._synthesizer, self._request, self._utterance, self._config
         mel = synthesizer.spec.mel
-        passes = [Pass(utterance.prompt, plan, torch.Generator().manual_seed(0)) for plan in utterance.plans]
+        passes = synthesizer.passes(utterance, torch.Generator().manual_seed(0))
         states = [torch.cat(chunks) for chunks in synthesizer.trajectories(passes)]
         audio = synthesizer.vocode(states[-1]) / (utterance.prompt.gain if utterance.prompt else 1)
         limits = (float(states[-1].min()), float(states[-1].max()))

@@ -15,6 +15,9 @@ from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
+# The pitch predictor shares no weights with the flow. Small weights keep it from deciding when gradients are clipped.
+_PITCH_WEIGHT, _VOICING_WEIGHT = 0.03, 0.1
+
 
 class F5Task(Task[SpeechBatch]):
     def __init__(self, flags: F5TaskConfig, world: World) -> None:
@@ -30,8 +33,8 @@ class F5Task(Task[SpeechBatch]):
         self.cropping = Cropping(crop_frames, spec.mel.frame_shift_s) if crop_frames else None
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
-        error, frames = _flow_error(nets[MODEL], batch)
-        yield Loss(MODEL, error / frames, {"loss": Metric(error, frames), FRAMES: Metric(batch.num_frames.sum(), 1)})
+        loss, metrics = _loss(nets[MODEL], batch)
+        yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def padded_for_cuda_graph(self, batch: SpeechBatch, step: int) -> tuple[SpeechBatch, Hashable] | None:
         """Pads the batch to a bucketed shape for CUDA graphs, or returns None if it is not made of crops.
@@ -43,14 +46,24 @@ class F5Task(Task[SpeechBatch]):
         longest, num_tokens = batch.mel.shape[1], bucket(batch.ids.shape[1], per_octave=2)
         num_frames = min(bucket(longest, per_octave=4), max(longest, self.cropping.num_frames))
         ids, durations = pad_to(batch.ids, num_tokens), pad_to(batch.durations, num_tokens)
+        if batch.pitch is not None and batch.phrasing is not None:
+            batch = batch._replace(pitch=pad_to(batch.pitch, num_frames), phrasing=pad_to(batch.phrasing, num_tokens))
         return batch._replace(mel=pad_to(batch.mel, num_frames), ids=ids, durations=durations), None
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
-        return {"loss": Metric(*_flow_error(self._model, batch))}
+        return _loss(self._model, batch)[1]
 
     def samples(self, batch: SpeechBatch) -> Mapping[str, Sample]:
         return self._preview() if self._preview else {}
 
 
-def _flow_error(net: nn.Module, batch: SpeechBatch) -> tuple[Tensor, Tensor]:
-    return net(batch.mel, batch.num_frames, Text(batch.ids, batch.num_tokens, batch.durations))
+def _loss(net: nn.Module, batch: SpeechBatch) -> tuple[Tensor, Metrics]:
+    text = Text(batch.ids, batch.num_tokens, batch.durations, batch.phrasing)
+    flow, masked_frames, intonation = net(batch.mel, batch.num_frames, text, batch.pitch, batch.pitch_level)
+    loss, metrics = flow / masked_frames, {"loss": Metric(flow, masked_frames)}
+    if batch.pitch is not None:
+        (pitch_error, voicing_error), frames = intonation, batch.num_frames.sum()
+        loss = loss + (_PITCH_WEIGHT * pitch_error + _VOICING_WEIGHT * voicing_error) / frames
+        metrics["pitch_loss"] = Metric(pitch_error, (batch.pitch > 0).sum().clamp(min=1))
+        metrics["voicing_loss"] = Metric(voicing_error, frames)
+    return loss, metrics

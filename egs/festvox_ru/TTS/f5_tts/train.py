@@ -21,13 +21,13 @@ class Flags(F5Flags):
 
 
 ON_CPU = Flags(
-    model=F5Config(size="mini", conditioning="aligned", crop_duration=2.5),
+    model=F5Config(size="mini", conditioning="aligned", pitch_conditioning=True, crop_duration=2.5),
     data=DataConfig(Path("../data/aligned"), max_duration=21, num_workers=0),
-    optim=OptimConfig(base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95)),
+    optim=OptimConfig(optimizer="muon", base_lr=6e-3, warmup_steps=50, betas=(0.9, 0.95)),
     samples=SampleConfig(sample_language="ru"),
     train=TrainConfig(
-        max_steps=3000,
-        max_minutes=45,
+        max_steps=8000,
+        max_minutes=40,
         save_every_n=100,
         keep_last_k=6,
         keep_last_epochs=6,
@@ -42,7 +42,7 @@ ON_GPU = replace(
     model=replace(ON_CPU.model, size="medium", crop_duration=5),
     data=replace(ON_CPU.data, max_duration=200, num_workers=8),
     optim=OptimConfig(optimizer="muon", base_lr=1e-3, warmup_steps=100, betas=(0.9, 0.95)),
-    train=replace(ON_CPU.train, max_minutes=5, save_every_n_epochs=10),
+    train=replace(ON_CPU.train, max_steps=3000, max_minutes=5, save_every_n_epochs=10),
 )
 
 
