@@ -47,5 +47,5 @@ if stage 3 "List the tokens"; then
 fi
 
 if stage 4 "Train the aligner, align the corpus, and list suspect transcripts" gpu; then
-  align_corpus --max-steps "$aligner_steps" --pretrained-model-path "$pretrained_model_path"
+  align_corpus --max-steps "$aligner_steps" --track-pitch True --pretrained-model-path "$pretrained_model_path"
 fi

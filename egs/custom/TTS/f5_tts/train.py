@@ -10,8 +10,8 @@ from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, Size, Tr
 @dataclass(frozen=True, kw_only=True)
 class Flags(F5Flags):
     """Train F5 on your own recordings. The defaults of --size, --crop-duration, --max-duration,
-    --filter-max-duration, --num-workers, --base-lr, --warmup-steps, --max-steps and the saves are not those shown here,
-    but follow the data and the device: see train.py."""
+    --filter-max-duration, --num-workers, --pitch-conditioning, --optimizer, --base-lr, --warmup-steps, --max-steps,
+    --max-minutes and the saves are not those shown here, but follow the data and the device: see train.py."""
 
 
 COMMON = Flags(
@@ -19,7 +19,7 @@ COMMON = Flags(
     data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
     optim=OptimConfig(betas=(0.9, 0.95)),
     train=TrainConfig(
-        max_steps=3000,
+        max_minutes=40,
         keep_last_k=6,
         keep_last_epochs=6,
         average_period=10,
@@ -29,35 +29,51 @@ COMMON = Flags(
     ),
 )
 
-# Each row: the maximum hours of speech, model size, seconds per crop, seconds per batch, learning rate and updates.
-Plan = tuple[float, Size, float, float, float, int]
-ON_CPU: list[Plan] = [(0.5, "tiny", 2.5, 21, 3e-3, 3000), (math.inf, "mini", 2.5, 21, 3e-3, 5000)]
+# Each row: the maximum hours of speech, model size, seconds per crop, seconds per batch, learning rate, updates, and
+# the minutes that the schedule is shortened to on a machine too slow for those updates.
+Plan = tuple[float, Size, float, float, float, int, float | None]
+ON_CPU: list[Plan] = [
+    (0.5, "mini", 2.5, 21, 6e-3, 3000, 25),
+    (math.inf, "mini", 2.5, 21, 6e-3, 8000, 40),
+]
 ON_GPU: list[Plan] = [
-    (0.5, "mini", 5, 100, 2e-3, 3000),
-    (20, "medium", 5, 200, 1e-3, 10_000),
-    (math.inf, "small", 10, 400, 3e-4, 100_000),
+    (0.5, "mini", 5, 100, 2e-3, 3000, None),
+    (20, "medium", 5, 200, 1e-3, 10_000, None),
+    (math.inf, "small", 10, 400, 3e-4, 100_000, None),
 ]
 
 
 def defaults_for(flags: Flags) -> Flags:
     hours = sum(cut.duration for cut in flags.data.cuts("train")) / 3600
     on_gpu = flags.launch.on_gpu
-    _, size, crop_s, batch_s, lr, steps = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
+    plan = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
+    _, size, crop_s, batch_s, lr, steps, minutes = plan
     conditioning = flags.model.conditioning
     if arch := flags.model.pretrained_architecture():
         # A high learning rate would erase much of what a large model has learned. F5-TTS fine-tunes at 1e-5.
         conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
         steps = min(steps, 3000)
+    with_pitch = conditioning == "aligned" and not arch and not flags.model.use_cosyvoice_semantic_token
+    if not (with_pitch or arch):
+        lr = min(lr, 3e-3)  # the higher rates are Muon's
+    if not with_pitch or flags.train.max_steps or flags.train.num_epochs:
+        minutes = None  # a length that the user asks for is not cut short
     data = replace(COMMON.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
     if conditioning == "padded":  # a padded model trains on whole recordings
         data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)
     epochs_a_save = math.ceil(50 * batch_s / max(hours * 3600, 1))  # so that saves are 50 updates apart, or more
     return replace(
         COMMON,
-        model=replace(COMMON.model, size=size, crop_duration=crop_s),
+        model=replace(COMMON.model, size=size, crop_duration=crop_s, pitch_conditioning=with_pitch),
         data=data,
-        optim=replace(COMMON.optim, base_lr=lr, warmup_steps=steps // 50),
-        train=replace(COMMON.train, max_steps=steps, save_every_n=steps // 25, save_every_n_epochs=epochs_a_save),
+        optim=replace(COMMON.optim, optimizer="muon" if with_pitch else "adamw", base_lr=lr, warmup_steps=steps // 50),
+        train=replace(
+            COMMON.train,
+            max_steps=steps,
+            max_minutes=minutes,
+            save_every_n=steps // 25,
+            save_every_n_epochs=epochs_a_save,
+        ),
     )
 
 

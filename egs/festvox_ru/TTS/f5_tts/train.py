@@ -47,7 +47,9 @@ ON_GPU = replace(
 
 
 def defaults_for(flags: Flags) -> Flags:
-    return ON_GPU if flags.launch.on_gpu else ON_CPU
+    defaults = ON_GPU if flags.launch.on_gpu else ON_CPU
+    with_pitch = flags.model.conditioning == "aligned" and not flags.model.use_cosyvoice_semantic_token
+    return replace(defaults, model=replace(defaults.model, pitch_conditioning=with_pitch))
 
 
 if __name__ == "__main__":
