@@ -47,7 +47,7 @@ def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_mode
     assert "--metadata FILE" in call(folder, "./prepare.sh", status=1)
     call(folder, "./prepare.sh", "--metadata", metadata, "--aligner-steps", 3)
     options = ("--device", "cpu", "--world-size", 2, "--asr", tiny_model())
-    assert "0.9M parameters: 2 x cpu" in call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)
+    assert "2.7M parameters: 2 x cpu" in call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)
     assert scored(folder) == 1
 
 
