@@ -22,7 +22,7 @@ def load(
 ) -> "Voice":
     """Loads a model bundle from a folder or a Hugging Face Hub name.
 
-    `vocoder` overrides the default one of the bundle. `compile` is the flag of that name, on by default for a GPU.
+    `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name, on by default for a GPU.
     """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.base.devices import pick_device
@@ -47,7 +47,7 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
 def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
     """Loads a vocoder as a module on the CPU.
 
-    `name` is `griffin-lim`, a folder or a Hugging Face Hub name. A vocoder that was trained on mel settings other than
+    `name` is `mel-fit`, `griffin-lim`, a folder or a hub name. A vocoder that was trained on mel settings other than
     `mel` raises a UserError.
     """
     from tts_core.audio.config import mel_named
