@@ -42,7 +42,7 @@ if stage 3 "List the tokens"; then
 fi
 
 if stage 4 "Train the aligner, and align the corpus" gpu; then
-  align_corpus --max-steps "$aligner_steps"
+  align_corpus --max-steps "$aligner_steps" --track-pitch True
 fi
 
 if stage 5 "Train the vocoder" gpu; then
