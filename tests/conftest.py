@@ -1,13 +1,33 @@
+"""The process that only hands out the tests loads this too, so it imports no torch."""
+
 import gc
 import json
 import logging
+import os
+from pathlib import Path
 
 import huggingface_hub.constants
 import pytest
-import torch
-import transformers
 
 from tests import tones
+from tests.shared import made_once, shared_folder
+
+SLOW = ("cuda/", "faults/", "hosts/", "recipes/", "slurm/", "tools/")
+"""The folders whose tests all get the mark `slow`, which tools/test.sh --quick leaves out."""
+
+
+def pytest_configure():
+    paths = [str(Path(__file__).with_name("startup")), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, paths)))
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+    # Slurm's tests mostly wait, which costs nothing while the other workers still have work.
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/slurm/"))
 
 
 def pytest_collection_finish():
@@ -19,7 +39,7 @@ def private_cache(tmp_path_factory):
     """Scoring keeps transcripts under XDG_CACHE_HOME. The hub's downloads stay where they are."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(shared_folder(tmp_path_factory) / "cache"))
         yield
 
 
@@ -34,25 +54,30 @@ def plain_logging():
 @pytest.fixture(scope="session")
 def tone_data(tmp_path_factory):
     """A prepared corpus of tones, in which recordings u0 to u3 have each other's transcripts."""
-    folder = tmp_path_factory.mktemp("tones")
-    return tones.prepare(tones.write_corpus(folder / "download", 60, swapped=4), folder / "data", aligner_steps=120)
+
+    def make(folder):
+        tones.prepare(tones.write_corpus(folder / "download", 60, swapped=4), folder / "data", aligner_steps=120)
+
+    return made_once(shared_folder(tmp_path_factory) / "tones", make) / "data"
 
 
 @pytest.fixture(scope="session")
 def tone_bundles(tone_data):
     """Barely trained F5 bundles, by their conditioning."""
-    bundles = {}
-    for conditioning, manifests in (("aligned", "aligned"), ("padded", "fbank")):
-        exp_dir = tone_data.parent / conditioning
-        tones.train_f5(tone_data / manifests, exp_dir, "--max-steps", 15, "--vocoder", "griffin-lim")
+
+    def make(exp_dir):
+        manifests = tone_data / ("aligned" if exp_dir.name == "aligned" else "fbank")
+        tones.train_f5(manifests, exp_dir, "--max-steps", 15, "--vocoder", "griffin-lim")
         tones.command("export", "--exp-dir", exp_dir)
-        bundles[conditioning] = exp_dir / "export"
-    return bundles
+
+    return {kind: made_once(tone_data.parent / kind, make) / "export" for kind in ("aligned", "padded")}
 
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """Saves a random wav2vec 2.0 in the hub's layout. With `always_a`, a CTC model hears "a" in any sound."""
+    import torch
+    import transformers
 
     def save(architecture="Wav2Vec2ForCTC", always_a=False):
         folder = tmp_path_factory.mktemp(architecture)

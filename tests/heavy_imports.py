@@ -1,7 +1,10 @@
-"""Imported by the processes that fork others, so that each fork starts in a moment rather than in seconds."""
+"""Imported by the process that forks others, so that each fork starts in a moment rather than in seconds."""
 
 import gc
 import importlib
+import pkgutil
+
+import tts_core
 
 for name in (
     "torch._dynamo",
@@ -16,7 +19,7 @@ for name in (
     "transformers.models.wav2vec2.modeling_wav2vec2",
     "bigvgan",
     "pytest",
-    "tyro",
+    *(module.name for module in pkgutil.walk_packages(tts_core.__path__, "tts_core.")),
 ):
     importlib.import_module(name)
 gc.freeze()  # or each fork's collector would walk, and so copy, all of that

@@ -12,7 +12,7 @@ from tts_core.base.config import LaunchConfig
 from tts_core.base.distributed import launch
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["tests.heavy_imports", "tts_core.tasks.run"])
+PROCESSES.set_forkserver_preload(["tests.heavy_imports"])
 TIMEOUT_S = 180
 
 

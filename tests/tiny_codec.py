@@ -10,11 +10,15 @@ import soundfile
 import torch
 from lhotse import Recording
 
+from tests.tiny_gan import few_discriminators
+from tts_core import load_codec
 from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.cli.main import main as tts_core
 from tts_core.data.config import DataConfig
-from tts_core.data.manifests import manifest_path, write_cuts
+from tts_core.data.features import cut_audio
+from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
+from tts_core.data.teacher import load_teacher
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.tasks.codec.config import CodecConfig
 from tts_core.tasks.codec.task import CodecTask
@@ -54,6 +58,26 @@ def attach(corpus, *lists):
     folders = ("--manifest-dir", corpus / "cuts", "--output-dir", corpus / "teacher")
     command("teacher-features", *folders, "--feature-lists", *(lists or [corpus / "list.txt"]))
     return corpus / "teacher"
+
+
+def probe_by_code(bundle, manifest_dir):
+    """What score-codes should find. With fewer codes than dimensions, a linear probe gives each code its mean."""
+    codec = load_codec(bundle)
+
+    def frames(split):
+        pairs = [
+            (codec.encode(cut_audio(cut, codec.sample_rate))[0], load_teacher(cut))
+            for cut in read_cuts(manifest_path(manifest_dir, split))
+        ]
+        return map(torch.cat, zip(*((x[: len(y)], y[: len(x)]) for x, y in pairs), strict=True))
+
+    (codes, teacher), (test_codes, test_teacher) = frames("train"), frames("test")
+    predicted = torch.stack([teacher[codes == code].mean(dim=0) for code in test_codes]) - teacher.mean(dim=0)
+    true = test_teacher - teacher.mean(dim=0)
+    return {
+        "explained_variance": float(1 - (predicted - true).square().sum() / true.square().sum()),
+        "cosine": float(torch.cosine_similarity(predicted, true).mean()),
+    }
 
 
 def write_upstream(folder, model_class, **changes):
@@ -100,6 +124,7 @@ class Mortal(CodecTask):
                 os.kill(os.getpid(), signal.SIGKILL)
 
 
+@few_discriminators()
 def main(flags, world=World()):  # noqa: B008 (immutable)
     task = Mortal(flags, world)
     train_task(task, flags, world)

@@ -1,6 +1,7 @@
 """A made-up language in which each letter is a tone, so that tests know what is said when."""
 
 import random
+from itertools import groupby
 
 import numpy as np
 import soundfile
@@ -8,6 +9,7 @@ import soundfile
 from tts_core.cli.main import main
 
 LETTERS = "abcdefghijkl"
+PITCHES_HZ = [250 * 1.25**number for number in range(len(LETTERS))]
 LETTER_S, SPACE_S = 0.08, 0.06
 
 
@@ -20,9 +22,18 @@ def speak(text, rate=24000, level=0.1):
     rng, pieces = np.random.default_rng(len(text)), []
     for char in f" {text} ":
         time = np.arange(round((LETTER_S if char.isalpha() else SPACE_S) * rate)) / rate
-        pitch = 250 * 1.25 ** ((ord(char) - ord("a")) % len(LETTERS))
+        pitch = PITCHES_HZ[(ord(char) - ord("a")) % len(LETTERS)]
         pieces.append(char.isalpha() * np.sin(2 * np.pi * pitch * time) + 0.003 * rng.standard_normal(len(time)))
     return (level * np.concatenate(pieces)).astype(np.float32)
+
+
+def transcribe(audio, rate=24000):
+    """Return the letters whose tones are the loudest for 40 ms or more, within 40 dB of the loudest of all."""
+    size, hop = round(0.03 * rate), round(0.01 * rate)
+    frames = np.lib.stride_tricks.sliding_window_view(np.asarray(audio), size)[::hop] * np.hanning(size)
+    levels = abs(frames @ np.exp(2j * np.pi * np.outer(np.arange(size) / rate, PITCHES_HZ)))
+    heard = [LETTERS[each.argmax()] if each.max() > 0.01 * levels.max() else "" for each in levels]
+    return "".join(letter for letter, run in groupby(heard) if len(list(run)) >= 4)
 
 
 def sentence(rng, num_words, letters=LETTERS):

@@ -1,8 +1,5 @@
 """The corpora and models that the scenarios start from, all made on the CPU."""
 
-import fcntl
-import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +9,7 @@ import torch
 from tests import tiny_codec, tiny_lm, tiny_tacotron, tiny_tokens, tones
 from tests.cuda import training
 from tests.cuda.comparing import CPU
+from tests.shared import made_once, shared_folder
 from tts_core.checkpoint.bundle import write_bundle
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
 
@@ -28,21 +26,10 @@ class Inputs:
     @classmethod
     def shared(cls, tmp_path_factory, name):
         """Between the workers of one run of pytest, so that each input is made once."""
-        base = tmp_path_factory.getbasetemp()
-        folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
-        folder.mkdir(exist_ok=True)
-        return cls(folder)
+        return cls(shared_folder(tmp_path_factory) / name)
 
     def _made(self, name, make):
-        folder, done = self.folder / name, self.folder / f"{name}.done"
-        with (self.folder / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not done.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
-                make(folder)
-                done.touch()
-        return folder
+        return made_once(self.folder / name, make)
 
     @property
     def tones(self):

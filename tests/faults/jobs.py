@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from tests import ranks, tiny_codec
+from tests.tiny_gan import few_discriminators
 from tts_core.base.flags import parse_flags
 from tts_core.data.config import DataConfig
 from tts_core.tasks.codec.task import CodecTask
@@ -54,6 +55,7 @@ def _kill(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+@few_discriminators()
 def _train(job, world):
     task = (CodecTask if job.gan else F5Task)(flags := job.flags(), world)
     sound, fault = task.losses, job.fault if world.rank == world.size - 1 else None

@@ -5,16 +5,18 @@ import functools
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from tests.ranks import PROCESSES
+from tests.recipes import warm_python
 from tts_core.cli.main import main
 
 EGS = Path(__file__).parents[2] / "egs"
 _BIN = Path(sys.executable).parent
-_OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 
 def copy_of(recipe, folder):
@@ -25,7 +27,8 @@ def copy_of(recipe, folder):
 
 def call(folder, *command, status=0):
     """The command's output. `python` and `tts-core` are forks of warm_python.py, and offline."""
-    env = _environment(_warm_bin()) | _OFFLINE
+    path = f"{_warm_bin()}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
     done = subprocess.run(
         list(map(str, command)), cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
@@ -33,20 +36,16 @@ def call(folder, *command, status=0):
     return done.stdout + done.stderr
 
 
-def _environment(first):
-    return os.environ | {"PATH": f"{first}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
-
-
 @functools.cache
 def _warm_bin():
     folder = Path(tempfile.mkdtemp())  # not under tmp_path, since a socket's path must be short
     atexit.register(shutil.rmtree, folder)
-    warm = [str(Path(__file__).with_name("warm_python.py")), str(folder / "socket")]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    server = subprocess.Popen([sys.executable, "-P", *warm], env=_environment(_BIN) | _OFFLINE, **pipes)
-    atexit.register(server.communicate)
-    assert server.stdout.readline() == b"ready\n"
+    with socket.create_server(str(folder / "socket"), family=socket.AF_UNIX) as listener:
+        server = PROCESSES.Process(target=warm_python.serve, args=(listener,))
+        server.start()
+    atexit.register(server.kill)
+    ask = [sys.executable, "-IS", warm_python.__file__, str(folder / "socket")]
     for name, script in {"python": [], "tts-core": [str(_BIN / "tts-core")]}.items():
-        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", *warm, *script])} "$@"\n')
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join([*ask, *script])} "$@"\n')
         (folder / name).chmod(0o755)
     return folder

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -34,12 +35,27 @@ def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_mode
     call(folder, *prepare)
     assert call(folder, *prepare).count("is up to date") == 6
     output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY)
-    assert "too short for an averaging window" in output and "have their prompt's voice" in output
+    assert "too short for an averaging window" in output and " of 4 outputs have their prompt's voice" in output
     assert scored(folder) == 4
     *_, report, _, suggestion = output.split("To listen")[1].splitlines()[:4]
     assert Path(report.strip()).is_file()
     call(tmp_path, "bash", "-c", suggestion)
     assert soundfile.info(tmp_path / "out.wav").duration > 0.5
+
+
+def test_the_demo_counts_the_outputs_that_have_their_prompts_voice(tmp_path):
+    """One voice has only low tones and the other only high ones. The last output is in the wrong one."""
+    rng, voices = random.Random(0), {"low": tones.LETTERS[:5], "high": tones.LETTERS[-5:]}
+    spoken_by = {"low-0": "low", "low-1": "low", "high-2": "high", "high-3": "low"}
+    for name, heard in spoken_by.items():
+        speaker = name.split("-")[0]
+        for folder, voice in ((tmp_path, heard), (tmp_path / "prompt", speaker), (tmp_path / "floor", speaker)):
+            folder.mkdir(exist_ok=True)
+            soundfile.write(folder / f"{name}.wav", tones.speak(tones.sentence(rng, 4, voices[voice])), 24000)
+    rows = [json.dumps({"id": name, "companions": ["prompt", "floor"]}) for name in spoken_by]
+    (tmp_path / "results.jsonl").write_text("\n".join(rows))
+    output = call(EGS / "demo/TTS/f5_tts", "python", "local/check_voices.py", tmp_path)
+    assert "3 of 4 outputs have their prompt's voice, of the 2 in the test set" in output
 
 
 def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_model):

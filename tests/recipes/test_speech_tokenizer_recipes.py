@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from tests import tones
+from tests import tiny_codec, tones
 from tests.recipes import miniatures, shell
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.data.manifests import manifest_path, read_cuts
@@ -38,7 +38,10 @@ def test_libritts_from_the_corpus_to_the_scores(root, tiny_model):
     assert newest_checkpoint(exp)[1]["discriminator_optimizer"]["state"]
     score, codes = (json.loads((exp / "infer/test" / name).read_text()) for name in ("score.json", "codes.json"))
     assert score["counts"]["ok"] == score["griffin-lim"]["num_utterances"] == codes["num_cuts"] == 2
-    assert len(codes["codebook_usage"]) == 8 and -1 <= codes["cosine"] <= 1
+    assert len(codes["codebook_usage"]) == 8
+    expected = tiny_codec.probe_by_code(exp / "export", root / "data/teacher")
+    print(codes, expected)
+    assert {name: codes[name] for name in expected} == pytest.approx(expected, abs=0.01)
 
 
 def test_the_demo_trains_on_attached_features(root):

@@ -1,7 +1,7 @@
 """A Python that has done the heavy imports, and forks for each command. A recipe runs a dozen, at 5 s of imports each.
 
-As `warm_python.py SOCKET`, it serves until its input closes. As `warm_python.py SOCKET SCRIPT ARGS...`, it has the
-server run the script with this process's files, folder and environment.
+`serve` is that Python. As `warm_python.py SOCKET SCRIPT ARGS...`, this file has it run the script with the caller's
+files, folder and environment. That should take milliseconds, so whatever only the server needs is imported late.
 """
 
 import json
@@ -18,22 +18,26 @@ def ask(path, argv):
         return int(server.recv(16) or 1)
 
 
-def serve(path):
-    import runpy
-    import select
-    import signal
-    from pathlib import Path
+def serve(listener):
+    """Run in a process of tests.ranks.PROCESSES, until its parent ends."""
+    import multiprocessing.connection
+    from contextlib import suppress
 
-    runpy.run_path(str(Path(__file__).parents[1] / "heavy_imports.py"))
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # leave no zombies
-    listener = socket.create_server(path, family=socket.AF_UNIX)
-    print("ready", flush=True)
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+    import huggingface_hub.constants
+    import torch
+
+    torch.set_num_threads(1)  # both libraries have read the environment long ago
+    huggingface_hub.constants.HF_HUB_OFFLINE = True
+    multiprocessing.set_start_method(None, force=True)
+    parent = multiprocessing.parent_process().sentinel
+    while parent not in multiprocessing.connection.wait([listener, parent]):
         with listener.accept()[0] as client:
             if os.fork() == 0:
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 client.sendall(str(answer(client)).encode())
                 os._exit(0)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:  # leave no zombies
+                pass
 
 
 def answer(client):
@@ -43,6 +47,8 @@ def answer(client):
     for number, file in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(file, number)
         os.close(file)
+    # The old objects remember what they wrote to: pytest's files, in which they could seek.
+    sys.stdout, sys.stderr = (os.fdopen(number, "w", buffering=1, closefd=False) for number in (1, 2))
     sys.argv, folder, environment = json.loads(client.makefile().readline())
     os.chdir(folder)
     os.environ.clear()
@@ -62,4 +68,4 @@ def answer(client):
 
 
 if __name__ == "__main__":
-    sys.exit(ask(sys.argv[1], sys.argv[2:]) if sys.argv[2:] else serve(sys.argv[1]))
+    sys.exit(ask(sys.argv[1], sys.argv[2:]))

@@ -13,6 +13,7 @@ from tests.checkpoint.published_vocoders import save_bigvgan, save_vocos
 from tests.models.tiny import assert_within
 from tests.tasks import tiny_vocoder
 from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
+from tests.tiny_gan import few_discriminators
 from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
 from tts_core.base.distributed import World
@@ -91,6 +92,7 @@ def test_fine_tuning_starts_from_a_published_vocoder(cuts, tmp_path, save):
     assert 1e-5 < max((after[name] - weight).abs().max() for name, weight in before.items()) < 1e-3
 
 
+@few_discriminators()
 def test_fine_tuning_a_checkpoint_takes_its_discriminators(cuts, run, tmp_path):
     path = run / "checkpoint-2.pt"
     task = VocoderTask(

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from tests.tiny_gan import few_discriminators
 from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.data.config import DataConfig
@@ -27,6 +28,7 @@ def vocoder_flags(manifest_dir, exp_dir, *args):
     return parse_flags(VocoderFlags, defaults, ["--device", "cpu", *map(str, args)])
 
 
+@few_discriminators()
 def train_vocoder(flags, world=None, kind=VocoderTask):
     world = world or World()
     task = kind(flags, world)

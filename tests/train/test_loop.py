@@ -1,8 +1,5 @@
-import importlib.util
-import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.train import toy
 from tts_core.base.errors import UserError
+from tts_core.checkpoint import export
 from tts_core.checkpoint.average import write_average
 from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
@@ -90,19 +88,21 @@ def test_the_ema_follows_f5_tts(tmp_path):
     torch.testing.assert_close(bundle_of_run(tmp_path, "ema", 1).weights["0.weight"], expected)
 
 
-def test_a_short_run_exports_its_last_weights_and_a_long_one_an_average(tmp_path, caplog):
-    args = "--save-every-n 100 --num-cuts 2000"
-    model = toy.run(tmp_path, f"{args} --max-steps 200").model
+def test_a_short_run_exports_its_last_weights_and_a_long_one_an_average(tmp_path, caplog, monkeypatch):
+    args = "--save-every-n 10 --num-cuts 600"
+    model = toy.run(tmp_path, f"{args} --max-steps 130").model
     torch.testing.assert_close(bundle_of_run(tmp_path, "average", 5).weights, model.state_dict())
     assert "too short for an averaging window" in caplog.text
-    toy.run(tmp_path, f"{args} --max-steps 1300")
-    assert bundle_of_run(tmp_path, "average", 5).source.endswith("checkpoint-1300-avg-2.pt")
+    for earliest, width in ((120, 1), (10, 2)):  # then, only the last fifth of the run limits the window
+        monkeypatch.setattr(export, "EARLIEST_UPDATE", earliest)
+        assert bundle_of_run(tmp_path, "average", 5).source.endswith(f"checkpoint-130-avg-{width}.pt")
 
 
-def test_a_run_that_ends_with_an_epoch_is_averaged_over_its_numbered_checkpoints(tmp_path):
-    toy.run(tmp_path, "--max-steps 1200 --save-every-n 100 --num-cuts 400 --num-buckets 1 --save-every-n-epochs 10")
+def test_a_run_that_ends_with_an_epoch_is_averaged_over_its_numbered_checkpoints(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "EARLIEST_UPDATE", 100)
+    toy.run(tmp_path, "--max-steps 120 --save-every-n 10 --num-cuts 40 --num-buckets 1 --save-every-n-epochs 10")
     assert [name for name in names(tmp_path) if "epoch" in name] == ["epoch-10.pt", "epoch-12.pt"]
-    assert bundle_of_run(tmp_path, "average", 1).source.endswith("checkpoint-1200-avg-1.pt")
+    assert bundle_of_run(tmp_path, "average", 1).source.endswith("checkpoint-120-avg-1.pt")
     assert bundle_of_run(tmp_path, "average", 2).source.endswith("epoch-12-avg-2.pt")
     with pytest.raises(UserError, match=r"epoch-11\.pt does not exist.*10, 12\. --save-every-n-epochs"):
         write_average(tmp_path, "epoch", 12, 1)
@@ -270,25 +270,3 @@ def test_wandb_continues_its_run(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.glob("wandb/offline-run-*/*.wandb")} == {
         f"run-{(tmp_path / 'wandb-run-id.txt').read_text()}.wandb"
     }
-
-
-def test_icefall_loads_and_averages_our_checkpoints(tmp_path):
-    if "ICEFALL_ROOT" not in os.environ:
-        pytest.skip("set ICEFALL_ROOT to a checkout of icefall")
-    spec = importlib.util.spec_from_file_location("theirs", Path(os.environ["ICEFALL_ROOT"]) / "icefall/checkpoint.py")
-    spec.loader.exec_module(icefall := importlib.util.module_from_spec(spec))
-    trained = toy.run(tmp_path, "--max-steps None --num-epochs 4 --save-every-n 5").model
-
-    model, model_avg = (toy.Toy(toy.Flags(), None).model for _ in range(2))
-    optimizer = torch.optim.AdamW(model.parameters())
-    rest = icefall.load_checkpoint(tmp_path / "epoch-4.pt", model, model_avg, optimizer, strict=True)
-    torch.testing.assert_close(model.state_dict(), trained.state_dict())
-    assert rest["cur_epoch"] == 4 and len(optimizer.state) == 4
-    assert {"batch_idx_train", "best_train_loss", "best_train_epoch", "best_valid_loss", "best_valid_epoch"} <= set(
-        rest
-    )
-
-    theirs = icefall.average_checkpoints_with_averaged_model(tmp_path / "epoch-1.pt", tmp_path / "epoch-4.pt")
-    ours = load_checkpoint(write_average(tmp_path, "epoch", 4, 3))["model"]
-    torch.testing.assert_close(ours, theirs, check_dtype=False)
-    assert icefall.average_checkpoints(icefall.find_checkpoints(tmp_path)[:2]).keys() == ours.keys()

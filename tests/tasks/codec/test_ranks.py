@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from tests import ranks, tiny_codec
+from tests.tiny_gan import few_discriminators
 from tts_core.base.distributed import World
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
 from tts_core.models.speech_tokenizer.quantizer import ResidualQuantizer
@@ -65,6 +66,7 @@ def test_training_leaves_the_same_model_on_both_ranks(folder):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
+@few_discriminators()
 def test_validation_covers_every_ranks_share(folder, manifests):
     best = folder / "whole" / BEST
     flags = tiny_codec.flags_of(manifests, folder, f"--pretrained-model-path {best}")

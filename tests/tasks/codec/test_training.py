@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tts_core
 from tests import peers, tiny_codec
 from tests.tiny_codec import command, flags_of
+from tests.tiny_gan import few_discriminators
 from tts_core.base.distributed import World
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.export import bundle_of_checkpoint
@@ -71,7 +72,9 @@ def test_the_codes_of_a_run_are_scored(exp_dir, manifests, tmp_path):
     figures = json.loads((tmp_path / "a.json").read_text())
     codes = tts_core.load_codec(tmp_path / "bundle").encode(manifests.parent / "test-3333.wav")
     assert figures["codebook_usage"] == [len(set(layer)) / 4 for layer in codes.tolist()]
-    assert figures["num_frames"] == 11 and -1 <= figures["cosine"] <= 1
+    assert figures["num_frames"] == 11
+    expected = tiny_codec.probe_by_code(tmp_path / "bundle", manifests)
+    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=0.01)
 
 
 def test_a_model_without_codebooks_is_refused(manifests, tmp_path):
@@ -115,6 +118,7 @@ def test_validation_does_not_depend_on_the_batch(manifests, tmp_path):
 
 
 @pytest.mark.parametrize("args", ["--dtype bfloat16", "--optimizer muon --activation Snake --accumulate-grad-steps 2"])
+@few_discriminators()
 def test_other_options_train_both_networks(manifests, tmp_path, args):
     before = CodecTask(flags_of(manifests, tmp_path, args), World())
     after = tiny_codec.run(manifests, tmp_path, f"{args} --mel-only-steps 2")
@@ -143,6 +147,7 @@ def test_fine_tuning_starts_from_upstreams_trainer_file_with_its_discriminators(
     assert 0 < (tuned - task.model.quantizer.codebooks).abs().max() < 0.1 * tuned.abs().max()
 
 
+@few_discriminators()
 def test_fine_tuning_starts_from_our_checkpoint(exp_dir, manifests, tmp_path):
     path, checkpoint = newest_checkpoint(exp_dir)
     task = CodecTask(flags_of(manifests, tmp_path, f"--pretrained-model-path {path} --n-q 5"), World())
