@@ -17,20 +17,25 @@ if TYPE_CHECKING:
 __all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 
 
-def load(bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto") -> "Voice":
-    """Open a bundle, from a folder or a hub name. `vocoder` overrides the one that it names."""
+def load(
+    bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto", compile: bool | None = None
+) -> "Voice":
+    """Loads a model bundle from a folder or a Hugging Face Hub name.
+
+    `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name: by default, it is on for a GPU.
+    """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.base.devices import pick_device
     from tts_core.synthesizers.config import SpeakConfig
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
     share_cores()
-    config = SpeakConfig(vocoder=str(vocoder) if vocoder else None)
+    config = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile)
     return Voice(load_synthesizer(bundle, config, pick_device(device), resumable=False))
 
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
-    """Open a SpeechTokenizer bundle, from a folder or a hub name."""
+    """Loads a SpeechTokenizer bundle from a folder or a Hugging Face Hub name."""
     from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import read_bundle
     from tts_core.synthesizers.codec import Codec
@@ -40,7 +45,11 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
 
 
 def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
-    """`griffin-lim`, a folder or a hub name, as a module on the CPU. One made for another mel is refused."""
+    """Loads a vocoder as a module on the CPU.
+
+    `name` is `griffin-lim`, a folder or a Hugging Face Hub name. A vocoder that was trained on mel settings other than
+    `mel` raises a UserError.
+    """
     from tts_core.audio.config import mel_named
     from tts_core.pretrained import vocoders
 
@@ -49,7 +58,7 @@ def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
 
 
 def log_mel(audio: str | Path, *, mel: "MelName" = "vocos") -> "Tensor":
-    """The log-mel spectrogram of a recording, [mels, frames], as vocoders take it."""
+    """Returns the log-mel spectrogram of a recording, [mels, frames], in the layout that vocoders take."""
     from tts_core.audio.config import mel_named
     from tts_core.audio.io import read_audio
     from tts_core.audio.mel import log_mel

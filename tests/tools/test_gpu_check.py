@@ -92,7 +92,8 @@ def test_parts_are_chosen_by_name_or_prefix():
     def chosen(*words):
         return [part.name for part in select(benchmark.parts(Flags(Path())), words)]
 
-    assert chosen("bench-lm", "bench-f5-sampling-1") == ["bench-f5-sampling-1", *chosen()[6:8]]
+    in_their_own_order = ["bench-f5-sampling-1", "bench-lm-decoding-1", "bench-lm-decoding-16"]
+    assert chosen("bench-lm", "bench-f5-sampling-1") == in_their_own_order
     with pytest.raises(UserError, match=r"no part starts with lm: .* bench-lm-decoding-1,"):
         chosen("lm")
 
@@ -101,6 +102,8 @@ def test_stopped_tests_go_on_with_those_that_are_left(tmp_path):
     (tmp_path / "test_some.py").write_text(
         "import os, pathlib, signal, time\n"
         "here = pathlib.Path(__file__).parent\n"
+        "def test_wrong():\n"
+        "    raise ValueError('the cause')\n"
         "def test_a():\n"
         "    (here / 'once').mkdir()\n"
         "def test_a_slow_one():\n"
@@ -108,16 +111,15 @@ def test_stopped_tests_go_on_with_those_that_are_left(tmp_path):
         "        (here / 'began').touch()\n"
         f"        os.kill({os.getpid()}, signal.SIGINT)\n"
         "        time.sleep(999)\n"
-        "def test_wrong():\n"
-        "    assert False\n"
     )
     parts = [Part("tests", partial(testing.run_pytest, [str(tmp_path / "test_some.py")]))]
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path, parts)
     assert statuses(tmp_path, ["tests"]) == ["stopped"]
+    assert "ValueError: the cause" in (tmp_path / "logs/tests.log").read_text()
     assert run(tmp_path, parts) == 1
     record = Records(tmp_path, "cuda")["tests"]
-    assert list(record.figures["outcomes"].values()) == ["passed", "passed", "failed"]
+    assert list(record.figures["outcomes"].values()) == ["failed", "passed", "passed"]
     assert "1 of 3 tests" in record.note
 
 

@@ -1,4 +1,4 @@
-"""A pytest plugin that notes each test's outcome at once, and passes over the tests of an earlier, stopped run."""
+"""A pytest plugin that records each test's outcome at once, and skips the tests that a stopped run has finished."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--journal", type=Path, help="Append a line [test, outcome] to this file for each test.")
-    parser.addoption("--finished", type=Path, help="Pass over the tests in this JSON file.")
+    parser.addoption("--finished", type=Path, help="Skip the tests in this JSON file.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -26,6 +26,8 @@ class _Journal:
         self._path = path
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:  # pytest says why only at the end, which a stopped run never reaches
+            print(f"\n{report.longreprtext}", flush=True)
         if report.when == "call" or not report.passed:
             with self._path.open("a", encoding="utf-8") as file:
                 print(json.dumps([report.nodeid, report.outcome]), file=file)
