@@ -18,8 +18,11 @@ for name in (
     "transformers.models.qwen2.modeling_qwen2",
     "transformers.models.wav2vec2.modeling_wav2vec2",
     "bigvgan",
+    "lilcom",
     "pytest",
+    "tests.faults.jobs",
     *(module.name for module in pkgutil.walk_packages(tts_core.__path__, "tts_core.")),
 ):
     importlib.import_module(name)
+importlib.import_module("tests.train.toy").flags_of("exp")  # tyro imports much of itself at its first use
 gc.freeze()  # or each fork's collector would walk, and so copy, all of that

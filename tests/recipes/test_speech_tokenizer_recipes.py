@@ -40,8 +40,7 @@ def test_libritts_from_the_corpus_to_the_scores(root, tiny_model):
     assert score["counts"]["ok"] == score["griffin-lim"]["num_utterances"] == codes["num_cuts"] == 2
     assert len(codes["codebook_usage"]) == 8
     expected = tiny_codec.probe_by_code(exp / "export", root / "data/teacher")
-    print(codes, expected)
-    assert {name: codes[name] for name in expected} == pytest.approx(expected, abs=0.01)
+    assert {name: codes[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_demo_trains_on_attached_features(root):

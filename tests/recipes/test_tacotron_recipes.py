@@ -30,7 +30,9 @@ def test_ljspeech_from_the_corpus_to_the_scores(tmp_path, tiny_model):
 
     checkpoint = newest_checkpoint(folder / "exp")[1]
     assert (checkpoint["base_lr"], checkpoint["halve_every"], checkpoint["model"]["reduction"]) == (1.024e-3, 50_000, 1)
-    assert tts_core.load(folder / "exp/export", vocoder="griffin-lim").synthesize("1 RED HEN.").duration_s > 0
+    voice = tts_core.load(folder / "exp/export", vocoder="griffin-lim")
+    written, spelled = (voice.synthesize(text).audio for text in ("1 RED HEN.", "one red hen."))
+    assert written.any() and written.equal(spelled)
 
 
 def test_the_demo_and_a_vocoder_for_its_teacher_forced_mels(tmp_path, tiny_model):
@@ -59,4 +61,7 @@ def test_the_demo_and_a_vocoder_for_its_teacher_forced_mels(tmp_path, tiny_model
         *SHORT,
     )
     assert newest_checkpoint(vocoder / "exp")[1]["manifest_dir"] == str(forced)
-    assert tts_core.load(model, vocoder=vocoder / "exp/export").synthesize("abc").audio.any()
+    tuned, plain = (
+        tts_core.load(model, vocoder=each).synthesize("abc").audio for each in (vocoder / "exp/export", None)
+    )
+    assert tuned.shape == plain.shape and tuned.any() and not tuned.equal(plain)

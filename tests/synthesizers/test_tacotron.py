@@ -89,7 +89,8 @@ def test_the_bundles_front_end_cleans_the_text():
 
 def test_the_default_mel_suits_vocos_and_the_originals_is_refused_by_it(tmp_path):
     save_vocos(tmp_path / "vocos")
-    assert speak(load(vocoder=str(tmp_path / "vocos"))).audio.any()
+    neural, plain = (speak(load(vocoder=name)).audio for name in (str(tmp_path / "vocos"), "griffin-lim"))
+    assert neural.shape == plain.shape and neural.any() and not neural.equal(plain)
     original = tiny_bundle(mel="tacotron", stop=-2)
     result = speak(load(original))
     assert result.arrays["mel"].shape == (len(result.audio) / 300, 80)

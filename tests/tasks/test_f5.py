@@ -127,7 +127,7 @@ def test_fine_tuning_grows_the_vocabulary_and_starts_afresh(tone_bundles, tmp_pa
 
 
 def test_the_export_of_a_short_fine_tune_is_its_live_weights(tone_data, tone_bundles, tmp_path):
-    args = ("--max-steps", 200, "--save-every-n", 20, "--average-period", 5, "--ema-decay", 0.9999, "--max-cuts", 1)
+    args = ("--max-steps", 60, "--save-every-n", 10, "--average-period", 5, "--ema-decay", 0.9999, "--max-cuts", 1)
     tones.train_f5(tone_data / "aligned", tmp_path, "--pretrained-model-path", tone_bundles["aligned"], *args)
     tones.command("export", "--exp-dir", tmp_path)
     assert_same(open_bundle(tmp_path / "export")[1].state_dict(), last(tmp_path)["model"])

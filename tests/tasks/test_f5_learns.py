@@ -24,6 +24,5 @@ def test_an_aligned_f5_says_texts_that_it_was_not_trained_on(tone_data, tmp_path
     tones.command("export", "--exp-dir", tmp_path)
     voice = tts_core.load(tmp_path / "export")
     heard = [tones.transcribe(voice.synthesize(text, num_steps=4).audio) for text in texts]
-    print("RATE", letter_error_rate(texts, heard), letter_error_rate(texts, heard[::-1]))
     assert letter_error_rate(texts, heard) < 0.25, heard
     assert letter_error_rate(texts, heard[::-1]) > 0.6  # what speech that ignored its text would get

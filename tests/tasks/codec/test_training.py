@@ -74,7 +74,7 @@ def test_the_codes_of_a_run_are_scored(exp_dir, manifests, tmp_path):
     assert figures["codebook_usage"] == [len(set(layer)) / 4 for layer in codes.tolist()]
     assert figures["num_frames"] == 11
     expected = tiny_codec.probe_by_code(tmp_path / "bundle", manifests)
-    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=0.01)
+    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_model_without_codebooks_is_refused(manifests, tmp_path):
