@@ -1,16 +1,14 @@
-"""The real training loop, on two ranks that Slurm or two torchrun agents start."""
+"""The real training loop, on two ranks that Slurm starts. tests/hosts has two torchrun agents start them."""
 
 import re
 import socket
-import subprocess
-import sys
 
 import pytest
 import torch
 
-from tests.ranks import free_ports
+from tests import ranks
 from tests.slurm import stand_in
-from tests.slurm.cluster import TIMEOUT_S, clean_environment, wait_for
+from tests.slurm.cluster import wait_for
 from tests.train import toy
 from tts_core.base.config import LaunchConfig
 from tts_core.base.distributed import launch
@@ -36,36 +34,6 @@ toy.launch(toy.main, flags, flags.launch)
 """
 
 
-def train_on_two_agents(exp_dir, *args):
-    meeting = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={free_ports(1)[0]}"]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting]
-    agents = [
-        subprocess.Popen(
-            [*torchrun, f"--node-rank={node}", toy.__file__, "--exp-dir", exp_dir, *args], env=clean_environment()
-        )
-        for node in (0, 1)
-    ]
-    try:
-        assert [agent.wait(TIMEOUT_S) for agent in agents] == [0, 0]
-    finally:
-        for agent in agents:
-            agent.terminate()
-            agent.wait()
-
-
-@pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    exp_dir = tmp_path_factory.mktemp("unbroken")
-    train_on_two_agents(exp_dir, *ARGS, "--max-steps", "100")
-    return exp_dir
-
-
-def test_two_torchrun_agents_are_two_nodes(unbroken):
-    assert newest_checkpoint(unbroken)[1]["batch_idx_train"] == 100
-    for rank in (0, 1):
-        assert "2 x cpu" in (unbroken / f"log/train-rank-{rank}.log").read_text()
-
-
 def test_a_port_in_use_is_explained(monkeypatch, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -76,7 +44,7 @@ def test_a_port_in_use_is_explained(monkeypatch, capsys):
     assert f"cannot meet at 127.0.0.1:{port}" in capsys.readouterr().err
 
 
-def test_a_requeued_job_on_two_nodes_ends_with_the_weights_of_an_unbroken_run(cluster, unbroken, tmp_path):
+def test_a_requeued_job_on_two_nodes_ends_with_the_weights_of_an_unbroken_run(cluster, tmp_path):
     recipe = stand_in.write(tmp_path, TRAIN)
     job = cluster.sbatch(recipe, "--nodes=2", *RUN, "--max-steps", 100)
     output = recipe / f"slurm-{job}.out"
@@ -86,6 +54,8 @@ def test_a_requeued_job_on_two_nodes_ends_with_the_weights_of_an_unbroken_run(cl
 
     assert stand_in.steps(recipe) == ["train", "train", "export"]
     assert 4 <= int(re.search(r"Resuming from .*, after update (\d+)", output.read_text())[1]) < 100
+    unbroken = tmp_path / "unbroken"
+    assert ranks.finish(ranks.start(toy.main, toy.flags_of(unbroken, f"{' '.join(ARGS)} --max-steps 100"))) == [0, 0]
     resumed, expected = (newest_checkpoint(folder)[1] for folder in (recipe / "exp", unbroken))
     for key in ("batch_idx_train", "model", "model_avg", "discriminator"):
         torch.testing.assert_close(resumed[key], expected[key], rtol=0, atol=0)
