@@ -19,6 +19,8 @@ from tts_core.models.f5.flow import F5
 from tts_core.train import loop
 from tts_core.train.compile_check import check_compiled
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def every_run_is_long(monkeypatch):

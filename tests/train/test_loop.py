@@ -262,6 +262,7 @@ def test_a_run_killed_in_its_last_validation_makes_up_for_it(tmp_path, monkeypat
     assert load_checkpoint(tmp_path / "best-valid-loss.pt")["batch_idx_train"] == 9
 
 
+@pytest.mark.slow
 def test_wandb_continues_its_run(tmp_path, monkeypatch):
     for name, value in {"MODE": "offline", "ERROR_REPORTING": "false", "SILENT": "true"}.items():
         monkeypatch.setenv(f"WANDB_{name}", value)
