@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import os
+import sys
 from pathlib import Path
 
 import huggingface_hub.constants
@@ -28,6 +29,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
     # Slurm's tests mostly wait, which costs nothing while the other workers still have work.
     items.sort(key=lambda item: not item.nodeid.startswith("tests/slurm/"))
+
+
+# Distill-MOS takes half a second for each file, so tests run as if it were not installed, unless they ask for it.
+sys.modules["distillmos"] = None
+
+
+@pytest.fixture
+def with_distillmos(monkeypatch):
+    monkeypatch.delitem(sys.modules, "distillmos")
 
 
 def pytest_collection_finish():

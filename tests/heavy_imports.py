@@ -3,6 +3,7 @@
 import gc
 import importlib
 import pkgutil
+import sys
 
 import tts_core
 
@@ -25,4 +26,5 @@ for name in (
 ):
     importlib.import_module(name)
 importlib.import_module("tests.train.toy").flags_of("exp")  # tyro imports much of itself at its first use
+sys.modules["distillmos"] = None  # as in conftest.py
 gc.freeze()  # or each fork's collector would walk, and so copy, all of that

@@ -10,8 +10,9 @@ from tts_core.base.cuda_graphs import bucket
 from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
+from tts_core.models.mel_fit import MelFit
 
-CHUNK_FRAMES = 2048  # a multiple of the period of Griffin-Lim's starting phases
+CHUNK_FRAMES = 2048  # a multiple of the period of the weightless vocoders' starting noise
 _CHUNKS_TO_REPAY_COMPILING = 1000
 
 
@@ -25,6 +26,11 @@ class Vocoder(nn.Module):
     @classmethod
     def griffin_lim(cls, mel: MelConfig) -> "Vocoder":
         generator = GriffinLim(mel)
+        return cls(generator, mel, generator.context_frames)
+
+    @classmethod
+    def mel_fit(cls, mel: MelConfig) -> "Vocoder":
+        generator = MelFit(mel)
         return cls(generator, mel, generator.context_frames)
 
     @torch.no_grad()
