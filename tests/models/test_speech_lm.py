@@ -152,6 +152,17 @@ def test_the_compiled_step_is_one_graph_for_all_batches_and_gives_the_same_token
     assert len([graph for graph in graphs if "topk" in graph.code or "linear" in graph.code]) == 1
 
 
+def test_a_miscompiled_step_is_noticed_by_its_logits(caplog):
+    def backend(graph, _inputs, **_options):
+        return lambda *args: [-each if each.is_floating_point() else each for each in graph(*args)]
+
+    torch.compiler.reset()
+    with torch.compiler.set_stance(force_backend=backend):
+        found = generate(decoder_of("qwen2", end_bias=-9, compile_after=0), [1], max_new_tokens=6)
+    assert found == generate(decoder_of("qwen2", end_bias=-9), [1], max_new_tokens=6)
+    assert caplog.text.count("running eager") == 1
+
+
 @pytest.mark.parametrize("setting", [{"top_p": 0}, {"top_k": -1}, {"temperature": 0}, {"max_new_tokens": 10**6}])
 def test_senseless_settings_are_refused_by_their_flag(setting):
     with pytest.raises(UserError, match=next(iter(setting)).replace("_", "-")):

@@ -4,11 +4,12 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tts_core.base.errors import first_line
 
@@ -33,7 +34,7 @@ class CompiledBlocks:
         """With `dynamic`, a block compiles once for all input sizes. Otherwise a size turns symbolic once it changes.
 
         With `check_outputs`, each block's first call also runs in eager mode, and the outputs are compared. That suits
-        blocks that keep no state and draw no random numbers.
+        blocks that draw no random numbers, and whose only state is in their arguments.
         """
         torch._dynamo.config.recompile_limit = _RECOMPILE_LIMIT
         # Floats, such as an epsilon or a dropout rate, need not be symbolic.
@@ -72,6 +73,10 @@ class _CompiledForward:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.owner.problem or self.owner.is_paused:
             return self._eager(*args, **kwargs)
+        expected = None
+        if self._check_output:  # on copies, because an LM's step writes to its cache
+            copied_args, copied_kwargs = deepcopy(tree_map_only(Tensor, Tensor.detach, (args, kwargs)))
+            self._check_output, expected = False, self._eager(*copied_args, **copied_kwargs)
         try:
             output = self._compiled(*args, **kwargs)
         except torch.OutOfMemoryError:
@@ -81,12 +86,15 @@ class _CompiledForward:
             output = self._eager(*args, **kwargs)
             self.owner.give_up(first_line(error))
             return output
-        if self._check_output:
-            self._check_output, expected = False, self._eager(*args, **kwargs)
-            if (error_share := relative_error(tree_leaves(output), tree_leaves(expected))) > OUTPUT_TOLERANCE:
-                self.owner.give_up(f"a compiled block's output is {error_share:.0%} off the eager one")
-                return expected
+        if expected is not None and (share := relative_error(_floats(output), _floats(expected))) > OUTPUT_TOLERANCE:
+            self.owner.give_up(f"a compiled block's output is {share:.0%} off the eager one")
+            return expected
         return output
+
+
+def _floats(output: Any) -> list[Tensor]:
+    """Returns the output's floating-point tensors. A sampled token may differ through rounding alone."""
+    return [each for each in tree_leaves(output) if each.is_floating_point()]
 
 
 def is_compiled(module: nn.Module) -> bool:

@@ -75,11 +75,11 @@ class _Step(nn.Module):
 
     def forward(
         self, ids: Tensor, positions: Tensor, mask: Tensor, cache: Any, seen: Tensor, draws: Tensor, config: LmSampling
-    ) -> tuple[Tensor, Tensor]:
-        """Returns each row's sampled choice, and whether its logits were finite."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns each row's sampled choice, whether its logits were finite, and the logits."""
         inputs = {"input_ids": ids, "position_ids": positions, "attention_mask": mask, self._cache_name: cache}
         logits = self.network(**inputs, use_cache=True).logits[:, -1]
-        return sample_tokens(logits, seen, draws, config), logits.isfinite().all(dim=1)
+        return sample_tokens(logits, seen, draws, config), logits.isfinite().all(dim=1), logits
 
 
 class Decoder:
@@ -96,7 +96,7 @@ class Decoder:
         self._end = len(chat.speech_ids)
         network.set_output_embeddings(_reduced_head(network.get_output_embeddings(), self._ids))
         self._module, self._steps_to_compiling, self._is_static = _Step(network), compile_after, False
-        self._eager_step: Callable[..., tuple[Tensor, Tensor]] = self._module.forward
+        self._eager_step: Callable[..., tuple[Tensor, Tensor, Tensor]] = self._module.forward
         self._step, self._lock = self._eager_step, threading.Lock()
         self.graphs: CudaGraphs | None = None
         self._check_period = 1 if self._device.type == "cpu" else _GPU_STEPS_BETWEEN_CHECKS
@@ -118,7 +118,7 @@ class Decoder:
 
         self._steps_to_compiling = math.inf
         if self._device.type != "cuda":
-            CompiledBlocks([self._module], dynamic=False)
+            CompiledBlocks([self._module], dynamic=False, check_outputs=True)
             self._step, self._is_static = self._module, True
         elif all(type(layer) is StaticLayer for layer in StaticCache(self._network.config, max_cache_len=1).layers):
             # Other kinds of cache layer, such as a sliding window's, keep a counter on the host, which a graph replay
@@ -138,7 +138,8 @@ class Decoder:
             mask = rows.mask if self._is_static else rows.mask[:, : width + step]
             run = self._step if step else self._eager_step  # the prefill is never compiled
             self._steps_to_compiling -= 1
-            choice, is_finite = run(ids, positions, mask, cache, rows.seen, rows.draws[:, step].contiguous(), config)
+            draw = rows.draws[:, step].contiguous()
+            choice, is_finite, _ = run(ids, positions, mask, cache, rows.seen, draw, config)
             choices[rows.number, step] = choice.where(is_finite, -1).masked_fill(rows.done, self._end)
             rows.seen.scatter_(1, choice[:, None], True)
             rows.done |= (choice == self._end) | ~is_finite | (rows.limit <= step + 1)
