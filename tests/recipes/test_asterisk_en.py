@@ -42,7 +42,7 @@ def test_the_layout_of_the_packages_is_prepared_uncleaned(tmp_path):
     listing.parent.mkdir(parents=True)
     listing.write_bytes(gzip.compress("\n".join(lines).encode()))
 
-    call(folder, "./prepare.sh", "--aligner-steps", 1)
+    call(folder, "./prepare.sh", "--aligner-steps", 1, "--vocoder-steps", 0)
     data = tmp_path / "data"
     kept = {cut.id: transcript(cut) for cut in read_cuts(data / "corpus/cuts.jsonl.gz")}
     assert kept == {name.replace("/", "_"): text for name, text in spoken.items()}

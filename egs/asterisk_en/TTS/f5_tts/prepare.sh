@@ -15,6 +15,7 @@ num_valid=None     # by default, one recording in 30
 num_test=None      # by default, one in 20
 mel=vocos          # or bigvgan
 aligner_steps=1000
+vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
 sounds=$dl_dir/asterisk-en/usr/share/asterisk/sounds/en_US_f_Allison
@@ -42,4 +43,8 @@ fi
 
 if stage 4 "Train the aligner, and align the corpus" gpu; then
   align_corpus --max-steps "$aligner_steps"
+fi
+
+if stage 5 "Train the vocoder" gpu; then
+  train_corpus_vocoder "$vocoder_steps"
 fi
