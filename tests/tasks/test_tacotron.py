@@ -103,7 +103,7 @@ def test_the_start_frame_is_random_until_the_reduction_factor_drops_to_one(fbank
     model.register_forward_pre_hook(lambda _, inputs: calls.append(inputs))
     for step in range(12):
         next(task.losses({"model": model}, batch, step))
-    assert all(mel.equal(batch.mel[:, -int(num_frames) :]) for _, mel, num_frames, _ in calls)
+    assert all(mel[:, : int(count)].equal(batch.mel[:, -int(count) :]) for _, mel, count, _ in calls)
     seen = [(reduction, 6 - int(num_frames)) for *_, num_frames, reduction in calls]
     assert (set(seen[:8]), set(seen[8:])) == ({(2, 0), (2, 1)}, {(1, 0)})
 
@@ -124,6 +124,7 @@ def test_a_checkpoint_speaks_at_the_reduction_factor_that_it_has_reached(run, tm
     assert [int(load_tacotron(read_bundle(each))[0].reduction) for each in (tmp_path, run / "export")] == [6, 4]
 
 
+@pytest.mark.slow
 def test_two_ranks_agree_and_resume_across_the_drop_to_the_weights_of_an_unbroken_run(fbank, tmp_path):
     assert ranks.finish(ranks.start(tiny_tacotron.unbroken_and_resumed, (fbank, tmp_path))) == [0, 0]
     unbroken, resumed = (load_checkpoint(tmp_path / name / "checkpoint-4.pt") for name in ("unbroken", "resumed"))

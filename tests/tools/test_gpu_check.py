@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -98,7 +99,15 @@ def test_parts_are_chosen_by_name_or_prefix():
         chosen("lm")
 
 
-def test_stopped_tests_go_on_with_those_that_are_left(tmp_path):
+@pytest.fixture
+def hears_ctrl_c():
+    """A pytest that a shell has started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_stopped_tests_go_on_with_those_that_are_left(tmp_path, hears_ctrl_c):
     (tmp_path / "test_some.py").write_text(
         "import os, pathlib, signal, time\n"
         "here = pathlib.Path(__file__).parent\n"
