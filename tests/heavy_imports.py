@@ -1,8 +1,11 @@
-"""Imported by the processes that fork others, so that each fork starts in a moment rather than in seconds."""
+"""Imported by the process that forks others, so that each fork starts in a moment rather than in seconds."""
 
 import gc
 import importlib
+import pkgutil
 import sys
+
+import tts_core
 
 for name in (
     "torch._dynamo",
@@ -16,9 +19,12 @@ for name in (
     "transformers.models.qwen2.modeling_qwen2",
     "transformers.models.wav2vec2.modeling_wav2vec2",
     "bigvgan",
+    "lilcom",
     "pytest",
-    "tyro",
+    "tests.faults.jobs",
+    *(module.name for module in pkgutil.walk_packages(tts_core.__path__, "tts_core.")),
 ):
     importlib.import_module(name)
+importlib.import_module("tests.train.toy").flags_of("exp")  # tyro imports much of itself at its first use
 sys.modules["distillmos"] = None  # as in conftest.py
 gc.freeze()  # or each fork's collector would walk, and so copy, all of that

@@ -19,6 +19,8 @@ from tts_core.models.f5.flow import F5
 from tts_core.train import loop
 from tts_core.train.compile_check import check_compiled
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def every_run_is_long(monkeypatch):
@@ -90,7 +92,7 @@ def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout(backward)
     compiled = CompiledBlocks(model.transformer.transformer_blocks)
 
     def run():
-        (loss := torch.div(*model(*speech(23, 9)))).backward()
+        (loss := torch.div(*model(*speech(23, 9))[:2])).backward()
         return {"model": loss.detach()}
 
     with compiler(backward=backward):
