@@ -15,11 +15,9 @@ from tests import tiny_codec
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan
 from tests.models.tiny import assert_within, tiny_f5
 from tts_core.audio.config import MELS
-from tts_core.base.compiling import CompiledBlocks, is_compiled, relative_error
-from tts_core.base.cuda_graphs import bucket
+from tts_core.base.compiling import CompiledBlocks, bucket, is_compiled, relative_error
 from tts_core.models.discriminators import MIN_SAMPLES, Discriminators
 from tts_core.models.f5.architecture import ALIGNED
-from tts_core.models.f5.attention import sequence_bounds
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
@@ -89,10 +87,6 @@ def test_the_relative_error_sees_nan_and_zeros():
     assert relative_error([1.5 * one, one], [one, one]) == pytest.approx(0.5 / 2**0.5)
     assert relative_error([one * torch.nan], [one]) == relative_error([one], [zero]) == torch.inf
     assert relative_error([zero], [zero]) == relative_error([one], [one * torch.nan]) == 0
-
-
-def test_each_item_and_its_padding_are_packed_as_two_sequences():
-    assert sequence_bounds(length_mask(torch.tensor([5, 2, 4]), 5)).tolist() == [0, 5, 5, 7, 10, 14, 15]
 
 
 def test_a_job_of_unknown_length_is_compiled_once_it_has_been_long(graphs):
@@ -180,7 +174,7 @@ def test_half_precision_weights_sample_near_fp32(dtype, tolerance):
 def test_bigvgan_equals_its_package_at_any_length_with_few_graphs(graphs, tmp_path):
     one_width = {**BIGVGAN_CONFIG, "upsample_rates": [256], "upsample_kernel_sizes": [256]}
     theirs, ours = save_bigvgan(tmp_path, config=one_width), load_vocoder(str(tmp_path), MELS["bigvgan"])
-    ours.compile_for_inference(CPU, min_calls=0)
+    ours.compile_for_inference(min_calls=0)
     for length in (1, 2, 7, 24, 25, 40, 61):  # the longer ones are made in two windows
         mel = torch.randn(1, 100, length)
         assert_within(ours(mel), theirs(mel), 1e-5)

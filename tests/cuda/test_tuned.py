@@ -1,4 +1,4 @@
-"""FlashAttention, Inductor's kernels and CUDA graphs on a real GPU, each against the plain path."""
+"""Compiled code on a real GPU, against the plain path."""
 
 import copy
 
@@ -12,7 +12,6 @@ from tests.test_compiling import speech
 from tests.tiny_tacotron import tacotron_flags, tiny_tacotron
 from tts_core.audio.config import MELS
 from tts_core.base.compiling import is_compiled, relative_error
-from tts_core.base.cuda_graphs import CudaGraphs
 from tts_core.base.devices import autocast
 from tts_core.base.distributed import World
 from tts_core.checkpoint.store import newest_checkpoint
@@ -34,7 +33,7 @@ CONDITIONINGS = pytest.mark.parametrize("options", [{}, {**ALIGNED, "local_windo
 @pytest.fixture
 def gpu(device):
     if device.type != "cuda":
-        pytest.skip("a CPU has no CUDA graphs and no FlashAttention")
+        pytest.skip("tests/test_compiling.py covers the CPU")
     yield device
     torch.compiler.reset()
 
@@ -55,40 +54,19 @@ def moved(device, mel, num_frames, text):
 
 @CONDITIONINGS
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0.04), (torch.float16, 0.005)])
-def test_packed_attention_and_its_gradient_equal_the_masked_one(gpu, assert_near, options, dtype, tolerance):
+def test_masked_attention_and_its_gradient_equal_the_cpus(gpu, assert_near, options, dtype, tolerance):
     def run(device, dtype, padding):
         dit = tiny_f5(**options).transformer.to(device)
         mel, num_frames, text = moved(device, *speech(192, 1, 64, 191, 192))  # 64 mod 128 is hard on masked kernels
         mask = length_mask(num_frames, 192)
         mel = mel.masked_fill(~mask[..., None], padding)
         with autocast(device, dtype):
-            assert (dit.rotary_embed(mask).bounds is not None) == (device == gpu)
             output = dit(mel, mel.flip(2), dit.text_embed(text, mask, num_frames < 0), num_frames / 200, mask)[mask]
         return output, torch.autograd.grad(output.float().square().sum() / 100, list(dit.parameters()))
 
     (found, found_gradients), (expected, gradients) = run(gpu, dtype, 50), run(CPU, torch.float32, 0)
     assert_near([found], [expected], tolerance)
     assert_near(found_gradients, gradients, tolerance)
-
-
-def test_a_replay_follows_its_inputs_and_the_seed(gpu):
-    def noisy(x, scale):
-        return {"sum": scale * x + torch.rand_like(x)}
-
-    graphs, results = CudaGraphs(gpu), []
-    for seed, size in enumerate([3, 3, 5, 3, 5, 5]):
-        x = torch.randn(size, device=gpu)
-        torch.manual_seed(seed)
-        expected = noisy(x, 2)
-        torch.manual_seed(seed)
-        results.append((graphs.call(noisy, x, 2), expected))
-    assert graphs.num_replays == 4 and all(torch.equal(found["sum"], expected["sum"]) for found, expected in results)
-
-
-def test_what_cannot_be_recorded_still_runs_and_says_so_once(gpu, caplog):
-    graphs, x = CudaGraphs(gpu), torch.ones(3, device=gpu)
-    assert [graphs.call(lambda x: float((x + torch.rand_like(x)).floor().sum()), x) for _ in range(4)] == [3] * 4
-    assert graphs.num_replays == 0 and caplog.text.count("without new CUDA graphs") == 1
 
 
 def f5_flags(data, exp_dir, *args):
@@ -110,32 +88,21 @@ def f5_flags(data, exp_dir, *args):
         "tacotron --reduction-steps 15 --base-lr 3e-4 --warmup-steps 10",
     ],
 )
-def test_whole_updates_replay_as_they_run_and_resume_on_a_cpu(gpu, assert_near, tone_data, tmp_path, monkeypatch, args):
-    """Both runs are compiled, by default. Only the second may record graphs."""
-    (kind, *args), replays = args.split(), []
+def test_a_long_run_compiles_by_default_and_resumes_on_a_cpu(gpu, assert_near, tone_data, tmp_path, monkeypatch, args):
+    kind, *args = args.split()
     monkeypatch.setattr(loop, "MIN_UPDATES_TO_COMPILE", 10)
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", _counting(torch.cuda.CUDAGraph.replay, replays))
 
-    def train(name, device, steps):
+    def train(name, device, steps, *more):
         make, folder = (f5_flags, tone_data) if kind == "f5" else (tacotron_flags, tone_data / "fbank")
-        flags = make(folder, tmp_path / name, *args, "--max-steps", str(steps))
+        flags = make(folder, tmp_path / name, *args, "--max-steps", str(steps), *more)
         task = flags.task(World(device=device))
         start = copy.deepcopy(task.roles["model"].module.state_dict())
         train_task(task, flags, World(device=device))
-        assert is_compiled(task.roles["model"].module) == (device == gpu)
+        assert is_compiled(task.roles["model"].module) == (device == gpu and not more)
         return [weight - start[name] for name, weight in newest_checkpoint(tmp_path / name)[1]["model"].items()]
 
-    with monkeypatch.context() as patch:
-        patch.setattr(CudaGraphs, "_make_room", lambda _: False)
-        expected = train("direct", gpu, 40)
-    assert not replays
-    assert_near(train("replayed", gpu, 40), expected, 0.05)
-    assert len(replays) >= 20
-    assert all(change.isfinite().all() for change in train("replayed", CPU, 41))
-
-
-def _counting(function, calls):
-    return lambda *args: (calls.append(1), function(*args))[1]
+    assert_near(train("compiled", gpu, 40), train("eager", gpu, 40, "--compile", "False"), 0.2)
+    assert all(change.isfinite().all() for change in train("compiled", CPU, 41))
 
 
 @CONDITIONINGS
@@ -151,16 +118,16 @@ def test_tuned_f5_samples_as_the_cpu_does(gpu, assert_near, options):
     tuned.compile_for_sampling(gpu, torch.float16, min_calls=6)
     for length in (23, 30, 70, 17):
         assert_near([sample(tuned, gpu, torch.float16, length)], [sample(plain, CPU, torch.float32, length)], 0.005)
-    assert is_compiled(tuned) and tuned.tuned.graphs.num_replays == 13
+    assert is_compiled(tuned)
 
 
 def test_tuned_bigvgan_equals_its_package(gpu, assert_near, tmp_path):
     theirs, ours = save_bigvgan(tmp_path), load_vocoder(str(tmp_path), MELS["bigvgan"]).to(gpu)
-    ours.compile_for_inference(gpu, min_calls=0)
+    ours.compile_for_inference(min_calls=0)
     for length in (5, 100, 101, 5, 99):
         mel = torch.randn(1, 100, length)
         assert_near([ours(mel.to(gpu))], [theirs(mel)], 0.01)
-    assert is_compiled(ours) and ours.tuned.graphs.num_replays == 3
+    assert is_compiled(ours)
 
 
 def test_tuned_tacotron_speaks_as_the_cpu_does(gpu, assert_near):
@@ -169,14 +136,14 @@ def test_tuned_tacotron_speaks_as_the_cpu_does(gpu, assert_near):
         return [each.mel for each in model.generate(text, [90, 70], [torch.Generator().manual_seed(n) for n in (0, 1)])]
 
     tuned = tiny_tacotron(stop=-20, stay=9).to(gpu)
-    tuned.compile_for_inference(gpu, min_calls=20)
+    tuned.compile_for_inference(min_calls=20)
     assert_near(speak(tuned, gpu), speak(tiny_tacotron(stop=-20, stay=9), CPU), 0.005)
-    assert is_compiled(tuned) and tuned.tuned.graphs.num_replays == 46
+    assert is_compiled(tuned)
 
 
-@pytest.mark.parametrize(("family", "replays"), [("qwen2", True), ("gpt2", True), ("gemma2", False)])
-def test_the_lms_replayed_step_gives_the_cpus_tokens(gpu, family, replays):
+@pytest.mark.parametrize("family", ["qwen2", "gpt2", "gemma2"])
+def test_the_lms_compiled_step_gives_the_cpus_tokens(gpu, family):
     plain, tuned = Decoder(lm.network_of(family), lm.CHAT), Decoder(lm.network_of(family).to(gpu), lm.CHAT, 0)
     for numbers in ([0], [0, 1, 2, 3], [2, 0], [3]):
         assert lm.generate(tuned, numbers) == lm.generate(plain, numbers)
-    assert bool(tuned.graphs and tuned.graphs.num_replays) == replays
+    assert is_compiled(tuned._step)

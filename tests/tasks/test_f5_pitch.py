@@ -19,6 +19,7 @@ from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.models.f5.intonation import pitch_range, semitones
+from tts_core.models.layers import pad_to
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.voice import load_synthesizer
 from tts_core.tasks.f5.config import F5Config
@@ -134,13 +135,13 @@ def test_only_files_that_format_1_cannot_hold_are_in_format_2(data, tmp_path, ar
         assert config["sampling"] == {"num_steps": 7, "cfg_strength": 2, "noise_scale": 1}
 
 
-def test_padding_for_a_cuda_graph_leaves_the_pitch_losses_as_they_are(data, tmp_path):
+def test_more_padding_leaves_the_pitch_losses_as_they_are(data, tmp_path):
     flags = tones.f5_flags(data / "aligned", tmp_path, "--pitch-conditioning", True, "--crop-duration", 3)
     task = flags.task(World())
     task.roles["model"].module.eval()
     batch = task.collate(flags.data.first_cuts("train", 3))
-    padded, _ = task.padded_for_cuda_graph(batch, 0)
-    assert padded.mel.shape[1] > batch.mel.shape[1] and padded.ids.shape[1] > batch.ids.shape[1]
+    sequences = {name: getattr(batch, name) for name in ("mel", "pitch", "ids", "durations", "phrasing")}
+    padded = batch._replace(**{name: pad_to(each, each.shape[1] + 7) for name, each in sequences.items()})
     for name in ("pitch_loss", "voicing_loss"):
         torch.testing.assert_close(task.evaluate(padded)[name], task.evaluate(batch)[name])
 

@@ -34,7 +34,7 @@ class Sizes(NamedTuple):
 
 
 SIZES = {
-    "cuda": Sizes(F5Config("medium", "aligned", crop_duration=5), OptimConfig("muon"), 200, 570, 8, Repeats(60, 150)),
+    "cuda": Sizes(F5Config("medium", "aligned", crop_duration=5), OptimConfig("muon"), 200, 570, 8, Repeats(20, 150)),
     "cpu": Sizes(F5Config("mini", "aligned", crop_duration=2.5), OptimConfig(), 21, 570, 0, Repeats(3, 60)),
     "tiny": Sizes(F5Config("tiny", "aligned", crop_duration=0.5), OptimConfig(), 1, 3, 0, ONCE),
 }

@@ -19,14 +19,12 @@ class Sizes(NamedTuple):
     num_cuts: int
     num_workers: int
     repeats: Repeats
-    eager_repeats: Repeats
-    """The repeat counts without --compile. They are lower on a GPU, since no CUDA graphs need recording."""
 
 
 SIZES = {
-    "cuda": Sizes(64, (2, 10), 10_000, 4, Repeats(80, 60), Repeats(2, 20)),
-    "cpu": Sizes(4, (0.5, 2), 1000, 0, Repeats(2, 12), Repeats(2, 12)),
-    "tiny": Sizes(2, (0.3, 0.4), 9, 0, ONCE, ONCE),
+    "cuda": Sizes(64, (2, 10), 10_000, 4, Repeats(5, 30)),
+    "cpu": Sizes(4, (0.5, 2), 1000, 0, Repeats(2, 12)),
+    "tiny": Sizes(2, (0.3, 0.4), 9, 0, ONCE),
 }
 
 
@@ -35,7 +33,7 @@ def compare(setup: Setup) -> Comparison:
     cuts = write_speech(setup.folder, *sizes.durations_s, sizes.num_cuts)
     data = DataConfig(cuts, max_duration=None, max_cuts=sizes.batch_size, num_workers=sizes.num_workers)
     ours = _train(setup, sizes.repeats, data, setup.folder / "ours", setup.compile)
-    return Comparison("frames/s", ours, _train(setup, sizes.eager_repeats, data, setup.folder / "eager", compile=False))
+    return Comparison("frames/s", ours, _train(setup, sizes.repeats, data, setup.folder / "eager", compile=False))
 
 
 def _train(setup: Setup, repeats: Repeats, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:

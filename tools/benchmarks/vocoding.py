@@ -42,7 +42,7 @@ def _ours(setup: Setup, sizes: Sizes) -> Figures:
     stored = StoredVocoder(VocoderSpec(sizes.arch, MEL), randomized(sizes.arch.build(MEL)).state_dict(), "random")
     stopwatch, vocoder = Stopwatch(setup, sizes.repeats), vocoder_for_inference(stored).to(setup.device)
     if setup.compile:
-        vocoder.compile_for_inference(setup.device, min_calls=0)
+        vocoder.compile_for_inference(min_calls=0)
     return _vocode(vocoder, setup, sizes, stopwatch)
 
 

@@ -18,6 +18,7 @@ OUTPUT_TOLERANCE = 0.05
 # The recompile limit for one class's forward. torch's default of 8 would leave most of a GAN's convolution stacks
 # eager.
 _RECOMPILE_LIMIT = 64
+_SMALLEST_STEP = 16  # tensor cores and attention kernels want multiples of 8 or 16
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +28,33 @@ def wants_compiling(flag: bool | None, device: torch.device) -> bool:
     return device.type == "cuda" if flag is None else flag
 
 
+def bucket(length: int, per_octave: int = 16) -> int:
+    """Rounds a length up to a multiple of 16, so that few distinct shapes occur.
+
+    At most `per_octave` buckets, a power of two, lie between a length and its double.
+    """
+    step = max(_SMALLEST_STEP, (1 << length.bit_length()) // (2 * per_octave))
+    return length + -length % step
+
+
 class CompiledBlocks:
     """Compiles modules in place, so the names in checkpoints do not change. After any failure, they all run eager."""
 
-    def __init__(self, blocks: Iterable[nn.Module], *, dynamic: bool = True, check_outputs: bool = False) -> None:
+    def __init__(
+        self,
+        blocks: Iterable[nn.Module],
+        *,
+        dynamic: bool = True,
+        check_outputs: bool = False,
+        cuda_graphs: bool = False,
+    ) -> None:
         """With `dynamic`, a block compiles once for all input sizes. Otherwise a size turns symbolic once it changes.
 
         With `check_outputs`, each block's first call also runs in eager mode, and the outputs are compared. That suits
         blocks that draw no random numbers, and whose only state is in their arguments.
+
+        With `cuda_graphs`, torch records a CUDA graph for each input shape. Give such a block lengths from `bucket`,
+        and copy any output that must outlive its next call.
         """
         torch._dynamo.config.recompile_limit = _RECOMPILE_LIMIT
         # Floats, such as an epsilon or a dropout rate, need not be symbolic.
@@ -47,7 +67,10 @@ class CompiledBlocks:
         """The reason why the blocks fell back to eager mode, or None if they did not."""
         self.is_paused = False
         for block in self.blocks:
-            block.forward = _CompiledForward(self, block.forward, dynamic, check_outputs)
+            compiled = torch.compile(
+                block.forward, dynamic=dynamic or None, mode="reduce-overhead" if cuda_graphs else None
+            )
+            block.forward = _CompiledForward(self, block.forward, compiled, check_outputs)
 
     def give_up(self, problem: str) -> None:
         """Falls back to eager mode for good, and logs one warning."""
@@ -66,9 +89,10 @@ class CompiledBlocks:
 
 
 class _CompiledForward:
-    def __init__(self, owner: CompiledBlocks, eager: Callable[..., Any], dynamic: bool, check_output: bool) -> None:
-        self.owner, self._eager, self._check_output = owner, eager, check_output
-        self._compiled = torch.compile(eager, dynamic=dynamic or None)
+    def __init__(
+        self, owner: CompiledBlocks, eager: Callable[..., Any], compiled: Callable[..., Any], check_output: bool
+    ) -> None:
+        self.owner, self._eager, self._compiled, self._check_output = owner, eager, compiled, check_output
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.owner.problem or self.owner.is_paused:

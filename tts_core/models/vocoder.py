@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
-from tts_core.base.cuda_graphs import bucket
+from tts_core.base.compiling import bucket
 from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
@@ -49,16 +49,16 @@ class Vocoder(nn.Module):
                 audio[row, :, start * hop : end * hop] = piece[0, :, (start - first) * hop : (end - first) * hop]
         return audio
 
-    def compile_for_inference(self, device: torch.device, min_calls: int = _CHUNKS_TO_REPAY_COMPILING) -> None:
-        """Uses CUDA graphs for BigVGAN, and compiles its activations after `min_calls` chunks. Others gain little."""
+    def compile_for_inference(self, min_calls: int = _CHUNKS_TO_REPAY_COMPILING) -> None:
+        """Compiles BigVGAN's activations after `min_calls` chunks. Other generators have little to fuse."""
         if activations := [layer for layer in self.modules() if isinstance(layer, SmoothSnake)]:
-            self.tuned = TunedNetwork(self.generator, activations, device, min_calls)
+            self.tuned = TunedNetwork(self.generator, activations, min_calls)
 
     def _generate(self, mel: Tensor) -> Tensor:
         """Returns the audio of one chunk.
 
-        CUDA graphs need inputs of a few fixed lengths, but padding would change the last samples. So the chunk is
-        covered by two overlapping windows of such a length, one from each of its ends.
+        cuDNN plans its convolutions anew for each length, but padding would change the last samples. So the chunk is
+        covered by two overlapping windows of a bucketed length, one from each of its ends.
         """
         if not self.tuned:
             return self.generator(mel)

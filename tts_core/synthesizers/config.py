@@ -29,7 +29,7 @@ class SpeakConfig:
     dtype: Dtype = "auto"
     """The compute precision. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool | None = None
-    """Use CUDA graphs, and compile the networks once the job has run long enough to benefit. By default, on a GPU."""
+    """Compile the networks once the job has run long enough to benefit. By default, on a GPU."""
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
     lm: LmSampling = field(default_factory=LmSampling)
     pitch: float = 0.0

@@ -43,8 +43,9 @@ class LlmF5Synthesizer:
         spec, flow_synthesizer = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device, resumable)
         flow_synthesizer.spec.tokens.check_same(spec.tokens, lm.source)
         network = load_network(lm, spec, pick_dtype(config.dtype, device)).to(device)
-        eager_steps = 0 if device.type == "cuda" else _STEPS_BEFORE_COMPILING  # a CUDA graph is quickly recorded
-        decoder = Decoder(network, spec.chat, eager_steps if wants_compiling(config.compile, device) else math.inf)
+        decoder = Decoder(
+            network, spec.chat, _STEPS_BEFORE_COMPILING if wants_compiling(config.compile, device) else math.inf
+        )
         return cls(decoder, spec, flow_synthesizer, config, lm.digest() if resumable else "")
 
     @property

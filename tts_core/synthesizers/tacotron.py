@@ -66,7 +66,7 @@ class TacotronSynthesizer:
         model, spec = load_tacotron(bundle)
         vocode = Vocoding(config.vocoder or default_vocoder(bundle), spec.mel, device, config.compile)
         if wants_compiling(config.compile, device):
-            model.compile_for_inference(device, _STEPS_BEFORE_COMPILING)
+            model.compile_for_inference(_STEPS_BEFORE_COMPILING)
         return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "")
 
     @property

@@ -28,7 +28,7 @@ class Vocoding:
             network, self._name = vocoder_for_inference(checked_for(mel, name)), VOCODER_FOLDER
         self.network, self._device = network.to(device), device
         if wants_compiling(compile, device):
-            self.network.compile_for_inference(device)
+            self.network.compile_for_inference()
 
     @cached_property
     def fingerprint(self) -> str:

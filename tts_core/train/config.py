@@ -31,7 +31,7 @@ class TrainConfig:
     dtype: Dtype = "auto"
     """The autocast dtype. Weights stay in float32. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool | None = None
-    """Use torch.compile and CUDA graphs, unless the run is too short to benefit. By default, this is on for a GPU."""
+    """Compile the model's blocks with torch.compile, unless the run is too short to benefit. By default, on a GPU."""
     seed: int = 42
     oom_check: bool = True
     """Try the largest batch before the first update, to find out early if it runs out of memory."""

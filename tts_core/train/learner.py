@@ -27,22 +27,14 @@ class Learner:
             self.net = DistributedDataParallel(self.module, broadcast_buffers=False, gradient_as_bucket_view=True)
         self.optimizer = build_optimizer(role.optim, self.module, role.hidden_matrices)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=dtype == torch.float16)
-        self._lr, self._lr_on_device = 0.0, torch.zeros((), device=world.device)
-
-    @property
-    def is_fused(self) -> bool:
-        """Returns whether the optimizer skips a non-finite update on the device, without a GPU synchronisation."""
-        return bool(self.optimizer.defaults.get("fused"))
 
     @property
     def learning_rate(self) -> float:
-        """That of the last update."""
-        return self._lr
+        return self.optimizer.param_groups[0]["lr"]
 
     def set_learning_rate(self, lr: float) -> None:
-        self._lr = lr
-        self._lr_on_device.fill_(lr)
-        self._configure(lr=lr, betas=self.config.betas, weight_decay=self.config.weight_decay)
+        for group in self.optimizer.param_groups:
+            group.update(lr=lr, betas=self.config.betas, weight_decay=self.config.weight_decay)
 
     def accumulating(self) -> AbstractContextManager[Any]:
         """Returns a context for gradient accumulation, in which DDP does not all-reduce the gradients."""
@@ -55,30 +47,14 @@ class Learner:
         """Steps the optimizer unless the gradient is not finite. Returns the gradient norm, which all ranks share."""
         self.scaler.unscale_(self.optimizer)
         norm = nn.utils.clip_grad_norm_(self.module.parameters(), self.config.max_grad_norm or math.inf)
-        if self.is_fused:
+        if self.optimizer.defaults.get("fused"):  # these skip on the device, so the host need not wait for the norm
             vars(self.optimizer)["found_inf"] = (~norm.isfinite()).float()
-            self._fused_step()
+            self.optimizer.step()
         elif norm.isfinite():
             self.optimizer.step()
         self.scaler.update()
         self.module.zero_grad()
         return norm
-
-    def _fused_step(self) -> None:
-        if not (self._lr_on_device.is_cuda and torch.cuda.is_current_stream_capturing()):
-            self.optimizer.step()
-            return
-        # A CUDA graph would freeze a Python float, so the learning rate is a tensor during capture. The usual settings
-        # are restored afterwards, for checkpoints.
-        self._configure(lr=self._lr_on_device, capturable=True)
-        try:
-            self.optimizer.step()
-        finally:
-            self._configure(lr=self._lr, capturable=False)
-
-    def _configure(self, **settings: Any) -> None:
-        for group in self.optimizer.param_groups:
-            group.update(settings)
 
     def adopt(self, continuation: Continuation) -> None:
         """Loads another trainer's AdamW state. Rows that were added for a larger vocabulary start from zero."""

@@ -112,7 +112,6 @@ class _Run(Generic[Batch]):
         if (updates_left := self._updates_left()) < MIN_UPDATES_TO_COMPILE:
             log.info("Not compiling: %d updates would not repay it, as %d do", updates_left, MIN_UPDATES_TO_COMPILE)
             return
-        self.stepper.use_cuda_graphs()
         if any(role.blocks for role in self.stepper.roles.values()):
             with self.world.together():
                 batch = self.train_data.first_batch(self.world, self.config.seed)

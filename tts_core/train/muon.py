@@ -65,6 +65,6 @@ class Muon(torch.optim.AdamW):
             updates = group["lr"] * finite * updates.add(torch.stack([*matrices]), alpha=group["weight_decay"])
             for matrix, momentum, update in zip(matrices, momenta, updates, strict=True):
                 matrix.sub_(update)
-                self.state[matrix]["momentum"].copy_(momentum)  # in place, since a CUDA graph needs a fixed address
+                self.state[matrix]["momentum"].copy_(momentum)
                 matrix.grad = None  # so that AdamW skips it
         return super().step(closure)

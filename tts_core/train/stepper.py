@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from tts_core.base.compiling import CompiledBlocks
-from tts_core.base.cuda_graphs import CudaGraphs
 from tts_core.base.devices import autocast, pick_dtype
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
@@ -20,7 +19,7 @@ from tts_core.train.compile_check import check_compiled, leaving_no_trace
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
 from tts_core.train.meters import Meter, SkippedUpdates, means
-from tts_core.train.task import Batch, Loss, Metric, Metrics, Sample, Task
+from tts_core.train.task import Batch, Loss, Metric, Sample, Task
 
 
 class Stepper(Generic[Batch]):
@@ -30,18 +29,8 @@ class Stepper(Generic[Batch]):
         self.dtype = pick_dtype(config.dtype, world.device)
         self.learners = {name: Learner(role, world, self.dtype) for name, role in task.roles.items()}
         self.meter, self.skips = Meter(), SkippedUpdates()
-        self.graphs: CudaGraphs | None = None
         self._compiled: CompiledBlocks | None = None
         self._modules = {name: learner.module for name, learner in self.learners.items()}
-
-    def use_cuda_graphs(self) -> None:
-        """Replays whole updates as CUDA graphs, for batches that the task can pad to a few shapes.
-
-        It needs a single GPU.
-        """
-        is_one_gpu = self._world.device.type == "cuda" and self._world.size == 1
-        if is_one_gpu and all(learner.is_fused for learner in self.learners.values()):
-            self.graphs = CudaGraphs(self._world.device)
 
     def compile(self, loaded: LoadedBatch, step: int) -> None:
         """Compiles the roles' blocks, and keeps them if they match eager mode on this batch."""
@@ -55,39 +44,22 @@ class Stepper(Generic[Batch]):
         for learner in self.learners.values():
             learner.set_learning_rate(learner.config.learning_rate(step, total_steps, time_used))
         cut_ids = [cut_id for loaded in group for cut_id in loaded.cut_ids]
-        with _reporting_oom(cut_ids):
-            batches, update = [self._to_device(loaded.batch) for loaded in group], partial(self._update, step)
-            padded = [self._task.padded_for_cuda_graph(batch, step) for batch in batches] if self.graphs else []
-            if self.graphs and None not in padded:
-                batches, variants = zip(*padded, strict=True)
-                all_metrics, norms = self.graphs.call(update, *batches, variant=variants)
-            else:
-                all_metrics, norms = update(*batches)
-        for metrics in all_metrics:
-            self.meter.add(metrics)
-        self.skips.add(step + 1, cut_ids, norms)
-
-    def _update(self, step: int, *batches: Batch) -> tuple[list[Metrics], list[Tensor]]:
-        """Returns the metrics, and each role's gradient norm. Nothing in here waits for the GPU."""
         nets = {name: learner.net for name, learner in self.learners.items()}
-        for module in self._modules.values():
-            module.zero_grad()  # an aborted CUDA graph capture may have left gradients
-        all_metrics: list[Metrics] = []
         norms = []
-        for number, batch in enumerate(batches, start=1):
-            is_last = number == len(batches)
-            with ExitStack() as stack:
+        for number, loaded in enumerate(group, start=1):
+            is_last = number == len(group)
+            with _reporting_oom(loaded.cut_ids), ExitStack() as stack:
                 if not is_last:
                     for learner in self.learners.values():
                         stack.enter_context(learner.accumulating())
-                for loss in self._losses(nets, batch, step):
+                for loss in self._losses(nets, self._to_device(loaded.batch), step):
                     learner = self.learners[loss.role]
-                    learner.backward(loss.value / len(batches))
-                    all_metrics.append(tree_map_only(Tensor, Tensor.detach, dict(loss.metrics)))
+                    learner.backward(loss.value / len(group))
+                    self.meter.add(loss.metrics)
                     if is_last:
                         norms.append(learner.update())
-                        all_metrics.append({f"{loss.role}_grad_norm": Metric(norms[-1], 1)})
-        return all_metrics, norms
+                        self.meter.add({f"{loss.role}_grad_norm": Metric(norms[-1], 1)})
+        self.skips.add(step + 1, cut_ids, norms)
 
     def try_batch(self, loaded: LoadedBatch, step: int) -> None:
         """Runs a batch forward and backward, to hit an out-of-memory error now rather than hours later.

@@ -1,7 +1,7 @@
 """The interface between the training loop and a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -78,14 +78,6 @@ class Task(ABC, Generic[Batch]):
         `nets` are the roles' modules, wrapped for distributed training: call each once, for its own loss. Where another
         role's loss needs it, call the raw module, frozen. `step` counts the updates made so far.
         """
-
-    def padded_for_cuda_graph(self, batch: Batch, step: int) -> tuple[Batch, Hashable] | None:
-        """Override this where a GPU spends an update waiting for small kernels to be launched.
-
-        Return the batch, padded to one of a few shapes, and whatever `losses` derives from `step`. The loop records
-        the whole update once for each such pair, so `losses` may neither read tensors nor draw numbers on the host.
-        """
-        return None
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> Metrics:

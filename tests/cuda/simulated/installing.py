@@ -3,7 +3,6 @@
 import huggingface_hub.constants
 import torch
 from torch import nn
-from torch.nn.attention import varlen
 from torch.optim import optimizer
 from torch.utils import _foreach_utils
 
@@ -19,7 +18,6 @@ def install():
     huggingface_hub.constants.HF_HUB_OFFLINE = True  # as on many a cluster's GPU nodes
     _answer_for_the_driver()
     _kept_alive.append(kernels.register())
-    varlen.varlen_attn = kernels.varlen_attn
     DeviceTensor.backward = backward
     for module in (optimizer, _foreach_utils):  # or the optimizers and clipping would not take a GPU's path
         module._foreach_supported_types.append(DeviceTensor)

@@ -2,10 +2,8 @@
 
 import warnings
 from functools import partial
-from itertools import pairwise
 
 import torch
-import torch.nn.functional as F
 from torch.utils._pytree import tree_map_only
 
 from tests.cuda.simulated.rules import DeviceError, check_generator
@@ -62,34 +60,3 @@ def _recurrent(func, *args):
         # A GPU does not refuse this, but loses small gradients without a word.
         raise DeviceError(f"{func} under autocast: cuDNN may run it in float16, with no loss scaling")
     return _on_host(func, *args)
-
-
-def varlen_attn(query, key, value, cu_seq_q, cu_seq_k, max_q, max_k, *, scale=None, window_size=(-1, -1)):
-    """torch.nn.attention.varlen's, on [tokens, heads, width]. Rows after the last sequence come out as NaN, since
-    flash attention never writes them."""
-    if {query.dtype, key.dtype, value.dtype} not in ({torch.float16}, {torch.bfloat16}):
-        raise DeviceError("flash attention takes one dtype, float16 or bfloat16")
-    if not cu_seq_q.dtype == cu_seq_k.dtype == torch.int32:
-        raise DeviceError("flash attention takes the sequences' bounds as int32")
-
-    def attend(query, key, value, query_bounds, key_bounds):
-        if query_bounds.diff().max() > max_q or key_bounds.diff().max() > max_k:
-            raise DeviceError("a sequence is longer than flash attention was told")
-        output = torch.full_like(query, torch.nan)
-        for queries, keys in zip(_slices(query_bounds), _slices(key_bounds), strict=True):
-            q, k, v = (each.transpose(0, 1).float() for each in (query[queries], key[keys], value[keys]))
-            mask = _window(q.shape[1], k.shape[1], *window_size)
-            output[queries] = F.scaled_dot_product_attention(q, k, v, mask, scale=scale).transpose(0, 1)
-        return output
-
-    return _on_host(attend, query, key, value, cu_seq_q, cu_seq_k)
-
-
-def _slices(bounds):
-    return [slice(*pair) for pair in pairwise(bounds.tolist())]
-
-
-def _window(num_queries, num_keys, left, right):
-    """The last query stands at the last key, and -1 is no limit."""
-    ahead = torch.arange(num_keys) - torch.arange(num_keys - num_queries, num_keys)[:, None]
-    return ((left < 0) | (ahead >= -left)) & ((right < 0) | (ahead <= right))

@@ -5,26 +5,20 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.attention import varlen
 
 from tts_core.models.f5.architecture import F5Architecture
 
-# Wider than any utterance. With no window at all, newer releases of torch would choose cuDNN over FlashAttention.
-_GLOBAL_WINDOW = 2**30
-
 
 class Geometry(NamedTuple):
-    """The RoPE tables and padding information that all blocks share. It has either `bounds` or the masks."""
+    """The RoPE tables and attention masks that all blocks share."""
 
     cos: Tensor
     """The RoPE cosines, [positions, heads, head_dim], in fp32. Heads without RoPE have an angle of zero."""
     sin: Tensor
     """The RoPE sines, of the same shape, negated at the first element of each pair."""
-    bounds: Tensor | None = None
-    """FlashAttention's cu_seqlens, [2 * batch + 1]: where each item and its padding start in the flattened batch."""
-    global_mask: Tensor | None = None
+    global_mask: Tensor
     """The padding mask, [batch, 1, 1, positions], which is true at real positions."""
-    local_mask: Tensor | None = None
+    local_mask: Tensor | None
     """The sliding-window mask, [batch, 1, positions, positions], if there are local heads."""
 
 
@@ -43,45 +37,18 @@ class Rotary(nn.Module):
         angles = position[:, None, None] * rotates[:, None] * self.inv_freq
         cos = angles.cos().repeat_interleave(2, dim=-1)
         sin = torch.stack([-angles.sin(), angles.sin()], dim=-1).flatten(-2)
-        if _has_flash_attention(mask.device, self.arch.head_dim):
-            return Geometry(cos, sin, bounds=sequence_bounds(mask))
         global_mask, local_mask = mask[:, None, None], None
         if self.arch.local_window:
             distance = (position[:, None] - position).abs()
             # A padded position may attend to itself, since a fully masked row gives NaN in some kernels.
             local_mask = (global_mask & (distance <= self.arch.local_window)) | (distance == 0)
-        return Geometry(cos, sin, global_mask=global_mask, local_mask=local_mask)
-
-
-def sequence_bounds(mask: Tensor) -> Tensor:
-    """Returns the cumulative sequence lengths (cu_seqlens) for a padding mask [batch, positions].
-
-    FlashAttention takes no mask, but it takes sequences of any length packed end to end. A padded batch is already
-    packed if each item's padding counts as a sequence of its own. So nothing is copied, and no shape depends on the
-    lengths.
-    """
-    lengths = mask.sum(dim=1)
-    return F.pad(torch.stack([lengths, mask.shape[1] - lengths], dim=1).flatten().cumsum(dim=0), (1, 0)).int()
-
-
-def _has_flash_attention(device: torch.device, head_dim: int) -> bool:
-    """Returns whether FlashAttention can run.
-
-    It needs half precision and Ampere or later, and Windows builds lack it.
-    """
-    return (
-        device.type == "cuda"
-        and torch.is_autocast_enabled("cuda")
-        and head_dim % 8 == 0
-        and torch.backends.cuda.is_flash_attention_available()
-        and torch.cuda.get_device_capability(device) >= (8, 0)
-    )
+        return Geometry(cos, sin, global_mask, local_mask)
 
 
 class Attention(nn.Module):
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__()
-        self.heads, self.local_window = arch.heads, arch.local_window
+        self.heads = arch.heads
         self.local_heads = arch.rotary_heads if arch.local_window else 0
         inner = arch.heads * arch.head_dim
         self.to_q, self.to_k, self.to_v = (nn.Linear(arch.dim, inner) for _ in range(3))
@@ -97,12 +64,10 @@ class Attention(nn.Module):
         q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).unbind(2)
         q, k = _rotate(self.q_norm(q), geometry).to(v.dtype), _rotate(self.k_norm(k), geometry).to(v.dtype)
         if self.local_heads in (0, self.heads):
-            heads = _attend(q, k, v, geometry, self.local_window)
+            heads = _attend(q, k, v, mask=geometry.local_mask if self.local_heads else geometry.global_mask)
         else:
-            (q, global_q), (k, global_k), (v, global_v) = (each.split(self.local_heads, dim=2) for each in (q, k, v))
-            heads = torch.cat(
-                [_attend(q, k, v, geometry, self.local_window), _attend(global_q, global_k, global_v, geometry)], 2
-            )
+            near, far = zip(*(each.split(self.local_heads, dim=2) for each in (q, k, v)), strict=True)
+            heads = torch.cat([_attend(*near, mask=geometry.local_mask), _attend(*far, mask=geometry.global_mask)], 2)
         return self.to_out(heads.flatten(2))
 
     @torch.no_grad()
@@ -124,19 +89,7 @@ def _rotate(x: Tensor, geometry: Geometry) -> Tensor:
     return torch.addcmul(x * geometry.cos, swapped, geometry.sin)
 
 
-def _attend(q: Tensor, k: Tensor, v: Tensor, geometry: Geometry, window: int = 0) -> Tensor:
-    """Returns the attention output. It and the inputs are [batch, positions, heads, head_dim].
-
-    With a `window`, a query attends only to that many positions on each side.
-    """
-    if geometry.bounds is None:
-        mask = geometry.local_mask if window else geometry.global_mask
-        return F.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), mask).transpose(
-            1, 2
-        )
-    bounds, longest, reach = geometry.bounds, q.shape[1], window or _GLOBAL_WINDOW
-    heads = varlen.varlen_attn(
-        q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1), bounds, bounds, longest, longest, window_size=(reach, reach)
-    )
-    assert isinstance(heads, Tensor)
-    return heads.view(q.shape)
+def _attend(*qkv: Tensor, mask: Tensor | None) -> Tensor:
+    """Returns the attention output. It and the inputs are [batch, positions, heads, head_dim]."""
+    q, k, v = (each.transpose(1, 2) for each in qkv)
+    return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from tts_core.base.cuda_graphs import bucket
+from tts_core.base.compiling import bucket
 from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.attention import Attention
@@ -28,7 +28,7 @@ _TIME_LEFT_FLOOR_SAMPLING = 0.02
 # detail near t = 1, which would otherwise make up most of the loss.
 _TIME_LEFT_FLOOR_WITH_PITCH = 0.4
 _DROP_PROMPT_AND_TEXT_WITH_PITCH = 0.12
-# On a GPU, compiling saves some milliseconds per evaluation, and takes some seconds.
+# An estimate: an evaluation takes a GPU some hundredths of a second, and compiling the backbone takes minutes.
 _EVALUATIONS_TO_REPAY_COMPILING = 4000
 
 
@@ -129,7 +129,8 @@ class F5(nn.Module):
 
         def velocity(x: Tensor, t: float) -> Tensor:
             noisy = x.repeat(2, 1, 1) if guided else x
-            output = (self.tuned or self.transformer)(noisy, prompts, texts, x.new_full((1,), t), frame_mask).float()
+            output = (self.tuned or self.transformer)(noisy, prompts, texts, x.new_full((1,), t), frame_mask)
+            output = output.to(torch.float32, copy=True)  # a CUDA graph's next replay overwrites its output
             if guided:
                 conditional, unconditional = output.chunk(2)
                 output = conditional + sampling.cfg_strength * (conditional - unconditional)
@@ -143,7 +144,7 @@ class F5(nn.Module):
     def compile_for_sampling(
         self, device: torch.device, dtype: torch.dtype, min_calls: int = _EVALUATIONS_TO_REPAY_COMPILING
     ) -> None:
-        """Replays the backbone as a CUDA graph, and compiles its blocks once it has been evaluated `min_calls` times.
+        """Compiles the whole backbone, as a CUDA graph on a GPU, once it has been evaluated `min_calls` times.
 
         The linear and convolution weights are cast to `dtype` once, instead of in each evaluation. So sample under
         autocast to that dtype, and neither train nor save the model afterwards.
@@ -154,4 +155,4 @@ class F5(nn.Module):
         for layer in self.transformer.modules():
             if isinstance(layer, nn.Linear | nn.Conv1d):
                 layer.to(dtype)
-        self.tuned = TunedNetwork(self.transformer, list(self.transformer.transformer_blocks), device, min_calls)
+        self.tuned = TunedNetwork(self.transformer, [self.transformer], min_calls, device.type == "cuda")

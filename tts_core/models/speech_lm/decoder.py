@@ -3,9 +3,8 @@
 import inspect
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -13,8 +12,7 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.base.compiling import CompiledBlocks
-from tts_core.base.cuda_graphs import CudaGraphs, bucket
+from tts_core.base.compiling import CompiledBlocks, bucket
 from tts_core.base.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
@@ -86,8 +84,8 @@ class Decoder:
     """Generates with `network`, whose output head it reduces in place to the speech tokens and the end token.
 
     At first the KV cache grows, and finished rows leave the batch. Once `compile_after` steps have been made, later
-    batches get a static cache, so that every step has the same shapes and addresses. A GPU then replays the step as one
-    CUDA graph, and a CPU compiles it.
+    batches get a static cache, so that every step has the same shapes and addresses. The step is then compiled, as
+    one CUDA graph on a GPU.
     """
 
     def __init__(self, network: Any, chat: Chat, compile_after: float = math.inf) -> None:
@@ -95,10 +93,8 @@ class Decoder:
         self._ids = torch.tensor([*chat.speech_ids, chat.end_id], device=self._device)
         self._end = len(chat.speech_ids)
         network.set_output_embeddings(_reduced_head(network.get_output_embeddings(), self._ids))
-        self._module, self._steps_to_compiling, self._is_static = _Step(network), compile_after, False
-        self._eager_step: Callable[..., tuple[Tensor, Tensor, Tensor]] = self._module.forward
-        self._step, self._lock = self._eager_step, threading.Lock()
-        self.graphs: CudaGraphs | None = None
+        self._step, self._steps_to_compiling, self._is_static = _Step(network), compile_after, False
+        self._eager_step, self._lock = self._step.forward, threading.Lock()
         self._check_period = 1 if self._device.type == "cpu" else _GPU_STEPS_BETWEEN_CHECKS
         self._static: Any = None
         self._static_shape = (0, 0)
@@ -114,17 +110,8 @@ class Decoder:
             return self._generate(prompts, generators, config)
 
     def _make_static(self) -> None:
-        from transformers import StaticCache, StaticLayer
-
-        self._steps_to_compiling = math.inf
-        if self._device.type != "cuda":
-            CompiledBlocks([self._module], dynamic=False, check_outputs=True)
-            self._step, self._is_static = self._module, True
-        elif all(type(layer) is StaticLayer for layer in StaticCache(self._network.config, max_cache_len=1).layers):
-            # Other kinds of cache layer, such as a sliding window's, keep a counter on the host, which a graph replay
-            # would not update.
-            self.graphs = CudaGraphs(self._device)
-            self._step, self._is_static = partial(self.graphs.call, self._eager_step), True
+        CompiledBlocks([self._step], dynamic=False, check_outputs=True, cuda_graphs=self._device.type == "cuda")
+        self._steps_to_compiling, self._is_static = math.inf, True
 
     def _generate(
         self, prompts: Sequence[Sequence[int]], generators: Sequence[Generator], config: LmSampling
@@ -197,8 +184,6 @@ class Decoder:
             self._static.reset()
         else:
             self._static, self._static_shape = StaticCache(self._network.config, max_cache_len=shape[1]), shape
-            if self.graphs:
-                self.graphs.clear()
         return self._static, *shape
 
 

@@ -134,9 +134,9 @@ class Tacotron(nn.Module):
             for row, (frames, tokens, cause) in enumerate(sizes)
         ]
 
-    def compile_for_inference(self, device: torch.device, min_calls: int) -> None:
-        """Replays the decoder's step as a CUDA graph, and compiles it after `min_calls` steps."""
-        self.tuned = TunedNetwork(self.decoder, [self.decoder], device, min_calls)
+    def compile_for_inference(self, min_calls: int) -> None:
+        """Compiles the decoder's step after `min_calls` steps."""
+        self.tuned = TunedNetwork(self.decoder, [self.decoder], min_calls)
 
     def _encode(self, text: Text, generators: Sequence[Generator] | None) -> tuple[Memory, Noise]:
         ids = F.pad(text.ids, (0, 1)).scatter(1, text.num_tokens[:, None], self.arch.vocab_size)

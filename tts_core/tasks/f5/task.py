@@ -1,15 +1,13 @@
 """F5 as a task of the training loop."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from torch import Tensor, nn
 
-from tts_core.base.cuda_graphs import bucket
 from tts_core.base.distributed import World
 from tts_core.data.crops import Cropping
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.text import Text
-from tts_core.models.layers import pad_to
 from tts_core.tasks.f5.build import build_model
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
@@ -35,20 +33,6 @@ class F5Task(Task[SpeechBatch]):
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
         loss, metrics = _loss(nets[MODEL], batch)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
-
-    def padded_for_cuda_graph(self, batch: SpeechBatch, step: int) -> tuple[SpeechBatch, Hashable] | None:
-        """Pads the batch to a bucketed shape for CUDA graphs, or returns None if it is not made of crops.
-
-        Only crops come in few enough shapes, and the models that train on them are the small ones.
-        """
-        if not self.cropping or batch.durations is None:
-            return None
-        longest, num_tokens = batch.mel.shape[1], bucket(batch.ids.shape[1], per_octave=2)
-        num_frames = min(bucket(longest, per_octave=4), max(longest, self.cropping.num_frames))
-        ids, durations = pad_to(batch.ids, num_tokens), pad_to(batch.durations, num_tokens)
-        if batch.pitch is not None and batch.phrasing is not None:
-            batch = batch._replace(pitch=pad_to(batch.pitch, num_frames), phrasing=pad_to(batch.phrasing, num_tokens))
-        return batch._replace(mel=pad_to(batch.mel, num_frames), ids=ids, durations=durations), None
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
         return _loss(self._model, batch)[1]

@@ -1,14 +1,12 @@
 """Tacotron as a task of the training loop."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
 
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
-from tts_core.base.cuda_graphs import bucket
 from tts_core.base.distributed import World
-from tts_core.models.layers import pad_to
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
@@ -40,15 +38,6 @@ class TacotronTask(Task[TacotronBatch]):
         batch = batch._replace(mel=batch.mel[:, kept], num_frames=(batch.num_frames - start).clamp(min=1))
         loss, metrics = self._measure(nets[MODEL](*batch, reduction), batch)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
-
-    def padded_for_cuda_graph(self, batch: TacotronBatch, step: int) -> tuple[TacotronBatch, Hashable]:
-        """Pads the batch to a bucketed shape for CUDA graphs.
-
-        Padded frames cost decoder steps while padded tokens cost little, so the token buckets are wider.
-        """
-        mel = pad_to(batch.mel, bucket(batch.mel.shape[1], per_octave=4))
-        ids = pad_to(batch.text.ids, bucket(batch.text.ids.shape[1], per_octave=2))
-        return batch._replace(text=batch.text._replace(ids=ids), mel=mel), self._config.reduction_at(step)
 
     def evaluate(self, batch: TacotronBatch) -> Metrics:
         return self._measure(self._model(*batch, int(self._model.reduction)), batch)[1]
