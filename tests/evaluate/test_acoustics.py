@@ -3,6 +3,7 @@
 import importlib
 import json
 import math
+from functools import cache
 from importlib.metadata import PackageNotFoundError
 
 import pytest
@@ -11,7 +12,7 @@ import torch
 from tests.evaluate.test_fidelity import RATE, SPEECH
 from tests.tones import command
 from tts_core.audio.io import read_audio, write_wav
-from tts_core.evaluate import acoustics, speaker
+from tts_core.evaluate import acoustics, quality, speaker
 from tts_core.evaluate.acoustics import pitch_spread, similarity
 
 
@@ -57,6 +58,15 @@ def test_the_quality_is_the_packages_own_and_a_failure_gets_the_worst(score, wit
     assert [row["quality"] for row in result["utterances"]] == pytest.approx([expected, 1], abs=1e-4)
     assert result["quality"] == pytest.approx((expected + 1) / 2, abs=1e-4)
     assert result["intervals"]["quality"] == pytest.approx([1, expected], abs=1e-4)
+
+
+def test_a_training_sample_gets_its_quality_and_draws_no_random_numbers(with_distillmos, monkeypatch):
+    monkeypatch.setattr(quality, "_model_for_samples", cache(quality._model_for_samples.__wrapped__))
+    state = torch.get_rng_state()
+    with torch.autocast("cpu"):
+        assert 1 < quality.sample_quality(SPEECH, RATE)["quality"] < 5
+    assert quality.sample_quality(SPEECH * torch.nan, RATE) == {"quality": 1}
+    assert torch.get_rng_state().equal(state)
 
 
 def test_the_default_speaker_model_ignores_level_and_pauses():

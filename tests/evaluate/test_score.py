@@ -115,6 +115,24 @@ def test_the_report_keeps_the_worst_rows_and_says_so(score, tmp_path, monkeypatc
     assert [path.name for path in (tmp_path / report.PICTURES).iterdir()] == ["output-worst.jpg"]
 
 
+def test_errors_that_matter_come_first(score, tmp_path):
+    rows = [
+        {"id": "one-word", "text": "b"},
+        {"id": "excused", "text": "b c d e f", "companions": ["recording"]},  # its recording is misheard alike
+        {"id": "sentence", "text": "a b c d"},
+    ]
+    score(rows, ["one-word", "excused", "recording/excused", "sentence"])
+    assert Page(tmp_path).inside("h3") == ["sentence", "one-word", "excused"]
+
+
+def test_spectrograms_have_axes_and_words(score, tmp_path):
+    words = [{"text": "<i>", "start_s": 0.1}, {"text": "late", "start_s": 9}]
+    score([{"id": "x", "text": "a", "words": words}, {"id": "y", "text": "a", "words": [1]}], ["x", "y"])
+    page = Page(tmp_path)
+    assert {"0 s", "4 kHz", "<i>"} <= set(page.inside("span")) and "late" not in page.inside("span")
+    assert any(attrs.get("style", "").startswith("left: 10px") for _, attrs in page.tags)
+
+
 GOOD = '{"id": "a", "text": "a", "status": "ok"}\n'
 
 

@@ -41,7 +41,9 @@ def test_a_wheel_holds_every_recipe_with_the_docs_that_it_links_to(tmp_path):
         links = [Path(unquote(link)) for link in re.findall(r"\]\(file://([^)#]+)", readme)]
         assert links and "](../" not in readme
         assert all(link.is_file() and link.is_relative_to(site) for link in links)
-    assert (site / "tts_core/shell/recipe.sh").is_file() and (site / "tts_core/evaluate/report.html").is_file()
+    assert (site / "tts_core/shell/recipe.sh").is_file() and (
+        site / "tts_core/evaluate/templates/report.html"
+    ).is_file()
 
 
 @pytest.mark.parametrize("name", ["Demo/F5_TTS", "demo/TTS/f5_tts", "./egs/demo/TTS/f5_tts/"])

@@ -17,6 +17,7 @@ COMMANDS = {
     "new": "write a working copy of a recipe, anywhere",
     "synthesize": "synthesize a text, or a file of requests",
     "score": "score a folder of outputs for errors, quality, voice and pitch, and write its report",
+    "compare": "say whether scored runs differ by more than chance, and play them side by side",
     "encode": "turn a recording into SpeechTokenizer's codes",
     "decode": "turn SpeechTokenizer's codes into audio",
     "score-codes": "measure a SpeechTokenizer's codebook usage and closeness to its teacher",

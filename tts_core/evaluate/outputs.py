@@ -1,8 +1,9 @@
 """Reading the folder that the inference loop wrote."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tts_core.base.encoding import parse_json
 from tts_core.base.errors import UserError
@@ -16,6 +17,8 @@ STATUSES = ("ok", "truncated", "failed")
 REFERENCES = ("floor", "recording", "original", "griffin-lim")
 """The names of the reference audio that is scored like the output, for comparison. `recording` is the ground truth,
 and `floor` is that recording passed through the same vocoder."""
+TimedWords = Sequence[tuple[str, float]]
+"""Words with the second at which each starts."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Output:
     as is any companion file that results.jsonl does not list."""
     references: Mapping[str, Path]
     prompt: Path | None
+    words: TimedWords = ()
 
     @property
     def has_words(self) -> bool:
@@ -81,4 +85,13 @@ def _parse(line: str, folder: Path, place: str) -> Output:
         audio=None if row["status"] == "failed" else folder / name,
         references={kind: folder / kind / name for kind in REFERENCES if kind in companions},
         prompt=folder / "prompt" / name if "prompt" in companions else None,
+        words=_timed_words(row),
     )
+
+
+def _timed_words(row: Mapping[str, Any]) -> TimedWords:
+    """Timings only label the report's pictures, so a row without usable ones is still scored."""
+    try:
+        return [(str(word["text"]), float(word["start_s"])) for word in row["words"]]
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return ()

@@ -9,6 +9,7 @@ from tts_core.audio.picture import mel_picture
 from tts_core.base.errors import UserError
 from tts_core.data.manifests import any_transcript, speaker_of, transcript
 from tts_core.evaluate.error_rates import compare
+from tts_core.evaluate.quality import sample_quality
 from tts_core.evaluate.recognizer import load_recognizer
 from tts_core.infer.request import Request
 from tts_core.models.f5.flow import F5
@@ -59,6 +60,7 @@ class Preview:
             "generated": Audio(audio, mel.sample_rate),
             "generated-mel": mel_picture(states[-1], limits),
             "trajectory": Animation([mel_picture(state, limits) for state in states]),
+            **sample_quality(audio, mel.sample_rate),
         }
         reference = utterance.prompt.audio if utterance.prompt else None
         if request.reference_audio is not None:

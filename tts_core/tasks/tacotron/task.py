@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
 from tts_core.base.cuda_graphs import bucket
 from tts_core.base.distributed import World
+from tts_core.evaluate.quality import sample_quality
 from tts_core.models.layers import pad_to
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.synthesizers.vocoding import Vocoding
@@ -62,12 +63,14 @@ class TacotronTask(Task[TacotronBatch]):
         forced = self._model(text, mel[None], batch.num_frames[row, None], int(self._model.reduction))
         [free] = self._model.generate(text, [2 * len(mel)], [torch.Generator().manual_seed(0)])
         limits = (float(mel.min()), float(mel.max()))
+        speech = Audio(self._vocode(free.mel), self._vocode.network.mel.sample_rate)
         return {
             "attention": attention_picture(forced.attention[0]),
             "teacher-forced-and-true-mel": side_by_side([mel_picture(each, limits) for each in (forced.mel[0], mel)]),
-            "generated": Audio(self._vocode(free.mel), self._vocode.network.mel.sample_rate),
+            "generated": speech,
             "generated-mel": mel_picture(free.mel, limits),
             "generated-attention": attention_picture(free.attention),
+            **sample_quality(*speech),
         }
 
     def _measure(self, predicted: Prediction, batch: TacotronBatch) -> tuple[Tensor, Metrics]:
