@@ -3,7 +3,6 @@
 import importlib
 import json
 import math
-from functools import cache
 from importlib.metadata import PackageNotFoundError
 
 import pytest
@@ -60,8 +59,7 @@ def test_the_quality_is_the_packages_own_and_a_failure_gets_the_worst(score, wit
     assert result["intervals"]["quality"] == pytest.approx([1, expected], abs=1e-4)
 
 
-def test_a_training_sample_gets_its_quality_and_draws_no_random_numbers(with_distillmos, monkeypatch):
-    monkeypatch.setattr(quality, "_model_for_samples", cache(quality._model_for_samples.__wrapped__))
+def test_a_training_sample_gets_its_quality_and_draws_no_random_numbers(with_distillmos):
     state = torch.get_rng_state()
     with torch.autocast("cpu"):
         assert 1 < quality.sample_quality(SPEECH, RATE)["quality"] < 5

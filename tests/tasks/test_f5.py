@@ -45,7 +45,7 @@ def test_a_resumed_f5_run_equals_an_unbroken_one_with_loader_workers(tone_data, 
 
 
 @pytest.mark.slow
-def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path):
+def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path, with_distillmos):
     args = (
         "--sample-interval",
         3,
@@ -60,6 +60,7 @@ def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path):
     tags = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()
     assert set(tags["audio"]) == {"samples/generated", "samples/reference"}
     assert set(tags["images"]) == {"samples/generated-mel", "samples/reference-mel", "samples/trajectory"}
+    assert "samples/quality" in tags["scalars"]
     assert {"samples/wer", "samples/cer", "train/loss", "train/lr", "valid/loss"} <= set(tags["scalars"])
     with Image.open(tmp_path / "samples/update-3-trajectory.gif") as gif:
         assert gif.n_frames > 10
