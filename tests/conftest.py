@@ -11,7 +11,6 @@ import huggingface_hub.constants
 import pytest
 
 from tests import tones
-from tts_core.evaluate import quality
 from tests.shared import made_once, shared_folder
 
 SLOW = ("cuda/", "faults/", "hosts/", "recipes/", "slurm/", "tools/")
@@ -38,6 +37,8 @@ sys.modules["distillmos"] = None
 
 @pytest.fixture
 def with_distillmos(monkeypatch):
+    from tts_core.evaluate import quality
+
     monkeypatch.delitem(sys.modules, "distillmos")
     quality._model_for_samples.cache_clear()
     yield

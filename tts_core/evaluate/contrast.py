@@ -12,8 +12,8 @@ from tts_core.evaluate.runs import Run
 
 MIN_UTTERANCES = 6  # with fewer, even a run that wins every utterance does so by chance more than once in 20 times
 CAUTION = (
-    "Brackets hold paired 95% intervals. Of 20 measures that do not really differ, about one will seem to. "
-    + NO_LISTENER
+    "Brackets hold paired 95% intervals. They are too narrow for few utterances, so a verdict also needs a "
+    "permutation test to agree.\nOf 20 measures that do not really differ, about one will seem to.\n" + NO_LISTENER
 )
 
 
