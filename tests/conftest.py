@@ -37,7 +37,12 @@ sys.modules["distillmos"] = None
 
 @pytest.fixture
 def with_distillmos(monkeypatch):
+    from tts_core.evaluate import quality
+
     monkeypatch.delitem(sys.modules, "distillmos")
+    quality._model_for_samples.cache_clear()
+    yield
+    quality._model_for_samples.cache_clear()
 
 
 def pytest_collection_finish():
