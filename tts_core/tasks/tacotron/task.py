@@ -1,14 +1,13 @@
 """Tacotron as a task of the training loop."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
 
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
-from tts_core.base.cuda_graphs import bucket
 from tts_core.base.distributed import World
-from tts_core.models.layers import pad_to
+from tts_core.evaluate.quality import sample_quality
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
@@ -41,15 +40,6 @@ class TacotronTask(Task[TacotronBatch]):
         loss, metrics = self._measure(nets[MODEL](*batch, reduction), batch)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
 
-    def padded_for_cuda_graph(self, batch: TacotronBatch, step: int) -> tuple[TacotronBatch, Hashable]:
-        """Pads the batch to a bucketed shape for CUDA graphs.
-
-        Padded frames cost decoder steps while padded tokens cost little, so the token buckets are wider.
-        """
-        mel = pad_to(batch.mel, bucket(batch.mel.shape[1], per_octave=4))
-        ids = pad_to(batch.text.ids, bucket(batch.text.ids.shape[1], per_octave=2))
-        return batch._replace(text=batch.text._replace(ids=ids), mel=mel), self._config.reduction_at(step)
-
     def evaluate(self, batch: TacotronBatch) -> Metrics:
         return self._measure(self._model(*batch, int(self._model.reduction)), batch)[1]
 
@@ -62,12 +52,14 @@ class TacotronTask(Task[TacotronBatch]):
         forced = self._model(text, mel[None], batch.num_frames[row, None], int(self._model.reduction))
         [free] = self._model.generate(text, [2 * len(mel)], [torch.Generator().manual_seed(0)])
         limits = (float(mel.min()), float(mel.max()))
+        speech = Audio(self._vocode(free.mel), self._vocode.network.mel.sample_rate)
         return {
             "attention": attention_picture(forced.attention[0]),
             "teacher-forced-and-true-mel": side_by_side([mel_picture(each, limits) for each in (forced.mel[0], mel)]),
-            "generated": Audio(self._vocode(free.mel), self._vocode.network.mel.sample_rate),
+            "generated": speech,
             "generated-mel": mel_picture(free.mel, limits),
             "generated-attention": attention_picture(free.attention),
+            **sample_quality(*speech),
         }
 
     def _measure(self, predicted: Prediction, batch: TacotronBatch) -> tuple[Tensor, Metrics]:
