@@ -196,7 +196,7 @@ def test_prompts_are_spread_evenly(read):
         ("a.jsonl.gz", gzip.compress(b'{"id": "recording"}', mtime=0), "line 1: not a Lhotse cutset"),
         ("a.jsonl", jsonl(cut("a", 4)).replace('"duration": 4', '"duration": "4"', 1), "not a number"),
         ("a.jsonl", jsonl(cut("a", 4)).replace('"duration": 4', '"duration": NaN', 1), "not a number"),
-        ("a.txt", "Hello".encode("utf-16"), "save it as UTF-8"),
+        ("a.txt", "Hello".encode("utf-16"), "--encoding utf-16"),
         ("a.csv", "id,text\n1,Hello\n", "tables are not read"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
@@ -231,3 +231,11 @@ def test_any_file_gives_requests_or_a_short_error(tmp_path_factory, suffix, piec
     path.write_text("".join(pieces))
     with suppress(UserError):
         assert 0 < len(read_requests(path)) <= pieces.count("\n") + 1
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_request_file_takes_an_encoding(read, encoding):
+    for name, text in [("a.txt", "Héllo"), ("a.lst", "u|One.|a.wav|Héllo"), ("a.jsonl", '{"id": 1, "text": "Héllo"}')]:
+        with pytest.raises(UserError, match="--encoding"):
+            read(name, text.encode(encoding))
+        assert [request.text for request in read(name, text.encode(encoding), encoding=encoding)] == ["Héllo"]

@@ -1,14 +1,16 @@
-"""Audio files, through soundfile."""
+"""Audio files as tensors."""
 
 import io
+import math
 from pathlib import Path
 from typing import BinaryIO
 
 import soundfile
 import torch
 from torch import Tensor
-from torchaudio.functional import resample
 
+from tts_core.audio.reading import mono, open_sound
+from tts_core.audio.resampling import resample
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path
 
@@ -21,18 +23,18 @@ def read_audio(path: Path, sample_rate: int, max_duration_s: float = float("inf"
 
 
 def decode_audio(source: Path | BinaryIO, name: str, sample_rate: int, max_duration_s: float = float("inf")) -> Tensor:
-    try:
-        with soundfile.SoundFile(source) as file:
-            if file.frames > max_duration_s * file.samplerate:
-                raise UserError(
-                    f"{name} lasts {file.frames / file.samplerate:.0f} s; the limit is {max_duration_s:g} s"
-                )
-            samples, file_rate = torch.from_numpy(file.read(dtype="float32", always_2d=True)), file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise UserError(f"cannot read {name} as audio: {error.error_string}") from error
-    if not len(samples) or not samples.isfinite().all():
-        raise UserError(f"{name} holds {'NaN or infinite samples' if len(samples) else 'no samples'}")
-    return resample(samples.mean(dim=1), file_rate, sample_rate)
+    with open_sound(source, name) as sound:
+        limit = max_duration_s * sound.sample_rate
+        samples = sound.read(count=None if limit == math.inf else math.floor(limit) + 1)
+    if len(samples) > limit:
+        lasts = f"{sound.stated_s:.0f} s" if max_duration_s < (sound.stated_s or 0) < math.inf else "too long"
+        raise UserError(f"{name} lasts {lasts}; the limit is {max_duration_s:g} s")
+    audio = torch.from_numpy(mono(samples))
+    if not len(audio) or not audio.isfinite().all():
+        raise UserError(f"{name} holds {'NaN or infinite samples' if len(audio) else 'no samples'}")
+    if shortfall := sound.shortfall(len(audio)):
+        raise UserError(f"{name} is truncated: {shortfall}. Copy or convert it again")
+    return resample(audio, sound.sample_rate, sample_rate)
 
 
 def wav_bytes(audio: Tensor, sample_rate: int) -> bytes:

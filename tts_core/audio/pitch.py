@@ -4,9 +4,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchaudio.functional import resample
 
 from tts_core.audio.config import MelConfig
+from tts_core.audio.resampling import resample
 
 MIN_PITCH_HZ, MAX_PITCH_HZ = 55.0, 700.0
 

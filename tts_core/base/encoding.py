@@ -1,11 +1,19 @@
-"""Handling two faults in users' text: byte order marks inside a file, and lone surrogates."""
+"""Reading users' text: its --encoding, byte order marks inside a file, and lone surrogates."""
 
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+from tts_core.base.errors import UserError
 from tts_core.base.files import read_text
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise UserError(f"--encoding {encoding} is unknown: use a Python name such as cp1252 or utf-16") from None
 
 
 def read_joined_text(path: Path, encoding: str = "utf-8-sig") -> str:
@@ -13,7 +21,12 @@ def read_joined_text(path: Path, encoding: str = "utf-8-sig") -> str:
 
     This does not suit a vocabulary, in which that character may be a token.
     """
-    return re.sub("(?m)^\ufeff+", "", read_text(path, encoding))
+    check_encoding(encoding)
+    cure = 'name its encoding, as in --encoding cp1252, or --encoding utf-16 for Excel\'s "Unicode text"'
+    text = read_text(path, encoding, cure)
+    if "\0" in text:
+        raise UserError(f"{path} holds NUL bytes: {cure}")
+    return re.sub("(?m)^\ufeff+", "", text)
 
 
 def has_surrogates(text: str) -> bool:

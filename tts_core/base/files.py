@@ -53,12 +53,12 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
+def read_text(path: Path, encoding: str = "utf-8-sig", cure: str = "save it as UTF-8") -> str:
     """Returns a text file's content without its byte order mark, and with every line ending as a newline."""
     try:
         return path.read_text(encoding=encoding)
     except UnicodeError as error:
-        raise UserError(f"{path} is not {encoding.removesuffix('-sig').upper()} text: save it as UTF-8") from error
+        raise UserError(f"{path} is not {encoding.removesuffix('-sig').upper()} text: {cure}") from error
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
 

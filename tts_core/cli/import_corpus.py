@@ -5,7 +5,6 @@ from typing import Annotated
 import tyro
 
 from tts_core.base.errors import UserError
-from tts_core.base.files import write_text
 
 
 @dataclass(frozen=True)
@@ -22,11 +21,13 @@ class Flags:
     encoding: Annotated[str, tyro.conf.arg(metavar="NAME")] = "utf-8-sig"
     """The encoding of the metadata, such as cp1252, gb18030 or utf-16."""
     keep_non_speech: bool = False
-    """Keep nearly silent clips, and those whose transcript is only a note in brackets, such as [laughter]."""
+    """Keep clips of near silence or steady noise, and those whose transcript is only a note, such as [laughter]."""
+    keep_clipped: bool = False
+    """Keep clips of which over 1% of the samples are clipped."""
 
 
 def run(flags: Flags) -> None:
-    from tts_core.data.corpus.report import count_causes, describe, rejected_tsv
+    from tts_core.data.corpus.report import count_causes, describe, write_rejected
     from tts_core.data.corpus.sources import open_corpus
 
     cuts_path, rejected_path = flags.output_dir / "cuts.jsonl.gz", flags.output_dir / "rejected.tsv"
@@ -38,8 +39,8 @@ def run(flags: Flags) -> None:
     from tts_core.data.corpus.cuts import make_cuts  # Lhotse is slow to import, so check the metadata first
     from tts_core.data.manifests import write_cuts
 
-    cuts, rejected = make_cuts(rows, finder, flags.keep_non_speech)
-    write_text(rejected_path, rejected_tsv(rejected))
+    cuts, rejected = make_cuts(rows, finder, flags.keep_non_speech, flags.keep_clipped)
+    write_rejected(rejected_path, rejected)
     causes = count_causes(rejected)
     if not rows:
         raise UserError(f"{flags.metadata} holds no rows: list each recording as audio|text")

@@ -6,13 +6,19 @@ from functools import partial
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from lhotse import Features, LilcomChunkyWriter
+from lhotse.audio import get_audio_duration_mismatch_tolerance
+from lhotse.augmentation import Resample
 from lhotse.cut import Cut
-from lhotse.utils import compute_num_frames, fastcopy
+from lhotse.cut.data import DataCut
+from lhotse.utils import compute_num_frames, compute_num_samples, fastcopy
 from torch import Tensor
 
 from tts_core.audio.config import MELS, MelConfig, MelName
 from tts_core.audio.mel import log_mel
+from tts_core.audio.reading import mono, read_part
+from tts_core.audio.resampling import resample
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
 from tts_core.data.config import ShardConfig
@@ -30,13 +36,42 @@ def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> T
     if not cut.has_recording:
         raise UserError(f"cut {cut.id} has no recording")
     try:
-        audio = (cut if cut.sampling_rate == sample_rate else cut.resample(sample_rate)).load_audio()
+        samples = _from_file(cut, sample_rate) if _is_part_of_a_file(cut) else _through_lhotse(cut, sample_rate)
     except Exception as error:  # each of Lhotse's audio back ends raises its own exception type
         source = cut.recording.sources[0].source
         raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {first_line(error)}") from error
-    if not (samples := torch.from_numpy(audio).mean(dim=0)).isfinite().all():
+    if not samples.isfinite().all():
         raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: mend it, or leave the cut out")
     return samples
+
+
+def _is_part_of_a_file(cut: Cut) -> bool:
+    """Returns whether the cut's audio is one file's, at most resampled. Lhotse reads SPHERE with another program."""
+    if not isinstance(cut, DataCut) or len(cut.recording.sources) != 1:
+        return False
+    source = cut.recording.sources[0]
+    is_file = (
+        source.type == "file" and Path(source.source).is_file() and not str(source.source).lower().endswith(".sph")
+    )
+    return is_file and all(isinstance(each, Resample) for each in cut.recording.transforms or [])
+
+
+def _from_file(cut: Cut, sample_rate: int) -> Tensor:
+    """Unlike Lhotse's loading, this reads M4A and video, seeks quickly in a long file, and resamples only once."""
+    source = cut.recording.sources[0]
+    samples, file_rate = read_part(Path(source.source), cut.start, cut.duration)
+    if len(samples) / file_rate < cut.duration - get_audio_duration_mismatch_tolerance() or not len(samples):
+        raise UserError(f"it ends before {cut.end:g} s")
+    channels = cut.channel if isinstance(cut.channel, list) else [cut.channel]
+    if channels != source.channels:
+        samples = samples[:, [source.channels.index(channel) for channel in channels]]
+    audio = resample(torch.from_numpy(mono(samples)), file_rate, sample_rate)
+    return F.pad(audio, (0, compute_num_samples(cut.duration, sample_rate) - len(audio)))
+
+
+def _through_lhotse(cut: Cut, sample_rate: int) -> Tensor:
+    audio = (cut if cut.sampling_rate == sample_rate else cut.resample(sample_rate)).load_audio()
+    return torch.from_numpy(audio).mean(dim=0)
 
 
 def num_frames(duration_s: float, mel: MelConfig) -> int:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import torch.nn.functional as F
 from torch import Tensor
-from torchaudio.functional import resample
 
 from tts_core.audio.config import MELS
 from tts_core.audio.mel import log_mel
+from tts_core.audio.resampling import resample
 from tts_core.base.errors import require
 
 _RATE = 16000  # the sample rate of wide-band PESQ

@@ -10,8 +10,8 @@ from statistics import fmean
 
 import torch
 from torch import Tensor
-from torchaudio.functional import resample
 
+from tts_core.audio.resampling import resample
 from tts_core.base.errors import pip_command
 
 WORST_QUALITY = 1.0

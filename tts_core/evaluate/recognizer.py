@@ -11,8 +11,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchaudio.functional import resample
 
+from tts_core.audio.resampling import resample
 from tts_core.base.errors import UserError, require
 from tts_core.base.files import file_digest, to_json
 from tts_core.base.transformers_models import load_model, load_part, model_digests, model_folder, quiet

@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchaudio.functional import resample
 from torchaudio.transforms import MelSpectrogram
 
+from tts_core.audio.resampling import resample
 from tts_core.base.files import file_digest
 from tts_core.base.transformers_models import load_model, load_part, model_digests, model_folder, quiet
 

@@ -46,7 +46,7 @@ class _Line(NamedTuple):
     place: str
 
 
-def read_requests(path: Path, audio_dir: Path | None = None) -> list[Request]:
+def read_requests(path: Path, audio_dir: Path | None = None, encoding: str = "utf-8-sig") -> list[Request]:
     """Returns the requests in a file, whose suffix determines the format.
 
     Relative audio paths are resolved against `audio_dir`, which defaults to the file's folder.
@@ -57,15 +57,16 @@ def read_requests(path: Path, audio_dir: Path | None = None) -> list[Request]:
         case ".gz":
             requests = _from_cutset(path)
         case ".jsonl" | ".ndjson" | ".json":
-            lines = _read_lines(path)
+            lines = _read_lines(path, encoding)
             is_cutset = lines and str(_json_object(lines[0]).get("type")).endswith("Cut")
             requests = _from_cutset(path) if is_cutset else [_from_json(line, audio_dir) for line in lines]
         case ".lst":
-            requests = _from_list(_read_lines(path), audio_dir)
+            requests = _from_list(_read_lines(path, encoding), audio_dir)
         case ".csv" | ".tsv":
             raise UserError(f"{path}: tables are not read. Use JSONL, or name it .txt to speak each line whole")
         case _:
-            requests = [Request(f"{count:06d}", line.text.strip()) for count, line in enumerate(_read_lines(path), 1)]
+            lines = _read_lines(path, encoding)
+            requests = [Request(f"{count:06d}", line.text.strip()) for count, line in enumerate(lines, 1)]
     if not requests:
         raise UserError(f"{path} is empty: it holds no requests")
     return requests
@@ -90,8 +91,8 @@ def _limited(rows: Iterator[Any], path: Path) -> list[Any]:
     return kept
 
 
-def _read_lines(path: Path) -> list[_Line]:
-    matches = re.finditer("(?m)^(.*)", read_joined_text(path))
+def _read_lines(path: Path, encoding: str) -> list[_Line]:
+    matches = re.finditer("(?m)^(.*)", read_joined_text(path, encoding))
     lines = (_Line(match[1], f"{path}, line {number}") for number, match in enumerate(matches, 1) if match[1].strip())
     return _limited(lines, path)
 

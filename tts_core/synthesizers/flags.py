@@ -45,6 +45,8 @@ class InferFlags:
     """With --input, also save the intermediate arrays, such as mel/ID.npy and tokens/ID.npy."""
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
+    encoding: str = field(default="utf-8-sig", kw_only=True)
+    """The text encoding of --input, such as cp1252, gb18030 or utf-16."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
@@ -70,6 +72,6 @@ class InferFlags:
             raise UserError("give --text and --output, or --input and --output-dir")
         if self.input.resolve() == (self.output_dir / "results.jsonl").resolve():
             raise UserError(f"the results would overwrite {self.input}: use another --output-dir")
-        requests = read_requests(self.input, self.audio_dir)
+        requests = read_requests(self.input, self.audio_dir, self.encoding)
         with world.together():
             return self.synthesizer(world.device), requests

@@ -10,9 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchaudio.functional import resample
 
+from tests.media import write_media
 from tts_core.base.files import is_safe_name
+from tts_core.base.tsv import read_tsv
 from tts_core.cli.main import main
 from tts_core.data.corpus.ids import cut_ids
+from tts_core.data.features import cut_audio
 from tts_core.data.manifests import read_cuts
 
 
@@ -40,7 +43,9 @@ def run(metadata="m.csv", *flags):
     main(["import-corpus", metadata, "--output-dir", "out", *flags])
     cuts = {cut.id: cut for cut in read_cuts(Path("out/cuts.jsonl.gz"))}
     for cut in cuts.values():
-        assert cut.load_audio().shape == (cut.num_channels, cut.num_samples)
+        assert len(cut_audio(cut, cut.sampling_rate)) == cut.num_samples
+        if not cut.recording.sources[0].source.endswith((".m4a", ".mp4", "GSM610.wav")):  # these need PyAV
+            assert cut.load_audio().shape == (cut.num_channels, cut.num_samples)
         assert [(each.start, each.duration) for each in cut.supervisions] == [(0, cut.duration)]
         assert Path(cut.recording.sources[0].source).is_absolute()
     return cuts, rejections()
@@ -147,24 +152,99 @@ def test_any_format_keeps_its_rate_and_channels_and_sounds_the_same(name, rate, 
     assert np.abs(mono - tone())[800:-800].max() < tolerance
 
 
-def test_every_wav_codec_is_loadable_or_rejected():
+def test_every_wav_codec_is_loadable():
     codecs = ["PCM_U8", "PCM_32", "DOUBLE", "ULAW", "ALAW", "IMA_ADPCM", "MS_ADPCM", "GSM610"]
     for codec in codecs:
         record(f"{codec}.wav", subtype=codec)
     write("m.csv", "\n".join(f"{codec}|One" for codec in codecs))
     cuts, rejected = run()
-    assert (list(cuts), rejected) == (codecs[:-1], [(8, "unreadable audio")])
+    assert (list(cuts), rejected) == (codecs, [])
 
 
-def test_an_mp3_whose_header_overstates_its_length_gets_the_true_one():
+def test_an_mp3_whose_header_is_a_little_off_gets_its_true_length():
     record("a.mp3", tone(10, 48000), 48000)
     whole = Path("a.mp3").read_bytes()
-    write("a.mp3", whole[: len(whole) // 2])
+    write("a.mp3", whole[: len(whole) * 98 // 100])
     write("m.csv", "a|One")
     assert soundfile.info("a.mp3").duration == 10
     cut = run()[0]["a"]
-    assert 4 < cut.duration < 6
+    assert 9.5 < cut.duration < 9.95
     assert np.array_equal(cut.load_audio()[0], soundfile.read("a.mp3", dtype="float32")[0])
+
+
+@pytest.mark.parametrize("suffix", ["wav", "mp3", "flac", "aiff", "au", "w64", "rf64", "ogg", "m4a"])
+def test_a_file_cut_to_half_its_bytes_is_rejected(suffix):
+    samples = np.random.default_rng(0).uniform(-0.3, 0.3, 5 * 16000)
+    if suffix == "m4a":
+        write_media("whole.m4a", samples, 16000, movflags="faststart")
+    else:
+        record(f"whole.{suffix}", samples)
+    content = Path(f"whole.{suffix}").read_bytes()
+    write(f"half.{suffix}", content[: len(content) // 2])
+    write("m.csv", "whole|One\nhalf|Two")
+    cuts, rejected = run()
+    assert (list(cuts), rejected) == (["whole"], [(2, "unreadable audio" if suffix == "flac" else "truncated audio")])
+
+
+def test_a_wav_from_a_pipe_and_the_segments_that_a_truncated_file_still_holds_are_kept():
+    record("a.wav", tone(4))
+    content = Path("a.wav").read_bytes()
+    write("a.wav", content[: len(content) // 2])
+    write("piped.wav", content[:4] + b"\xff" * 4 + content[8:40] + b"\xff" * 4 + content[44:])
+    write("m.csv", "audio,start,end,text\npiped,,,One\na,0,1,Two\na,1,2.2,Three")
+    cuts, rejected = run()
+    assert ([cut.duration for cut in cuts.values()], rejected) == ([4, 1], [(4, "truncated audio")])
+
+
+@pytest.mark.parametrize("name", ["talk.wav", "talk.m4a", "talk.mp4"])
+def test_rows_with_times_are_parts_of_one_recording(name):
+    samples = np.concatenate([tone(2), tone(2) / 2, tone(2) / 4])
+    record(name, samples) if name == "talk.wav" else write_media(name, samples, 16000, video=name == "talk.mp4")
+    write("m.csv", "audio,start,end,text\ntalk,0.5,1.5,One\ntalk,4.5,5.75,Two\ntalk,0.5,1.5,Again\ntalk,5,9,Late")
+    cuts, rejected = run()
+    assert [(cut.start, cut.duration) for cut in cuts.values()] == [(0.5, 1), (4.5, 1.25)]
+    assert np.abs(cut_audio(cuts["talk-2"], 16000).numpy() - samples[72000:92000]).max() < 0.01
+    assert rejected == [(4, "duplicate"), (5, "bad segment times")]
+
+
+def test_times_that_say_where_a_clip_came_from_select_nothing():
+    record("a.wav", tone(2))
+    record("b.wav", tone(3))
+    write("m.csv", "audio,start,end,text\na,0.4,2.4,One\nb,731.2,734.21,Two")
+    assert [(cut.start, cut.duration) for cut in run()[0].values()] == [(0, 2), (0, 3)]
+
+
+@pytest.mark.parametrize("folder", ["D:\\old\\", "/mnt/gone/", "\\\\server\\share\\", "DUMMY1/"])
+def test_files_that_have_moved_to_another_folder_are_found(folder):
+    record("clips/m1.wav")
+    record("clips/more/m2.wav")
+    write("clips/m1.mp4", "the video that it came from")
+    write("m.csv", f"{folder}m1|One\n{folder}M2.wav|Two")
+    assert sources(run()[0]) == {"m1": "clips/m1.wav", "m2": "clips/more/m2.wav"}
+    write("m.csv", f"{folder}anna/m1.wav|Hers\n{folder}bob/m1.wav|His\nm2|Two")
+    assert run()[1] == [(1, "audio not found"), (2, "audio not found")]
+
+
+def test_transcripts_are_paired_whatever_their_case_and_accents():
+    for name in ("cafe\u0301", "Case", "twin", "Twin"):
+        record(f"x/{name}.wav")
+    write("x/Case.mp4", "the video that it came from")
+    for name in ("caf\xe9", "case", "twin", "Twin"):
+        write(f"x/{name}.txt", name)
+    cuts, rejected = run("x")
+    texts = {sources(cuts)[name][2:-4]: cut.supervisions[0].text for name, cut in cuts.items()}
+    assert texts == {"cafe\u0301": "caf\xe9", "Case": "case", "twin": "twin", "Twin": "Twin"}
+    assert rejected == [(1, "duplicate")]
+
+
+def test_no_rejected_field_is_a_formula_to_a_spreadsheet():
+    record("a.wav")
+    typed = ["=1+1", "+1", "-A1", "@SUM(A1)", "'=1", "'Tis so"]
+    write("m.csv", "\n".join(["id|text", "a|One", *(f"={n}|{text}" for n, text in enumerate(typed))]))
+    run()
+    fields = Path("out/rejected.tsv").read_text().replace("\n", "\t").split("\t")
+    assert not [field for field in fields if field.startswith(tuple("=+-@"))]
+    assert [row["text"] for row in read_tsv(Path("out/rejected.tsv"))] == typed
 
 
 def test_namesakes_in_subfolders_are_never_confused():
@@ -267,7 +347,7 @@ def test_with_no_row_kept_the_earlier_cutset_stays(capsys):
 def test_another_encoding_has_to_be_named(encoding, capsys):
     record("a.wav")
     write("m.csv", "a|Café".encode(encoding))
-    assert "m.csv is not UTF-8 text" in refusal(capsys)
+    assert "m.csv is not UTF-8 text: name its encoding, as in --encoding" in refusal(capsys)
     assert run("m.csv", "--encoding", encoding)[0]["a"].supervisions[0].text == "Café"
 
 
@@ -323,3 +403,36 @@ def test_a_corpus_that_is_quiet_throughout_is_kept():
     record("a.wav", tone() / 200)
     write("m.csv", "audio|text\na.wav|Hello there.")
     assert list(run()[0]) == ["a"]
+
+
+def syllables(gain=1.0):
+    """Bursts of a voiced sound between pauses, with a peak of `gain`."""
+    time = np.arange(16000) / 16000
+    voiced = sum(np.sin(2 * np.pi * 123 * harmonic * time) / harmonic**2 for harmonic in (1, 2, 3))
+    return gain * voiced / voiced.max() * np.sin(2 * np.pi * 2 * time).clip(0) ** 2 * time / 0.625
+
+
+def test_noise_clicks_and_clipping_are_left_out_among_speech():
+    rng = np.random.default_rng(0)
+    click = rng.normal(0, 0.001, 16000)
+    click[8000:8010] = 0.9
+    good = {"soft": syllables(0.05), "full": syllables(), "noisy": syllables(0.5) + rng.normal(0, 0.02, 16000)}
+    good |= {f"usual{n}": syllables(0.5) for n in range(4)}
+    bad = {"hiss": rng.normal(0, 0.05, 16000), "hum": tone(1), "click": click}
+    bad |= {"clipped": syllables(4).clip(-1, 1), "turned_down": syllables(4).clip(-1, 1) / 3}
+    for name, samples in (good | bad).items():
+        record(f"{name}.wav", samples)
+    record("headroom.wav", syllables(4), subtype="FLOAT")
+    record("lossy.mp3", bad["clipped"])
+    write("m.csv", "\n".join(f"{name}|Hello." for name in [*good, "headroom", *bad, "lossy"]))
+    cuts, rejected = run()
+    assert list(cuts) == [*good, "headroom"]
+    assert [cause for _, cause in rejected] == ["not speech"] * 3 + ["clipped"] * 3
+    assert [cause for _, cause in run("m.csv", "--keep-clipped", "True")[1]] == ["not speech"] * 3
+
+
+def test_a_corpus_that_is_clipped_throughout_is_kept_with_a_warning(capsys):
+    record("a.wav", syllables(4).clip(-1, 1))
+    write("m.csv", "audio|text\na.wav|Hello there.")
+    assert list(run()[0]) == ["a"]
+    assert "1 of 1 clips are badly clipped" in capsys.readouterr().err

@@ -1,13 +1,14 @@
 import contextlib
 import csv
 import io
+import json
 import logging
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tts_core.base.errors import UserError
@@ -16,6 +17,7 @@ from tts_core.data.corpus.table import parse_table
 
 SOURCE = Path("metadata.csv")
 CLEAN = [("a1", "Well, she said it.", "anna"), ("a2", 'He said "no"; twice.', "bob"), ("a3", "Café at 3.50", "anna")]
+COMMANDS = [(word, name) for word in ("yes", "no") for name in ("anna", "bob", "carl", "dave")]
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
 
@@ -131,6 +133,11 @@ def test_commas_of_a_two_column_file_stay_in_the_text():
         ("Hello there.|a.wav\nGood day.|b.wav", ("a.wav", "Hello there.", None), "audio from column 2"),
         ("0,a.wav,Hello there.\n1,b.wav,Good day.", ("a.wav", "Hello there.", None), "text from column 3"),
         ("Smith, J 1|Hello there.", ("Smith, J 1", "Hello there.", None), "text from column 2"),
+        ("a.wav|anna|EN|The mill is old.", ("a.wav", "The mill is old.", "anna"), "language from column 3"),
+        ("a.wav|小明|zh|你好\nb.wav|小明|yue|早晨", ("a.wav", "你好", "小明"), "text from column 4"),
+        ("\n".join(f"{n}.wav|{n}|Ask her again." for n in range(25)), ("0.wav", "Ask her again.", "0"), "speaker"),
+        ("a|anna|good day\nb|anna|see you\nc|bob|so long", ("a", "good day", "anna"), "speaker from column 2"),
+        ("a,anna,Well, I do.\nb,anna,Good day.", ("a", "Well, I do.", "anna"), "speaker from column 2"),
     ],
 )
 def test_columns_without_a_header_are_judged_and_announced(text, first, said, caplog, monkeypatch):
@@ -146,7 +153,12 @@ def test_columns_without_a_header_are_judged_and_announced(text, first, said, ca
         ("a|one|anna\nb|two|bob", "line 1.*add a header line"),
         ("a|Good day to you.|Guten Tag, mein Herr.", "add a header line"),
         ("a|Hello there.|1.5\nb|Good day.|2.5", "add a header line"),
-        ("a|anna|en|Hello there.\nb|anna|en|Good day.", "add a header line"),
+        ("a|yes|anna\nb|no|bob\nc|yes|carl\nd|no|dave", "add a header line"),
+        ("\n".join(f"{n}.wav|{word}|{name}" for n, (word, name) in enumerate(COMMANDS)), "add a header line"),
+        ("\n".join(f"{n}.wav|{name}|{word}" for n, (word, name) in enumerate(COMMANDS)), "add a header line"),
+        ("a|yes|Anna Lee\nb|yes|Bob Ray\nc|yes|Carl May", "add a header line"),
+        ("audio,utterance\na.wav,utt001\nb.wav,utt002", "'utterance' holds ids or file names, such as 'utt001'"),
+        ("audio,transcript\na.wav,texts/a.txt", "'transcript' holds ids or file names"),
         ("file,duration,speaker\na.wav,1.5,anna\nb.wav,2.5,anna", "line 1: the header has no transcript column"),
         ("id|text|Text\na|x|y", "two columns are named"),
         ("\na Hello there", "line 2: no pipe, tab"),
@@ -155,6 +167,100 @@ def test_columns_without_a_header_are_judged_and_announced(text, first, said, ca
 def test_an_ambiguous_table_is_refused(text, message):
     with pytest.raises(UserError, match=message):
         parse_table(text, SOURCE)
+
+
+@pytest.mark.parametrize("delimiter", "|\t;,")
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["a.wav|9.5|12.25|Well, I do.", "a.wav|13|15.5|Good day."], ("Well, I do.", None, 9.5, 12.25)),
+        (["a.wav|9.5|2.5|Well, I do.", "a.wav|13|1.5|Good day."], ("Well, I do.", None, 9.5, 12)),
+        (["7f|a.wav|Hello there.|1.5|anna", "8e|b.wav|Good day.|2.5|anna"], ("Hello there.", "anna", 0, None)),
+        (["a.wav|yes|anna", "b.wav|no|bob"], ("yes", "anna", 0, None)),
+    ],
+)
+def test_the_header_that_is_asked_for_works(delimiter, rows, expected):
+    text = "\n".join(rows).replace("|", delimiter)
+    with pytest.raises(UserError, match="add a header line") as error:
+        parse_table(text, SOURCE)
+    header = str(error.value).rpartition("such as ")[2].replace("<tab>", "\t")
+    first, second = parse_table(f"{header}\n{text}", SOURCE)
+    assert (first.text, first.speaker, first.start_s, first.end_s) == expected and not second.fault
+
+
+@pytest.mark.parametrize(
+    ("names", "times"),
+    [
+        ("start|end", "61.5|63"),
+        ("Offset|Duration", "61.5|1.5"),
+        ("Start Time (s)|End Time (s)", "61,5|63,0"),
+        ("begin|stop", "00:01:01,500|00:01:03,000"),
+        ("start_time|duration", "1:01.5|1.5 s"),
+        ("start_ms|end_ms", "61500|63000"),
+        ("onset|offset", "61.5|63"),
+        ("duration|end|start", "9|6.3e1|61.5"),
+    ],
+)
+def test_times_are_read_from_tables_and_json(names, times):
+    entry = {"audio": "a.wav", **dict(zip(names.split("|"), times.split("|"), strict=True)), "text": "Well, yes."}
+    texts = [(parse_table, saved([entry, entry.values()], delimiter=each)) for each in "|\t;,"]
+    for parse, text in [*texts, (parse_jsonl, json.dumps(entry))]:
+        assert [(row.text, row.start_s, row.end_s) for row in parse(text, SOURCE)] == [("Well, yes.", 61.5, 63)]
+
+
+def test_times_that_are_missing_mean_the_whole_file_and_unclear_ones_cost_their_row():
+    rows = parse_table("audio|start|end|text\na|||x\na|2||x\na||3|x\na|2|-1|x\na|soon|3|x\na|1.2.3|4|x", SOURCE)
+    assert [(row.start_s, row.end_s) for row in rows[:4]] == [(0, None), (2, None), (0, 3), (2, None)]
+    assert [row.fault and row.fault.cause for row in rows] == [None] * 4 + ["bad segment times"] * 2
+    assert parsed("audio|duration|text\na|long|x") == [("a", "x", None)]
+    assert texts("audio|start_sample|end_sample|text\na|0|8|x") == ["bad segment times"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("utterance", "utt001", "Two mills."),
+        ("sentence", "17", "Two mills."),
+        ("transcript", "a.txt", "Two mills."),
+        ("utterance", "2 mills.", "2 mills."),
+        ("text", "2", "2"),
+    ],
+)
+def test_a_column_of_ids_is_no_transcript(name, value, expected):
+    entry = {"audio": "a.wav", name: value, "normalized_text": "Two mills."}
+    assert texts(saved([entry, entry.values()])) == [expected]
+    assert parsed(json.dumps(entry), parse_jsonl) == [("a.wav", expected, None)]
+
+
+COLUMN_WORDS = st.sampled_from(["audio", "text", "id", "file", "speaker", "start", "video", "We stream", "and so on"])
+PROSE = st.tuples(
+    st.lists(st.tuples(COLUMN_WORDS, st.sampled_from([", ", "; ", " "])).map("".join), max_size=5).map("".join),
+    COLUMN_WORDS,
+    st.sampled_from([".", "?", ""]),
+).map("".join)
+
+
+@seeded
+@given(st.lists(PROSE, min_size=1, max_size=6), st.sampled_from("|\t,;"), st.sampled_from([".wav", ""]), st.booleans())
+@example(["One.", "Two.", "We stream video, audio, text, and images.", "Four."], "|", ".wav", False)
+@example(["One.", "Two.", "We stream video, audio, text, and images.", "Four."], ",", "", False)
+def test_prose_with_delimiters_and_column_names_is_read_as_typed(typed, delimiter, suffix, has_header):
+    rows = [(f"clip {index}{suffix}", text) for index, text in enumerate(typed)]
+    text = "\n".join(map(delimiter.join, [("audio", "text")] * has_header + rows))
+    assert parsed(text) == [(*row, None) for row in rows]
+
+
+@seeded
+@given(
+    st.lists(st.lists(COLUMN_WORDS | st.sampled_from([*'|,;\t "']), min_size=1).map("".join), min_size=1, max_size=6),
+    st.sampled_from("|\t,;"),
+    st.booleans(),
+)
+def test_no_row_vanishes_whatever_its_transcript_holds(typed, delimiter, has_header):
+    lines = [f"audio{delimiter}text"] * has_header + [f"{n}.wav{delimiter}{text}" for n, text in enumerate(typed)]
+    with contextlib.suppress(UserError):
+        found = [row.line for row in parse_table("\n".join(lines), SOURCE)]
+        assert found == list(range(1 + has_header, len(lines) + 1))
 
 
 def test_a_stray_delimiter_costs_only_its_row():

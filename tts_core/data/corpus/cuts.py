@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,11 +12,12 @@ from lhotse import AudioSource, Recording, SupervisionSegment
 from lhotse.cut import Cut
 
 from tts_core.base.progress import progress_bar, with_progress
+from tts_core.data.corpus.cleaning import clipping_faults, non_speech_faults
 from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
+from tts_core.data.corpus.levels import Levels, levels_between
 from tts_core.data.corpus.locate import AudioFinder
-from tts_core.data.corpus.non_speech import level_faults, transcript_fault
-from tts_core.data.corpus.rows import Fault, Row
+from tts_core.data.corpus.rows import Excerpt, Fault, Row
 
 MAX_TEXT_CHARS = 20_000
 MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi
@@ -28,21 +30,30 @@ class _Clip:
     audio: Decoded
     start: int  # in samples
     end: int
+    levels: Levels
 
 
-def make_cuts(rows: Sequence[Row], finder: AudioFinder, keep_non_speech: bool = False) -> tuple[list[Cut], list[Row]]:
+def make_cuts(
+    rows: Sequence[Row], finder: AudioFinder, keep_non_speech: bool = False, keep_clipped: bool = False
+) -> tuple[list[Cut], list[Row]]:
     """Returns the cuts and the rejected rows. Every row ends up in one of the two lists, in its original order."""
     paths = [
         _check_row(row) or finder.find(row.audio) for row in with_progress(rows, len(rows), "rows", "Finding audio")
     ]
-    decoded = _decode_all(list(dict.fromkeys(path for path in paths if isinstance(path, Path))))
-    clips, rejected = [], []
-    first_lines: dict[object, int] = {}
+    uses = Counter(path for path in paths if isinstance(path, Path))
+    decoded = _decode_all(list(uses))
     found = [
-        path if isinstance(path, Fault) else _clip(row, path, decoded[path])
+        path if isinstance(path, Fault) else _clip(row, path, decoded[path], has_own_file=uses[path] == 1)
         for row, path in zip(rows, paths, strict=True)
     ]
-    for row, clip in zip(rows, found if keep_non_speech else _without_non_speech(found), strict=True):
+    if not keep_non_speech:
+        found = _cleaned(found, lambda clips: non_speech_faults([c.row.text for c in clips], [c.levels for c in clips]))
+    if not keep_clipped:
+        found = _cleaned(found, lambda clips: clipping_faults([clip.levels for clip in clips]))
+
+    clips, rejected = [], []
+    first_lines: dict[object, int] = {}
+    for row, clip in zip(rows, found, strict=True):
         if isinstance(clip, Fault):
             rejected.append(replace(row, fault=clip))
         elif line := first_lines.get(span := (clip.path, clip.start, clip.end)):
@@ -56,13 +67,14 @@ def make_cuts(rows: Sequence[Row], finder: AudioFinder, keep_non_speech: bool = 
     return list(map(_cut, ids, clips)), rejected
 
 
-def _without_non_speech(found: list[_Clip | Fault]) -> list[_Clip | Fault]:
-    """Replaces each clip that holds no speech with a fault."""
+def _cleaned(found: list[_Clip | Fault], judge: Callable[[list[_Clip]], list[Fault | None]]) -> list[_Clip | Fault]:
+    """Replaces each clip in which `judge` finds a fault with that fault, and records where it can be heard."""
     clips = {index: clip for index, clip in enumerate(found) if isinstance(clip, _Clip)}
-    too_quiet = level_faults([clip.audio.level_dbfs(clip.start, clip.end) for clip in clips.values()])
     checked = list(found)
-    for (index, clip), fault in zip(clips.items(), too_quiet, strict=True):
-        checked[index] = fault or transcript_fault(clip.row.text) or clip
+    for (index, clip), fault in zip(clips.items(), judge(list(clips.values())), strict=True):
+        if fault:
+            rate = clip.audio.sample_rate
+            checked[index] = replace(fault, excerpt=Excerpt(clip.path, clip.start / rate, clip.end / rate))
     return checked
 
 
@@ -94,17 +106,22 @@ def _decode_all(paths: list[Path]) -> dict[Path, Decoded | Fault]:
     return decoded
 
 
-def _clip(row: Row, path: Path, audio: Decoded | Fault) -> _Clip | Fault:
+def _clip(row: Row, path: Path, audio: Decoded | Fault, has_own_file: bool) -> _Clip | Fault:
     if isinstance(audio, Fault):
         return audio
-    duration_s = audio.num_samples / audio.sample_rate
-    end_s = duration_s if row.end_s is None else row.end_s
-    start, end = (round(min(time_s, duration_s) * audio.sample_rate) for time_s in (row.start_s, end_s))
+    duration_s = audio.duration_s
+    start_s, end_s = row.start_s, duration_s if row.end_s is None else row.end_s
+    if audio.shortfall and (row.end_s is None or end_s > duration_s):
+        return Fault("truncated audio", audio.shortfall, Excerpt(path, min(start_s, duration_s), duration_s))
+    if has_own_file and end_s > duration_s and abs(end_s - start_s - duration_s) <= min(MAX_OVERSHOOT_S, start_s / 2):
+        start_s, end_s = 0, duration_s  # the file was cut out already, and the times say where it came from
+    start, end = (round(min(time_s, duration_s) * audio.sample_rate) for time_s in (start_s, end_s))
     if start >= end or end_s > duration_s + MAX_OVERSHOOT_S:
-        return Fault("bad segment times", f"from {row.start_s:g} to {end_s:g} s, in a recording of {duration_s:g} s")
-    if audio.is_silent(start, end):
+        return Fault("bad segment times", f"from {start_s:g} to {end_s:g} s, in a recording of {duration_s:g} s")
+    levels = levels_between(audio.windows, start, end, audio.sample_rate)
+    if levels.is_silent:
         return Fault("silent audio", "or its channels cancel out" if audio.num_channels > 1 else "")
-    return _Clip(row, path, audio, start, end)
+    return _Clip(row, path, audio, start, end, levels)
 
 
 def _cut(cut_id: str, clip: _Clip) -> Cut:

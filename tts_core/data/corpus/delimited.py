@@ -7,7 +7,8 @@ full of quotes and commas, so both matter here.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from tts_core.data.corpus.rows import has_audio_suffix
 
@@ -29,6 +30,7 @@ class Cell:
 class Record:
     line: int
     cells: list[Cell]
+    delimiter: str
 
     @property
     def values(self) -> list[str]:
@@ -36,6 +38,23 @@ class Record:
         values = [cell.value for cell in self.cells]
         while values and not values[-1]:
             values.pop()
+        return values
+
+    def rejoined(self, first: int) -> "Record":
+        """Undoes the splits at the commas of prose from cell `first` on. Unlike the file's, they precede a space."""
+        cells = self.cells[: first + 1]
+        if self.delimiter not in PUNCTUATION or cells[-1].typed.startswith(" "):
+            return self
+        for is_prose, run in groupby(self.cells[first + 1 :], lambda cell: cell.typed[:1] == " " and bool(cell.value)):
+            cells += [Cell(self.delimiter.join(cell.typed for cell in (cells.pop(), *run)))] if is_prose else run
+        return replace(self, cells=cells)
+
+    def values_with_tail(self, last: int, is_padded: bool) -> list[str]:
+        """Returns the values, with number `last` running on to the end of the line, or to its padding."""
+        values = self.values
+        tail = self.cells[last : len(values) + (not is_padded and len(self.cells) == len(values) + 1)]
+        if len(tail) > 1 and tail[0].inside is None and tail[0].value:
+            return [*values[:last], self.delimiter.join(cell.typed for cell in tail)]
         return values
 
 
@@ -61,7 +80,7 @@ def _scan(text: str, delimiter: str) -> Iterator[Record]:
                 assert match
                 cells.append(Cell(match[0]))
             position = match.end() + 1
-        yield Record(line, cells)
+        yield Record(line, cells, delimiter)
         line += 1 + sum(cell.typed.count("\n") for cell in cells)
 
 
@@ -73,7 +92,7 @@ def _unwrap(record: Record, delimiter: str) -> Record:
     only, *others = record.cells
     if others or not only.inside or delimiter not in only.inside or "\n" in only.inside:
         return record
-    return Record(record.line, next(_scan(only.inside, delimiter)).cells)
+    return replace(record, cells=next(_scan(only.inside, delimiter)).cells)
 
 
 def _swallows_a_row(inside: str, delimiter: str) -> bool:
@@ -113,6 +132,6 @@ def _restore_spoken_quotes(records: list[Record], delimiter: str) -> list[Record
             cell if not cell.inside or index in always_quoted or reasons & set(cell.inside) else Cell(cell.typed)
             for index, cell in enumerate(record.cells)
         ]
-        return Record(record.line, cells)
+        return replace(record, cells=cells)
 
     return [restore(record) for record in records]

@@ -1,21 +1,21 @@
 """Reading rows from a file with one JSON object per line, or with one array of objects."""
 
 import json
-import math
 import re
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tts_core.base.encoding import has_surrogates
-from tts_core.data.corpus.rows import Row, named_columns, numbered_lines, row_from_values
+from tts_core.data.corpus.columns import false_text_columns, named_columns, named_row
+from tts_core.data.corpus.rows import Row, numbered_lines
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # the id 1.10 is not 1.1
 
 
 def parse_jsonl(text: str, source: Path) -> list[Row]:
-    return [
-        _row(entry.removesuffix(","), number, source) for number, entry in _array_items(text) or numbered_lines(text)
-    ]
+    lines = [Row(source, number, text=line) for number, line in _array_items(text) or numbered_lines(text)]
+    skipped = false_text_columns((entry for entry in map(_entry, lines) if isinstance(entry, dict)), source)
+    return [_row(line, skipped) for line in lines]
 
 
 def _array_items(text: str) -> list[tuple[int, str]]:
@@ -34,31 +34,29 @@ def _array_items(text: str) -> list[tuple[int, str]]:
     return items if items and text[end:].strip() == "]" else []
 
 
-def _row(line: str, number: int, source: Path) -> Row:
-    unread = Row(source, number, text=line)
+def _entry(line: Row) -> dict[str, Any] | Row:
+    """Returns the object that is the text of `line`, without its nulls, or else that row as rejected."""
     try:
-        entry = _DECODER.decode(line)
+        entry = _DECODER.decode(line.text.removesuffix(","))
     except (ValueError, RecursionError) as error:
-        return unread.rejected("not a JSON object", f"write one object a line ({getattr(error, 'msg', 'too deep')})")
+        return line.rejected("not a JSON object", f"write one object a line ({getattr(error, 'msg', 'too deep')})")
     if not isinstance(entry, dict):
-        return unread.rejected("not a JSON object", "write one object a line")
-
+        return line.rejected("not a JSON object", "write one object a line")
     # Hugging Face datasets nest the path: {"audio": {"path": ...}}.
     entry = {key: value.get("path", value) if isinstance(value, dict) else value for key, value in entry.items()}
-    entry = {key: value for key, value in entry.items() if value is not None}
-    keys, values = list(entry), list(entry.values())
-    columns = named_columns(keys)
+    return {key: value for key, value in entry.items() if value is not None}
+
+
+def _row(line: Row, skipped: frozenset[str]) -> Row:
+    if isinstance(entry := _entry(line), Row):
+        return entry
+    keys, values = tuple(entry), list(entry.values())
+    columns = named_columns(keys, skipped)
     for index in columns.values():
         if not isinstance(values[index], str) or has_surrogates(values[index]):
-            return unread.rejected("a value is not text", f"see {keys[index]!r}")
-    row = row_from_values(source, number, values, columns)
+            return line.rejected("a value is not text", f"see {keys[index]!r}")
+    row = named_row(line.source, line.line, keys, values, columns)
     for role in ("audio", "text"):
         if role not in columns:
             return row.rejected(f'no "{role}" key', f"the keys with values are {', '.join(keys)}")
-    if "offset" not in entry:  # as in NeMo's manifests; a duration alone only describes the file
-        return row
-    try:
-        start_s, duration_s = float(entry["offset"]), float(entry.get("duration", math.inf))
-    except (ValueError, TypeError):
-        return row.rejected("bad segment times", "offset and duration are in seconds")
-    return replace(row, start_s=start_s, end_s=start_s + duration_s if "duration" in entry else None)
+    return row

@@ -1,70 +1,85 @@
-"""Guessing the columns of a table that has no header, from the whole file."""
+"""The columns of a table without a header, if it has the layout of a known tool."""
 
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.data.corpus.columns import named_columns
 from tts_core.data.corpus.delimited import PUNCTUATION, Record
 from tts_core.data.corpus.rows import has_audio_suffix
 
 log = logging.getLogger(__name__)
 
-
-def guess_columns(records: list[Record], delimiter: str, source: Path) -> tuple[dict[str, int], int]:
-    """Returns the column indices of "audio", "text" and perhaps "speaker", and how many fields a row may have."""
-    table = [values for record in records if len(values := record.values) > 1] or [["audio", "text"]]
-    filled = Counter(index for values in table for index, value in enumerate(values) if value)
-    files = Counter(index for values in table for index, value in enumerate(values) if has_audio_suffix(value))
-    audio = min((index for index, count in files.items() if 2 * count > len(table)), default=min(filled))
-    others = [index for index in sorted(filled) if index != audio] or [audio + 1]
-    if audio > 0 and len(others) > 1 and _are_row_numbers([values[0] for values in table]):
-        others.pop(0)
-
-    columns, width = {"audio": audio, "text": others[0]}, max(audio, others[0]) + 1
-    note = ""
-    if len(others) > 1:
-        first, second = others[:2]
-        wide = [values for values in table if len(values) > second and values[second]]
-        usual_width, num_usual = Counter(map(len, table)).most_common(1)[0]
-        is_regular = 2 * num_usual > len(table)
-        has_fourth = len(others) > 2 and 2 * filled[others[2]] >= len(table)
-        # A few short fields after a delimiter may be fragments of transcripts. In that case, the column counts as
-        # speakers only if its values repeat.
-        must_recur = 2 * len(wide) < len(table) or (delimiter in PUNCTUATION and not _is_tidy(records, second))
-        left, right = [values[first] for values in wide], [values[second] for values in wide]
-        speaker = None if has_fourth else _speaker_side(left, right, must_recur)
-        if (
-            not has_fourth
-            and 2 * len(wide) >= len(table)
-            and 2 * sum(map(_is_normalised_form, left, right)) >= len(wide)
-        ):
-            width, note = max(audio, second) + 1, f"; column {second + 1} is its normalised form, and is not used"
-        elif speaker is not None:
-            columns.update(text=(second, first)[speaker], speaker=(first, second)[speaker])
-            width = max(audio, second) + 1
-        elif (usual_width > width and is_regular) or (delimiter not in PUNCTUATION and 2 * len(wide) >= len(table)):
-            line = next(record.line for record in records if len(record.values) > second)
-            example = delimiter.join(["audio", "text", "speaker"]).replace("\t", "<tab>")
-            raise UserError(
-                f"{source}, line {line}: cannot tell which column is the transcript and what the others are: "
-                f"add a header line that names them in their order, such as {example}"
-            )
-    meaning = ", ".join(f"{role} from column {index + 1}" for role, index in columns.items())
-    log.info("%s has no header: %s%s", source, meaning, note)
-    return columns, width
+_LANGUAGE = re.compile(r"[A-Za-z]{2,3}([-_]\w{2,8})?")
+_NUMBER = re.compile(r"[\d.,:]+")
+_NOT_A_NAME = re.compile(r"[!?。！？，…\"]|\w{3}\.$|^\d+[.,]\d+$|[\u3040-\u9fff]{5}|(\S+\s+){3}\S|.{129}")
 
 
-def _are_row_numbers(values: list[str]) -> bool:
-    return any(values == [str(start + index) for index in range(len(values))] for start in (0, 1))
+def known_layout(records: list[Record], source: Path) -> tuple[str, ...]:
+    """Returns the header that the table lacks, or asks for one."""
+    rows = [record for record in records if len(record.values) > 1] or records
+    table, first = [record.values for record in rows], rows[0]
+    if "audio" in named_columns(tuple(table[0][:1])) and all(re.fullmatch(r"[\w ]{0,30}", name) for name in table[0]):
+        raise UserError(f"{source}, line {first.line}: the header has no transcript column: name that column text")
+    cells: dict[int, dict[int, str]] = {}  # by column and then by row, without the empty ones
+    for number, values in enumerate(table):
+        for index, value in enumerate(values):
+            if value:
+                cells.setdefault(index, {})[number] = value
+    files = [index for index in cells if 2 * sum(map(has_audio_suffix, cells[index].values())) > len(table)]
+    audio = min(files or cells)
+    others = sorted(cells.keys() - {audio}) or [audio + 1]
+    if others[0] < audio and others[1:] and all(value.isdecimal() for value in cells[others[0]].values()):
+        others.pop(0)  # row numbers
+
+    layout = _layout([cells.get(index, {}) for index in others], rows)
+    roles = dict(zip(others, layout or _likely([list(cells[index].values()) for index in others]), strict=False))
+    roles[audio] = "audio"
+    names = tuple(roles.get(index, "other") for index in range(max(roles) + 1))
+    if not layout:
+        raise UserError(
+            f"{source}, line {first.line}: cannot tell what the columns are: add a header line that names them in "
+            f"their order, such as {first.delimiter.join(names).replace(chr(9), '<tab>')}"
+        )
+    log.info("%s has no header: %s", source, ", ".join(f"{roles[i]} from column {i + 1}" for i in sorted(roles)))
+    return names
 
 
-def _is_tidy(records: list[Record], last: int) -> bool:
-    """Returns whether every row ends at column `last`, with no space before it. Commas in prose would vary."""
-    rows = [record for record in records if len(record.values) > 1]
-    return all(len(row.values) == last + 1 and not row.cells[last].typed.startswith(" ") for row in rows)
+def _layout(columns: list[dict[int, str]], rows: list[Record]) -> tuple[str, ...] | None:
+    """Returns the names of the columns other than the audio's, or None if they are in doubt."""
+    if len(columns) == 1:
+        return ("text",)
+    usual = 1 + sum(2 * len(column) >= len(rows) for column in columns[1:])
+    left, right = [columns[0].get(number, "") for number in columns[1]], list(columns[1].values())
+    widths = Counter(len(row.values) for row in rows)
+    may_be_prose = rows[0].delimiter in PUNCTUATION
+    # What follows a stray delimiter may look like a name, but does not recur.
+    must_recur = usual == 1 or (may_be_prose and (len(widths) > 1 or rows[0].cells[1].typed.startswith(" ")))
+    if usual == 3 and _are_names(left) and all(map(_LANGUAGE.fullmatch, right)):
+        return "speaker", "language", "text"  # GPT-SoVITS, MeloTTS
+    if usual == 2 and 2 * sum(map(_is_normalised_form, left, right)) >= len(right):
+        return "text", "the unused normalised form"  # LJSpeech, LibriTTS
+    if usual <= 2 and _are_speakers(right, left, must_recur, is_last=True):
+        return "text", "speaker"  # Coqui, StyleTTS 2
+    if usual <= 2 and _are_speakers(left, right, must_recur, is_last=False):
+        return "speaker", "text"  # VITS, Piper
+    is_ragged = 2 * max(widths.values()) <= len(rows) and not all(map(_NUMBER.fullmatch, left))
+    return ("text",) if usual == 1 or (may_be_prose and is_ragged) else None
+
+
+def _likely(columns: list[list[str]]) -> list[str]:
+    """Returns a guess at the columns' names, for the user to confirm."""
+    numbers = [index for index, values in enumerate(columns) if all(map(_NUMBER.fullmatch, values))]
+    words = [index for index in range(len(columns)) if index not in numbers] or [0]
+    names = {next((index for index in words if not _are_names(columns[index])), words[0]): "text"}
+    for index in [index for index in words if index not in names and _are_names(columns[index])][:1]:
+        names[index] = "speaker"
+    if len(numbers) == 2 and not names.keys() & numbers:
+        times = [[(len(re.split("[.,]", value)[0]), value) for value in columns[index]] for index in numbers]
+        names |= zip(numbers, ("start", "end" if all(map(tuple.__lt__, *times)) else "duration"), strict=True)
+    return [names.get(index, "other") for index in range(len(columns))]
 
 
 def _is_normalised_form(raw: str, normalised: str) -> bool:
@@ -74,22 +89,15 @@ def _is_normalised_form(raw: str, normalised: str) -> bool:
     return raw == normalised or (2 * kept >= len(before) > 0 and 4 * kept > len(after) >= len(before))
 
 
-def _speaker_side(left: list[str], right: list[str], must_recur: bool) -> int | None:
-    """Returns 0 if `left` holds speakers and `right` transcripts, 1 for the reverse, and None if that is unclear."""
-    sides = (left, right)
-    named = [side for side in (0, 1) if _are_names(sides[side])]
-    recurring = [side for side in named if _recur(sides[side]) and len(set(sides[side])) < len(set(sides[1 - side]))]
-    if recurring:
-        return recurring[0]
-    return named[0] if len(named) == 1 and not must_recur and len(left) <= 20 else None
+def _are_speakers(values: list[str], texts: list[str], must_recur: bool, is_last: bool) -> bool:
+    recur = len(set(values)) <= 0.75 * len(values) and len(set(values)) < len(set(texts))
+    if not _are_names(texts):
+        return _are_names(values) and (recur or not must_recur)
+    # Single words cannot be told from names: a corpus may have more speakers than words.
+    are_phrases = 4 * sum(bool(re.search(r" [^\W\d]", text)) and not text.istitle() for text in texts) >= len(texts)
+    return _are_names(values) and recur and (are_phrases or (is_last and len(set(values)) == 1))
 
 
-def _are_names(values: Sequence[str]) -> bool:
+def _are_names(values: list[str]) -> bool:
     """Returns whether nearly all values are at most a few words long, and are neither sentences nor measurements."""
-    unlike = re.compile(r"[!?。！？，…\"]|\w{3}\.$|^\d+[.,]\d+$|[\u3040-\u9fff]{5}")
-    names = sum(len(value) <= 128 and len(value.split()) <= 3 and not unlike.search(value) for value in values)
-    return names >= 0.9 * len(values)
-
-
-def _recur(values: Sequence[str]) -> bool:
-    return len(set(values)) <= 0.75 * len(values)
+    return 10 * sum(bool(_NOT_A_NAME.search(value[:129])) for value in values) <= len(values)

@@ -3,10 +3,12 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tts_core.base.tsv import write_tsv
 from tts_core.data.corpus.rows import Row
 
 if TYPE_CHECKING:
@@ -16,19 +18,13 @@ RARE_BELOW = 5
 _MAX_LISTED = 40
 
 
-def rejected_tsv(rows: Iterable[Row]) -> str:
-    """Returns a TSV table with one line per rejected row, whatever characters its fields hold."""
-    table = [["line", "audio", "cause", "detail", "text", "file"]]
+def write_rejected(path: Path, rows: Iterable[Row]) -> None:
+    table = []
     for row in rows:
         assert row.fault
-        name = row.audio or row.id or ""
-        table.append([str(row.line), name, row.fault.cause, row.fault.detail, row.text, str(row.source)])
-    return "".join("\t".join(map(_tsv_field, fields)) + "\n" for fields in table)
-
-
-def _tsv_field(text: str) -> str:
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:1000])
-    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+        name, excerpt = row.audio or row.id or "", row.fault.excerpt or ("", "", "")
+        table.append([row.line, name, row.fault.cause, row.fault.detail, row.text, row.source, *excerpt])
+    write_tsv(path, ["line", "audio", "cause", "detail", "text", "file", "recording", "start", "end"], table)
 
 
 def count_causes(rows: Iterable[Row]) -> list[tuple[str, int]]:

@@ -1,26 +1,25 @@
-"""The row type that every metadata format is read into, and the known column names."""
+"""The row type that every metadata format is read into."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-# The extensions to try, in order of preference, for an id that has none. The last few are unsupported, and are listed
-# so that the error can name the format.
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".avi", ".wmv", ".flv", ".3gp", ".ogv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+)
+# The extensions to try, in order of preference, for an id that has none. SPHERE is unsupported, and is listed so that
+# the error can name the format.
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".mp3", ".ogg", ".opus", ".oga", ".aiff", ".aif", ".aifc", ".au", ".caf", ".w64", ".rf64"),
-    *(".nist", ".sph", ".m4a", ".aac", ".wma", ".webm"),
+    *(".nist", ".sph", ".m4a", ".m4b", ".aac", ".wma", ".amr", ".mka", ".webm"),
+    *VIDEO_SUFFIXES,
 )
 
-# The usual names of each column, best first, without case, spaces or punctuation.
-_NAMES = {
-    "audio": "audiofilepath audiopath audiofile audiofilename wavpath wavfile wavfilename filepath filename path "
-    "audio wav file audioname wavname clip recording",
-    "id": "id uttid utteranceid utt cutid fileid audioid clipid key name",
-    "text": "text transcript transcription sentence transcripts rawtext originaltext textoriginal txt utterance "
-    "normalizedtext normalisedtext textnormalized normalizedtranscription caption content prompt",
-    "speaker": "speaker speakerid speakername spk spkid clientid voice narrator",
-}
+
+class Excerpt(NamedTuple):
+    path: Path
+    start_s: float
+    end_s: float
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Fault:
 
     cause: str
     detail: str = ""
+    excerpt: Excerpt | None = None  # where the fault can be heard
 
 
 @dataclass(frozen=True)
@@ -56,33 +56,3 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     """Returns the non-blank lines, numbered as in an editor. `splitlines` would also break at U+2028."""
     stripped = (line.strip() for line in text.split("\n"))
     return [(number, line) for number, line in enumerate(stripped, 1) if line]
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def named_columns(names: Sequence[str]) -> dict[str, int]:
-    """Returns the indices of "audio", "text", "id" and "speaker" in `names`. An id alone stands for the audio."""
-    plain = [plain_name(name) for name in names]
-    columns = {}
-    for role, usual in _NAMES.items():
-        if best := next((name for name in usual.split() if name in plain), None):
-            columns[role] = plain.index(best)
-    if "id" in columns and "audio" not in columns:
-        columns["audio"] = columns.pop("id")
-    elif "id" in columns and plain[columns["id"]] == "name":  # beside an audio column, "name" may well be the speaker's
-        del columns["id"]
-    return columns
-
-
-def row_from_values(source: Path, line: int, values: Sequence[str], columns: dict[str, int]) -> Row:
-    found = {role: values[index].strip() for role, index in columns.items() if index < len(values)}
-    return Row(
-        source,
-        line,
-        found.get("audio", ""),
-        found.get("text", ""),
-        found.get("speaker") or None,
-        found.get("id") or None,
-    )

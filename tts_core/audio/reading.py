@@ -1,0 +1,94 @@
+"""Reading recordings of any format and length: in blocks, or a part at a time. Nothing here imports torch."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import soxr
+
+from tts_core.audio.sndfile import SndfileSound
+from tts_core.audio.sound import Sound, UnreadableAudio
+from tts_core.base.errors import pip_command
+
+# Opening a long MP4 reads its whole index, and the first seek in an MP3 scans the file up to that point. So files stay
+# open once a late part has been read.
+_LATE_S = 60
+_MAX_KEPT_OPEN = 64
+_kept_open: dict[tuple[Path, int, int], Sound] = {}
+_kept_open_lock = threading.Lock()
+
+
+def open_sound(source: Path | BinaryIO, name: str | None = None) -> closing[Sound]:
+    """Opens a recording for a `with` block, by its content: with libsndfile if that can read it, or else with PyAV."""
+    name = name or str(source)
+    try:
+        sound = SndfileSound(source, name)
+        if not (sound.guesses_length and find_spec("av")):
+            return closing(sound)
+        sound.close()
+    except UnreadableAudio as error:
+        if not find_spec("av"):
+            cure = f"M4A and video need PyAV: run {pip_command('tts-core[media]')}"
+            raise UnreadableAudio(name, f"{error.reason.rstrip('.')}. {cure}") from error
+    except OSError as error:
+        raise UnreadableAudio(name, error.strerror or str(error)) from error
+    from tts_core.audio.media import MediaSound
+
+    return closing(MediaSound(source, name))
+
+
+def mono_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
+    """Yields a recording of any length as consecutive mono blocks [samples] of a second or two, at `sample_rate`."""
+    with open_sound(path) as sound:
+        stream = soxr.ResampleStream(sound.sample_rate, sample_rate, 1)
+        for block in sound.blocks():
+            yield stream.resample_chunk(mono(block))
+        yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def read_part(path: Path, start_s: float, duration_s: float) -> tuple[np.ndarray, int]:
+    """Returns a part of a recording as [samples, channels], and its sample rate. It is shorter if the file ends."""
+    status = path.stat()
+    key = (path, status.st_mtime_ns, status.st_size)
+    with _kept_open_lock:
+        kept = _kept_open.pop(key, None)  # so that no other thread moves in the file meanwhile
+    sound = kept or open_sound(path).__enter__()
+    unwanted = [sound]
+    try:
+        samples = sound.read(round(start_s * sound.sample_rate), round(duration_s * sound.sample_rate))
+        if kept or start_s > _LATE_S:
+            unwanted = _keep_open(key, sound)
+    finally:
+        for each in unwanted:
+            each.close()
+    return samples, sound.sample_rate
+
+
+def mono(samples: np.ndarray) -> np.ndarray:
+    """Returns the mean of the channels of [samples, channels]. NumPy's `mean` is slow on so short an axis."""
+    return sum(samples.T[1:], samples.T[0]) / np.float32(samples.shape[1])
+
+
+def _keep_open(key: tuple[Path, int, int], sound: Sound) -> list[Sound]:
+    """Stores an open file, and returns those that have to make room for it."""
+    with _kept_open_lock:
+        if _kept_open.setdefault(key, sound) is not sound:
+            return [sound]
+        return [_kept_open.pop(oldest) for oldest in list(_kept_open)[:-_MAX_KEPT_OPEN]]
+
+
+def _forget_open_files() -> None:
+    """A forked loader worker would share each file's position with its parent."""
+    _kept_open.clear()
+    _kept_open_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_kept_open_lock.acquire, after_in_parent=_kept_open_lock.release, after_in_child=_forget_open_files
+    )
