@@ -10,7 +10,7 @@ import torch
 from lhotse import AudioSource, Recording
 
 from tests.media import write_media
-from tts_core.audio import reading
+from tts_core.audio import reading, sndfile
 from tts_core.audio.io import decode_audio, read_audio
 from tts_core.audio.reading import mono_blocks, open_sound, read_part
 from tts_core.audio.sound import BLOCK_SAMPLES
@@ -93,6 +93,17 @@ def test_an_mp3_is_read_to_its_end_if_it_is_joined_or_has_no_header(tmp_path):
         assert len(read_audio(tmp_path / name, RATE)) / RATE == pytest.approx(duration_s, abs=0.3)
 
 
+def test_a_long_mp3_has_the_samples_that_libsndfile_gives_and_its_truncation_shows(tmp_path, monkeypatch):
+    monkeypatch.setattr(sndfile, "_LONG_MP3_S", 5)
+    soundfile.write(path := tmp_path / "a.mp3", glide(8), RATE)
+    expected = soundfile.read(path)[0]
+    assert error_of(whole(path)[0], expected) < 1e-5
+    assert error_of(read_part(path, 6, 1)[0][:, 0], expected[6 * RATE : 7 * RATE]) < 1e-5
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UserError, match="is truncated"):
+        read_audio(path, RATE)
+
+
 def test_blocks_take_flat_memory_and_join_without_seams(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.tile(glide(60, 44100)[:, None], 2), 44100)
     expected, done = glide(60), 0
@@ -156,7 +167,7 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
     content = (tmp_path / "a.m4a").read_bytes()
     (tmp_path / "half.m4a").write_bytes(content[: len(content) // 2])
     (tmp_path / "list.m4a").write_text("ffconcat version 1.0\nfile a.m4a\n")
-    for name, message in (("half.m4a", "is truncated: it holds 1"), ("list.m4a", "unknown format")):
+    for name, message in (("half.m4a", "is truncated: .* of the 3.00 s"), ("list.m4a", "unknown format")):
         with pytest.raises(UserError, match=f"{name}.*{message}"):
             read_audio(tmp_path / name, RATE)
     monkeypatch.setitem(sys.modules, "av", None)

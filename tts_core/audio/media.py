@@ -16,6 +16,7 @@ from tts_core.audio.sound import BLOCK_SAMPLES, PREROLL_S, Sound, UnreadableAudi
 _FORMATS = "mov,matroska,aac,mp3,ogg,wav,w64,aiff,caf,flac,asf,avi,flv,mpeg,mpegts,amr,ac3,eac3,ape,wv"
 _JITTER_S = 0.05  # a frame's timestamp may be this far from the count of the samples before it
 _MAX_OVERLAP_S = 1.0
+_MAX_INDEX_BYTES = 1 << 27  # a day of MP3 frames. With FFmpeg's default, each seek in a long MP3 takes seconds
 _MAX_BAD_PACKETS = 50  # in a row, which is about a second. A tag between two MP3 frames also makes a bad packet
 
 
@@ -25,21 +26,21 @@ class MediaSound(Sound):
     A time therefore means the same to a subtitle, to a seek and to a count of the samples from the start.
     """
 
-    def __init__(self, source: Path | BinaryIO, name: str) -> None:
+    def __init__(self, source: Path | BinaryIO, name: str, stated_s: float | None = None) -> None:
         self._source, self._name = source, name
         with self._errors():
             self._open()
             try:
-                self._origin_s = max(self._container.start_time or 0, 0) / av.time_base
                 frames = self._frames(None)
                 if (first := next(frames, None)) is None:
                     raise UnreadableAudio(name, "its sound track has nothing that can be decoded")
             except BaseException:
                 self.close()
                 raise
+        self._origin_s = min(max(self._container.start_time or 0, 0) / av.time_base, first.time or 0)
         # Only a decoded frame is reliable: the header of HE-AAC gives half the rate, and may give half the channels.
         self.sample_rate, self.num_channels = first.sample_rate, first.layout.nb_channels
-        self.stated_s = self._stated_s()
+        self.stated_s = stated_s or self._stated_s()
         self._unread: Iterator[av.AudioFrame] | None = chain([first], frames)
 
     def close(self) -> None:
@@ -49,7 +50,7 @@ class MediaSound(Sound):
         if not isinstance(self._source, Path):
             self._source.seek(0)
         source = str(self._source.absolute()) if isinstance(self._source, Path) else self._source
-        options = {"format_whitelist": _FORMATS}
+        options = {"format_whitelist": _FORMATS, "indexmem": str(_MAX_INDEX_BYTES)}
         self._container = av.open(source, "r", container_options=options, metadata_errors="ignore")
         if not self._container.streams.audio or not self._container.streams.audio[0].codec_context:
             self.close()

@@ -25,11 +25,12 @@ _kept_open_lock = threading.Lock()
 
 def open_sound(source: Path | BinaryIO, name: str | None = None) -> closing[Sound]:
     """Opens a recording for a `with` block, by its content: with libsndfile if that can read it, or else with PyAV."""
-    name = name or str(source)
+    name, stated_s = name or str(source), None
     try:
         sound = SndfileSound(source, name)
-        if not (sound.guesses_length and find_spec("av")):
+        if not (sound.is_second_best and find_spec("av")):
             return closing(sound)
+        stated_s = sound.stated_s
         sound.close()
     except UnreadableAudio as error:
         if not find_spec("av"):
@@ -39,7 +40,7 @@ def open_sound(source: Path | BinaryIO, name: str | None = None) -> closing[Soun
         raise UnreadableAudio(name, error.strerror or str(error)) from error
     from tts_core.audio.media import MediaSound
 
-    return closing(MediaSound(source, name))
+    return closing(MediaSound(source, name, stated_s))
 
 
 def mono_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:

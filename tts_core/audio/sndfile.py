@@ -17,6 +17,7 @@ _CORRECTED_SIZE = re.compile(r"(?m)^ *(?:data|SSND|Data Size|Riff size|riff) *: 
 _ENDS_INSIDE_A_PAGE = re.compile(r"(?s)Last page lacks an end-of-stream bit.*Junk after the last page")
 _PLACEHOLDER_BYTES = 0x7F00_0000  # programs that write to a pipe cannot know the size, and state 2 or 4 GiB
 _UNKNOWN_FRAMES = 2**62
+_LONG_MP3_S = 60
 
 
 class _Stream(soundfile.SoundFile):
@@ -40,9 +41,11 @@ class SndfileSound(Sound):
             self.close()
             raise UnreadableAudio(name, f"libsndfile cannot seek in {subtype} audio")
         self.sample_rate, self.num_channels = self._file.samplerate, self._file.channels
-        self.guesses_length = self._file.format == "MP3" and not _counts_its_frames(head, size)
-        """Whether libsndfile has guessed the length from the first frame. It never reads further than its guess."""
-        self.stated_s = None if self.guesses_length else _stated_s(self._file)
+        is_mp3 = self._file.format == "MP3"
+        self.stated_s = _stated_s(self._file) if not is_mp3 or _counts_its_frames(head, size) else None
+        self.is_second_best = is_mp3 and (self.stated_s is None or self.stated_s > _LONG_MP3_S)
+        """Whether PyAV reads this file better. libsndfile never reads an MP3 past its header's length, or its own guess
+        of one, and it prints errors when it seeks in one."""
 
     def _pieces(self, start: int) -> Iterator[tuple[int, np.ndarray]]:
         if start >= self._file.frames:

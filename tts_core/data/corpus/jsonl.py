@@ -52,6 +52,8 @@ def _row(line: Row, skipped: frozenset[str]) -> Row:
         return entry
     keys, values = tuple(entry), list(entry.values())
     columns = named_columns(keys, skipped)
+    if "text" not in columns:  # with no other transcript on the line, a plain number is one
+        columns = named_columns(keys, frozenset(key for key in skipped if not str(entry.get(key)).isdecimal()))
     for index in columns.values():
         if not isinstance(values[index], str) or has_surrogates(values[index]):
             return line.rejected("a value is not text", f"see {keys[index]!r}")

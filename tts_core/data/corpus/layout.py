@@ -74,8 +74,8 @@ def _likely(columns: list[list[str]]) -> list[str]:
     numbers = [index for index, values in enumerate(columns) if all(map(_NUMBER.fullmatch, values))]
     words = [index for index in range(len(columns)) if index not in numbers] or [0]
     names = {next((index for index in words if not _are_names(columns[index])), words[0]): "text"}
-    for index in [index for index in words if index not in names and _are_names(columns[index])][:1]:
-        names[index] = "speaker"
+    if named := [index for index in reversed(words) if index not in names and _are_names(columns[index])]:
+        names[min(named, key=lambda index: len(set(columns[index])))] = "speaker"
     if len(numbers) == 2 and not names.keys() & numbers:
         times = [[(len(re.split("[.,]", value)[0]), value) for value in columns[index]] for index in numbers]
         names |= zip(numbers, ("start", "end" if all(map(tuple.__lt__, *times)) else "duration"), strict=True)
