@@ -183,7 +183,7 @@ def _volume(value: str, outer: float) -> float:
 
 
 def _amount(value: str) -> tuple[str, float, str | None]:
-    """Returns the sign, the signed number and the unit of a value such as -2st. The unit is None for any other value."""
+    """Returns the sign, the signed number and the unit of a value such as -2st. Any other has no unit."""
     match = _AMOUNT.fullmatch(value.strip().lower())
     return (match[1], float(match[1] + match[2]), match[3]) if match else ("", math.nan, None)
 

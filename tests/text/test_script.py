@@ -1,0 +1,132 @@
+"""Plain text and SSML as parts, and the parts as requests."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tts_core.base.errors import UserError
+from tts_core.text.script import passages, sentences
+
+
+def outline(text, split=sentences):
+    """Each part's text, with the pauses that are set."""
+    parts = split(text)
+    items = [parts[0].pause_before_s, *(each for part in parts for each in (part.text, part.pause_after_s))]
+    return [item for item in items if item is not None]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["It rained.", "We saw Capt. Stone at 5.30 today.", "Why?"],
+        ["it rained.", "twenty men left."],
+        ['He said: "Stay here.', 'I will come back."', '"Why?" she asked.'],
+        ["Это г. Москва.", "А там?"],
+        ["वह घर गया।", "डॉ. राम आए।"],
+        ["Πού είσαι;", "Εδώ."],
+        ["Use <b> for bold; 3 < 4 & so on."],
+    ],
+)
+def test_sentences_keep_their_spelling(expected):
+    assert outline(" ".join(expected)) == expected
+    assert [part.request_text for part in sentences(" ".join(expected))] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Chapter One\r\n\r\nRain fell.\r\n \r\n\r\nIt stopped.\r\n\r\n",
+            ["Chapter One", 0.75, "Rain fell.", 0.75, "It stopped."],
+        ),
+        ("# The mill\nIt was old.\n* * *\nWe left.", ["The mill", 0.75, "It was old.", 0.75, "We left."]),
+        ("Getting started\nPlug the cable into the wall.", ["Getting started", 0.75, "Plug the cable into the wall."]),
+        ("Buy these:\n- milk\n- eggs", ["Buy these:", 0.4, "milk", 0.4, "eggs"]),
+        (
+            "Last week we went to see\nJohn at the mill, and he\nwas out.",
+            ["Last week we went to see John at the mill, and he was out."],
+        ),
+        ("# is the last key", ["# is the last key"]),
+    ],
+)
+def test_layout_gives_pauses(text, expected):
+    assert outline(text, passages) == expected
+
+
+@pytest.mark.parametrize(
+    ("ssml", "expected"),
+    [
+        ('Hold. <break time="2s"/> Thanks.', ["Hold.", 2, "Thanks."]),
+        ('<break time="250ms"/>A<break time="1s"/><break strength="weak"/>b<break/>', [0.25, "A", 1.2, "b", 0.4]),
+        ("<p><s>One</s><s>Two</s></p>\n<p>Three. Four.</p>", ["One", 0.4, "Two", 0.75, "Three.", "Four."]),
+        ('<p>One</p><break time=".1s"/><p>Two</p>', ["One", 0.1, "Two"]),
+        ('Go <prosody rate="fast">now</prosody>, please.', ["Go", 0.03, "now,", "please."]),
+        ('Ask <sub alias="them">A. Who. Us</sub>. Q&amp;A &#233;', ["Ask A. Who. Us.", "Q&A é"]),
+        ("Very <emphasis>good</emphasis>.<audio><desc>a bell</desc></audio>", ["Very good."]),
+    ],
+)
+def test_ssml_gives_parts(ssml, expected):
+    assert (
+        outline(f'<?xml version="1.0"?>\n<speak xmlns="http://www.w3.org/2001/10/synthesis">{ssml}</speak>') == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ('rate="150%" pitch="+2st" volume="-20dB"', (1.5, 3, 0.1)),
+        ('rate="+50%" pitch="-50%" volume="silent"', (0.75, -11, 0)),
+        ('rate="slow" pitch="default" volume="+50%"', (0.75, 0, 1.5)),
+    ],
+)
+def test_prosody_is_absolute_or_relative_to_the_outer_element(attributes, expected):
+    [part] = passages(f'<speak><prosody rate="0.5" pitch="+1st"><prosody {attributes}>a</prosody></prosody></speak>')
+    assert part.prosody == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<speak>Q&A</speak>", r"line 1, column 11.*&amp;"),
+        ("<speak>\n<p>a</speak>", "line 2.*mismatched tag"),
+        ('<!DOCTYPE speak [<!ENTITY a "b">]><speak>&a;</speak>', "DOCTYPE"),
+        ('<speak>a<break time="2"/></speak>', "such as 2s"),
+        ('<speak>a<break time="3000s"/><break time="700s"/></speak>', "over 3600 s"),
+        ('<speak><prosody rate="0%">a</prosody></speak>', "25% to 400%"),
+        ('<speak><prosody pitch="+20st">a</prosody></speak>', "within 12 semitones"),
+        ("<speak><sub>a</sub></speak>", "without alias"),
+        ('<speak><break time="1s"/></speak>', "empty"),
+    ],
+)
+def test_bad_ssml_is_explained(text, message):
+    with pytest.raises(UserError, match=message):
+        passages(text)
+
+
+WORDS = st.sampled_from(
+    ["One. ", "two ", "Dr. Lee", ", ", " ", "好。", "&lt;", "# X", '"', '<sub alias="x">y. Z</sub>']
+)
+SSML = st.recursive(
+    WORDS | st.sampled_from(['<break time="1s"/>', "<mark/>"]),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(["{}", "<s>{}</s>", '<prosody rate="80%" volume="soft">{}</prosody>']),
+        st.lists(inner, max_size=4).map("".join),
+    ),
+    max_leaves=10,
+)
+
+
+@given(SSML)
+@settings(derandomize=True, deadline=None, max_examples=200)
+def test_a_part_is_the_same_when_it_is_requested_alone(ssml):
+    text = f"<speak>{ssml} end</speak>"
+    parts = sentences(text)
+    assert "".join(part.text for part in parts).replace(" ", "") == "".join(
+        part.text for part in passages(text)
+    ).replace(" ", "")
+    for part in parts:
+        [alone] = passages(part.request_text)
+        assert (alone.text, alone.unsupported) == (part.text, part.unsupported)
+        assert (alone.pause_before_s, alone.pause_after_s) == (part.pause_before_s, part.pause_after_s)
+        assert alone.prosody == pytest.approx(part.prosody, rel=1e-4)
