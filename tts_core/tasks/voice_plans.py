@@ -23,7 +23,7 @@ VOICE_DEFAULTS = VoiceFlags(
     data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
     optim=OptimConfig(betas=(0.9, 0.95)),
     train=TrainConfig(
-        max_minutes=40,
+        max_minutes=35,
         keep_last_k=6,
         keep_last_epochs=6,
         average_period=10,
@@ -37,8 +37,8 @@ VOICE_DEFAULTS = VoiceFlags(
 # the minutes that the schedule is shortened to on a machine too slow for those updates.
 Plan = tuple[float, Size, float, float, float, int, float | None]
 ON_CPU: list[Plan] = [
-    (0.5, "mini", 2.5, 21, 6e-3, 3000, 25),
-    (math.inf, "mini", 2.5, 21, 6e-3, 8000, 40),
+    (0.5, "mini", 2.5, 21, 6e-3, 3000, 21),
+    (math.inf, "mini", 2.5, 21, 6e-3, 8000, 35),
 ]
 ON_GPU: list[Plan] = [
     (0.5, "mini", 5, 100, 2e-3, 3000, None),

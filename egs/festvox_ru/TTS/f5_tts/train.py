@@ -27,7 +27,7 @@ ON_CPU = Flags(
     samples=SampleConfig(sample_language="ru"),
     train=TrainConfig(
         max_steps=8000,
-        max_minutes=40,
+        max_minutes=35,
         save_every_n=100,
         keep_last_k=6,
         keep_last_epochs=6,
