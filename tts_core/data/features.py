@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
+import soxr
 import torch
 import torch.nn.functional as F
 from lhotse import Features, LilcomChunkyWriter
@@ -18,7 +20,7 @@ from torch import Tensor
 from tts_core.audio.config import MELS, MelConfig, MelName
 from tts_core.audio.mel import log_mel
 from tts_core.audio.reading import mono, read_part
-from tts_core.audio.resampling import resample
+from tts_core.audio.resampling import has_small_filter
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
 from tts_core.data.config import ShardConfig
@@ -57,16 +59,18 @@ def _is_part_of_a_file(cut: Cut) -> bool:
 
 
 def _from_file(cut: Cut, sample_rate: int) -> Tensor:
-    """Unlike Lhotse's loading, this reads M4A and video, seeks quickly in a long file, and resamples only once."""
+    """Gives what Lhotse would, but also reads M4A and video, seeks quickly in a long file, and takes any rate."""
     source = cut.recording.sources[0]
-    samples, file_rate = read_part(Path(source.source), cut.start, cut.duration)
-    if len(samples) / file_rate < cut.duration - get_audio_duration_mismatch_tolerance() or not len(samples):
+    samples, rate = read_part(Path(source.source), cut.start, cut.duration)
+    if len(samples) / rate < cut.duration - get_audio_duration_mismatch_tolerance() or not len(samples):
         raise UserError(f"it ends before {cut.end:g} s")
     channels = cut.channel if isinstance(cut.channel, list) else [cut.channel]
     if channels != source.channels:
         samples = samples[:, [source.channels.index(channel) for channel in channels]]
-    audio = resample(torch.from_numpy(mono(samples)), file_rate, sample_rate)
-    return F.pad(audio, (0, compute_num_samples(cut.duration, sample_rate) - len(audio)))
+    audio = mono(samples)
+    for old, new in pairwise([rate, cut.sampling_rate, sample_rate]):
+        audio = Resample(old, new)(audio[None])[0] if has_small_filter(old, new) else soxr.resample(audio, old, new)
+    return F.pad(torch.from_numpy(audio), (0, compute_num_samples(cut.duration, sample_rate) - len(audio)))
 
 
 def _through_lhotse(cut: Cut, sample_rate: int) -> Tensor:
