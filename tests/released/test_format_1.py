@@ -36,7 +36,12 @@ def checkpoint_of(name):
 def assert_as_stored(arrays, name):
     for key, expected in np.load(RELEASED / f"expected/{name}.npz").items():
         tolerance = 1e-3 * expected.std() if expected.dtype.kind == "f" and expected.size else 0
-        np.testing.assert_allclose(arrays[key], expected, rtol=0, atol=tolerance, err_msg=key, strict=True)
+        found = arrays[key]
+        if (name, key) == ("vocos", "mel"):
+            # This is the mel of a pure tone. Its faintest bands hold the FFT's rounding, which differs between CPUs.
+            rounding = np.finfo(np.float32).eps * np.exp(expected.max())
+            found = np.where(abs(np.exp(found) - np.exp(expected)) <= rounding, expected, found)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance, err_msg=key, strict=True)
 
 
 def assert_same_weights(bundle, weights):
