@@ -127,8 +127,8 @@ def test_an_error_that_eager_code_shares_is_raised(graphs, caplog):
 def test_f5_trains_as_eager_whatever_the_padding(graphs):
     eager, compiled = tiny_f5(**SHALLOW), tiny_f5(**SHALLOW)
     CompiledBlocks(compiled.transformer.blocks())
-    expected = loss_and_gradients(eager, lambda net: torch.div(*net(*speech(23, 9))))
-    found = loss_and_gradients(compiled, lambda net: torch.div(*net(*speech(23, 9, padding=50))))
+    expected = loss_and_gradients(eager, lambda net: torch.div(*net(*speech(23, 9))[:2]))
+    found = loss_and_gradients(compiled, lambda net: torch.div(*net(*speech(23, 9, padding=50))[:2]))
     assert_within(found, expected, 1e-5)
     assert graphs.frame_count == 3  # one for each kind of block, so none is broken in parts
 

@@ -42,7 +42,7 @@ def test_trajectory_equals_upstream(variant, config):
         ids,
         30,
         steps=config.num_steps,
-        cfg_strength=config.cfg_strength,
+        cfg_strength=config.settled().cfg_strength,
         sway_sampling_coef=config.sway,
         use_epss=config.grid == "pruned",
     )

@@ -97,7 +97,7 @@ def test_ljspeech_recipe_with_aligned_conditioning(tmp_path, tiny_model):
     config = recipe.run("--asr", tiny_model(), "--conditioning", "aligned")
     assert (config["variant"], config["mel"]["name"], config["vocoder"]) == ("v1", "vocos", VOCOS)
     assert config["architecture"]["conditioning"] == "aligned"
-    assert recipe.score("test", [cut.id for cut in splits["test"]])["speaker_similarity"] is None
+    assert recipe.score("test", [cut.id for cut in splits["test"]])["num_speaker_pairs"] == 2
 
 
 def test_wenetspeech4tts_recipe(tmp_path, tiny_model):

@@ -57,6 +57,7 @@ def test_an_older_checkpoint_keeps_its_schedule(tmp_path):
         run_on_a_clock(toy.flags_of(tmp_path, ARGS + " --signal-at 9"))
     path, checkpoint = newest_checkpoint(tmp_path)
     del checkpoint["schedule_follows_time"]
-    torch.save(checkpoint, path)
+    torch.save(checkpoint, tmp_path / "older")  # not in place, since its tensors are mapped from that file
+    (tmp_path / "older").replace(path)
     run_on_a_clock(toy.flags_of(tmp_path, ARGS))
     assert updates_and_rate(tmp_path) == (20, pytest.approx(0.01 * (1 - 17 / 998)))
