@@ -1,10 +1,12 @@
 import logging
+import os
+import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
-from tts_core.base.files import to_json, write_text
-from tts_core.base.progress import progress_bar
 from tts_core.synthesizers.flags import InferFlags
 
 if TYPE_CHECKING:
@@ -13,44 +15,76 @@ if TYPE_CHECKING:
 
 Flags = InferFlags
 
+MAX_FILE_CHARS = 2_000_000
+_STANDARD_INPUT = Path("-")
+
 log = logging.getLogger(__name__)
 
 
 def run(flags: InferFlags) -> None:
     from tts_core.base.distributed import launch
 
+    if flags.output and not (flags.is_single or flags.input or flags.output_dir or os.isatty(0)):
+        flags = replace(flags, text_file=_STANDARD_INPUT)
     if flags.is_single and (flags.input or flags.output_dir or flags.audio_dir or flags.save_arrays):
         raise UserError("--input, --output-dir, --audio-dir and --save-arrays do not go with --text or --source-audio")
     if flags.output and not flags.is_single:
-        raise UserError("--output needs --text or --source-audio: a file of requests goes to --output-dir")
+        raise UserError("--output needs --text, --text-file or --source-audio: a file of requests goes to --output-dir")
+    if flags.subtitles and (flags.source_audio or not flags.is_single):
+        raise UserError("--subtitles needs --text or --text-file")
+    if flags.is_single:
+        _check_single(flags)
+    if flags.text_file:  # before any ranks start, since they have no standard input
+        flags = replace(flags, text=_read_text(flags.text_file, flags.encoding))
     launch(_speak_one if flags.is_single else _speak_file, flags, flags.launch)
 
 
-def _speak_one(flags: InferFlags, world: "World") -> None:
-    from tts_core.infer.loop import synthesize_batch
-    from tts_core.infer.request import Request
-    from tts_core.synthesizers.voice import SINGLE_ID
+def _check_single(flags: InferFlags) -> None:
+    from tts_core.audio.writing import SUFFIXES
 
-    if flags.text is not None and flags.source_audio:
-        raise UserError("give either --text or --source-audio")
-    if flags.output is None or flags.output.suffix.lower() != ".wav":
-        raise UserError(
-            f"{'--source-audio' if flags.source_audio else '--text'} needs --output, a name that ends in .wav"
-        )
-    for role, path in (("prompt", flags.prompt_audio), ("source", flags.source_audio)):
-        if path and path.resolve() == flags.output.resolve():
-            raise UserError(f"--output would overwrite the {role}, {flags.output}")
+    sources = {"--text": flags.text, "--text-file": flags.text_file, "--source-audio": flags.source_audio}
+    source, *others = (flag for flag, value in sources.items() if value is not None)
+    if others:
+        raise UserError(f"give either {source} or {others[0]}")
+    if flags.output is None or flags.output.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{source} needs --output, a name that ends in {', '.join(SUFFIXES)}")
+    if flags.subtitles and flags.subtitles.suffix.lower() not in (".srt", ".vtt"):
+        raise UserError("--subtitles needs a name that ends in .srt or .vtt")
+    for flag, output in (("--output", flags.output), ("--subtitles", flags.subtitles)):
+        if output and output.is_dir():
+            raise UserError(f"{flag} needs the name of a file, and {output} is a folder")
+        for role, path in (("prompt", flags.prompt_audio), ("source", flags.source_audio), ("text", flags.text_file)):
+            if path and output and path.resolve() == output.resolve():
+                raise UserError(f"{flag} would overwrite the {role}, {output}")
+
+
+def _read_text(path: Path, encoding: str) -> str:
+    name, max_bytes = "standard input" if path == _STANDARD_INPUT else path, 4 * MAX_FILE_CHARS
+    with nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb") as file:
+        data = file.read(max_bytes + 1)
+    try:
+        if len(data) > max_bytes or len(text := data.decode(encoding)) > MAX_FILE_CHARS:
+            raise UserError(f"{name} is over the limit of {MAX_FILE_CHARS:,} characters: split it")
+    except UnicodeError as error:
+        raise UserError(f"{name} is not {encoding.removesuffix('-sig').upper()} text: give its --encoding") from error
+    except LookupError as error:
+        raise UserError(f"there is no text encoding {encoding!r}: give one such as cp1252 or utf-16") from error
+    return text
+
+
+def _speak_one(flags: InferFlags, world: "World") -> None:
+    from tts_core.audio.writing import AudioFile
+    from tts_core.infer.request import Request
+    from tts_core.synthesizers.narration import narrate
+    from tts_core.synthesizers.streaming import SINGLE_ID
+
     if not world.is_main:
         return
+    assert flags.output
+    file = AudioFile(flags.output, flags.sample_rate, flags.mu_law)
     request = _with_flag_defaults(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
-    with progress_bar(1, "request", "Speaking"):
-        [result] = synthesize_batch(flags.synthesizer(world.device), [request], flags.seed)
-    result.save(flags.output)
-    if result.words:
-        write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
-    print(f"Wrote {flags.output} ({result.duration_s:.1f} s)")
-    if result.status == "truncated":
-        log.warning("the speech is truncated: the model had not ended it at its limit of length")
+    duration_s = narrate(flags.synthesizer(world.device), request, flags.seed, file, flags.subtitles)
+    print(f"Wrote {flags.output} ({duration_s:.1f} s)")
 
 
 def _speak_file(flags: InferFlags, world: "World") -> None:
@@ -58,7 +92,9 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
 
     synthesizer, requests = flags.job(world)
     assert flags.output_dir
-    config = InferConfig(flags.output_dir, flags.batch_size, flags.seed, save_arrays=flags.save_arrays)
+    config = InferConfig(
+        flags.output_dir, flags.batch_size, flags.seed, flags.save_arrays, flags.sample_rate, flags.mu_law
+    )
     report = infer(synthesizer, [_with_flag_defaults(request, flags) for request in requests], config, world)
     if not world.is_main:
         return

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from tts_core.audio.io import write_wav
+from tts_core.audio.writing import MU_LAW, PCM
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
@@ -30,6 +31,16 @@ class InferConfig:
     batch_size: int = 8
     seed: int = 0
     save_arrays: bool = False
+    sample_rate: int | None = None
+    mu_law: bool = False
+
+    def __post_init__(self) -> None:
+        (MU_LAW if self.mu_law else PCM).check(self.sample_rate)
+
+    @property
+    def fingerprint(self) -> str:
+        audio = f" {self.sample_rate} {self.mu_law}" if self.sample_rate or self.mu_law else ""
+        return f"{self.seed} {self.save_arrays}{audio}"
 
 
 @dataclass(frozen=True)
@@ -61,9 +72,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
     with world.together():
         if world.is_main:  # or a killed run's outputs would be scored as those of the run before
             results.unlink(missing_ok=True)
-        journal = Journal(
-            config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.seed} {config.save_arrays}"
-        )
+        journal = Journal(config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.fingerprint}")
         rows = {request.id: row for request in mine if (row := journal.finished(request))}
     todo = [request for request in mine if request.id not in rows]
 
@@ -121,7 +130,7 @@ def _store(request: Request, outcome: Result | str, config: InferConfig) -> Row:
     for name, array in outcome.arrays.items() if config.save_arrays else ():
         with atomic_path(output_dir / name / f"{request.id}.npy") as partial:
             np.save(partial, array.numpy(force=True))
-    outcome.save(output_dir / f"{request.id}.wav")
+    outcome.save(output_dir / f"{request.id}.wav", sample_rate=config.sample_rate, mu_law=config.mu_law)
     row.update(status=outcome.status, duration=round(outcome.duration_s, 3), companions=list(outcome.companions))
     return {**row, "words": [word._asdict() for word in outcome.words]} if outcome.words else row
 

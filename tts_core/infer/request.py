@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from torch import Generator, Tensor
 
-from tts_core.audio.io import write_wav
+from tts_core.audio.writing import AudioFile, limit_peak
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
@@ -63,9 +63,29 @@ class Result:
     def duration_s(self) -> float:
         return len(self.audio) / self.sample_rate
 
-    def save(self, path: str | Path) -> None:
-        """Saves the audio as a 16-bit WAV file."""
-        write_wav(Path(path), self.audio, self.sample_rate)
+    def save(self, path: str | Path, *, sample_rate: int | None = None, mu_law: bool = False) -> None:
+        """Saves the audio in the format that the suffix names, or else as WAV, scaled down if it would clip."""
+        with AudioFile(Path(path), sample_rate, mu_law).writing(self.sample_rate) as append:
+            append(self.audio)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece(Result):
+    """A stretch of a longer speech. Its words are timed from its own start."""
+
+    text: str
+    """What it says, in the spelling that was given, without markup."""
+    start_s: float
+    """Where it starts in the whole."""
+
+    @classmethod
+    def of(cls, result: Result, text: str, start_s: float = 0.0) -> "Piece":
+        """A piece may be played as it is, so its audio is scaled down if it would clip."""
+        return cls(**{**vars(result), "audio": limit_peak(result.audio)}, text=text, start_s=start_s)
+
+    @property
+    def words_in_whole(self) -> list[Word]:
+        return [Word(text, *(round(self.start_s + time_s, 3) for time_s in times)) for text, *times in self.words]
 
 
 class Synthesizer(Protocol):

@@ -1,6 +1,6 @@
 """The flags of tts-core synthesize and of a recipe's infer_dist.py."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,8 @@ class InferFlags:
     """Voice conversion, instead of --text: say what this recording says, in the prompt's voice. It needs a model that
     reads semantic tokens."""
     output: Path | None = None
-    """The WAV file to write. An aligned model also writes word timestamps beside it, as NAME.words.json."""
+    """The file to write: .wav, .flac, .mp3, .opus, .ogg or .ulaw. An aligned model also writes word timestamps beside
+    it, as NAME.words.json."""
     input: Path | None = None
     """A file of requests: plain text, JSONL, a Seed-TTS or LibriSpeech-PC list, or a Lhotse cutset."""
     output_dir: Path | None = None
@@ -45,8 +46,17 @@ class InferFlags:
     """With --input, also save the intermediate arrays, such as mel/ID.npy and tokens/ID.npy."""
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
-    encoding: str = field(default="utf-8-sig", kw_only=True)
-    """The text encoding of --input, such as cp1252, gb18030 or utf-16."""
+    _: KW_ONLY
+    text_file: Path | None = None
+    """Instead of --text, a file that holds the text, or - for standard input."""
+    sample_rate: int | None = None
+    """The sample rate to write. By default, the model's, or 8000 for mu-law."""
+    mu_law: bool = False
+    """Write WAV files in 8-bit mu-law (G.711), for telephones."""
+    subtitles: Path | None = None
+    """Also write the text with its times, into this .srt or .vtt file."""
+    encoding: str = "utf-8-sig"
+    """The text encoding of --input and --text-file, such as cp1252, gb18030 or utf-16."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
@@ -54,7 +64,7 @@ class InferFlags:
     @property
     def is_single(self) -> bool:
         """Whether the flags give one request, rather than a file of them."""
-        return self.text is not None or self.source_audio is not None
+        return self.text is not None or self.text_file is not None or self.source_audio is not None
 
     def synthesizer(self, device: "torch.device") -> "Synthesizer":
         from tts_core.synthesizers.voice import load_synthesizer

@@ -1,6 +1,6 @@
 """Loading a bundle as a synthesizer, and `Voice`, its Python API."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -10,16 +10,16 @@ import torch
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.infer.loop import synthesize_batch
-from tts_core.infer.request import Request, Result, Synthesizer
+from tts_core.infer.request import Piece, Request, Result, Synthesizer
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.pretrained.vocoders import read_published_vocoder
 from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
+from tts_core.synthesizers.streaming import SINGLE_ID, Stream
 
-SINGLE_ID = "text"
-"""The id of a request that is not part of a file. The request's random seed is derived from it."""
+_SETTINGS = ("speed", "pitch", "default_prompt", "speaker", "stop_threshold")
 
 
 class ConfigurableSynthesizer(Synthesizer, Protocol):
@@ -98,9 +98,9 @@ class Voice:
 
         `sampling` takes the fields of `SamplingConfig` and `LmSampling`.
         """
-        tokens = None if prompt_tokens is None else tuple(map(int, prompt_tokens))
-        request = Request(SINGLE_ID, text, _path(prompt_audio), prompt_text, duration, prompt_tokens=tokens)
-        lm = {field.name: sampling.pop(field.name) for field in fields(LmSampling) if field.name in sampling}
+        request = Request(
+            SINGLE_ID, text, _path(prompt_audio), prompt_text, duration, prompt_tokens=_tokens(prompt_tokens)
+        )
         return self._speak(
             request,
             seed,
@@ -109,16 +109,34 @@ class Voice:
             default_prompt=default_prompt,
             speaker=speaker,
             stop_threshold=stop_threshold,
-            sampling=_sampling(sampling),
-            lm=LmSampling(**lm),
+            **sampling,
         )
+
+    def stream(
+        self,
+        text: str | Iterable[str],
+        *,
+        prompt_audio: str | Path | None = None,
+        prompt_text: str | None = None,
+        prompt_tokens: Iterable[int] | None = None,
+        seed: int = 0,
+        **settings: Any,
+    ) -> Iterator[Piece]:
+        """Yields the speech sentence by sentence, the first piece short. `text` may come in fragments of any size.
+
+        It takes the keywords of `synthesize`, except `duration`.
+        """
+        if "duration" in settings:
+            raise UserError("a stream has no duration, since its end is not known: give speed instead")
+        request = Request(SINGLE_ID, "", _path(prompt_audio), prompt_text, prompt_tokens=_tokens(prompt_tokens))
+        return Stream(self._configured(**settings), request, seed).speak(text)
 
     def convert(
         self, source_audio: str | Path, *, prompt_audio: str | Path | None = None, seed: int = 0, **sampling: Any
     ) -> Result:
         """Converts `source_audio` to the prompt's voice, like `tts-core synthesize --source-audio`."""
         request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
-        return self._speak(request, seed, sampling=_sampling(sampling))
+        return self._speak(request, seed, **sampling)
 
     def resynthesize(self, audio: str | Path) -> Result:
         """Passes a recording through the vocoder or codec."""
@@ -127,10 +145,18 @@ class Voice:
         return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]
 
     def _speak(self, request: Request, seed: int, **settings: Any) -> Result:
+        return synthesize_batch(self._configured(**settings), [request], seed)[0]
+
+    def _configured(self, **keywords: Any) -> ConfigurableSynthesizer:
+        """Returns a copy of the synthesizer with these settings. All but those of `_SETTINGS` are for sampling."""
         if isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
-        synthesizer = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
-        return synthesize_batch(synthesizer, [request], seed)[0]
+        settings = {name: keywords.pop(name) for name in _SETTINGS if name in keywords}
+        lm = LmSampling(
+            **{field.name: keywords.pop(field.name) for field in fields(LmSampling) if field.name in keywords}
+        )
+        config = replace(self._synthesizer.config, **settings, sampling=_sampling(keywords), lm=lm)
+        return replace(self._synthesizer, config=config)
 
 
 def _sampling(keywords: dict[str, Any]) -> SamplingConfig:
@@ -138,6 +164,10 @@ def _sampling(keywords: dict[str, Any]) -> SamplingConfig:
     if unknown := keywords.keys() - known:
         raise UserError(f"there is no keyword {min(unknown)} here. Those of F5's sampling are {', '.join(known)}")
     return SamplingConfig(**keywords)
+
+
+def _tokens(tokens: Iterable[int] | None) -> tuple[int, ...] | None:
+    return None if tokens is None else tuple(map(int, tokens))
 
 
 def _path(name: str | Path | None) -> Path | None:
