@@ -1,0 +1,26 @@
+import pytest
+
+from tests.server.serving import Gate, serving
+from tts_core.synthesizers import streaming
+
+
+@pytest.fixture(scope="package")
+def server():
+    """Of one voice, with small limits."""
+    with serving("--max-text-chars", 300, "--max-requests", 2) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def locked_server():
+    """Of every kind of model that needs no prompt, behind the key `secret`."""
+    with serving("--api-key", "secret", models=("f5_aligned", "tacotron")) as running:
+        yield running
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    gate = Gate(streaming.synthesize_batch)
+    monkeypatch.setattr(streaming, "synthesize_batch", gate)
+    yield gate
+    gate.open()

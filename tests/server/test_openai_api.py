@@ -1,0 +1,211 @@
+import base64
+import io
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection, IncompleteRead
+
+import av
+import numpy as np
+import openai
+import pytest
+import soundfile
+
+from tests.server.serving import BUNDLES, TEXT, assert_says, expected, serving, wait_until
+from tts_core.server import encoding, openai_api
+from tts_core.synthesizers import streaming
+
+
+def client_of(server, key="unused"):
+    return openai.OpenAI(base_url=f"{server.url('http')}/v1", api_key=key, max_retries=0)
+
+
+def speak(server, text=TEXT, key="secret", **fields):
+    fields = {"model": "tts-1", "voice": "alloy", "response_format": "pcm", **fields}
+    return client_of(server, key).audio.speech.create(input=text, **fields)
+
+
+def post(server, body, **headers):
+    """Returns the connection, whose answer is not waited for."""
+    connection = HTTPConnection(*server.listeners["http"].getsockname())
+    connection.request("POST", "/v1/audio/speech", body, headers)
+    return connection
+
+
+def pcm_body(text=TEXT):
+    return json.dumps({"input": text, "response_format": "pcm"})
+
+
+def decoded(data, **options):
+    with av.open(io.BytesIO(data), **options) as container:
+        codec, resampler = container.streams.audio[0].codec.canonical_name, av.AudioResampler("flt", rate=24000)
+        frames = [each for frame in container.decode() for each in resampler.resample(frame)]
+    return codec, np.concatenate([frame.to_ndarray()[0] for frame in frames])
+
+
+def test_any_name_gets_the_only_voice_and_the_speech_of_the_python_api(server):
+    assert_says(speak(server).content, expected())
+    changed = speak(server, voice={"id": "../../etc"}, speed=1.5, instructions="Be glad.", extra_body={"seed": 3})
+    assert_says(changed.content, expected(speed=1.5, seed=3))
+
+
+@pytest.mark.parametrize(
+    ("format", "codec"),
+    [(openai.omit, "mp3"), ("opus", "opus"), ("aac", "aac"), ("flac", "flac"), ("wav", "pcm_s16le")],
+)
+def test_each_format_holds_the_speech(server, format, codec):
+    found, audio = decoded(speak(server, response_format=format).content)
+    assert found == codec and -100 < len(audio) - len(expected()) < 2500  # an encoder adds its delay and padding
+    likeness = np.correlate(np.pad(audio, (0, 100)), expected()).max()
+    assert likeness / np.linalg.norm(audio) / np.linalg.norm(expected()) > 0.7
+
+
+def test_a_whole_file_has_its_length_and_telephones_get_mu_law(server, monkeypatch):
+    whole = {"stream": False, "sample_rate": 48000}
+    for format in ("wav", "flac"):
+        info = soundfile.info(io.BytesIO(speak(server, response_format=format, extra_body=whole).content))
+        assert (info.samplerate, info.frames) == (48000, 2 * len(expected()))
+    assert len(speak(server, response_format="ulaw").content) == pytest.approx(len(expected()) / 3, abs=3)
+    monkeypatch.setattr(encoding, "MAX_WHOLE_BYTES", 1000)
+    with pytest.raises(openai.BadRequestError, match="stream it"):
+        speak(server, extra_body=whole)
+
+
+def test_server_sent_events_carry_the_same_audio(server):
+    response = speak(server, stream_format="sse")
+    *deltas, done = (json.loads(event.removeprefix("data: ")) for event in response.text.split("\n\n")[:-1])
+    assert {each["type"] for each in deltas} == {"speech.audio.delta"} and done["type"] == "speech.audio.done"
+    assert_says(b"".join(base64.b64decode(each["audio"]) for each in deltas), expected())
+
+
+@pytest.mark.parametrize("format", ["pcm", "mp3", "opus"])
+def test_audio_arrives_before_the_second_sentence_is_made(server, gate, format):
+    gate.allow(1)
+    create = client_of(server).audio.speech.with_streaming_response.create
+    with create(model="tts-1", voice="alloy", input=TEXT, response_format=format) as response:
+        chunks = response.iter_bytes(1000)
+        assert response.headers["transfer-encoding"] == "chunked" and len(next(chunks)) == 1000
+        gate.open()
+        assert list(chunks)
+
+
+def test_models_and_voices_are_listed_and_chosen(locked_server):
+    client = client_of(locked_server, "secret")
+    assert [model.id for model in client.models.list()] == ["f5_aligned", "tacotron"]
+    assert client.models.retrieve("tacotron").owned_by == "tts-core"
+    voices = client.get("/audio/voices", cast_to=object)["voices"]
+    assert [voice["id"] for voice in voices] == ["f5_aligned", "tacotron", "tacotron/ann", "tacotron/bob"]
+    for names in ({"voice": "tacotron/bob"}, {"model": "tacotron", "voice": "bob"}):
+        assert_says(speak(locked_server, "bad.", **names).content, expected("bad.", "tacotron", speaker="bob"))
+    assert_says(speak(locked_server, model="f5_aligned").content, expected())
+    for names in ({}, {"model": "tacotron", "voice": "eve"}, {"voice": str(BUNDLES / "f5_padded")}):
+        with pytest.raises(openai.NotFoundError, match="choose from f5_aligned, tacotron, tacotron/ann"):
+            speak(locked_server, **names)
+    with pytest.raises(openai.BadRequestError, match="its own pace"):
+        speak(locked_server, voice="tacotron", speed=2)
+
+
+@pytest.mark.slow
+def test_a_padded_model_and_a_speech_lm_are_served():
+    prompt = {"prompt_audio": BUNDLES.parent / "clips/u0.wav", "prompt_text": "ab cd."}
+    with serving("--prompt-audio", prompt["prompt_audio"], "--prompt-text", "ab cd.", models=["f5_padded"]) as server:
+        assert_says(speak(server).content, expected(TEXT, "f5_padded", **prompt))
+    with serving("--default-prompt", False, "--top-k", 1, "--max-new-tokens", 8, models=["llm_f5"]) as server:
+        assert_says(speak(server).content, expected(TEXT, "llm_f5", default_prompt=False, top_k=1, max_new_tokens=8))
+
+
+def test_only_the_page_and_the_health_need_no_key(locked_server):
+    for key in ("secre", "secrets"):
+        client = client_of(locked_server, key)
+        for call in (client.models.list, lambda: client.get("/audio/voices", cast_to=object)):  # noqa: B023
+            with pytest.raises(openai.AuthenticationError):
+                call()
+        with pytest.raises(openai.AuthenticationError) as caught:
+            speak(locked_server, key=key)
+        assert caught.value.code == "invalid_api_key"
+    assert post(locked_server, pcm_body()).getresponse().status == 401
+    assert client.get(f"{locked_server.url('http')}/health", cast_to=object)["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "param", "message"),
+    [
+        ({"text": ""}, 400, None, "the text is empty"),
+        ({"text": "bad.\n\ncab. жук."}, 400, None, "U+0436"),
+        ({"text": "<speak>bad. <p>cab.</speak>"}, 400, None, "not well formed"),
+        ({"text": '<speak>bad. <break time="999s"/> cab.</speak>'}, 400, None, "a break may last 60 s"),
+        ({"text": "a" * 301}, 413, "input", "limit of 300"),
+        ({"text": "a" * 30_000}, 413, None, "bytes"),
+        ({"text": ["bad"]}, 400, "input", "valid string"),
+        ({"speed": 9}, 400, "speed", "less than or equal to 4"),
+        ({"response_format": "wma"}, 400, "response_format", "one of mp3, opus"),
+        ({"response_format": "opus", "extra_body": {"sample_rate": 44100}}, 400, None, "not 44100"),
+    ],
+)
+def test_a_bad_request_gets_openais_error_before_any_audio(server, fields, status, param, message):
+    with pytest.raises(openai.APIStatusError) as caught:
+        speak(server, **fields)
+    error = caught.value
+    assert (error.status_code, error.param, error.type) == (status, param, "invalid_request_error")
+    assert message in error.body["message"]
+
+
+@pytest.mark.parametrize("body", [b"", b"[1]", b"\xff{", b"[" * 9000, rb'{"input": "a\ud800"}', b"{}"], ids=len)
+def test_a_malformed_body_is_the_clients_fault(server, body):
+    response = post(server, body).getresponse()
+    assert response.status == 400 and json.load(response)["error"]["message"]
+
+
+def test_a_body_is_refused_by_its_size_or_its_slowness_without_being_read_to_the_end(server, monkeypatch):
+    assert post(server, b"", **{"content-length": str(10**12)}).getresponse().status == 413
+    assert post(server, iter([b" " * 10_000] * 3)).getresponse().status == 413
+    monkeypatch.setattr(openai_api, "CLIENT_TIMEOUT_S", 0.01)
+    assert post(server, b"{", **{"content-length": "10"}).getresponse().status == 408
+
+
+def test_an_unknown_path_gets_openais_error(server):
+    with pytest.raises(openai.NotFoundError, match="/v1/embeddings"):
+        client_of(server).embeddings.create(input="bad", model="any")
+
+
+def test_requests_take_turns_and_one_too_many_is_refused_at_once(server, gate):
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(speak, server)
+        wait_until(lambda: gate.texts)
+        second = threads.submit(speak, server, "cad.")
+        wait_until(lambda: server.service.num_requests == 2)
+        with pytest.raises(openai.RateLimitError) as caught:
+            speak(server)
+        assert caught.value.response.headers["retry-after"] == "1"
+        gate.open()
+    assert gate.texts[:2] == ["bad cab.", "cad."]
+    assert_says(first.result().content, expected())
+    assert_says(second.result().content, expected("cad."))
+
+
+def test_a_client_that_hangs_up_stops_its_work(server, gate):
+    gate.allow(1)
+    listening = post(server, pcm_body())
+    wait_until(lambda: len(gate.texts) == 2)
+    waiting = post(server, pcm_body("cad."))
+    wait_until(lambda: server.service.num_requests == 2)
+    for connection in (waiting, listening):
+        connection.sock.shutdown(socket.SHUT_RDWR)
+    wait_until(lambda: server.service.num_requests == 0)
+    gate.open()
+    speak(server, "dad.")
+    assert gate.texts == ["bad cab.", "dab a cab.", "dad."]
+
+
+def test_a_failure_is_never_passed_off_as_complete_audio(server, monkeypatch, caplog):
+    def failing(synthesizer, requests, seed, real=streaming.synthesize_batch):
+        if requests[0].text == "add.":
+            raise RuntimeError("out of memory in /private/place")
+        return real(synthesizer, requests, seed)
+
+    monkeypatch.setattr(streaming, "synthesize_batch", failing)
+    with pytest.raises(IncompleteRead):
+        post(server, pcm_body()).getresponse().read()
+    with pytest.raises(openai.InternalServerError) as caught:
+        speak(server, "add.")
+    assert "private" not in str(caught.value) and "/private/place" in caplog.text

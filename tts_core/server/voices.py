@@ -1,0 +1,92 @@
+"""The voices that a server offers, and finding the one that a request means."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_core.base.devices import pick_device
+from tts_core.base.errors import UserError
+from tts_core.server.config import ServeFlags
+from tts_core.server.errors import Refusal
+from tts_core.synthesizers.resynthesis import Resynthesizer
+from tts_core.synthesizers.traits import traits_of
+from tts_core.synthesizers.voice import ConfigurableSynthesizer, load_synthesizer
+
+_UNTELLING_FOLDERS = ("export", "exp")
+_VOICES_TO_LIST = 20
+
+
+@dataclass(frozen=True)
+class ServedVoice:
+    model: str
+    synthesizer: ConfigurableSynthesizer
+    language: str | None
+    trial_text: str
+    speaker: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.model if self.speaker is None else f"{self.model}/{self.speaker}"
+
+
+class Voices:
+    """Each model is a voice, and so is each speaker of a model that has several."""
+
+    def __init__(self, voices: Sequence[ServedVoice]) -> None:
+        self._by_name = {voice.name: voice for voice in voices}
+        self.models = [voice.name for voice in voices if voice.speaker is None]
+
+    @classmethod
+    def load(cls, flags: ServeFlags) -> "Voices":
+        voices = []
+        for name, bundle in _named(flags.model).items():
+            synthesizer = load_synthesizer(bundle, flags.speak, pick_device(flags.device), resumable=False)
+            if isinstance(synthesizer, Resynthesizer) or not (traits := traits_of(synthesizer)):
+                raise UserError(f"{bundle} speaks no text, so it cannot be served")
+            language, speakers = traits.language or flags.language, traits.speakers
+            if flags.wyoming_port is not None and not language:
+                raise UserError(f"Wyoming needs the language of {bundle}, which records none: give --language")
+            choices = (None, *speakers) if len(speakers) > 1 else (None,)
+            voices += [ServedVoice(name, synthesizer, language, traits.trial_text, speaker) for speaker in choices]
+        return cls(voices)
+
+    def __iter__(self) -> Iterator[ServedVoice]:
+        return iter(self._by_name.values())
+
+    def find(self, voice: str | None, model: str | None = None) -> ServedVoice:
+        """Returns the named voice. Clients insist on names such as alloy, so any will do where there is no choice."""
+        model = self.models[0] if len(self.models) == 1 or not (voice or model) else model
+        for name in (voice, f"{model}/{voice}"):
+            if name in self._by_name:
+                return self._by_name[name]
+        own = [each for each in self if each.model == model]
+        if own and (len(own) == 1 or not voice):
+            return own[0]
+        names = list(self._by_name)
+        listed = ", ".join(names[:_VOICES_TO_LIST]) + (", and more" if len(names) > _VOICES_TO_LIST else "")
+        message = f"there is no voice {str(voice or model)[:80]!r}: choose from {listed}"
+        raise Refusal(message, 404, "voice_not_found", "voice")
+
+    def first_in(self, language: str | None) -> ServedVoice:
+        """Returns the first voice of a language, whatever its region, or else the first of all."""
+        return max(self, key=lambda voice: _without_region(voice.language) == _without_region(language))
+
+
+def _without_region(language: str | None) -> str:
+    return str(language).lower().replace("_", "-").partition("-")[0]
+
+
+def _named(models: Sequence[str]) -> dict[str, str]:
+    """Returns each bundle by its voice's name: the one given, or else that of its folder, or of its recipe."""
+    bundles: dict[str, str] = {}
+    for model in models:
+        name, is_named, bundle = model.partition("=")
+        if not is_named or "/" in name or Path(model).exists():
+            folders = [part for part in Path(model).resolve().parts if part not in _UNTELLING_FOLDERS]
+            name, bundle = folders[-1], model
+        if not (name and bundle):
+            raise UserError(f"--model {model!r}: give a bundle, or NAME=BUNDLE")
+        if name in bundles:
+            raise UserError(f"{bundles[name]} and {bundle} would both be called {name}: give --model NAME=BUNDLE")
+        bundles[name] = bundle
+    return bundles
