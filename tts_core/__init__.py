@@ -27,11 +27,14 @@ def load(
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.base.devices import pick_device
     from tts_core.synthesizers.config import SpeakConfig
+    from tts_core.synthesizers.unused import warn_of_unused
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
     share_cores()
     config = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile)
-    return Voice(load_synthesizer(bundle, config, pick_device(device), resumable=False))
+    synthesizer = load_synthesizer(bundle, config, pick_device(device), resumable=False)
+    warn_of_unused(synthesizer, config)
+    return Voice(synthesizer)
 
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":

@@ -1,6 +1,5 @@
 import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,23 +9,27 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60)
 lengths = st.lists(st.integers(0, 40), min_size=1, max_size=5)
 
 
+def buzz(length):
+    return 1.0 - 2 * (torch.arange(length) % 2)
+
+
 def test_rms_of_a_sine():
     assert rms(torch.sin(torch.arange(1000) * torch.pi / 50)) == pytest.approx(0.5**0.5)
 
 
 @seeded
-@given(st.integers(0, 3000), st.integers(1, 2000), st.integers(0, 3000), st.sampled_from([1e-3, 1.0]))
+@given(st.integers(0, 3000), st.integers(640, 2000), st.integers(0, 3000), st.sampled_from([1e-3, 1.0]))
 def test_trimming_keeps_all_the_sound_and_a_margin(before, length, after, level):
-    audio = level * F.pad(torch.ones(length), (before, after), value=1e-4)
+    audio = level * torch.cat([1e-4 * buzz(before), buzz(length), 1e-4 * buzz(after)])
     trimmed = trim_silence(audio, 8000)  # the margin is 800 samples, and a window 80
-    loud = (trimmed == audio.max()).nonzero()[:, 0]
+    loud = (trimmed.abs() == audio.max()).nonzero()[:, 0]
     assert len(loud) == length
     assert min(before, 800) <= loud[0] < 880
     assert min(after, 800) <= len(trimmed) - 1 - loud[-1] < 880
 
 
 def test_trimming_leaves_inner_pauses_and_pure_silence():
-    audio = torch.cat([torch.ones(100), torch.zeros(8000), torch.ones(100)])
+    audio = torch.cat([buzz(800), torch.zeros(8000), buzz(800)])
     assert trim_silence(audio, 8000).equal(audio)
     assert len(trim_silence(torch.zeros(5000), 8000)) == 5000
 

@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import tts_core
 from tts_core.checkpoint.bundle import Bundle
+from tts_core.infer.request import Request
 from tts_core.recipe import LmSampling, SamplingConfig, SpeakConfig
 from tts_core.synthesizers.voice import load_synthesizer
 
@@ -51,6 +52,9 @@ def test_only_a_models_own_settings_change_its_fingerprint(name):
     before = fingerprint(BUNDLES / name)
     changed = {key for key in CHANGES.keys() - refused if fingerprint(BUNDLES / name, **{key: CHANGES[key]}) != before}
     assert changed == own
+    # The user is warned of every other setting.
+    reads = load_synthesizer(BUNDLES / name, SpeakConfig(vocoder="griffin-lim"), torch.device("cpu")).reads
+    assert reads(Request("id", "text")) & CHANGES.keys() - refused - {"compile"} == own
 
 
 @pytest.mark.parametrize(("name", "part"), [*((name, ".") for name in MODELS), ("llm_f5", "llm")])

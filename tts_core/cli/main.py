@@ -16,6 +16,7 @@ from tts_core.base.threads import share_cores
 COMMANDS = {
     "new": "write a working copy of a recipe, anywhere",
     "synthesize": "synthesize a text, or a file of requests",
+    "edit": "replace, insert or delete words in a recording",
     "score": "score a folder of outputs for errors, quality, voice and pitch, and write its report",
     "compare": "say whether scored runs differ by more than chance, and play them side by side",
     "encode": "turn a recording into SpeechTokenizer's codes",

@@ -9,7 +9,7 @@ from tts_core.synthesizers.flags import InferFlags
 
 if TYPE_CHECKING:
     from tts_core.base.distributed import World
-    from tts_core.infer.request import Request
+    from tts_core.infer.request import Request, Synthesizer
 
 Flags = InferFlags
 
@@ -44,7 +44,9 @@ def _speak_one(flags: InferFlags, world: "World") -> None:
         return
     request = _with_flag_defaults(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
     with progress_bar(1, "request", "Speaking"):
-        [result] = synthesize_batch(flags.synthesizer(world.device), [request], flags.seed)
+        synthesizer = flags.synthesizer(world.device)
+        _warn_of_unused(synthesizer, [request], flags)
+        [result] = synthesize_batch(synthesizer, [request], flags.seed)
     result.save(flags.output)
     if result.words:
         write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
@@ -59,7 +61,10 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
     synthesizer, requests = flags.job(world)
     assert flags.output_dir
     config = InferConfig(flags.output_dir, flags.batch_size, flags.seed, save_arrays=flags.save_arrays)
-    report = infer(synthesizer, [_with_flag_defaults(request, flags) for request in requests], config, world)
+    requests = [_with_flag_defaults(request, flags) for request in requests]
+    if world.is_main:
+        _warn_of_unused(synthesizer, requests, flags)
+    report = infer(synthesizer, requests, config, world)
     if not world.is_main:
         return
     speed = f" at a real-time factor of {report.real_time_factor:.3f}" if report.real_time_factor else ""
@@ -76,6 +81,13 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
             f"{len(failed)} of {len(report.rows)} requests failed, first {failed[0]['id']}: {failed[0]['error']}\n"
             f"See {flags.output_dir / 'results.jsonl'}. Running again retries only those"
         )
+
+
+def _warn_of_unused(synthesizer: "Synthesizer", requests: "list[Request]", flags: InferFlags) -> None:
+    from tts_core.infer.request import Request
+    from tts_core.synthesizers.unused import warn_of_unused
+
+    warn_of_unused(synthesizer, flags.speak, requests, _with_flag_defaults(Request("", ""), flags), flags.seed)
 
 
 def _with_flag_defaults(request: "Request", flags: InferFlags) -> "Request":

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tts_core.base.errors import require
+import kaldialign
+
 from tts_core.evaluate.words import comparable_words, join_words
 
 
@@ -44,7 +45,6 @@ class ErrorRates:
 
 
 def compare(reference: str, hypothesis: str, language: str | None = None, spell_digits: bool = False) -> Comparison:
-    kaldialign = require("kaldialign", "score")
     ref, hyp = comparable_words(reference, hypothesis, language, spell_digits)
     characters = join_words(ref)
     character_errors = kaldialign.edit_distance(characters, join_words(hyp))["total"]

@@ -85,7 +85,7 @@ def codec_resynthesizer(
         return codec.decode(codec.encode(audio, num_layers=num_layers))
 
     fingerprint = f"{bundle.digest()} {num_layers}" if resumable else ""
-    return Resynthesizer(transform, codec.sample_rate, device, fingerprint, MAX_DURATION_S)
+    return Resynthesizer(transform, codec.sample_rate, device, fingerprint, MAX_DURATION_S, ("num_layers",))
 
 
 def _check_duration(duration_s: float) -> None:

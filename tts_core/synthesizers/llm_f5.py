@@ -52,6 +52,9 @@ class LlmF5Synthesizer:
     def fingerprint(self) -> str:
         return f"{self.lm_digest} {self.config.fingerprint('lm')} {self._flow.fingerprint}"
 
+    def reads(self, request: Request) -> set[str]:
+        return self.flow.reads(request) | ({"lm", "prompt_text"} if request.source_audio is None else set())
+
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
 

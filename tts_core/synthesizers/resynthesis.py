@@ -29,12 +29,17 @@ class Resynthesizer:
     device: torch.device
     fingerprint: str
     max_duration_s: float = MAX_DURATION_S
+    settings: tuple[str, ...] = ()
+    """The fields of `SpeakConfig` that `transform` follows."""
 
     @classmethod
     def of_vocoder(cls, stored: StoredVocoder, device: torch.device, resumable: bool = True) -> "Resynthesizer":
         vocoder = vocoder_for_inference(stored).to(device)
         digest = Bundle(stored.spec.blueprint(), stored.weights).digest() if resumable else ""
         return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
+
+    def reads(self, request: Request) -> set[str]:
+        return set(self.settings)
 
     def cost(self, request: Request) -> float:
         source = request.reference_audio

@@ -21,12 +21,14 @@ from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.unused import speech_inputs
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.chunking import chunk_text
 from tts_core.text.tokenizer import check_speakable
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
 """A chunk may last LIMIT_S plus LIMIT_S_PER_BYTE for each byte of its text: over three times its usual duration."""
+_SETTINGS = ("speaker", "stop_threshold", "dtype")
 _MIN_CHUNKS_AT_ONCE = 8
 _SPEAKERS_TO_LIST = 20
 _STEPS_BEFORE_COMPILING = 5000  # compiling would not pay off for fewer decoder steps
@@ -71,8 +73,10 @@ class TacotronSynthesizer:
 
     @property
     def fingerprint(self) -> str:
-        settings = self.config.fingerprint("speaker", "stop_threshold", "dtype")
-        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
+        return f"{self.model_digest} {self.vocode.fingerprint} {self.config.fingerprint(*_SETTINGS)}"
+
+    def reads(self, request: Request) -> set[str]:
+        return speech_inputs(request, *_SETTINGS)
 
     def cost(self, request: Request) -> float:
         return len(request.text)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import torch
 
@@ -17,6 +17,10 @@ from tts_core.pretrained.vocoders import read_published_vocoder
 from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
+from tts_core.synthesizers.unused import warn_of_unused
+
+if TYPE_CHECKING:
+    from tts_core.synthesizers.f5.editor import EditResult
 
 SINGLE_ID = "text"
 """The id of a request that is not part of a file. The request's random seed is derived from it."""
@@ -120,6 +124,23 @@ class Voice:
         request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
         return self._speak(request, seed, sampling=_sampling(sampling))
 
+    def edit(
+        self,
+        audio: str | Path,
+        text: str,
+        new_text: str,
+        *,
+        speed: float = 1.0,
+        pitch: float = 0.0,
+        seed: int = 0,
+        **sampling: Any,
+    ) -> "EditResult":
+        """Makes the recording `audio`, which says `text`, say `new_text`, like `tts-core edit`."""
+        from tts_core.synthesizers.f5.editor import F5Editor
+
+        editor = F5Editor.of(self._synthesizer)
+        return editor.edit(Path(audio), text, new_text, seed, speed=speed, pitch=pitch, sampling=_sampling(sampling))
+
     def resynthesize(self, audio: str | Path) -> Result:
         """Passes a recording through the vocoder or codec."""
         if not isinstance(self._synthesizer, Resynthesizer):
@@ -130,6 +151,7 @@ class Voice:
         if isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
         synthesizer = replace(self._synthesizer, config=replace(self._synthesizer.config, **settings))
+        warn_of_unused(synthesizer, synthesizer.config, [request], request, seed)
         return synthesize_batch(synthesizer, [request], seed)[0]
 
 

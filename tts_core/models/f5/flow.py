@@ -109,14 +109,15 @@ class F5(nn.Module):
     ) -> Iterator[Tensor]:
         """Yields the mel [batch, frames, mels] at each time of the ODE grid, from `noise` to speech.
 
-        `prompt` has the same shape, and only its first `prompt_frames` are used. `num_frames`, `text` and `pitch`
-        include the prompt.
+        `prompt` has the same shape. `prompt_frames` says which of its frames are given: the number at its start
+        [batch], or a mask [batch, frames]. `num_frames`, `text` and `pitch` include the prompt.
         """
         sampling = config.settled()
         longest, noise = noise.shape[1], noise * sampling.noise_scale
         if self.tuned:
             noise, prompt = pad_to(noise, bucket(longest)), pad_to(prompt, bucket(longest))
-        known = length_mask(prompt_frames, noise.shape[1])[..., None]
+        given = prompt_frames if prompt_frames.ndim == 2 else length_mask(prompt_frames, longest)
+        known = pad_to(given, noise.shape[1])[..., None]
         frame_mask = length_mask(num_frames, noise.shape[1])
         keep = torch.zeros(len(noise), dtype=torch.bool, device=noise.device)
         prompts = torch.where(known, (prompt - self.mel_mean) / self.mel_std, 0)

@@ -19,6 +19,8 @@ _MIN_VOICED_FRAMES = 10
 _PROMPT_HALF_WEIGHT_FRAMES = 200  # a prompt with this many voiced frames has as much say in the spread as the corpus
 _STRETCH_RANGE = (0.7, 1.8)
 _SMOOTHING_FRAMES = 5
+_JOIN_FRAMES, _JOIN_REACH_FRAMES = 5, 25  # a gap is joined to this many voiced frames, found within this reach
+_MAX_BEND = 6.0  # semitones
 
 
 class PitchRange(NamedTuple):
@@ -41,6 +43,23 @@ def pitch_range(pitch: Tensor) -> PitchRange | None:
         return None
     values = values.clamp(values.median() - _MAX_DEVIATION, values.median() + _MAX_DEVIATION)
     return PitchRange(float(values.mean()), float(values.std()))
+
+
+def join_pitch(recorded: Tensor, predicted: Tensor, known: Tensor) -> Tensor:
+    """Returns `recorded` [frames] where it is `known`, and in the gaps `predicted`, bent to meet it at both ends."""
+    errors = (semitones(recorded) - semitones(predicted)).clamp(-_MAX_BEND, _MAX_BEND)
+    comparable = known & (recorded > 0) & (predicted > 0)
+
+    def bend(frames: slice, nearest: slice) -> Tensor:
+        found = errors[frames][comparable[frames]][nearest]
+        return found.median() if len(found) else torch.zeros(())  # the median ignores the tracker's slips
+
+    pitch = recorded.clone()
+    for start, end in F.pad(known, (1, 1), value=True).diff().nonzero().reshape(-1, 2).tolist():
+        before = bend(slice(max(0, start - _JOIN_REACH_FRAMES), start), slice(-_JOIN_FRAMES, None))
+        after = bend(slice(end, end + _JOIN_REACH_FRAMES), slice(_JOIN_FRAMES))
+        pitch[start:end] = predicted[start:end] * 2 ** (torch.linspace(before, after, end - start) / 12)
+    return pitch
 
 
 class Intonation(nn.Module):

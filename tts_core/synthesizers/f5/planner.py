@@ -6,24 +6,23 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from tts_core.audio.edit import rms, trim_silence
+from tts_core.audio.edit import trim_silence
 from tts_core.audio.io import decode_audio
-from tts_core.audio.mel import log_mel
 from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
-from tts_core.specs.f5 import BaseF5Spec, F5Spec
+from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop
 from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 from tts_core.text.chunking import chunk_text
+from tts_core.text.length import spoken_length
 from tts_core.text.tokenizer import check_speakable
 
 PASS_S = 22.0
 """Text is chunked so that the prompt and a chunk take about this long."""
 MAX_CHUNK_S = 45.0
-MIN_PROMPT_S = 0.3
-_SILENT_RMS = 1e-4
-_BYTES_PER_S = 15.0  # the assumed speaking rate when there is no prompt to measure
+_LETTERS_PER_S = 15.0  # the assumed speaking rate when there is no prompt to measure
 _MIN_CHUNK_BYTES = 30
 
 
@@ -45,18 +44,14 @@ class Planner(Protocol):
         """Validates a prompt as synthesis would, and returns its semantic tokens if the model reads any."""
 
 
-def normalized_prompt(audio: Tensor, spec: BaseF5Spec, name: str) -> Prompt:
-    speech = trim_silence(audio, spec.mel.sample_rate)
-    if rms(speech) < _SILENT_RMS or len(speech) < MIN_PROMPT_S * spec.mel.sample_rate:
-        raise UserError(f"{name} is silent, or has less than {MIN_PROMPT_S:g} s of sound: use another prompt")
-    gain = spec.prompt_rms / rms(speech)
-    return Prompt(audio, gain, log_mel(audio * gain, spec.mel))
-
-
 class TextPlanner:
     def __init__(self, spec: F5Spec) -> None:
         self._spec = spec
         self._timing = AlignedTiming(spec) if spec.aligner else PaddedTiming(spec)
+
+    @property
+    def timing(self) -> AlignedTiming | PaddedTiming:
+        return self._timing
 
     def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan:
         tokenizer, frame_shift_s = self._spec.tokenizer, self._spec.mel.frame_shift_s
@@ -68,7 +63,8 @@ class TextPlanner:
         prompt = self._prompt(request, config)
 
         room_s = PASS_S - (len(prompt.mel) * frame_shift_s if prompt else 0)
-        bytes_per_s = 1 / (prompt.frames_per_byte * frame_shift_s) if prompt else _BYTES_PER_S
+        letters_per_s = 1 / (prompt.frames_per_letter * frame_shift_s) if prompt else _LETTERS_PER_S
+        bytes_per_s = letters_per_s * len(text.encode()) / spoken_length(text)
         chunks = chunk_text(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
         natural = torch.tensor([self._timing.natural_frames(chunk, prompt) for chunk in chunks])
         overlap = round(self._timing.cross_fade_s / frame_shift_s)
@@ -106,9 +102,7 @@ class TextPlanner:
         normalized = normalized_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
         try:
             check_speakable(transcript)
-            transcript = tokenizer.normalize(transcript)
-            if transcript[-1].isalnum() and "." in tokenizer.vocabulary:
-                transcript += "."  # otherwise the model would read the prompt and the new text as one sentence
+            transcript = with_full_stop(tokenizer.normalize(transcript), tokenizer)
             text = tokenizer.split(transcript)
             tokenizer.vocabulary.ids(text.tokens)
         except UserError as error:
@@ -116,6 +110,6 @@ class TextPlanner:
         if len(text.tokens) + 2 > len(normalized.mel):
             raise UserError(f"the transcript of {name} is too long for its audio: give only the words spoken in it")
         prompt = TextPrompt(
-            normalized.audio, normalized.gain, normalized.mel, text, len(normalized.mel) / len(transcript.encode())
+            normalized.audio, normalized.gain, normalized.mel, text, len(normalized.mel) / spoken_length(transcript)
         )
         return self._timing.fit_prompt(prompt, name)

@@ -26,8 +26,11 @@ from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt
+from tts_core.synthesizers.unused import speech_inputs
 from tts_core.synthesizers.vocoding import Vocoding
 
+SETTINGS = ("speed", "pitch", "default_prompt", "dtype", "sampling")
+"""The fields of `SpeakConfig` that change the mel."""
 _MIN_PASSES_AT_ONCE = 4
 
 
@@ -37,6 +40,19 @@ class Pass(NamedTuple):
     generator: Generator
     pitch: Tensor | None = None
     """Of the new speech, [frames], for a model with pitch."""
+
+
+class Infill(NamedTuple):
+    """A mel with gaps to fill. Speaking after a prompt is the case of one gap at the end."""
+
+    mel: Tensor
+    """[frames, mels]"""
+    known: Tensor
+    """[frames]. It is False in the gaps."""
+    ids: Tensor
+    durations: Tensor | None
+    pitch: Tensor | None
+    generator: Generator
 
 
 @dataclass(frozen=True)
@@ -78,8 +94,10 @@ class F5Synthesizer:
 
     @property
     def fingerprint(self) -> str:
-        settings = self.config.fingerprint("speed", "pitch", "default_prompt", "dtype", "sampling")
-        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
+        return f"{self.model_digest} {self.vocode.fingerprint} {self.config.fingerprint(*SETTINGS)}"
+
+    def reads(self, request: Request) -> set[str]:
+        return speech_inputs(request, *SETTINGS, "prompt_audio", "prompt_text", "duration_s")
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
@@ -102,20 +120,30 @@ class F5Synthesizer:
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
         """Yields each pass's generated mel [frames, mels], without its prompt, at every time step of the ODE solver."""
-        prompts = [each.prompt.mel if each.prompt else torch.zeros(0, self.spec.mel.num_mels) for each in passes]
-        wholes = [F.pad(mel, (0, 0, 0, each.plan.num_new_frames)) for mel, each in zip(prompts, passes, strict=True)]
-        noise = [torch.randn(mel.shape, generator=each.generator) for mel, each in zip(wholes, passes, strict=True)]
-        ids = [each.plan.ids for each in passes]
-        durations = [each.plan.durations for each in passes if each.plan.durations is not None]
+        for mels in self.infill([self._after_prompt(each) for each in passes]):
+            yield [mel[-each.plan.num_new_frames :] for mel, each in zip(mels, passes, strict=True)]
+
+    def infill(self, items: Sequence[Infill]) -> Iterator[list[Tensor]]:
+        """Yields each item's whole mel [frames, mels] at every time step of the ODE solver."""
+        mels, known, ids = ([getattr(each, name) for each in items] for name in ("mel", "known", "ids"))
+        noise = [torch.randn(each.mel.shape, generator=each.generator) for each in items]
+        durations = [each.durations for each in items if each.durations is not None]
         text = Text(self._padded(ids), self._lengths(ids), self._padded(durations) if durations else None)
-        pitches = [_with_prompt(each.prompt, each.pitch) for each in passes if each.pitch is not None]
+        pitches = [each.pitch for each in items if each.pitch is not None]
         states = self.model.trajectory(
-            self._padded(noise), self._padded(wholes), self._lengths(prompts), self._lengths(wholes), text,
+            self._padded(noise), self._padded(mels), self._padded(known), self._lengths(mels), text,
             self.config.sampling.with_defaults(self.spec.sampling), self._padded(pitches) if pitches else None,
         )  # fmt: skip
         with autocast(self.device, pick_dtype(self.config.dtype, self.device)):
             for state in states:
-                yield [mel[len(prompt) : len(whole)] for mel, prompt, whole in zip(state, prompts, wholes, strict=True)]
+                yield [mel[: len(each.mel)] for mel, each in zip(state, items, strict=True)]
+
+    def _after_prompt(self, each: Pass) -> Infill:
+        prompt = each.prompt.mel if each.prompt else torch.zeros(0, self.spec.mel.num_mels)
+        mel = F.pad(prompt, (0, 0, 0, each.plan.num_new_frames))
+        pitch = None if each.pitch is None else _with_prompt(each.prompt, each.pitch)
+        known = torch.arange(len(mel)) < len(prompt)
+        return Infill(mel, known, each.plan.ids, each.plan.durations, pitch, each.generator)
 
     def _predicted_pitch(self, prompt: Prompt | None, plan: ChunkPlan) -> Tensor | None:
         if not self.model.intonation:

@@ -14,13 +14,14 @@ from tts_core.checkpoint.weights import load_weights
 from tts_core.models.aligner import Aligner
 from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
+from tts_core.text.length import spoken_length
 from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import SPACE, Tokenized
 
 MAX_PROMPT_S = 12.0
 _TEMPO_RANGE = (0.7, 1.4)
-_SHORT_TEXT_BYTES = 8
+_SHORT_TEXT_LETTERS = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Prompt:
 @dataclass(frozen=True)
 class TextPrompt(Prompt):
     text: Tokenized
-    frames_per_byte: float
+    frames_per_letter: float
+    """The speaking rate, with the text measured by `spoken_length`."""
     durations: Tensor | None = None
     """The number of frames of each token, for an aligned model."""
     tempo: float = 1.0
@@ -58,7 +60,7 @@ class ChunkPlan(NamedTuple):
 
 
 class PaddedTiming:
-    """Estimates the duration from the prompt's speaking rate, in frames per UTF-8 byte of text."""
+    """Estimates the duration from the prompt's speaking rate and the length of the text."""
 
     cross_fade_s = 0.15
 
@@ -76,8 +78,8 @@ class PaddedTiming:
     def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
         if prompt is None:
             raise UserError("this model needs a voice to follow: give --prompt-audio and --prompt-text")
-        # Very short texts need more frames per byte. hypot gives a minimum length without a jump.
-        return prompt.frames_per_byte * math.hypot(len(chunk.encode()), _SHORT_TEXT_BYTES)
+        # Very short texts need more frames per letter. hypot gives a minimum length without a jump.
+        return prompt.frames_per_letter * math.hypot(spoken_length(chunk), _SHORT_TEXT_LETTERS)
 
     def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
         assert prompt
@@ -102,11 +104,8 @@ class AlignedTiming:
 
     def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
         text = with_silence(prompt.text)
-        alignment = self._aligner.align(prompt.mel[None], torch.tensor([len(prompt.mel)]), *self._inputs(text))
-        durations = alignment.durations[0]
-        spoken = torch.tensor([token != SPACE for token in text.tokens])  # pauses say little about the tempo
-        tempo = float((durations[spoken].sum() / self._predict(text)[spoken].sum()).clamp(*_TEMPO_RANGE))
-        prompt = replace(prompt, text=text, durations=durations, tempo=tempo)
+        durations, _ = self.align(prompt.mel, text)
+        prompt = replace(prompt, text=text, durations=durations, tempo=self.tempo(text, durations))
         if len(prompt.mel) > self._max_frames:
             prompt = self._shortened(prompt, durations, name)
         if self._spec.arch.pitch:
@@ -132,6 +131,19 @@ class AlignedTiming:
         # One space stands for both the prompt's closing silence and the text's opening one.
         joined = torch.cat([prompt.durations[:-1], prompt.durations[-1:] + durations[:1], durations[1:]])
         return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words, new_text)
+
+    def align(self, mel: Tensor, text: Tokenized) -> tuple[Tensor, float]:
+        """Returns each token's frames in `mel` [frames, mels], and the text's misfit."""
+        alignment = self._aligner.align(mel[None], torch.tensor([len(mel)]), *self._inputs(text))
+        return alignment.durations[0], float(alignment.misfit)
+
+    def tempo(self, text: Tokenized, durations: Tensor) -> float:
+        spoken = torch.tensor([token != SPACE for token in text.tokens])  # pauses say little about the tempo
+        return float((durations[spoken].sum() / self._predict(text)[spoken].sum()).clamp(*_TEMPO_RANGE))
+
+    def durations_like(self, text: Tokenized, model: Tokenized, durations: Tensor) -> Tensor:
+        """Predicts each token's frames at the tempo of `model`, a text that was spoken with `durations`."""
+        return self._predict(text) * self.tempo(model, durations)
 
     def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
         """Truncates a long prompt's audio and transcript after the same word.

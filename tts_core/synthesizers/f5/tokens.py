@@ -20,7 +20,8 @@ from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
 from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
-from tts_core.synthesizers.f5.planner import PASS_S, Planner, TextPlanner, UtterancePlan, normalized_prompt
+from tts_core.synthesizers.f5.planner import PASS_S, Planner, TextPlanner, UtterancePlan
+from tts_core.synthesizers.f5.prompts import normalized_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, ChunkPlan, PaddedTiming, Prompt
 from tts_core.synthesizers.recordings import describe_recording, load_recording
@@ -138,7 +139,7 @@ class TokenPlanner:
         count = len(self._prompt_tail(tokens))
         first, length = (int(token_frames(n, spec.frames_per_token).sum()) for n in (len(tokens) - count, count))
         mel = whole.mel[torch.arange(first, first + length).clamp(max=len(whole.mel) - 1)]
-        return TokenPrompt(audio, whole.gain, mel, tokens, transcript)
+        return TokenPrompt(whole.audio, whole.gain, mel, tokens, transcript)
 
     def _prompt_tail(self, prompt_tokens: Tensor) -> Tensor:
         """Returns the last MAX_PROMPT_S seconds of a prompt's tokens.
@@ -180,6 +181,9 @@ class TokenF5Synthesizer(F5Synthesizer):
         """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""
         tokens = [self.planner.source_tokens(request) for request in requests]
         return self.speak(requests, [self.prompt(request) for request in requests], tokens, generators)
+
+    def reads(self, request: Request) -> set[str]:
+        return super().reads(request) - {"prompt_text"} | {"prompt_tokens"}
 
     def prompt(self, request: Request) -> TokenPrompt | None:
         return self.planner.prompt(request, self.config)

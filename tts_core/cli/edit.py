@@ -1,0 +1,56 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tts_core.base.errors import UserError
+from tts_core.base.files import to_json, write_text
+from tts_core.base.flags import Device, Dtype
+from tts_core.models.f5.ode import SamplingConfig
+from tts_core.synthesizers.config import SpeakConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Replace, insert or delete words in a recording, and leave the rest of it as it is."""
+
+    model: str
+    """An aligned F5 bundle: a folder or a hub name."""
+    audio: Path
+    """The recording to edit."""
+    text: str
+    """All the words spoken in --audio."""
+    new_text: str
+    """All the words that the result should have. It may differ from --text in several places."""
+    output: Path
+    """The WAV or FLAC file to write. Word timestamps go beside it, as NAME.words.json."""
+    speed: float = 1.0
+    """The speaking rate of the new words, relative to the recording's."""
+    pitch: float = 0.0
+    """Raise the new words by this many semitones, or lower them. For a model that was trained with pitch."""
+    seed: int = 0
+    vocoder: str | None = None
+    """The vocoder of the new words. By default, the one that the bundle names."""
+    device: Device = "auto"
+    dtype: Dtype = "auto"
+    """The compute precision. auto is float32 on a CPU, and mixed precision on a GPU."""
+    sampling: SamplingConfig = field(default_factory=SamplingConfig)
+
+
+def run(flags: Flags) -> None:
+    from tts_core.audio.splice import check_lossless
+    from tts_core.base.devices import pick_device
+    from tts_core.synthesizers.f5.editor import F5Editor
+    from tts_core.synthesizers.voice import load_synthesizer
+
+    check_lossless(flags.output)
+    if flags.output.exists() and flags.audio.exists() and flags.output.samefile(flags.audio):
+        raise UserError(f"--output would overwrite the recording, {flags.audio}: give another name")
+    config = SpeakConfig(
+        flags.speed, flags.vocoder, dtype=flags.dtype, compile=False, sampling=flags.sampling, pitch=flags.pitch
+    )
+    editor = F5Editor.of(load_synthesizer(flags.model, config, pick_device(flags.device), resumable=False))
+    result = editor.edit(flags.audio, flags.text, flags.new_text, flags.seed)
+    result.save(flags.output)
+    write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
+    for edit in result.edits:
+        print(f"{edit.start_s:.2f} to {edit.end_s:.2f} s: {edit.old_text!r} -> {edit.new_text!r}")
+    print(f"Wrote {flags.output} ({result.duration_s:.1f} s)")
