@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-import distillmos
 import soundfile
 import torch
 from lhotse import CutSet
@@ -49,6 +48,8 @@ def change_a_word(text: str, all_texts: list[str]) -> tuple[str, str]:
 @torch.inference_mode()
 def mean_quality(paths: list[Path]) -> float:
     """The corpus has the 16 kHz that Distill-MOS takes, and an edit keeps it."""
+    import distillmos
+
     model = distillmos.ConvTransformerSQAModel().eval()
     return fmean(float(model(torch.from_numpy(soundfile.read(path, dtype="float32")[0])[None])) for path in paths)
 
