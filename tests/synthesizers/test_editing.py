@@ -31,12 +31,13 @@ def recording(tmp_path):
 
 def assert_untouched(old_path, new_path, edits):
     (old, rate), (new, new_rate) = soundfile.read(old_path), soundfile.read(new_path)
+    rounding = 1e-7 if old_path.suffix == ".mp3" else 0  # its decoder's last bit depends on how the file is read
     old_kept, new_kept = np.ones(len(old), bool), np.ones(len(new), bool)
     for edit in edits:
         old_kept[round(edit.old_start_s * rate) : round(edit.old_end_s * rate)] = False
         new_kept[round(edit.start_s * rate) : round(edit.end_s * rate)] = False
     assert rate == new_rate and old_kept.mean() > 0.3
-    np.testing.assert_array_equal(new[new_kept], old[old_kept])
+    np.testing.assert_allclose(new[new_kept], old[old_kept], rtol=0, atol=rounding)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tts_core.audio.activity import dc_offset
+from tts_core.audio.reading import open_sound
+from tts_core.audio.sndfile import SndfileSound
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path
 
@@ -26,18 +28,20 @@ class Recording(NamedTuple):
     """[samples, channels], in float64, which holds every sample type exactly."""
     sample_rate: int
     subtype: str
-    """libsndfile's name for the sample type, such as PCM_24."""
+    """libsndfile's name for the sample type, such as PCM_24. A compressed file decodes to FLOAT."""
 
     @classmethod
     def read(cls, path: Path) -> "Recording":
-        samples, sample_rate = soundfile.read(path, always_2d=True)
-        return cls(torch.from_numpy(samples), sample_rate, soundfile.info(path).subtype)
+        with open_sound(path) as sound:
+            if isinstance(sound, SndfileSound) and (subtype := soundfile.info(path).subtype) in _EXACT_SUBTYPES:
+                return cls(torch.from_numpy(soundfile.read(path, always_2d=True)[0]), sound.sample_rate, subtype)
+            return cls(torch.from_numpy(sound.read()).double(), sound.sample_rate, "FLOAT")
 
     def write(self, path: Path) -> None:
-        """Writes WAV or FLAC, with the same sample type if that format has it and it is not a lossy code."""
+        """Writes WAV or FLAC, with the same sample type if that format has it."""
         check_lossless(path)
         name, subtype = _FORMATS[path.suffix.lower()]
-        if self.subtype in _EXACT_SUBTYPES and soundfile.check_format(name, self.subtype):
+        if soundfile.check_format(name, self.subtype):
             subtype = self.subtype
         with atomic_path(path) as partial:
             soundfile.write(partial, self.samples.numpy(), self.sample_rate, subtype, format=name)

@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 from torch.utils._pytree import tree_map_only
-from torchaudio.functional import resample
 
 from tts_core.audio.pitch import pitch_of_mel_frames
+from tts_core.audio.resampling import resample
 from tts_core.audio.splice import Patch, Recording, splice
 from tts_core.base.errors import UserError
 from tts_core.infer.loop import synthesize_batch
