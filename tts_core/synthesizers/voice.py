@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import torch
 
@@ -18,6 +18,10 @@ from tts_core.specs.vocoder import StoredVocoder
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 from tts_core.synthesizers.streaming import SINGLE_ID, Stream
+from tts_core.synthesizers.unused import warn_of_unused
+
+if TYPE_CHECKING:
+    from tts_core.synthesizers.f5.editor import EditResult
 
 _SETTINGS = ("speed", "pitch", "default_prompt", "speaker", "stop_threshold")
 
@@ -129,7 +133,7 @@ class Voice:
         if "duration" in settings:
             raise UserError("a stream has no duration, since its end is not known: give speed instead")
         request = Request(SINGLE_ID, "", _path(prompt_audio), prompt_text, prompt_tokens=_tokens(prompt_tokens))
-        return Stream(self._configured(**settings), request, seed).speak(text)
+        return Stream(self._configured(request, seed, settings), request, seed).speak(text)
 
     def convert(
         self, source_audio: str | Path, *, prompt_audio: str | Path | None = None, seed: int = 0, **sampling: Any
@@ -138,6 +142,23 @@ class Voice:
         request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
         return self._speak(request, seed, **sampling)
 
+    def edit(
+        self,
+        audio: str | Path,
+        text: str,
+        new_text: str,
+        *,
+        speed: float = 1.0,
+        pitch: float = 0.0,
+        seed: int = 0,
+        **sampling: Any,
+    ) -> "EditResult":
+        """Makes the recording `audio`, which says `text`, say `new_text`, like `tts-core edit`."""
+        from tts_core.synthesizers.f5.editor import F5Editor
+
+        editor = F5Editor.of(self._synthesizer)
+        return editor.edit(Path(audio), text, new_text, seed, speed=speed, pitch=pitch, sampling=_sampling(sampling))
+
     def resynthesize(self, audio: str | Path) -> Result:
         """Passes a recording through the vocoder or codec."""
         if not isinstance(self._synthesizer, Resynthesizer):
@@ -145,18 +166,18 @@ class Voice:
         return synthesize_batch(self._synthesizer, [Request(SINGLE_ID, "", reference_audio=Path(audio))], seed=0)[0]
 
     def _speak(self, request: Request, seed: int, **settings: Any) -> Result:
-        return synthesize_batch(self._configured(**settings), [request], seed)[0]
+        return synthesize_batch(self._configured(request, seed, settings), [request], seed)[0]
 
-    def _configured(self, **keywords: Any) -> ConfigurableSynthesizer:
+    def _configured(self, request: Request, seed: int, keywords: dict[str, Any]) -> ConfigurableSynthesizer:
         """Returns a copy of the synthesizer with these settings. All but those of `_SETTINGS` are for sampling."""
         if isinstance(self._synthesizer, Resynthesizer):
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
         settings = {name: keywords.pop(name) for name in _SETTINGS if name in keywords}
-        lm = LmSampling(
-            **{field.name: keywords.pop(field.name) for field in fields(LmSampling) if field.name in keywords}
-        )
-        config = replace(self._synthesizer.config, **settings, sampling=_sampling(keywords), lm=lm)
-        return replace(self._synthesizer, config=config)
+        lm = {field.name: keywords.pop(field.name) for field in fields(LmSampling) if field.name in keywords}
+        config = replace(self._synthesizer.config, **settings, sampling=_sampling(keywords), lm=LmSampling(**lm))
+        synthesizer = replace(self._synthesizer, config=config)
+        warn_of_unused(synthesizer, config, [request], request, seed)
+        return synthesizer
 
 
 def _sampling(keywords: dict[str, Any]) -> SamplingConfig:
