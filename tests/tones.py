@@ -91,6 +91,14 @@ def f5_flags(manifest_dir, exp_dir, *args):
     return parse_flags(F5Flags, defaults, ["--device", "cpu", *map(str, args)])
 
 
+def distill_flags(teacher, manifest_dir, exp_dir, *args):
+    from tts_core.base.flags import parse_flags
+    from tts_core.tasks.flags import DistillFlags
+
+    given = ("--teacher", teacher, "--manifest-dir", manifest_dir, "--exp-dir", exp_dir, "--device", "cpu")
+    return parse_flags(DistillFlags, args=list(map(str, (*given, "--num-workers", 0, *args))))
+
+
 def train_f5(manifest_dir, exp_dir, *args):
     """As a recipe's train.py."""
     from tts_core.base.distributed import World

@@ -58,6 +58,11 @@ def _token_f5(inputs, exp_dir, *args):
     return tones.f5_flags(inputs.semantic / "tokens", exp_dir, "--use-cosyvoice-semantic-token", True, *args)
 
 
+def _distill(inputs, exp_dir, *args):
+    own = ("--num-steps", 2, "--teacher-num-steps", 3, "--teacher-noise-scale", 1)
+    return tones.distill_flags(inputs.bundle("f5-pitch"), inputs.tones / "aligned", exp_dir, *own, *args)
+
+
 def _lm(inputs, exp_dir, *args):
     own = ("--exp-dir", exp_dir, "--llm-model-name-or-path", inputs.base_lm)
     return tiny_lm.lm_flags(inputs.few_words, *own, *args)
@@ -85,6 +90,7 @@ TRAININGS = {
     "f5-pitch": lambda inputs, *args: tones.f5_flags(inputs.tones / "aligned", *args, "--pitch-conditioning", True),
     "f5-padded": lambda inputs, *args: tones.f5_flags(inputs.tones / "fbank", *args),
     "f5-token": _token_f5,
+    "f5-distill": _distill,
     "speech-lm": _lm,
     "speech-lm-guided": lambda *args: _lm(*args, "--guidance-weight", 1),
     "tacotron": _tacotron,
@@ -95,7 +101,7 @@ TRAININGS = {
 """Each gives a task's flags, from the inputs, an experiment folder and more flags."""
 
 GANS = ("vocos", "bigvgan", "codec")
-IN_FLOAT16 = ("f5-aligned", "f5-pitch", "f5-padded", "f5-token", *GANS)
+IN_FLOAT16 = ("f5-aligned", "f5-pitch", "f5-padded", "f5-token", "f5-distill", *GANS)
 CASES = [*((name, "bfloat16") for name in TRAININGS), *((name, "float16") for name in IN_FLOAT16)]
 
 # Convolutions in float32 may use TF32, which has the 10 bits of float16.

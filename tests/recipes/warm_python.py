@@ -53,9 +53,13 @@ def answer(client):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    sys.path.insert(0, os.path.realpath(sys.argv[0]).rpartition("/")[0])
     try:
-        runpy.run_path(os.path.realpath(sys.argv[0]), run_name="__main__")
+        if sys.argv[0] == "-m":
+            del sys.argv[0]
+            runpy.run_module(sys.argv[0], run_name="__main__")
+        else:
+            sys.path.insert(0, os.path.realpath(sys.argv[0]).rpartition("/")[0])
+            runpy.run_path(os.path.realpath(sys.argv[0]), run_name="__main__")
         return 0
     except SystemExit as stop:
         return int(stop.code or 0)

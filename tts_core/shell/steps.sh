@@ -53,6 +53,19 @@ export_voice() {
   tts-core export --exp-dir "$exp_dir" "$@"
 }
 
+# distill_voice MANIFEST_DIR: with --distill-steps, replaces the bundle in $exp_dir/export by one that samples in that
+# many steps, and keeps the original in $exp_dir/teacher.
+distill_voice() {
+  [[ $distill_steps ]] || return 0
+  local teacher=$exp_dir/teacher sum flags
+  read -ra flags <<<"$distill_flags"
+  rm -rf "$teacher" && cp -R "$exp_dir/export" "$teacher"
+  sum=$(cat "$teacher"/{config.json,model.safetensors} | cksum) # another teacher gets a run of its own
+  launch -m tts_core distill --teacher "$teacher" --num-steps "$distill_steps" --manifest-dir "$1" \
+    --exp-dir "$exp_dir/distill/$distill_steps-${sum%% *}" --output-dir "$exp_dir/export" \
+    --world-size "$world_size" --device "$device" ${flags[@]+"${flags[@]}"}
+}
+
 # show_next_steps TEXT: prints the path of the listening report, and a command that synthesizes TEXT.
 show_next_steps() {
   local exp

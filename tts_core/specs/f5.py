@@ -11,7 +11,7 @@ from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
 from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_tokenizer, text_blueprint
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.models.f5.architecture import F5Architecture
-from tts_core.models.f5.ode import SamplingDefaults
+from tts_core.models.f5.ode import SamplingConfig, SamplingDefaults
 from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
 from tts_core.specs.vocoder import MEL_FIT, inherited_vocoder
@@ -47,6 +47,8 @@ class BaseF5Spec(ABC):
     """The RMS level of the training speech. Prompts are scaled to it."""
     default_prompt: StoredPrompt | None = None
     sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
+    teacher: dict[str, Any] | None = None
+    """For a distilled model, the digest of the model that it imitates, and the settings of both."""
 
     @property
     @abstractmethod
@@ -61,6 +63,15 @@ class BaseF5Spec(ABC):
     @abstractmethod
     def blueprint(self) -> Blueprint:
         """Returns the config and files of the model's bundle."""
+
+    def check_sampling(self, config: SamplingConfig) -> None:
+        """Refuses the settings that a distilled model has not learned, with which it would speak badly."""
+        learned = SamplingConfig(noise_scale=config.noise_scale).with_defaults(self.sampling)
+        if self.teacher and config.with_defaults(self.sampling) != learned:
+            raise UserError(
+                f"this model was distilled for --num-steps {learned.num_steps} with its guidance built in: leave out "
+                "--num-steps, --cfg-strength, --solver, --grid and --sway, or use its teacher"
+            )
 
     def expect(self, kind: type[Spec], message: str) -> Spec:
         """Returns this spec as one of `kind`. If it is of the other kind, raises a UserError with `message`."""
@@ -187,6 +198,8 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     # A model that needs neither of these stays in format 1, which does not have the keys.
     if spec.arch.pitch or spec.sampling != SamplingDefaults():
         config["sampling"] = asdict(spec.sampling)
+    if spec.teacher:
+        config["teacher"] = spec.teacher
     if not spec.arch.pitch:
         del config["architecture"]["pitch"]
     if spec.default_prompt:
@@ -205,4 +218,5 @@ def _shared_fields(bundle: Bundle) -> dict[str, Any]:
         "prompt_rms": config["prompt_rms"],
         "default_prompt": prompt,
         "sampling": SamplingDefaults(**config.get("sampling", {})),
+        "teacher": config.get("teacher"),
     }

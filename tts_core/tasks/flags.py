@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tts_core.tasks.codec.config import CodecTaskConfig
+from tts_core.tasks.distill.config import DistillTaskConfig
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.speech_lm.config import LmTaskConfig
 from tts_core.tasks.tacotron.config import TacotronTaskConfig
@@ -15,6 +16,7 @@ from tts_core.tasks.vocoder.config import VocoderTaskConfig
 if TYPE_CHECKING:
     from tts_core.base.distributed import World
     from tts_core.tasks.codec.task import CodecTask
+    from tts_core.tasks.distill.task import DistillTask
     from tts_core.tasks.f5.task import F5Task
     from tts_core.tasks.speech_lm.task import LmTask
     from tts_core.tasks.tacotron.task import TacotronTask
@@ -29,6 +31,17 @@ class F5Flags(F5TaskConfig):
         from tts_core.tasks.f5.task import F5Task
 
         return F5Task(self, world)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistillFlags(DistillTaskConfig):
+    """Teach an F5 model to sample in one step, or a few, without guidance. The defaults of --max-steps, --base-lr,
+    --optimizer, --max-duration and --num-workers follow the teacher and the device: see docs/distillation.md."""
+
+    def task(self, world: "World") -> "DistillTask":
+        from tts_core.tasks.distill.task import DistillTask
+
+        return DistillTask(self, world)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,6 +70,7 @@ class F5Synthesizer:
             raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
         if not self.spec.arch.pitch:
             self.config.refuse_pitch()
+        self.spec.check_sampling(self.config.sampling)
 
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":

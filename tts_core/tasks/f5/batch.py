@@ -1,4 +1,4 @@
-"""Batches for F5 models that have pitch conditioning, and for those that read semantic tokens."""
+"""Batches for each kind of F5 model, including those that have pitch conditioning or read semantic tokens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.config import MelConfig
-from tts_core.data.crops import first_frame
+from tts_core.data.crops import Cropping, first_frame
+from tts_core.data.loader import Collate
 from tts_core.data.pitch import stored_pitch
 from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, alignment, collate_speech, tokens_in_crop
 from tts_core.models.f5.intonation import pitch_range
@@ -17,7 +18,23 @@ from tts_core.models.f5.text import token_frames, with_fillers
 from tts_core.models.layers import pad_to
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.semantic.token_spec import TokenSpec
+from tts_core.specs.f5 import BaseF5Spec, TokenF5Spec
 from tts_core.text.phrasing import phrasing_features
+
+
+def collator_for(spec: BaseF5Spec, on_the_fly: bool) -> Collate[SpeechBatch]:
+    aligned = spec.arch.conditioning == "aligned"
+    if isinstance(spec, TokenF5Spec):
+        return TokenCollator(spec.tokens, spec.mel, on_the_fly, aligned)
+    assert spec.text_tokenizer
+    speech = SpeechCollator(spec.text_tokenizer, spec.mel, on_the_fly, aligned=aligned)
+    return PitchCollator(speech) if spec.arch.pitch else speech
+
+
+def cropping_for(spec: BaseF5Spec, duration_s: float) -> Cropping | None:
+    """Only an aligned model can train on crops: without durations, the words in a crop are unknown."""
+    num_frames = round(duration_s / spec.mel.frame_shift_s) if spec.arch.conditioning == "aligned" else 0
+    return Cropping(num_frames, spec.mel.frame_shift_s) if num_frames else None
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,8 @@ from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
 from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
-from tts_core.data.loader import Collate
 from tts_core.data.manifests import any_transcript, transcript
 from tts_core.data.pitch import stored_pitch
-from tts_core.data.speech_batch import SpeechBatch, SpeechCollator
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingDefaults
@@ -29,7 +27,6 @@ from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
 from tts_core.specs.vocoder import MEL_FIT
-from tts_core.tasks.f5.batch import PitchCollator, TokenCollator
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
@@ -44,7 +41,6 @@ log = logging.getLogger(__name__)
 class InitialModel(NamedTuple):
     model: F5
     spec: BaseF5Spec
-    collate: Collate[SpeechBatch]
     continuation: Continuation | None = None
 
 
@@ -55,6 +51,8 @@ def build_model(flags: F5TaskConfig) -> InitialModel:
     torch.manual_seed(flags.train.seed)
     name = flags.model.pretrained_model_path
     old = read_pretrained(name, flags.model.hints, flags.model.continue_training) if name else None
+    if old and old.spec.teacher:
+        raise UserError(f"{name} is distilled, which training would undo: fine-tune its teacher, and distil the result")
     build = _build_token_model if flags.model.use_cosyvoice_semantic_token else _build_text_model
     start = build(flags, cuts, old)
     if old:
@@ -73,12 +71,9 @@ def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained 
         spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
         spec = replace(spec, sampling=_SAMPLING_WITH_PITCH) if model.arch.pitch else spec
     spec = _with_inference_defaults(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
-    aligned = spec.arch.conditioning == "aligned"
-    collate = SpeechCollator(spec.tokenizer, spec.mel, flags.data.on_the_fly_feats, aligned=aligned)
-    if not model.intonation:
-        return InitialModel(model, spec, collate)
-    model.intonation.measure_corpus([stored_pitch(cut) for cut in cuts])
-    return InitialModel(model, spec, PitchCollator(collate))
+    if model.intonation:
+        model.intonation.measure_corpus([stored_pitch(cut) for cut in cuts])
+    return InitialModel(model, spec)
 
 
 def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
@@ -98,8 +93,7 @@ def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained
             raise UserError("--variant v1 zeroes the fillers, which are most frames of semantic tokens: use v0")
         model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
         spec = TokenF5Spec(model.arch, mel, tokens, source, vocoder=_vocoder_for(mel))
-    collate = TokenCollator(tokens, spec.mel, flags.data.on_the_fly_feats, spec.arch.conditioning == "aligned")
-    return InitialModel(model, _with_inference_defaults(spec, flags, cuts, _token_prompt), collate)
+    return InitialModel(model, _with_inference_defaults(spec, flags, cuts, _token_prompt))
 
 
 def _corpus_tokenizer(flags: F5TaskConfig, default: TextConfig) -> Tokenizer:

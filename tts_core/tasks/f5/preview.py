@@ -7,6 +7,7 @@ import torch
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
 from tts_core.base.errors import UserError
+from tts_core.data.config import DataConfig
 from tts_core.data.manifests import any_transcript, speaker_of, transcript
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.quality import sample_quality
@@ -21,22 +22,25 @@ from tts_core.synthesizers.f5.timing import MAX_PROMPT_S
 from tts_core.synthesizers.f5.tokens import planner_for
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.synthesizers.vocoding import Vocoding
-from tts_core.tasks.f5.config import F5TaskConfig
+from tts_core.tasks.config import TaskFlags
+from tts_core.tasks.f5.config import SampleConfig
 from tts_core.train.task import Animation, Audio, Sample
 
 _CUTS_TO_CHOOSE_FROM = 100
 
 
 class Preview:
-    def __init__(self, model: F5, spec: BaseF5Spec, flags: F5TaskConfig, device: torch.device) -> None:
+    def __init__(
+        self, model: F5, spec: BaseF5Spec, flags: TaskFlags, config: SampleConfig, device: torch.device
+    ) -> None:
         """Reads all its inputs now, so that a mistake shows before training rather than at the first sample."""
-        self._config = config = flags.samples
+        self._config = config
         speak = SpeakConfig(
             dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=min(16, spec.sampling.num_steps))
         )
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
         self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device), vocode, speak, device)
-        self._request = _request(flags)
+        self._request = _request(config, flags.data, of_tokens=spec.text_tokenizer is None)
         try:
             with torch.no_grad():
                 self._utterance = self._synthesizer.planner(self._request, speak)
@@ -75,8 +79,7 @@ class Preview:
         return samples
 
 
-def _request(flags: F5TaskConfig) -> Request:
-    config, of_tokens = flags.samples, flags.model.use_cosyvoice_semantic_token
+def _request(config: SampleConfig, data: DataConfig, of_tokens: bool) -> Request:
     if of_tokens and config.sample_text is not None:
         raise UserError("a model of semantic tokens cannot speak --sample-text: it speaks a validation cut's tokens")
     request = Request(
@@ -86,7 +89,7 @@ def _request(flags: F5TaskConfig) -> Request:
         config.sample_prompt_text,
         config.sample_duration,
     )
-    cuts = sorted(flags.data.first_cuts("valid", _CUTS_TO_CHOOSE_FROM), key=lambda cut: cut.duration)
+    cuts = sorted(data.first_cuts("valid", _CUTS_TO_CHOOSE_FROM), key=lambda cut: cut.duration)
     if not cuts:
         return request
     text_of = any_transcript if of_tokens else transcript

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from torch import Tensor, nn
 
 from tts_core.base.distributed import World
-from tts_core.data.crops import Cropping
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.text import Text
+from tts_core.tasks.f5.batch import collator_for, cropping_for
 from tts_core.tasks.f5.build import build_model
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
@@ -20,15 +20,14 @@ _PITCH_WEIGHT, _VOICING_WEIGHT = 0.03, 0.1
 class F5Task(Task[SpeechBatch]):
     def __init__(self, flags: F5TaskConfig, world: World) -> None:
         with world.together():
-            self._model, spec, self.collate, self.continuation = build_model(flags)
+            self._model, spec, self.continuation = build_model(flags)
             speaks = world.is_main and flags.train.sample_interval != 0
-            self._preview = Preview(self._model, spec, flags, world.device) if speaks else None
-        dit, aligned = self._model.transformer, spec.arch.conditioning == "aligned"
+            self._preview = Preview(self._model, spec, flags, flags.samples, world.device) if speaks else None
+        dit = self._model.transformer
         self.roles = {MODEL: Role(self._model, flags.optim, dit.blocks(), dit.hidden_matrices())}
         self.blueprint = spec.blueprint()
-        # Only an aligned model can train on crops: without durations, the words in a crop are unknown.
-        crop_frames = round(flags.model.crop_duration / spec.mel.frame_shift_s) if aligned else 0
-        self.cropping = Cropping(crop_frames, spec.mel.frame_shift_s) if crop_frames else None
+        self.collate = collator_for(spec, flags.data.on_the_fly_feats)
+        self.cropping = cropping_for(spec, flags.model.crop_duration)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
         loss, metrics = _loss(nets[MODEL], batch)

@@ -17,6 +17,8 @@ world_size=1
 device=auto
 asr=openai/whisper-base
 sentences="test" # or valid, to choose settings: the held-out prompts and everyday sentences that are spoken and scored
+distill_steps= # distil the model to sample in this many steps, such as 1
+distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
 [[ -f local/everyday_$sentences.txt ]] || die "--sentences must be test or valid, not $sentences"
 
@@ -29,8 +31,9 @@ if stage 2 "Train" gpu; then
     --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
 fi
 
-if stage 3 "Average and export"; then
+if stage 3 "Average and export" ${distill_steps:+gpu}; then
   export_voice
+  distill_voice "$data_dir/aligned"
 fi
 
 if stage 4 "Speak the held-out prompts and the everyday sentences" gpu; then

@@ -16,6 +16,8 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-base
+distill_steps= # distil the model to sample in this many steps, such as 1
+distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
 
 if stage 1 "Prepare"; then
@@ -27,13 +29,15 @@ if stage 2 "Train" gpu; then
     --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
 fi
 
-if stage 3 "Average and export"; then
+if stage 3 "Average and export" ${distill_steps:+gpu}; then
   tts-core export --exp-dir "$exp_dir"
+  distill_voice "$data_dir/aligned"
 fi
 
 if stage 4 "Speak the test set" gpu; then
   launch infer_dist.py --model "$exp_dir/export" --input "$data_dir/cuts/cuts_test.jsonl.gz" \
-    --output-dir "$exp_dir/infer/test" --world-size "$world_size" --device "$device"
+    --output-dir "$exp_dir/infer/test" --world-size "$world_size" --device "$device" \
+    ${distill_steps:+--num-steps "$distill_steps"}
 fi
 
 if stage 5 "Score" gpu; then

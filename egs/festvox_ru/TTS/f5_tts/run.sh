@@ -16,6 +16,8 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-small
+distill_steps= # distil the model to sample in this many steps, such as 1
+distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
 
 if stage 1 "Prepare"; then
@@ -27,8 +29,9 @@ if stage 2 "Train" gpu; then
     --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
 fi
 
-if stage 3 "Average and export"; then
+if stage 3 "Average and export" ${distill_steps:+gpu}; then
   export_voice
+  distill_voice "$data_dir/aligned"
 fi
 
 if stage 4 "Speak the test set" gpu; then

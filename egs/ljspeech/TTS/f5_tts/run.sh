@@ -23,6 +23,8 @@ librispeech_pc_list= # F5-TTS's librispeech_pc_test_clean_cross_sentence.lst
 librispeech_dir=     # its audio: LibriSpeech/test-clean
 asr=openai/whisper-large-v3
 speaker_model=       # an x-vector model, for speaker similarity
+distill_steps=       # distil the model to sample in this many steps, such as 1
+distill_flags=       # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
 
 check_test_lists
@@ -41,12 +43,14 @@ if stage 2 "Train" gpu; then
     --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
 fi
 
-if stage 3 "Export the moving average"; then
+if stage 3 "Export the moving average" ${distill_steps:+gpu}; then
   tts-core export --exp-dir "$exp_dir" --weights ema
+  distill_voice "$manifest_dir"
 fi
 
 if stage 4 "Speak the test sets" gpu; then
-  speak_test_sets --num-steps "$num_steps" ${vocoder:+--vocoder "$vocoder"} --world-size "$world_size" --device "$device"
+  speak_test_sets --num-steps "${distill_steps:-$num_steps}" ${vocoder:+--vocoder "$vocoder"} \
+    --world-size "$world_size" --device "$device"
 fi
 
 if stage 5 "Score" gpu; then

@@ -1,0 +1,1 @@
+"""Distilling F5 into few steps."""
