@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 once() {
   local stamp=.venv/installed-$1 wanted
   shift
-  wanted=$(cat pyproject.toml requirements.txt tools/install.sh tools/benchmarks/peers.txt | cksum)
+  wanted=$(cat pyproject.toml requirements.txt tools/install.sh tools/benchmarks/peers.txt tests/runtimes.txt | cksum)
   if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
     echo "Installing into $PWD/.venv. It takes minutes, and pip is silent while it unpacks."
     "$@"
@@ -26,6 +26,7 @@ if [[ ${1:-} == --dev ]]; then
   # Compiling every module would take minutes. The tests compile those that they import.
   once dev .venv/bin/pip install --no-compile -r requirements.txt -e '.[dev]'
   once peers .venv/bin/pip install --no-deps --upgrade --target .venv/peers -r tools/benchmarks/peers.txt
+  once runtimes .venv/bin/pip install --no-deps --upgrade --target .venv/runtimes -r tests/runtimes.txt
 else
   once recipes .venv/bin/pip install -r requirements.txt
 fi

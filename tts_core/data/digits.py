@@ -34,10 +34,9 @@ def voice_files(name: str) -> tuple[Path, Path]:
     return find_file(model), find_file(f"{model}.json")
 
 
-def _load_voice(piper: Any, name: str) -> Any:
+def load_piper_voice(model: Path, config: Path) -> Any:
     """Loads a voice like `PiperVoice.load`, but with threads that follow OMP_NUM_THREADS and do not spin-wait."""
-    onnxruntime = require("onnxruntime", "piper")
-    model, config = voice_files(name)
+    piper, onnxruntime = require("piper", "piper"), require("onnxruntime", "piper")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -52,7 +51,7 @@ def make_digits(folder: Path, count: int) -> None:
     piper = require("piper", "piper")
     texts, rows = digit_strings(count), ["id|text|speaker"]
     for turn, name in enumerate(VOICES):
-        voice = _load_voice(piper, name)
+        voice = load_piper_voice(*voice_files(name))
         log.info("Speaking as %s", name)
         numbers = range(turn, count, len(VOICES))
         for number in with_progress(numbers, len(numbers), "strings", name):

@@ -41,6 +41,13 @@ class Bands(nn.Module):
         """Maps [..., samples] to [..., frames, frequencies]."""
         return torch.fft.rfft(audio.unfold(-1, self.n_fft, self.hop) * self.window)
 
+    def scaled(self, spectrum: Tensor, gain: Tensor) -> Tensor:
+        """Spectra are changed only through methods, so that an exported graph can hold them in another form."""
+        return spectrum * gain
+
+    def rotated(self, spectrum: Tensor, phase: Tensor) -> Tensor:
+        return spectrum * torch.complex(phase.cos(), phase.sin())
+
     def fit(self, spectrum: Tensor, wanted: Tensor, max_gain: float = math.inf) -> Tensor:
         """Scales `spectrum` to the linear mel `wanted` [batch, frames, mels], and returns the closest waveform."""
         magnitude = (spectrum.real.square() + spectrum.imag.square()).sqrt()  # faster than abs()

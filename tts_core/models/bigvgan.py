@@ -81,7 +81,8 @@ class SmoothSnake(nn.Module):
 def _filter(x: Tensor, taps: Tensor) -> Tensor:
     """Correlates each channel of [batch, channels, samples] with `taps`."""
     if not torch.compiler.is_compiling():
-        return F.conv1d(x, taps.expand(x.shape[1], 1, -1), groups=x.shape[1])
+        channels = int(x.shape[1])  # an exported graph needs it as a constant
+        return F.conv1d(x, taps.expand(channels, 1, -1), groups=channels)
     # The compiler cannot fuse a convolution with its neighbours, but can a sum of shifted copies.
     length = x.shape[-1] - len(taps) + 1
     return reduce(torch.add, (tap * x.narrow(-1, shift, length) for shift, tap in enumerate(taps)))

@@ -88,11 +88,10 @@ class MelFit(nn.Module):
         length = (mel.shape[1] - 1) * self.mel.hop_length + self.mel.n_fft
         pulses = _pulse_train(pitch_hz, self.mel)[:, :length]
         noise = self.noise.repeat(length // len(self.noise) + 1)[:length]
-        share = voicing[..., None] * self.pulse_share
-        mixed = share * self.bands.stft(pulses) + (1 - share.square()).sqrt() * self.bands.stft(noise)
+        bands, share = self.bands, voicing[..., None] * self.pulse_share
+        mixed = bands.scaled(bands.stft(pulses), share) + bands.scaled(bands.stft(noise), (1 - share.square()).sqrt())
         # With the vocal tract's phase, each pulse rings and decays. Without it, the peaks would be a third higher.
-        phase = (self.bands.level(mel) + self.tilt) @ self.to_phase
-        return mixed * torch.complex(phase.cos(), phase.sin())
+        return bands.rotated(mixed, (bands.level(mel) + self.tilt) @ self.to_phase)
 
 
 def chunk_context(reach_frames: int) -> int:
@@ -113,7 +112,7 @@ def _pulse_train(pitch_hz: Tensor, mel: MelConfig) -> Tensor:
     Each block is retuned by less than 1 Hz to hold a whole number of periods, so its phase depends on no other block.
     """
     hop, lead = mel.hop_length, round(mel.n_fft / 2 / mel.hop_length)
-    hops = _BLOCK_FRAMES * math.ceil((pitch_hz.shape[1] + 2 * lead) / _BLOCK_FRAMES)
+    hops = (pitch_hz.shape[1] + 2 * lead + _BLOCK_FRAMES - 1) // _BLOCK_FRAMES * _BLOCK_FRAMES
     rate = F.pad(pitch_hz, (lead, hops + 1 - lead - pitch_hz.shape[1]), mode="replicate") * hop / mel.sample_rate
     # In periods a hop, at each hop's start and end: [batch, blocks, hops, 1].
     first, last = (each.reshape(len(rate), -1, _BLOCK_FRAMES, 1) for each in (rate[:, :-1], rate[:, 1:]))

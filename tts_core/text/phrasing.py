@@ -9,31 +9,31 @@ import numpy as np
 
 NUM_PHRASING_FEATURES = 20
 
-_QUESTION_MARKS = frozenset("?？؟\u037e፧")
-_EXCLAMATION_MARKS = frozenset("!！")
-_SENTENCE_MARKS = _QUESTION_MARKS | _EXCLAMATION_MARKS | frozenset(".。…।۔።։")
-_PHRASE_MARKS = _SENTENCE_MARKS | frozenset(",;:—，、；：،؛")
-_REACHES = np.array([4, 12, 36])  # in tokens: about a syllable, a word or two, and a phrase
+QUESTION_MARKS = frozenset("?？؟\u037e፧")
+EXCLAMATION_MARKS = frozenset("!！")
+SENTENCE_MARKS = QUESTION_MARKS | EXCLAMATION_MARKS | frozenset(".。…।۔።։")
+PHRASE_MARKS = SENTENCE_MARKS | frozenset(",;:—，、；：،؛")
+REACHES = np.array([4, 12, 36])  # in tokens: about a syllable, a word or two, and a phrase
 
 
 def phrasing_features(tokens: Sequence[str]) -> np.ndarray:
     """[tokens, NUM_PHRASING_FEATURES], from 0 to 1. Stored models depend on these values, so they may never change."""
-    after_phrase_start, before_phrase_end, phrase_end = _positions(tokens, _PHRASE_MARKS)
-    after_start, before_end, end = _positions(tokens, _SENTENCE_MARKS)
+    after_phrase_start, before_phrase_end, phrase_end = _positions(tokens, PHRASE_MARKS)
+    after_start, before_end, end = _positions(tokens, SENTENCE_MARKS)
 
     def ends_with(marks: frozenset[str]) -> np.ndarray:
         return np.array([not marks.isdisjoint(token) for token in tokens])[end, None]
 
-    is_question = ends_with(_QUESTION_MARKS)
+    is_question = ends_with(QUESTION_MARKS)
     features = [
         after_phrase_start,
         before_phrase_end * (phrase_end != end)[:, None],
         after_start,
-        before_end * ends_with(_SENTENCE_MARKS),
+        before_end * ends_with(SENTENCE_MARKS),
         before_end * is_question,
         after_start * is_question,
         is_question,
-        ends_with(_EXCLAMATION_MARKS),
+        ends_with(EXCLAMATION_MARKS),
     ]
     return np.concatenate(features, axis=1, dtype=np.float32)
 
@@ -44,4 +44,4 @@ def _positions(tokens: Sequence[str], marks: frozenset[str]) -> tuple[np.ndarray
     ends = np.array([i for i, token in enumerate(tokens[:-1]) if not marks.isdisjoint(token)] + [len(tokens) - 1])
     part = np.searchsorted(ends, index)
     start, end = np.append(0, ends + 1)[part], ends[part]
-    return np.exp(-(index - start)[:, None] / _REACHES), np.exp(-(end - index)[:, None] / _REACHES), end
+    return np.exp(-(index - start)[:, None] / REACHES), np.exp(-(end - index)[:, None] / REACHES), end

@@ -107,12 +107,15 @@ class Intonation(nn.Module):
         A regression hedges between all the ways to say a sentence, and so is flatter than any of them. The contour is
         therefore stretched to the speaker's spread.
         """
-        outputs = torch.cat(self(text, text.ids.new_ones(1, num_frames, dtype=torch.bool))).cpu()
-        contour, voicing = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
-        voiced, (level, spread) = voicing > 0, self._range(prompt_pitch)
-        if voiced.sum() >= _MIN_VOICED_FRAMES:
-            stretch = (spread / contour[voiced].std().clamp(min=1e-3)).clamp(*_STRETCH_RANGE)
-            contour = (contour - contour[voiced].mean()) * stretch
+        outputs = torch.stack(self(text, text.ids.new_ones(1, num_frames, dtype=torch.bool)), dim=1).cpu()
+        smoothed = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
+        contour, voiced = smoothed[0, 0], (smoothed[0, 1] > 0).float()
+        (level, spread), count = self._range(prompt_pitch), voiced.sum()
+        # No branch depends on the values, so that this can be exported as a graph.
+        centred = contour - (contour * voiced).sum() / count.clamp(min=1)
+        deviation = ((centred * voiced).square().sum() / (count - 1).clamp(min=1)).sqrt()
+        stretch = (spread / deviation.clamp(min=1e-3)).clamp(*_STRETCH_RANGE)
+        contour = torch.where(count >= _MIN_VOICED_FRAMES, centred * stretch, contour)
         return 2 ** ((level + shift + contour) / 12) * voiced
 
     def _range(self, prompt_pitch: Tensor | None) -> PitchRange:

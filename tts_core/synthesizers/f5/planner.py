@@ -60,7 +60,7 @@ class TextPlanner:
         check_speakable(request.text)
         text = tokenizer.normalize(request.text)
         tokenizer.vocabulary.ids(tokenizer.split(text).tokens)  # reports every unknown symbol at once
-        prompt = self._prompt(request, config)
+        prompt = self.prompt(request, config)
 
         room_s = PASS_S - (len(prompt.mel) * frame_shift_s if prompt else 0)
         letters_per_s = 1 / (prompt.frames_per_letter * frame_shift_s) if prompt else _LETTERS_PER_S
@@ -86,7 +86,7 @@ class TextPlanner:
         self(request, SpeakConfig())
         return ()
 
-    def _prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
+    def prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
         source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate
         if (source is None) != (request.prompt_text is None):
             raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")

@@ -181,10 +181,11 @@ class AlignedTiming:
             return self._aligner.log_durations(*self._inputs(text))[0].exp().clamp(min=1)
 
 
-def whole_frames(shares: Tensor, total: int, minimum: int = 0) -> Tensor:
+def whole_frames(shares: Tensor, total: int | Tensor, minimum: int = 0) -> Tensor:
     """Splits `total` frames into integers of at least `minimum`, roughly in proportion to `shares`."""
     extra = (shares.double() * total / shares.sum() - minimum).clamp(min=1e-9)
-    bounds = (extra.cumsum(dim=0) / extra.sum() * (total - minimum * len(shares))).round().long()
+    spare = total - minimum * shares.shape[0]  # len() would become a constant of an exported graph
+    bounds = (extra.cumsum(dim=0) / extra.sum() * spare).round().long()
     return F.pad(bounds, (1, 0)).diff() + minimum
 
 

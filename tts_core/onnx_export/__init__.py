@@ -1,0 +1,1 @@
+"""Exporting a voice as one ONNX graph, which Piper and sherpa-onnx load."""
