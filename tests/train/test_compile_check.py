@@ -85,11 +85,13 @@ def test_whatever_the_compiler_does_the_checkpoint_is_the_eager_one(tmp_path, ca
     assert caplog.text.count("running eager") == (message is not None) and (message or "") in caplog.text
 
 
-@pytest.mark.parametrize("backward", [None, torch.neg])
-def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout(backward):
+@pytest.mark.parametrize(("backward", "wrong_attention"), [(None, False), (torch.neg, False), (None, True)])
+def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout(backward, wrong_attention):
     model = F5(tiny_f5(depth=1, text_depth=0, dropout=0.1).arch).train()
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
     compiled = CompiledBlocks(model.transformer.transformer_blocks)
+    for weight in model.transformer.transformer_blocks[0].attn.parameters():
+        weight.register_hook(lambda grad: -grad if wrong_attention and not compiled.is_paused else grad)
 
     def run():
         (loss := torch.div(*model(*speech(23, 9))[:2])).backward()
@@ -97,7 +99,7 @@ def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout(backward)
 
     with compiler(backward=backward):
         check_compiled(compiled, {"model": model}, run, World())
-    assert (compiled.problem is None) == (backward is None)
+    assert (compiled.problem is None) == (backward is None and not wrong_attention)
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 

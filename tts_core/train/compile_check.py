@@ -14,11 +14,14 @@ from tts_core.base.seeds import derive_seed
 
 TOLERANCE = 0.1
 """The relative error allowed in a role's loss and gradient. Half precision changes a gradient by some percent."""
+LAYER_TOLERANCE = 0.5
+"""The same for each layer of a block, whose small share of the role's gradient could hide a wrong kernel."""
 _ZERO_WEIGHT_STD = 0.02
 
 Backward = Callable[[], Mapping[str, Tensor]]
 """A function that runs the batch forward and backward, and returns each role's loss."""
-_Results = dict[str, list[Tensor]]
+_Results = dict[tuple[str, float], list[Tensor]]
+"""The tensors to compare, by their name and tolerance."""
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ def check_compiled(
                 leaving_no_trace(modules),
             ):
                 torch.manual_seed(0)
-                return _results(modules, backward())
+                return _results(modules, compiled.blocks, backward())
         except torch.OutOfMemoryError:  # a batch may fit only when compiled; if not, the first update will say so
             return None
         except Exception as error:  # the backward pass is compiled when it first runs, and can fail in many ways
@@ -52,10 +55,10 @@ def check_compiled(
     with _without_zero_weights(modules):
         expected, redrawn, found = run(0, is_eager=True), run(1, is_eager=True), run(2, is_eager=False)
     if expected and redrawn and found:
-        for name in expected:
-            error, dropout_error = (relative_error(each[name], expected[name]) for each in (found, redrawn))
+        for (name, tolerance), wanted in expected.items():
+            error, dropout_error = (relative_error(each[name, tolerance], wanted) for each in (found, redrawn))
             log.debug("Compiled, %s is %.2g off; other dropout masks move it by %.2g", name, error, dropout_error)
-            if error > TOLERANCE + 2 * dropout_error:
+            if error > tolerance + 2 * dropout_error:
                 compiled.give_up(f"on the first batch, {name} is {error:.0%} off the eager one")
     elif not compiled.problem:
         log.warning("the compiled blocks are unchecked, since there is no memory to compare them with eager ones")
@@ -77,13 +80,20 @@ def leaving_no_trace(modules: Mapping[str, nn.Module]) -> Iterator[None]:
             buffer.copy_(before)
 
 
-def _results(modules: Mapping[str, nn.Module], losses: Mapping[str, Tensor]) -> _Results:
-    results = {}
+def _results(modules: Mapping[str, nn.Module], blocks: Sequence[nn.Module], losses: Mapping[str, Tensor]) -> _Results:
+    results, layers = {}, {layer for block in blocks for layer in block.children()}
     for role, loss in losses.items():
-        weights = [weight for weight in modules[role].parameters() if weight.requires_grad]
-        results[f"the {role}'s loss"] = [loss]
-        results[f"the {role}'s gradient"] = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+        results[f"the {role}'s loss", TOLERANCE] = [loss]
+        results[f"the {role}'s gradient", TOLERANCE] = _gradients(modules[role])
+        for name, layer in modules[role].named_modules():
+            if layer in layers and (gradients := _gradients(layer)):
+                results[f"the gradient of {name}", LAYER_TOLERANCE] = gradients
     return results
+
+
+def _gradients(module: nn.Module) -> list[Tensor]:
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    return [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
 
 
 @contextmanager
