@@ -124,13 +124,16 @@ def test_the_bundle_samples_by_its_own_settings_unless_a_keyword_overrides_one(s
     assert torch.equal(say(noise_scale=0, seed=1).arrays["mel"], say(noise_scale=0, seed=2).arrays["mel"])
 
 
-@pytest.mark.parametrize(("args", "version"), [((), 1), (WITH_PITCH, 2), (("--default-num-steps", 7), 2)])
+@pytest.mark.parametrize(
+    ("args", "version"), [(("--vocoder", "griffin-lim"), 1), ((), 2), (WITH_PITCH, 2), (("--default-num-steps", 7), 2)]
+)
 def test_only_files_that_format_1_cannot_hold_are_in_format_2(data, tmp_path, args, version):
     tones.train_f5(data / "aligned", tmp_path, "--max-steps", 1, *args)
     tones.command("export", "--exp-dir", tmp_path)
     config = json.loads((tmp_path / "export/config.json").read_text())
     assert config["format_version"] == newest_checkpoint(tmp_path)[1]["format_version"] == version
-    assert ("pitch" in config["architecture"]) == (args == WITH_PITCH) and ("sampling" in config) == (version == 2)
+    assert ("pitch" in config["architecture"]) == (args == WITH_PITCH)
+    assert ("sampling" in config) == (args == WITH_PITCH or "--default-num-steps" in args)
     if "--default-num-steps" in args:
         assert config["sampling"] == {"num_steps": 7, "cfg_strength": 2, "noise_scale": 1}
 

@@ -19,6 +19,7 @@ from tts_core.checkpoint.weights import Weights
 FORMAT_VERSION = 2
 """The newest that can be read."""
 _FORMAT_2_KEYS = ("sampling",)
+_FORMAT_2_VALUES = (("vocoder", "mel-fit"), ("vocoder", "vocoder"), ("variant", "guided-fit"))
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
 # keys. Of those, only the number of heads is listed, since the weights' shapes do not reveal it.
@@ -89,6 +90,8 @@ def weights_digest(weights: Weights) -> str:
 
 def format_version_for(config: Mapping[str, Any]) -> int:
     """The oldest format that can hold a blueprint's config, so that older releases read all that they can."""
+    if any(config.get(key) == value for key, value in _FORMAT_2_VALUES):
+        return 2
     return 2 if any(key in config for key in _FORMAT_2_KEYS) else 1
 
 
