@@ -20,7 +20,7 @@ from tts_core.tasks.flags import CodecFlags, F5Flags, LmFlags, TacotronFlags, Vo
 from tts_core.tasks.speech_lm.config import LmConfig
 from tts_core.tasks.tacotron.config import TacotronConfig
 from tts_core.tasks.vocoder.config import VocoderConfig
-from tts_core.tasks.voice_plans import VOICE_DEFAULTS, VoiceFlags, voice_defaults_for
+from tts_core.tasks.voice_plans import VOICE_DEFAULTS, VoiceFlags, takes_pitch, voice_defaults_for
 from tts_core.train.config import OptimConfig, TrainConfig
 
 __all__ = [
@@ -54,6 +54,7 @@ __all__ = [
     "parse_flags",
     "run_inference",
     "run_training",
+    "takes_pitch",
     "voice_defaults_for",
 ]
 

@@ -12,7 +12,9 @@ RELEASED = json.loads(surface.RECORD.read_text())
 # These have become public since the last release, so they are not yet in its record.
 NEW_SHELL_FUNCTIONS = {"unpack_debian_packages", "train_corpus_vocoder", "export_voice"}
 NEW_COMMANDS = {"tts-core asr-language"}
-NEW_NAMES = {f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "voice_defaults_for")}
+NEW_NAMES = {
+    f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "takes_pitch", "voice_defaults_for")
+}
 
 
 def test_all_that_was_released_is_still_there():

@@ -1,5 +1,6 @@
 """The model size and the schedule that suit an amount of speech. The custom and asterisk_en recipes share them."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,8 @@ from tts_core.data.config import DataConfig
 from tts_core.tasks.f5.config import F5Config, Size
 from tts_core.tasks.flags import F5Flags
 from tts_core.train.config import OptimConfig, TrainConfig
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +22,7 @@ class VoiceFlags(F5Flags):
 
 
 VOICE_DEFAULTS = VoiceFlags(
-    model=F5Config(conditioning="aligned"),
+    model=F5Config(conditioning="aligned", pitch_conditioning=True),
     data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
     optim=OptimConfig(betas=(0.9, 0.95)),
     train=TrainConfig(
@@ -40,6 +43,10 @@ ON_CPU: list[Plan] = [
     (0.5, "mini", 2.5, 21, 6e-3, 3000, 21),
     (math.inf, "mini", 2.5, 21, 6e-3, 8000, 35),
 ]
+WITHOUT_PITCH_ON_CPU: list[Plan] = [  # the rates are AdamW's. Runs of version 0.1.0 resume with these
+    (0.5, "tiny", 2.5, 21, 3e-3, 3000, None),
+    (math.inf, "mini", 2.5, 21, 3e-3, 5000, None),
+]
 ON_GPU: list[Plan] = [
     (0.5, "mini", 5, 100, 2e-3, 3000, None),
     (20, "medium", 5, 200, 1e-3, 10_000, None),
@@ -47,21 +54,33 @@ ON_GPU: list[Plan] = [
 ]
 
 
+def takes_pitch(flags: F5Flags) -> bool:
+    """Returns whether the flags and the prepared corpus allow a new model with pitch conditioning."""
+    from tts_core.data.pitch import PITCH
+
+    model = flags.model
+    if not model.pitch_conditioning or model.conditioning != "aligned" or model.use_cosyvoice_semantic_token:
+        return False
+    if all(PITCH in (cut.custom or {}) for cut in flags.data.first_cuts("train", 1)):
+        return True
+    log.warning("%s has no pitch labels, so the model gets no pitch conditioning", flags.data.manifest_dir)
+    return False
+
+
 def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
     hours = sum(cut.duration for cut in flags.data.cuts("train")) / 3600
     on_gpu = flags.launch.on_gpu
-    plan = next(plan for plan in (ON_GPU if on_gpu else ON_CPU) if hours <= plan[0])
-    _, size, crop_s, batch_s, lr, steps, minutes = plan
-    conditioning = flags.model.conditioning
-    if arch := flags.model.pretrained_architecture():
+    conditioning, arch = flags.model.conditioning, flags.model.pretrained_architecture()
+    with_pitch = not arch and takes_pitch(flags)
+    plans = ON_GPU if on_gpu else ON_CPU if with_pitch else WITHOUT_PITCH_ON_CPU
+    _, size, crop_s, batch_s, lr, steps, minutes = next(plan for plan in plans if hours <= plan[0])
+    if arch:
         # A high learning rate would erase much of what a large model has learned. F5-TTS fine-tunes at 1e-5.
         conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
         steps = min(steps, 3000)
-    with_pitch = conditioning == "aligned" and not arch and not flags.model.use_cosyvoice_semantic_token
-    if not (with_pitch or arch):
-        lr = min(lr, 3e-3)  # the higher rates are Muon's
-    if not with_pitch or flags.train.max_steps or flags.train.num_epochs:
+    if flags.train.max_steps or flags.train.num_epochs:
         minutes = None  # a length that the user asks for is not cut short
+    fills_the_time = with_pitch and flags.train.max_minutes not in (None, VOICE_DEFAULTS.train.max_minutes)
     data = replace(VOICE_DEFAULTS.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
     if conditioning == "padded":  # a padded model trains on whole recordings
         data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)
@@ -75,8 +94,8 @@ def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
         ),
         train=replace(
             VOICE_DEFAULTS.train,
-            max_steps=steps,
-            max_minutes=minutes,
+            max_steps=None if fills_the_time else steps,
+            max_minutes=flags.train.max_minutes if fills_the_time else minutes,
             save_every_n=steps // 25,
             save_every_n_epochs=epochs_a_save,
         ),

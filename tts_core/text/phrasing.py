@@ -9,7 +9,7 @@ import numpy as np
 
 NUM_PHRASING_FEATURES = 20
 
-_QUESTION_MARKS = frozenset("?？؟\u037e፧")
+_QUESTION_MARKS = frozenset("?？؟፧")
 _EXCLAMATION_MARKS = frozenset("!！")
 _SENTENCE_MARKS = _QUESTION_MARKS | _EXCLAMATION_MARKS | frozenset(".。…।۔።։")
 _PHRASE_MARKS = _SENTENCE_MARKS | frozenset(",;:—，、；：،؛")

@@ -28,7 +28,7 @@ from tts_core.pretrained.f5.read import Pretrained, read_pretrained
 from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
-from tts_core.specs.vocoder import MEL_FIT
+from tts_core.specs.vocoder import GRIFFIN_LIM, MEL_FIT
 from tts_core.tasks.f5.batch import PitchCollator, TokenCollator
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.text.tokenizer import TextConfig, Tokenizer
@@ -172,7 +172,8 @@ def _with_inference_defaults(
     spec: Spec, flags: F5TaskConfig, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
 ) -> Spec:
     """Adds the default vocoder and sampling, the corpus's RMS level and a prompt made by `to_prompt` to the spec."""
-    vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else spec.vocoder
+    inherited = MEL_FIT if spec.vocoder == GRIFFIN_LIM else spec.vocoder  # Griffin-Lim was the default of format 1
+    vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else inherited
     sampling = flags.model.default_sampling().settled(spec.sampling)
     spec = replace(spec, vocoder=vocoder, sampling=sampling, default_prompt=None)
     if not (cuts := [cut for cut in cuts if cut.has_recording]):

@@ -12,6 +12,7 @@ from tts_core.recipe import (
     TrainConfig,
     parse_flags,
     run_training,
+    takes_pitch,
 )
 
 
@@ -48,8 +49,12 @@ ON_GPU = replace(
 
 def defaults_for(flags: Flags) -> Flags:
     defaults = ON_GPU if flags.launch.on_gpu else ON_CPU
-    with_pitch = flags.model.conditioning == "aligned" and not flags.model.use_cosyvoice_semantic_token
-    return replace(defaults, model=replace(defaults.model, pitch_conditioning=with_pitch))
+    if takes_pitch(flags):
+        return defaults
+    if not flags.launch.on_gpu:  # runs of version 0.1.0 resume with these
+        optim = replace(defaults.optim, optimizer="adamw", base_lr=3e-3)
+        defaults = replace(defaults, optim=optim, train=replace(defaults.train, max_steps=3000, max_minutes=45))
+    return replace(defaults, model=replace(defaults.model, pitch_conditioning=False))
 
 
 if __name__ == "__main__":
