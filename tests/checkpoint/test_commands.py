@@ -35,7 +35,7 @@ def test_import_stores_a_default_prompt(tmp_path):
         (["--prompt-text", "hello"], "go together"),
         (["--prompt-audio", "voice.wav", "--prompt-text", ""], "the text is empty"),
         (["--prompt-audio", "long.wav", "--prompt-text", "hello"], "long.wav has 13.0 s of speech"),
-        (["--prompt-audio", "voice.wav", "--prompt-text", "héllo"], "not in the vocabulary: 'é'"),
+        (["--prompt-audio", "voice.wav", "--prompt-text", "hжllo"], "not in the vocabulary: 'ж'"),
         (["--prompt-audio", "silence.wav", "--prompt-text", "hello"], "silence.wav is silent"),
         (["--vocoder", "grifin-lim"], "grifin-lim is not a folder"),
         (["--vocab", "lost.txt"], "cannot read lost.txt"),

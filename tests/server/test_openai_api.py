@@ -209,3 +209,12 @@ def test_a_failure_is_never_passed_off_as_complete_audio(server, monkeypatch, ca
     with pytest.raises(openai.InternalServerError) as caught:
         speak(server, "add.")
     assert "private" not in str(caught.value) and "/private/place" in caplog.text
+
+
+def test_the_server_follows_ssml_and_its_lexicon(tmp_path):
+    (tmp_path / "words.tsv").write_text("ж\tcab\n")
+    text = '<speak>Bad. <break time="1s"/> ж.</speak>'
+    with serving("--lexicon", tmp_path / "words.tsv") as server:
+        pcm = speak(server, text).content
+    assert_says(pcm, expected(text.replace("ж", "cab")))
+    assert np.diff(np.flatnonzero(np.frombuffer(pcm, "<i2"))).max() / 24000 == pytest.approx(1, abs=0.05)

@@ -28,13 +28,17 @@ CHANGES = {
     "sampling": SamplingConfig(num_steps=3),
     "lm": LmSampling(top_k=3),
     "pitch": 2.0,
+    "lexicon": Path(__file__).with_name("lexicon.tsv"),
+    "language": "fr",
+    "spell_out": "de",
 }
-F5 = {"speed", "vocoder", "default_prompt", "dtype", "sampling"}
+TEXT = {"lexicon", "language", "spell_out"}
+F5 = {"speed", "vocoder", "default_prompt", "dtype", "sampling"} | TEXT
 # For each bundle: the settings that change its output, and those that it refuses.
 MODELS = {
     "f5_padded": (F5, {"speaker", "pitch"}),
     "llm_f5": (F5 | {"lm"}, {"speaker", "pitch"}),
-    "tacotron": ({"vocoder", "speaker", "stop_threshold", "dtype"}, {"speed", "pitch"}),
+    "tacotron": ({"vocoder", "speaker", "stop_threshold", "dtype"} | TEXT, {"speed", "pitch"}),
     "token_f5/semantic_tokenizer": ({"num_layers"}, set()),
     "vocos": (set(), set()),
 }

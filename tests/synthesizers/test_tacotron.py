@@ -125,7 +125,7 @@ def test_a_cutset_is_spoken_in_its_own_voices_despite_its_prompts(bundle, tmp_pa
         (("--speed", 1.5), "leave out --speed"),
         (("--speaker", "eve"), "choose from ann, bob"),
         (("--text", "..."), "no letter"),
-        (("--text", "añb"), "U+00F1"),
+        (("--text", "aжb"), "U+0436"),
     ],
 )
 def test_what_it_cannot_do_is_refused(bundle, tmp_path, capsys, flags, message):

@@ -108,6 +108,15 @@ def test_an_unknown_character_or_a_missing_alignment_is_named(tone_data, tmp_pat
     assert not list(tmp_path.glob("*.pt"))
 
 
+def test_fine_tuning_takes_the_language_of_its_vocabulary(tone_data, tone_bundles, tmp_path):
+    start = ("--pretrained-model-path", tone_bundles["padded"])
+    cuts = tone_data / "fbank/cuts_train.jsonl.gz"
+    tones.command("vocabulary", cuts, "--output-dir", tmp_path / "lang", "--language", "fr", *start)
+    tones.train_f5(cuts.parent, tmp_path, "--tokens", tmp_path / "lang/tokens.txt", "--max-steps", 1, *start)
+    tones.command("export", "--exp-dir", tmp_path)
+    assert open_bundle(tmp_path / "export")[0].tokenizer.normalize("3") == "trois"
+
+
 @pytest.mark.parametrize(("kind", "manifests"), [("aligned", "aligned"), ("padded", "fbank")])
 def test_fine_tuning_grows_the_vocabulary_and_starts_afresh(tone_bundles, tmp_path, capsys, kind, manifests):
     bundle = tone_bundles[kind]

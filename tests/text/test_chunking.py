@@ -1,3 +1,5 @@
+from itertools import accumulate
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,6 +41,34 @@ def test_chunks_are_even(text):
     sizes = [len(chunk.encode()) for chunk in chunks]
     assert max(sizes) <= 199 and max(sizes) - min(sizes) <= 8
     assert all(chunk[0].isalpha() for chunk in chunks)
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [
+        ("وہ گھر گیا۔", " میں شام تک دفتر میں رہا۔"),
+        ("جاء أخي؛", " وأنا أنتظرك في البيت."),
+        ("वह गया॥", "मैं शाम तक काम करता रहा॥"),
+        ("Ես տանն եմ։", " Դու ամբողջ օրը դրսում ես։"),
+        ("ሰላም ነው።", " ዛሬ ጠዋት ወደ ገበያ ሄጄ ነበር።"),
+        ("မိုးရွာတယ်။", " ကျွန်တော် အိမ်မှာ နေပြီး စာဖတ်တယ်။"),
+        ("雨です．", "今日は家で本を読んでいます．"),
+        ("下雨了,", "今天我们都在家里看书."),
+        ("It rained.", " We all went to see Sgt. Stone at home."),
+    ],
+)
+def test_the_marks_of_every_script_are_known(first, rest):
+    assert chunk_text(first + rest, len(rest.encode()) + 1) == [first, rest.strip()]
+
+
+@pytest.mark.parametrize("max_bytes", [6, 12, 18, 30])
+@pytest.mark.parametrize(
+    "syllables",
+    ["เขา ไป โรง เรียน แต่ เช้า", "きょう は しゅっ ちょう で コー ヒー", "वि श्व वि द्या ल य", "to ma to sa la mi"],
+)
+def test_no_cut_is_inside_a_syllable(syllables, max_bytes):
+    ends = set(accumulate(map(len, syllables.split())))
+    assert set(accumulate(map(len, chunk_text(syllables.replace(" ", ""), max_bytes)))) <= ends
 
 
 def test_a_short_last_sentence_gets_company():

@@ -61,6 +61,10 @@ def test_every_stop_and_pause_is_kept_with_its_word(voice, text, expected):
     assert marks(text, voice, lowercase=True) == expected
 
 
+def test_a_letter_can_end_a_sentence():
+    assert marks("Take vitamin C. It helps.") == "__._."
+
+
 def test_a_pause_needs_no_spaces():
     assert read("Come—or stay...please") == read("Come; or stay, please")
     assert read("pages 3–9") == read("pages 3 9")

@@ -120,12 +120,12 @@ SSML = st.recursive(
 @given(SSML)
 @settings(derandomize=True, deadline=None, max_examples=200)
 def test_a_part_is_the_same_when_it_is_requested_alone(ssml):
-    text = f"<speak>{ssml} end</speak>"
+    text = f"<speak>{ssml} the\nend</speak>"
     parts = sentences(text)
     assert "".join(part.text for part in parts).replace(" ", "") == "".join(
         part.text for part in passages(text)
     ).replace(" ", "")
-    for part in parts:
+    for part in parts + passages(text):
         [alone] = passages(part.request_text)
         assert (alone.text, alone.unsupported) == (part.text, part.unsupported)
         assert (alone.pause_before_s, alone.pause_after_s) == (part.pause_before_s, part.pause_after_s)

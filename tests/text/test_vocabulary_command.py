@@ -85,8 +85,9 @@ def test_a_bundle_is_not_overwritten(tmp_path, capsys):
         (["pt-BR"], "Olá.", TextConfig("espeak", espeak_voice="pt-br")),
         (["es-AR"], "Hola.", TextConfig("espeak", espeak_voice="es-419")),
         (["zh-CN"], "你好。", TextConfig("pinyin", "zh", espeak_voice="cmn")),
-        (["ja"], "山です。", TextConfig("char", lowercase=True, espeak_voice="ja")),
+        (["ja"], "山です。", TextConfig("char", "ja", lowercase=True, espeak_voice="ja")),
         (["yo"], "Ẹ n lẹ.", TextConfig("char", lowercase=True, espeak_voice="yo")),
+        (["fr", "--frontend", "char"], "3 pommes.", TextConfig("char", "fr", espeak_voice="fr")),
         (["en", "--frontend", "char", "--spell-out", "none"], "Hello.", TextConfig()),
     ],
 )

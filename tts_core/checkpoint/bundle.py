@@ -18,7 +18,8 @@ from tts_core.checkpoint.weights import Weights
 
 FORMAT_VERSION = 2
 """The newest that can be read."""
-_FORMAT_2_KEYS = ("sampling",)
+_FORMAT_2_KEYS = ("sampling", "lexicon")
+_FORMAT_1_SPELLINGS = ("none", "en", "zh", "auto")
 _FORMAT_2_VALUES = (("vocoder", "mel-fit"), ("vocoder", "vocoder"), ("variant", "guided-fit"))
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
@@ -91,6 +92,8 @@ def weights_digest(weights: Weights) -> str:
 def format_version_for(config: Mapping[str, Any]) -> int:
     """The oldest format that can hold a blueprint's config, so that older releases read all that they can."""
     if any(config.get(key) == value for key, value in _FORMAT_2_VALUES):
+        return 2
+    if config.get("text", {}).get("spell_out", "none") not in _FORMAT_1_SPELLINGS:
         return 2
     return 2 if any(key in config for key in _FORMAT_2_KEYS) else 1
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
+from tts_core.text.lexicon import Lexicon
 from tts_core.text.tokenizer import TextConfig, Tokenizer
+
+_LEXICON_FILE = "lexicon.json"
 
 
 def text_blueprint(kind: str, arch: Any, mel: MelConfig, tokenizer: Tokenizer) -> Blueprint:
@@ -22,7 +25,20 @@ def stored_tokenizer(bundle: Bundle, vocab_size: int) -> Tokenizer:
     tokenizer = Tokenizer.from_files(config, bundle.blueprint.files)
     if len(tokenizer.vocabulary) != vocab_size:
         raise UserError(f"{bundle.source} has {len(tokenizer.vocabulary)} tokens for a model of {vocab_size}")
-    return tokenizer
+    return replace(tokenizer, uses_nearest=True)
+
+
+def stored_lexicon(bundle: Bundle) -> Lexicon:
+    content = bundle.blueprint.files.get(_LEXICON_FILE)
+    return Lexicon() if content is None else Lexicon.loads(content, bundle.source)
+
+
+def with_lexicon(blueprint: Blueprint, lexicon: Lexicon) -> Blueprint:
+    if not lexicon.entries:
+        return blueprint
+    return Blueprint(
+        {**blueprint.config, "lexicon": _LEXICON_FILE}, {**blueprint.files, _LEXICON_FILE: lexicon.dumps()}
+    )
 
 
 def nested_files(folder: str, inner: Bundle) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,6 +32,8 @@ class Flags:
     corpus_vocoder: str | None = None
     """The output of tts-core train-vocoder, to store in the bundle in place of mel-fit. A run that names any other
     vocoder keeps that."""
+    lexicon: Path | None = None
+    """A file of respellings and /phonemes/ to store in the bundle."""
 
 
 def run(flags: Flags) -> None:
@@ -49,6 +51,8 @@ def run(flags: Flags) -> None:
     bundle = with_semantic_tokenizer(bundle)
     if flags.corpus_vocoder:
         bundle = _with_vocoder(bundle, flags.corpus_vocoder)
+    if flags.lexicon:
+        bundle = _with_lexicon(bundle, flags.lexicon)
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")
@@ -66,6 +70,15 @@ def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
         print(f"The run names the vocoder {config['vocoder']}, so {name} is left out")
         return bundle
     return with_own_vocoder(bundle, checked_for(MelConfig(**config["mel"]), read_vocoder(name)))
+
+
+def _with_lexicon(bundle: "Bundle", path: Path) -> "Bundle":
+    from tts_core.checkpoint.spec import with_lexicon
+    from tts_core.specs.reading import reader_of
+    from tts_core.text.lexicon import Lexicon
+
+    reader_of(bundle)  # which refuses a model that speaks no text
+    return replace(bundle, blueprint=with_lexicon(bundle.blueprint, Lexicon.read(path)))
 
 
 def _joined(flags: Flags) -> "Bundle":

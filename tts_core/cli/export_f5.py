@@ -41,5 +41,7 @@ def run(flags: Flags) -> None:
     text = spec.tokenizer.config
     if text.lowercase:
         print("\nThe model reads lower case only, and F5-TTS will not convert your text.")
+    if spec.lexicon.entries:
+        print("\nF5-TTS will not use the bundle's lexicon.")
     if text.spell_out != "none":
         print("\nWrite numbers as words: F5-TTS will not spell them out.")

@@ -6,6 +6,7 @@ import tyro
 
 from tts_core.base.errors import UserError
 from tts_core.pretrained.config import Hints
+from tts_core.text.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from tts_core.specs.f5 import BaseF5Spec, StoredPrompt
@@ -26,6 +27,8 @@ class Flags:
     """A recording to store in the bundle as the default prompt, for requests that have none."""
     prompt_text: str | None = None
     """The transcript of --prompt-audio."""
+    lexicon: Path | None = None
+    """A file of respellings and /phonemes/ to store in the bundle, in place of any that it has."""
     config: str | None = None
     """SpeechTokenizer's config.json. By default, the one beside the checkpoint."""
     semantic_tokenizer: str | None = None
@@ -78,6 +81,8 @@ def _import_f5(flags: Flags) -> None:
     if flags.semantic_tokenizer:
         message = f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer"
         spec = spec.expect(TokenF5Spec, message).with_tokenizer(read_tokenizer(flags.semantic_tokenizer))
+    if flags.lexicon:
+        spec = replace(spec, lexicon=Lexicon.read(flags.lexicon))
     if flags.vocoder:
         spec = replace(spec, vocoder=vocoder_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:

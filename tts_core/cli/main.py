@@ -18,6 +18,7 @@ COMMANDS = {
     "synthesize": "synthesize a text, or a file of requests",
     "serve": "serve voices over OpenAI's speech API, a web page and Wyoming",
     "edit": "replace, insert or delete words in a recording",
+    "normalize": "print what will be spoken for each line of text",
     "score": "score a folder of outputs for errors, quality, voice and pitch, and write its report",
     "compare": "say whether scored runs differ by more than chance, and play them side by side",
     "encode": "turn a recording into SpeechTokenizer's codes",

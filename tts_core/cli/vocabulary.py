@@ -10,7 +10,7 @@ from tts_core.base.files import write_text
 from tts_core.base.progress import with_progress
 from tts_core.text.building import cover, new_tokenizer
 from tts_core.text.espeak_reading import UnreadableText
-from tts_core.text.languages import text_config_for
+from tts_core.text.languages import LanguageChoice, spelling_for, text_config_for
 from tts_core.text.tokenizer import TOKENS_FILE, TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
@@ -35,11 +35,24 @@ class Flags:
     vocab_size: int = 500
     """The maximum size of a SentencePiece vocabulary. A small corpus gives fewer tokens."""
     pretrained_model_path: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
-    """For fine-tuning: take this bundle's front end instead of the flags, and add the new tokens to its vocabulary."""
+    """For fine-tuning: take this bundle's front end, and add the new tokens to its vocabulary. Of the text flags,
+    only --language, --spell-out and --espeak-voice apply."""
 
 
 def defaults_for(flags: Flags) -> Flags:
-    return replace(flags, text=text_config_for(flags.language)) if flags.language else flags
+    """A setting whose default depends on the front end or on the bundle is left empty, for `_text_config` to fill."""
+    if flags.pretrained_model_path:
+        return replace(flags, text=TextConfig(spell_out="", espeak_voice=""))
+    return replace(flags, text=replace(text_config_for(flags.language), spell_out="")) if flags.language else flags
+
+
+def _text_config(flags: Flags, pretrained: TextConfig | None = None) -> TextConfig:
+    given = flags.text
+    if pretrained:
+        config = LanguageChoice(flags.language, given.spell_out or None).applied_to(pretrained)
+        return replace(config, espeak_voice=given.espeak_voice or config.espeak_voice)
+    usual = spelling_for(flags.language, given.frontend) if flags.language else "none"
+    return replace(given, spell_out=given.spell_out or usual)
 
 
 def run(flags: Flags) -> None:
@@ -52,9 +65,10 @@ def run(flags: Flags) -> None:
         raise UserError(f"{flags.output_dir} is a bundle, which needs its own {TOKENS_FILE}: give another --output-dir")
     if flags.pretrained_model_path:
         base = F5Spec.of(read_bundle(flags.pretrained_model_path)).tokenizer
-        print(f"Using the front end of {flags.pretrained_model_path} instead of the flags: {_describe(base.config)}")
+        base = replace(base, config=_text_config(flags, base.config))
+        print(f"Using the front end of {flags.pretrained_model_path}: {_describe(base.config)}")
     else:
-        base = new_tokenizer(flags.text, _transcripts(flags.cuts), flags.vocab_size)
+        base = new_tokenizer(_text_config(flags), _transcripts(flags.cuts), flags.vocab_size)
         if flags.language:
             print(f"The text settings for {flags.language}: {_describe(base.config)}")
     texts = _readable_transcripts(flags, base) if base.config.frontend == "espeak" else _transcripts(flags.cuts)

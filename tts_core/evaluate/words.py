@@ -3,8 +3,10 @@
 import re
 import unicodedata
 
-from tts_core.base.errors import require
-from tts_core.text.spelling import spell_out
+from tts_core.base.errors import UserError, require
+from tts_core.text.reader import Reader
+from tts_core.text.spelling import can_spell_out, spell_out
+from tts_core.text.tokenizer import TextConfig
 from tts_core.text.words import HAN, KANA
 
 _UNSPACED = f"[{HAN}{KANA}]"
@@ -25,15 +27,27 @@ def comparable_words(
 
     Without `language`, English or Chinese is guessed from the reference's writing system.
     """
+    reference, hypothesis = (_without_markup(text, language) for text in (reference, hypothesis))
     language = language_code(language) if language else _guess_language(reference)
-    texts = [unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)) for text in (reference, hypothesis)]
+    texts = [" ".join(text.split()) for text in (reference, hypothesis)]
     if language == "zh":  # Whisper may write either traditional or simplified characters
-        texts = [require("wetext", "text").preprocess(text, traditional_to_simple=True) for text in texts]
+        texts = [require("wetext", "score").preprocess(text, traditional_to_simple=True) for text in texts]
     if spell_digits:
+        texts = [unicodedata.normalize("NFKC", text) for text in texts]
         texts = [re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text) for text in texts]
-    elif language in ("en", "zh") and re.search("[0-9]", "".join(texts)):
-        texts = [spell_out(" ".join(text.split()), "en" if language == "en" else "zh") for text in texts]
-    return split_words(texts[0]), split_words(texts[1])
+    elif language and can_spell_out(language):
+        texts = [spell_out(text, language) for text in texts]
+    ref, hyp = (split_words(unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))) for text in texts)
+    return ref, hyp
+
+
+def _without_markup(text: str, language: str | None) -> str:
+    """Returns the words that a request asks for. One that cannot be read has failed, and counts as written."""
+    code = language_code(language or "auto")
+    try:
+        return Reader(TextConfig(spell_out=code if can_spell_out(code) else "auto"), is_quiet=True).words(text)
+    except UserError:
+        return text
 
 
 def split_words(text: str) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tts_core.audio.config import MelName
 from tts_core.models.f5.architecture import Variant
+from tts_core.text.languages import Language, SpellOutChoice
 from tts_core.text.tokenizer import Frontend
 
 
@@ -20,3 +21,5 @@ class Hints:
     """The mel settings: bigvgan for F5TTS_Base_bigvgan, and vocos for the other releases."""
     frontend: Frontend | None = None
     """The text front end. By default, pinyin if the vocabulary has syllables with tone numbers, and otherwise char."""
+    language: Language = None
+    spell_out: SpellOutChoice = None

@@ -32,8 +32,6 @@ class ServeFlags:
     """The port for HTTP. 0 picks a free one."""
     wyoming_port: int | None = None
     """Also serve the Wyoming protocol, on this port. The usual one is 10200."""
-    language: str | None = None
-    """For Wyoming, the language code of the voices whose bundles record none."""
     api_key: str | None = None
     """The key that HTTP clients must send as a bearer token. By default, $TTS_CORE_API_KEY, or none."""
     max_text_chars: int = 20_000

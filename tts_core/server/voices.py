@@ -1,7 +1,7 @@
 """The voices that a server offers, and finding the one that a request means."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_core.base.devices import pick_device
@@ -40,10 +40,14 @@ class Voices:
     def load(cls, flags: ServeFlags) -> "Voices":
         voices = []
         for name, bundle in _named(flags.model).items():
-            synthesizer = load_synthesizer(bundle, flags.speak, pick_device(flags.device), resumable=False)
+            synthesizer = load_synthesizer(
+                bundle, replace(flags.speak, language=None), pick_device(flags.device), resumable=False
+            )
             if isinstance(synthesizer, Resynthesizer) or not (traits := traits_of(synthesizer)):
                 raise UserError(f"{bundle} speaks no text, so it cannot be served")
-            language, speakers = traits.language or flags.language, traits.speakers
+            language, speakers = traits.language or flags.speak.language, traits.speakers
+            if not traits.language:  # the other voices may each have their own
+                synthesizer = replace(synthesizer, config=flags.speak)
             if flags.wyoming_port is not None and not language:
                 raise UserError(f"Wyoming needs the language of {bundle}, which records none: give --language")
             choices = (None, *speakers) if len(speakers) > 1 else (None,)

@@ -8,13 +8,22 @@ from typing import Any, NamedTuple, TypeVar
 from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import CONFIG, Blueprint, Bundle
-from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_tokenizer, text_blueprint
+from tts_core.checkpoint.spec import (
+    nested_bundle,
+    nested_files,
+    reading,
+    stored_lexicon,
+    stored_tokenizer,
+    text_blueprint,
+    with_lexicon,
+)
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.ode import SamplingConfig, SamplingDefaults
 from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
 from tts_core.specs.vocoder import MEL_FIT, inherited_vocoder
+from tts_core.text.lexicon import Lexicon
 from tts_core.text.tokenizer import Tokenizer
 
 TOKEN_F5 = "token_f5"
@@ -46,6 +55,7 @@ class BaseF5Spec(ABC):
     prompt_rms: float = 0.1
     """The RMS level of the training speech. Prompts are scaled to it."""
     default_prompt: StoredPrompt | None = None
+    lexicon: Lexicon = field(default_factory=Lexicon)
     sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
     teacher: dict[str, Any] | None = None
     """For a distilled model, the digest of the model that it imitates, and the settings of both."""
@@ -205,7 +215,7 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     if spec.default_prompt:
         blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
         config.update({"prompt_tokens": list(tokens)} if tokens else {})
-    return blueprint
+    return with_lexicon(blueprint, spec.lexicon)
 
 
 def _shared_fields(bundle: Bundle) -> dict[str, Any]:
@@ -217,6 +227,7 @@ def _shared_fields(bundle: Bundle) -> dict[str, Any]:
         "vocoder": inherited_vocoder(bundle),
         "prompt_rms": config["prompt_rms"],
         "default_prompt": prompt,
+        "lexicon": stored_lexicon(bundle),
         "sampling": SamplingDefaults(**config.get("sampling", {})),
         "teacher": config.get("teacher"),
     }

@@ -35,16 +35,23 @@ class TacotronSpec:
         base.config.update(chunk_bytes=self.chunk_bytes, vocoder=self.vocoder)
         return base
 
+    @classmethod
+    def of(cls, bundle: Bundle) -> "TacotronSpec":
+        config = bundle.blueprint.config
+        with reading(bundle, "tacotron"):
+            sizes = dict(config["architecture"])
+            speakers = tuple(sizes.pop("speakers"))
+            arch = TacotronArchitecture(**sizes)
+            mel, tokenizer = MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size)
+            spec = cls(arch, mel, tokenizer, speakers, config["chunk_bytes"], config["vocoder"])
+        if arch.num_voices != len(speakers) + 1:
+            raise UserError(
+                f"{bundle.source} names {len(speakers)} speakers, not {arch.num_voices - 1}: export it again"
+            )
+        return spec
+
 
 def load_tacotron(bundle: Bundle) -> tuple[Tacotron, TacotronSpec]:
     """Builds a bundle's Tacotron in eval mode, and returns it with its spec."""
-    config = bundle.blueprint.config
-    with reading(bundle, "tacotron"):
-        sizes = dict(config["architecture"])
-        speakers = tuple(sizes.pop("speakers"))
-        arch = TacotronArchitecture(**sizes)
-        mel, tokenizer = MelConfig(**config["mel"]), stored_tokenizer(bundle, arch.vocab_size)
-        spec = TacotronSpec(arch, mel, tokenizer, speakers, config["chunk_bytes"], config["vocoder"])
-    if arch.num_voices != len(speakers) + 1:
-        raise UserError(f"{bundle.source} names {len(speakers)} speakers, not {arch.num_voices - 1}: export it again")
-    return build_with_weights(bundle.weights, lambda: Tacotron(arch), "Tacotron", bundle.source).eval(), spec
+    spec = TacotronSpec.of(bundle)
+    return build_with_weights(bundle.weights, lambda: Tacotron(spec.arch), "Tacotron", bundle.source).eval(), spec

@@ -1,14 +1,20 @@
 """The flags that shape synthesized speech."""
 
+import hashlib
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import Dtype
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
+from tts_core.text.languages import Language, LanguageChoice, SpellOutChoice
+from tts_core.text.lexicon import Lexicon
+from tts_core.text.reader import Reader
 
 SPEED_RANGE = (0.25, 4.0)
 MAX_PITCH_SHIFT = 12.0
+TEXT_SETTINGS = ("lexicon", "language", "spell_out")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class SpeakConfig:
     lm: LmSampling = field(default_factory=LmSampling)
     pitch: float = 0.0
     """Raise the voice by this many semitones, or lower it. For an F5 model that was trained with pitch."""
+    lexicon: Path | None = None
+    """A file of words and phrases, each with its respelling or /phonemes/. It adds to the bundle's own."""
+    language: Language = None
+    spell_out: SpellOutChoice = None
 
     def __post_init__(self) -> None:
         if not SPEED_RANGE[0] <= self.speed <= SPEED_RANGE[1]:
@@ -42,6 +52,19 @@ class SpeakConfig:
             raise UserError(f"--pitch must be within {MAX_PITCH_SHIFT:g} semitones of 0, not {self.pitch}")
         if self.stop_threshold is not None and not 0 < self.stop_threshold < 1:
             raise UserError(f"--stop-threshold must lie between 0 and 1, not {self.stop_threshold}")
+        LanguageChoice(self.language, self.spell_out)
+
+    def reader(self, own: Reader) -> Reader:
+        """Returns a model's own reader, with the `TEXT_SETTINGS` applied."""
+        return own.chosen(LanguageChoice(self.language, self.spell_out), self._lexicon())
+
+    def text_fingerprint(self) -> str:
+        if not any(getattr(self, name) for name in TEXT_SETTINGS):
+            return ""
+        return f" {self.language} {self.spell_out} {hashlib.sha256(self._lexicon().dumps()).hexdigest()}"
+
+    def _lexicon(self) -> Lexicon:
+        return Lexicon.read(Path(self.lexicon)) if self.lexicon else Lexicon()
 
     def refuse_pitch(self) -> None:
         """For a model that cannot follow --pitch, and should not ignore it silently."""

@@ -18,9 +18,10 @@ from tts_core.specs.speech_lm import LmSpec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
-from tts_core.text.chunking import chunk_text
+from tts_core.synthesizers.scripts import ScriptSpeaker
 from tts_core.text.joining import join_texts
-from tts_core.text.tokenizer import check_speakable, normalize
+from tts_core.text.reader import Reader
+from tts_core.text.tokenizer import check_speakable
 
 MIN_SPEECH_S = 0.1
 MAX_LM_PROMPT_S = 20.0
@@ -35,6 +36,7 @@ class LlmF5Synthesizer:
     flow: TokenF5Synthesizer
     config: SpeakConfig
     lm_digest: str
+    own_reader: Reader
 
     @classmethod
     def load(
@@ -46,7 +48,8 @@ class LlmF5Synthesizer:
         decoder = Decoder(
             network, spec.chat, _STEPS_BEFORE_COMPILING if wants_compiling(config.compile, device) else math.inf
         )
-        return cls(decoder, spec, flow_synthesizer, config, lm.digest() if resumable else "")
+        reader = Reader(spec.text, lexicon=flow_synthesizer.spec.lexicon)
+        return cls(decoder, spec, flow_synthesizer, config, lm.digest() if resumable else "", reader)
 
     @property
     def fingerprint(self) -> str:
@@ -72,8 +75,18 @@ class LlmF5Synthesizer:
         """Returns the flow synthesizer with this object's `config`, which may have been replaced in a copy."""
         return replace(self.flow, config=self.config)
 
+    @property
+    def reader(self) -> Reader:
+        return self.config.reader(self.own_reader)
+
     def _speak(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        prompts = [self._flow.prompt(request) for request in requests]
+        return ScriptSpeaker(self._speak_plain, self.config, self.reader)(requests, generators)
+
+    def _speak_plain(
+        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
+    ) -> list[Result]:
+        flow = replace(self.flow, config=config)
+        prompts = [flow.prompt(request) for request in requests]
         chats = [self._chats(request, prompt) for request, prompt in zip(requests, prompts, strict=True)]
         generated = self._generate(chats, generators)
         fewest = MIN_SPEECH_S * self.lm.tokens.rate_hz
@@ -82,7 +95,7 @@ class LlmF5Synthesizer:
         tokens = [torch.cat([each.tokens for each in own]) for own in generated]
         return [
             result if all(each.ended for each in own) else replace(result, status="truncated")
-            for result, own in zip(self._flow.speak(requests, prompts, tokens, generators), generated, strict=True)
+            for result, own in zip(flow.speak(requests, prompts, tokens, generators), generated, strict=True)
         ]
 
     def _chats(self, request: Request, prompt: TokenPrompt | None) -> list[list[int]]:
@@ -90,18 +103,20 @@ class LlmF5Synthesizer:
 
         The LM sees the prompt only if it has a transcript and is short enough to be given whole.
         """
-        check_speakable(request.text)
-        text = normalize(request.text, self.lm.text)
+        reader = self.reader
+        text = reader.read(request.text)
         self.lm.chat.check(text)
         before, tokens = "", []
         if prompt and prompt.transcript and len(prompt.tokens) <= MAX_LM_PROMPT_S * self.lm.tokens.rate_hz:
             try:
                 check_speakable(prompt.transcript)
-                before, tokens = normalize(prompt.transcript, self.lm.text), prompt.tokens.tolist()
+                before, tokens = reader.normalized(prompt.transcript), prompt.tokens.tolist()
                 self.lm.chat.check(before)
             except UserError as error:
                 raise UserError(f"in the prompt's transcript: {error}") from error
-        return [self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in chunk_text(text, self.lm.chunk_bytes)]
+        return [
+            self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in reader.chunks(text, self.lm.chunk_bytes)
+        ]
 
     def _generate(self, chats: list[list[list[int]]], generators: Sequence[Generator]) -> list[list[Generated]]:
         """Samples semantic tokens for each chunk of each request."""

@@ -43,13 +43,13 @@ class Stream:
             if max(part.pause_before_s or 0, part.pause_after_s or 0) > self._max_pause_s:
                 raise UserError(f"a break may last {self._max_pause_s:g} s here: shorten that by {part.text[:40]!r}")
         for part in parts[1:]:
-            self._check_text(part.text)
+            self._check_text(part.request_text)
         for part in parts:
             yield self._piece(part)
 
     def _piece(self, part: Part) -> Piece:
         name = f"{self._request.id}-{self._num_pieces}" if self._num_pieces else self._request.id
-        request = replace(self._request, id=name, text=part.text)
+        request = replace(self._request, id=name, text=part.request_text)
         [result] = synthesize_batch(self._synthesizer, [request], self._seed)
         start_s = self._num_samples / result.sample_rate
         self._num_pieces, self._num_samples = self._num_pieces + 1, self._num_samples + len(result.audio)

@@ -14,6 +14,7 @@ from tts_core.base.devices import autocast, pick_dtype
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import Bundle
+from tts_core.checkpoint.spec import stored_lexicon
 from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
@@ -21,10 +22,10 @@ from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.scripts import ScriptSpeaker
 from tts_core.synthesizers.unused import speech_inputs
 from tts_core.synthesizers.vocoding import Vocoding
-from tts_core.text.chunking import chunk_text
-from tts_core.text.tokenizer import check_speakable
+from tts_core.text.reader import Reader
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
 """A chunk may last LIMIT_S plus LIMIT_S_PER_BYTE for each byte of its text: over three times its usual duration."""
@@ -49,6 +50,7 @@ class TacotronSynthesizer:
     config: SpeakConfig
     device: torch.device
     model_digest: str
+    own_reader: Reader
 
     def __post_init__(self) -> None:
         if self.config.speed != 1:
@@ -69,11 +71,13 @@ class TacotronSynthesizer:
         vocode = Vocoding(config.vocoder or default_vocoder(bundle), spec.mel, device, config.compile)
         if wants_compiling(config.compile, device):
             model.compile_for_inference(_STEPS_BEFORE_COMPILING)
-        return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "")
+        reader = Reader.of(spec.tokenizer, stored_lexicon(bundle))
+        return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "", reader)
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.fingerprint} {self.config.fingerprint(*_SETTINGS)}"
+        settings = self.config.fingerprint(*_SETTINGS) + self.config.text_fingerprint()
+        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def reads(self, request: Request) -> set[str]:
         return speech_inputs(request, *_SETTINGS)
@@ -82,15 +86,26 @@ class TacotronSynthesizer:
         return len(request.text)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        for request in requests:
+            _check(request)
+        speaker = ScriptSpeaker(self._speak_plain, self.config, self.reader, has_rate=False)
+        return speaker(requests, generators)
+
+    @property
+    def reader(self) -> Reader:
+        return self.config.reader(self.own_reader)
+
+    def _speak_plain(
+        self, _: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
+    ) -> list[Result]:
         chunks = [self._chunks(*pair) for pair in zip(requests, generators, strict=True)]
         spoken = map_chunks(self._speak, chunks, _MIN_CHUNKS_AT_ONCE)
         return [self._result(*pair) for pair in zip(requests, spoken, strict=True)]
 
     def _chunks(self, request: Request, generator: Generator) -> list[_Chunk]:
-        _check(request)
-        tokenizer, voice = self.spec.tokenizer, self._voice(request)
-        text = tokenizer.normalize(request.text)
-        tokenizer.vocabulary.ids(tokenizer.split(text).tokens)  # reports every unknown symbol at once
+        reader, voice = self.reader, self._voice(request)
+        text, tokenizer = reader.read(request.text), reader.tokenizer
+        assert tokenizer
         seed = int(torch.randint(2**62, (), generator=generator))
         return [
             _Chunk(
@@ -99,7 +114,7 @@ class TacotronSynthesizer:
                 round((LIMIT_S + LIMIT_S_PER_BYTE * len(chunk.encode())) / self.spec.mel.frame_shift_s),
                 torch.Generator().manual_seed(derive_seed(seed, number)),
             )
-            for number, chunk in enumerate(chunk_text(text, self.spec.chunk_bytes))
+            for number, chunk in enumerate(reader.chunks(text, self.spec.chunk_bytes))
         ]
 
     def _voice(self, request: Request) -> int:
@@ -136,4 +151,3 @@ def _check(request: Request) -> None:
         raise UserError("Tacotron cannot follow a prompt: leave it out, and choose one of its voices with --speaker")
     if request.duration_s is not None:
         raise UserError("Tacotron sets its own pace: leave out the duration")
-    check_speakable(request.text)

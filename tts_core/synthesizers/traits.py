@@ -7,7 +7,7 @@ from tts_core.infer.request import Synthesizer
 from tts_core.specs.f5 import F5Spec
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.specs.tacotron import TacotronSpec
-from tts_core.text.tokenizer import TextConfig, Tokenizer, normalize
+from tts_core.text.tokenizer import TextConfig, Tokenizer
 
 
 class Traits(NamedTuple):
@@ -21,17 +21,16 @@ class Traits(NamedTuple):
 
 def traits_of(synthesizer: Synthesizer) -> Traits | None:
     """Returns None for a model that speaks no text, and for a synthesizer from outside this package."""
-    match spec := getattr(synthesizer, "lm", None) or getattr(synthesizer, "spec", None):
-        case F5Spec(tokenizer=tokenizer):
-            return Traits(tokenizer.encode, _language(tokenizer.config), _known_word(tokenizer))
-        case TacotronSpec(tokenizer=tokenizer):
-            return Traits(tokenizer.encode, _language(tokenizer.config), _known_word(tokenizer), spec.speakers)
-        case LmSpec(chat=chat, text=config):
-            prompt = synthesizer.flow.spec.default_prompt  # type: ignore[attr-defined]
-            # An LM may end at once on a text unlike those that it was trained on.
-            trial_text = (prompt and prompt.text) or _word_of(chat.tokenizer.get_vocab())
-            return Traits(lambda text: chat.check(normalize(text, config)), _language(config), trial_text)
-    return None
+    spec = getattr(synthesizer, "lm", None) or getattr(synthesizer, "spec", None)
+    if not isinstance(spec, F5Spec | TacotronSpec | LmSpec) or not (reader := getattr(synthesizer, "reader", None)):
+        return None
+    if isinstance(spec, LmSpec):
+        chat, prompt = spec.chat, synthesizer.flow.spec.default_prompt  # type: ignore[attr-defined]
+        # An LM may end at once on a text unlike those that it was trained on.
+        trial_text = (prompt and prompt.text) or _word_of(chat.tokenizer.get_vocab())
+        return Traits(lambda text: chat.check(reader.read(text)), _language(reader.config), trial_text)
+    speakers = spec.speakers if isinstance(spec, TacotronSpec) else ()
+    return Traits(reader.read, _language(reader.config), _known_word(spec.tokenizer), speakers)
 
 
 def _known_word(tokenizer: Tokenizer) -> str:

@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 
 from tts_core.base.flags import flag_values
 from tts_core.infer.request import Request
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
 
 # The parts of a request that only some models read, with the flag or keyword that gives each.
 _REQUEST_FLAGS = {
@@ -45,8 +45,9 @@ def warn_of_unused(
 
 def speech_inputs(request: Request, *names: str) -> set[str]:
     """Returns `names` with what every model that generates speech reads. A duration overrides the speed."""
+    of_text = TEXT_SETTINGS if request.source_audio is None else ()
     overridden = set() if request.duration_s is None else {"speed"}
-    return {*names, "vocoder", "compile", "seed"} - overridden
+    return {*names, *of_text, "vocoder", "compile", "seed"} - overridden
 
 
 def _changed_flags(config: SpeakConfig) -> dict[str, str]:

@@ -15,7 +15,7 @@ from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.pretrained.vocoders import read_published_vocoder
 from tts_core.specs.vocoder import StoredVocoder
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 from tts_core.synthesizers.streaming import SINGLE_ID, Stream
 from tts_core.synthesizers.unused import warn_of_unused
@@ -23,7 +23,7 @@ from tts_core.synthesizers.unused import warn_of_unused
 if TYPE_CHECKING:
     from tts_core.synthesizers.f5.editor import EditResult
 
-_SETTINGS = ("speed", "pitch", "default_prompt", "speaker", "stop_threshold")
+_SETTINGS = ("speed", "pitch", "default_prompt", "speaker", "stop_threshold", *TEXT_SETTINGS)
 
 
 class ConfigurableSynthesizer(Synthesizer, Protocol):
@@ -96,6 +96,9 @@ class Voice:
         speaker: str | None = None,
         stop_threshold: float | None = None,
         pitch: float = 0.0,
+        lexicon: str | Path | None = None,
+        language: str | None = None,
+        spell_out: str | None = None,
         **sampling: Any,
     ) -> Result:
         """Synthesizes `text`, like `tts-core synthesize --text`.
@@ -110,6 +113,9 @@ class Voice:
             seed,
             speed=speed,
             pitch=pitch,
+            lexicon=lexicon,
+            language=language,
+            spell_out=spell_out,
             default_prompt=default_prompt,
             speaker=speaker,
             stop_threshold=stop_threshold,

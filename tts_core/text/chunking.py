@@ -1,32 +1,14 @@
 """Splitting long text into chunks of similar length, at places where a speaker would pause."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from enum import IntEnum
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from tts_core.text.words import OPENERS, UNSPACED
+from tts_core.text.cut_points import Pause, cut_points
 
-_CLOSERS = r"""[\])}"'»”’）］〉》」』】〕]*+"""
-# Each matches up to the last such mark between two words. Western marks need a space, unlike those in 3.5 and 1,000.
-_SENTENCE_END = re.compile(rf".*(?:[.!?…؟।]{_CLOSERS}(?=\s)|(?:[。！？]|……){_CLOSERS})")
-_CLAUSE_END = re.compile(rf".*(?:[,;:–،]{_CLOSERS}(?=\s)|[，；：、—]{_CLOSERS})")
-_WORD_END = re.compile(r".*(?=\s)")
-ABBREVIATION = re.compile(
-    r"(?<![\w'’])(?![iя]$)(?:[^\W\d]|mrs?|ms|dr|prof|st|vs|jan|feb|aug|sept?|oct|nov|dec|ул|проф|гг)$", re.IGNORECASE
-)
 # A cut may lie this fraction of a chunk further from the even split for each stronger kind of pause.
 _PAUSE_BONUS = 0.25
-
-
-class _Pause(IntEnum):
-    SENTENCE = 0
-    CLAUSE = 1
-    WORD = 2
-    IDEOGRAPH = 3
-    LETTER = 4
 
 
 class _Cut(NamedTuple):
@@ -34,41 +16,28 @@ class _Cut(NamedTuple):
 
     end: int
     start: int
-    pause: _Pause
+    pause: Pause
 
 
-def chunk_text(normalized_text: str, max_bytes: int) -> list[str]:
+def chunk_text(normalized_text: str, max_bytes: int, language: str = "en") -> list[str]:
     """Packs whole sentences into as few chunks as possible, of similar length and at most `max_bytes` of UTF-8.
 
-    A longer sentence is cut at clauses, a longer clause at words, and a longer word between characters. Every chunk has
-    a letter or digit, so one is over the limit only if a single letter with the punctuation around it is.
+    A longer sentence is cut at clauses, a longer clause at words, and a longer word between syllables. Every chunk has
+    a letter or digit, so one is over the limit only if a single syllable with the punctuation around it is.
     """
     text = normalized_text.strip()
     data = text.encode()
     if len(data) <= max_bytes:
         return [text] if text else []
-    possible = [_Cut(0, 0, _Pause.SENTENCE), *_possible_cuts(text), _Cut(len(data), len(data), _Pause.SENTENCE)]
+    possible = [_Cut(0, 0, Pause.SENTENCE), *_possible_cuts(text, language), _Cut(len(data), len(data), Pause.SENTENCE)]
     cuts = _even_cuts([possible[0], *_needed_cuts(possible, max_bytes), possible[-1]], max_bytes)
     return [data[left.start : right.end].decode() for left, right in pairwise(cuts)]
 
 
-def _possible_cuts(text: str) -> Iterator[_Cut]:
-    """Yields the best split between each letter or digit and the next."""
+def _possible_cuts(text: str, language: str) -> Iterator[_Cut]:
     offsets = [0, *accumulate(len(char.encode()) for char in text)]
-    for previous, following in pairwise(index for index, char in enumerate(text) if char.isalnum()):
-        gap = text[previous + 1 : following]
-        is_abbreviation = gap == ". " and ABBREVIATION.search(text, max(previous - 4, 0), previous + 1)
-        if (match := _SENTENCE_END.match(gap)) and not is_abbreviation:
-            pause = _Pause.SENTENCE
-        elif match := _CLAUSE_END.match(gap):
-            pause = _Pause.CLAUSE
-        elif match := _WORD_END.match(gap):
-            pause = _Pause.WORD
-        else:
-            pause = _Pause.IDEOGRAPH if UNSPACED.search(text, previous, following + 1) else _Pause.LETTER
-        before = match[0] if match else gap.rstrip(OPENERS)
-        after = gap[len(before) :]
-        yield _Cut(offsets[previous + 1 + len(before.rstrip())], offsets[following - len(after.lstrip())], pause)
+    for place, pause in cut_points(text, language):
+        yield _Cut(offsets[place - (text[place - 1] == " ")], offsets[place + (text[place] == " ")], pause)
 
 
 def _needed_cuts(cuts: list[_Cut], max_bytes: int) -> Iterator[_Cut]:

@@ -1,30 +1,58 @@
 """The espeak front end: IPA phonemes and pause marks, located word by word."""
 
+import re
 from bisect import bisect_right
 from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 
 from tts_core.text.espeak_library import phonemize
 from tts_core.text.espeak_reading import check_readable, readable
-from tts_core.text.pauses import clauses
+from tts_core.text.ipa import starts_with_vowel
+from tts_core.text.pauses import MARKS, clauses
+from tts_core.text.pronounced import PRONOUNCED, as_written
 from tts_core.text.vocabulary import SPACE
-from tts_core.text.words import Segment, word_ranges
+from tts_core.text.words import Segment, is_spoken, word_ranges
 
 _MAX_WORDS = 200  # longer texts go in parts, since matching takes quadratic time
+_POSSESSIVE = re.compile(r"['’]s\b")
 
 
 def segments(text: str, voice: str) -> list[Segment]:
     """Returns one segment per word, including the spaces and lone punctuation that follow it."""
-    starts = [start for start, _ in word_ranges(text)][1:]
+    masked = PRONOUNCED.sub(lambda match: "q" * len(match[0]), text)
+    starts = [start for start, _ in word_ranges(masked)][1:]
     words = [text[start:end] for start, end in pairwise([0, *starts, len(text)])]
-    check_readable(text, voice)
+    check_readable(PRONOUNCED.sub(" ", text), voice)
     result: list[Segment] = []
     for first in range(0, len(words), _MAX_WORDS):
         if result:
             result.append(Segment("", [SPACE]))
-        result += _in_context(tuple(words[first : first + _MAX_WORDS]), voice)
+        some = words[first : first + _MAX_WORDS]
+        spoken = _in_context(tuple(PRONOUNCED.sub(_stand_in, word) for word in some), voice)
+        result += [_as_pronounced(word, segment, voice) for word, segment in zip(some, spoken, strict=True)]
     return result
+
+
+def _stand_in(word: re.Match[str]) -> str:
+    """Returns a name that has the pronounced word's effect on its neighbours, such as the vowel of "the"."""
+    return "Anna" if starts_with_vowel(word[2]) else "Mona"
+
+
+def _as_pronounced(word: str, spoken: Segment, voice: str) -> Segment:
+    """Puts the user's phonemes in place of the stand-in's, and keeps the pause that follows."""
+    if not PRONOUNCED.search(word):
+        return spoken
+    pieces = PRONOUNCED.split(word)  # plain text, then for each pronounced word its spelling, phonemes and plain text
+    phonemes = ""
+    for plain, given in zip_longest(pieces[::3], pieces[2::3], fillvalue=""):
+        if voice.startswith("en") and (possessive := _POSSESSIVE.match(plain)) and phonemes:
+            phonemes += "ɪz" if phonemes[-1] in "szʃʒ" else "s" if phonemes[-1] in "ptkfθ" else "z"
+            plain = plain[possessive.end() :]
+        phonemes += (_phonemes(plain, voice) if is_spoken(plain) else "") + given
+    tokens = "".join(spoken.tokens)
+    pause = tokens[len(tokens.rstrip(MARKS + SPACE)) :]
+    return Segment(as_written(word), list(phonemes.rstrip(MARKS) + pause))
 
 
 @lru_cache(maxsize=2000)  # training reads a small corpus many times over

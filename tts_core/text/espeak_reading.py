@@ -7,11 +7,11 @@ from os.path import commonprefix
 
 from tts_core.base.errors import UserError
 from tts_core.text.espeak_library import phonemize
+from tts_core.text.spelling.roman import roman_value
 from tts_core.text.vocabulary import describe
 
 _VARIANT_FORMS = ("<wide>", "<narrow>", "<font>", "<isolated>", "<initial>", "<medial>", "<final>")
 _ROMAN_NUMERAL = re.compile(r"\b(?ai:(?=[ivxlc]{2})c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3}))\b(?<=\w)")
-_ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 # A voice describes the characters of each group with the same opening words, unless it can read them.
 _PROBES = ("\u16a0\u2c00\ua500", "\u2605\U0001f700", "山川", "のか")  # rare letters, rare symbols, Han and kana
 # A voice that does not know one of these scripts spells its words, where it would change language for Greek or Hindi.
@@ -31,6 +31,10 @@ def readable(text: str, voice: str) -> str:
 def unreadable_characters(text: str, voice: str) -> list[str]:
     found = (char for word in text.split() if not word.isascii() for char in _unreadable_in(word, voice))
     return list(dict.fromkeys(found))
+
+
+def is_unreadable_symbol(char: str, voice: str) -> bool:
+    return unicodedata.category(char)[0] in "SP" and bool(unreadable_characters(char, voice))
 
 
 def check_readable(text: str, voice: str) -> None:
@@ -69,9 +73,7 @@ def _plain(char: str) -> str:
 
 def _roman_as_digits(match: re.Match[str], voice: str) -> str:
     """Only what espeak takes for a numeral is replaced, so that "XL" and the Italian "vi" stay as they are."""
-    values = [_ROMAN_VALUES[letter] for letter in match[0].lower()]
-    signed = (-value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True))
-    digits = str(sum(signed))
+    digits = str(roman_value(match[0]))
     as_written, as_number = _sounds(match[0], voice), _sounds(digits, voice)
     return digits if as_number != as_written and as_number in as_written else match[0]
 

@@ -3,6 +3,8 @@
 import unicodedata
 from functools import cache
 
+from tts_core.text.pronounced import as_written
+
 _ABUGIDAS = (
     *("DEVANAGARI", "BENGALI", "GURMUKHI", "GUJARATI", "ORIYA", "TAMIL", "TELUGU", "KANNADA", "MALAYALAM", "SINHALA"),
     *("MYANMAR", "KHMER", "TIBETAN"),
@@ -21,7 +23,7 @@ _WIDE_MARK = 3.0  # it also stands for the space that follows a mark in other sc
 
 def spoken_length(text: str) -> float:
     """Returns about how many characters of English take as long to say as `text`, which is in NFC."""
-    return sum(map(_length, text))
+    return sum(map(_length, as_written(text)))
 
 
 @cache

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Container, Iterable, Iterator
 from functools import cache
 
-from tts_core.text.chunking import ABBREVIATION
+from tts_core.text.spelling.english.context import SENTENCE_OPENER
 from tts_core.text.words import UNSPACED
 
 # Each mark, with those that stand in for it in a vocabulary that lacks it. Of several marks in a row, the first listed
@@ -26,6 +26,10 @@ _MARK_BY_NAME = {
 _GAP = re.compile(r"\W+")
 _DOTS = re.compile(r"\.(?: ?\.)+")
 _TYPED_DASH = re.compile(r"--+| - ")
+_ABBREVIATION = re.compile(
+    r"(?i)(?<![\w'’])(?![iя]$)(?:[^\W\d]|mrs?|ms|dr|prof|st|vs|jan|feb|aug|sept?|oct|nov|dec|ул|проф|гг)$"
+)
+_SENTENCE_OPENER = re.compile(SENTENCE_OPENER)
 _DOTTED_LETTERS = re.compile(r"\.[^\W\d]{1,2}$")  # Ph.D.
 _SHORT_FORM = re.compile(
     r"(?i)(?<![\w'’])(?:\d+|(?-i:[IVX]+)|[b-df-hj-np-tv-xz]+|[бвгджзклмнпрстфхцчшщ]+"
@@ -49,12 +53,17 @@ def clauses(text: str) -> Iterator[tuple[str, str]]:
         yield _with_inner_mark(text[start:], "")
 
 
+def stand_ins(mark: str) -> str:
+    """Returns one of `MARKS`, followed by those that may take its place."""
+    return mark + _STAND_INS[mark]
+
+
 def nearest_marks(tokens: Iterable[str], known: Container[str]) -> list[str]:
     """Replaces each mark that is not `known` with the nearest one that is, or drops it if there is none."""
     fitted = []
     for token in tokens:
         if token in _STAND_INS:
-            fitted += [mark for mark in token + _STAND_INS[token] if mark in known][:1]
+            fitted += [mark for mark in stand_ins(token) if mark in known][:1]
         else:
             fitted.append(token)
     return fitted
@@ -75,13 +84,15 @@ def _marks_in(gap: re.Match[str]) -> set[str]:
     written = _TYPED_DASH.sub("—", _DOTS.sub("…", gap[0]))
     if before and unicodedata.name(before, "").startswith("GREEK"):
         written = written.replace(";", "?").replace("·", ";")
-    return set(map(_mark, written))
+    return set(map(mark_of, written))
 
 
 def _is_abbreviation(text: str, end: int, following: str) -> bool:
     """Returns whether the word before the full stop at `end` may be a short form. espeak then decides what it is."""
     start = max(end - 8, 0)
-    if ABBREVIATION.search(text, start, end) and text[end - 1].lower() != text[end - 1].upper():
+    if _SENTENCE_OPENER.match(text, end + 2):  # "I take vitamin C. It helps."
+        return False
+    if _ABBREVIATION.search(text, start, end) and text[end - 1].lower() != text[end - 1].upper():
         return True
     return following.islower() and any(form.search(text, start, end) for form in (_DOTTED_LETTERS, _SHORT_FORM))
 
@@ -89,7 +100,7 @@ def _is_abbreviation(text: str, end: int, following: str) -> bool:
 def _pause_range(gap: re.Match[str]) -> tuple[int, int]:
     """Returns the range of the text from the gap's first mark to its last."""
     written = _TYPED_DASH.sub(lambda dash: "—" * len(dash[0]), gap[0])
-    places = [gap.start() + index for index, char in enumerate(written) if _mark(char) or char == "·"]
+    places = [gap.start() + index for index, char in enumerate(written) if mark_of(char) or char == "·"]
     return places[0], places[-1] + 1
 
 
@@ -101,7 +112,8 @@ def _with_inner_mark(clause: str, mark: str) -> tuple[str, str]:
 
 
 @cache
-def _mark(char: str) -> str:
+def mark_of(char: str) -> str:
+    """Returns the one of `MARKS` that a character of any script stands for, if any."""
     if char in _ARMENIAN_MARKS or not unicodedata.category(char).startswith("P"):
         return ""
     name = unicodedata.name(char)

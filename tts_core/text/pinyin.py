@@ -1,14 +1,31 @@
 """The pinyin front end: pinyin for Chinese and characters for the rest, exactly as F5-TTS's models were trained."""
 
 from tts_core.base.errors import require
-from tts_core.text.vocabulary import SPACE
+from tts_core.text.pronounced import PRONOUNCED
+from tts_core.text.vocabulary import SPACE, Vocabulary
 from tts_core.text.words import Segment
 
 _PLAIN_PUNCTUATION = {";": ",", "“": '"', "”": '"', "‘": "'", "’": "'"}
 _NO_SPACE_AFTER = (SPACE, ":", "'", '"')
 
 
+def knows(char: str, vocabulary: Vocabulary) -> bool:
+    """Returns whether the character becomes a syllable, or a token that the vocabulary has."""
+    return _PLAIN_PUNCTUATION.get(char, char) in vocabulary or (_is_chinese(char) and _readings(char) != [char])
+
+
 def segments(text: str) -> list[Segment]:
+    pieces = PRONOUNCED.split(text)
+    result = _converted(pieces[0])
+    for written, syllables, plain in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        result += [
+            Segment(written, [token for each in syllables.split() for token in (SPACE, each)]),
+            *_converted(plain),
+        ]
+    return result
+
+
+def _converted(text: str) -> list[Segment]:
     """Returns one segment per character.
 
     A space goes before each syllable, and before most Latin words that lack one.

@@ -47,6 +47,10 @@ class Part:
     def prosody(self) -> Prosody:
         return self.spans[0].prosody
 
+    def bare(self) -> "Part":
+        """Returns the words and their readings, without the pauses and the prosody."""
+        return Part(tuple(span._replace(prosody=Prosody()) for span in self.spans), unsupported=self.unsupported)
+
     @property
     def request_text(self) -> str:
         """The text of a request that speaks this part alone: SSML, unless plain text says the same."""

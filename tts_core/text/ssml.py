@@ -55,7 +55,7 @@ def _written(item: Item) -> str:
         return _element("break", [("time", f"{item.duration_s:.4f}s")])
     if isinstance(item, Unsupported):
         return _element(item.tag, [(item.attribute, "0Hz")] if item.attribute else [])
-    text = escape("".join(char for char in item.written if char >= " " and char not in "\ufffe\uffff"))
+    text = escape(re.sub("[\x00-\x1f\ufffe\uffff]", " ", item.written))  # XML cannot hold most of these
     text = _element(item.tag, item.attributes, text) if item.tag else text
     if item.prosody == Prosody():
         return text

@@ -6,15 +6,18 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from tts_core.base.encoding import has_surrogates
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path, read_text, to_json, write_text
 from tts_core.text import espeak, pinyin, subwords
-from tts_core.text.espeak_reading import unreadable_characters
+from tts_core.text.espeak_reading import is_unreadable_symbol, unreadable_characters
+from tts_core.text.ipa import nearest_phonemes
+from tts_core.text.nearest import with_nearest
 from tts_core.text.pauses import nearest_marks
-from tts_core.text.spelling import spell_out, spell_out_keeping_stops
+from tts_core.text.pronounced import MASK, around_pronounced
+from tts_core.text.spelling import can_spell_out, check_spell_out, spell_out
 from tts_core.text.vocabulary import SPACE, Vocabulary
 from tts_core.text.words import Segment, Tokenized, WordSpan, is_spoken, join_segments
 
@@ -30,7 +33,7 @@ __all__ = [
 ]
 
 Frontend = Literal["char", "byte", "sentencepiece", "espeak", "pinyin"]
-SpellOut = Literal["none", "en", "zh", "auto"]
+SpellOut = str
 
 MAX_TEXT_CHARS = 100_000
 BYTE_VOCABULARY = Vocabulary(tuple(map(chr, range(256))))  # a byte's id is its value
@@ -39,7 +42,8 @@ TOKENS_FILE = "tokens.txt"
 CONFIG_FILE = "text.json"
 SENTENCEPIECE_FILE = "sentencepiece.model"
 
-_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")  # soft hyphens and zero-width spaces come with pasted text
+# Soft hyphens, zero-width spaces and marks of direction come with pasted text.
+_INVISIBLE = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _TURKISH = re.compile(r"(?i)(tr|az|crh)(?![a-z])")
 _TURKISH_SMALL_I = str.maketrans("Iİ", "ıi")
 
@@ -49,11 +53,15 @@ class TextConfig:
     frontend: Frontend = "char"
     """What a token is: a character, a UTF-8 byte, a subword, a phoneme, or F5-TTS's pinyin and characters."""
     spell_out: SpellOut = "none"
-    """Write numbers, dates and abbreviations as English or Chinese words. auto chooses by the script."""
+    """Write numbers as words in this language: none, a code such as en, zh or fr, or auto for English and Chinese."""
     lowercase: bool = False
     """Convert the text to lower case. espeak reads "US" and "us" differently, so it keeps the text's own case."""
     espeak_voice: str = "en-us"
     """The language code of the espeak front end. With tr or az, --lowercase follows the Turkish rules for I and İ."""
+
+    def __post_init__(self) -> None:
+        if self.spell_out:
+            check_spell_out(self.spell_out)
 
     @classmethod
     def from_dict(cls, values: Any, source: str | Path) -> "TextConfig":
@@ -68,6 +76,8 @@ class TextConfig:
             if not (value in choices if get_origin(kinds[name]) is Literal else isinstance(value, kinds[name])):
                 expected = f"one of {', '.join(choices)}" if choices else f"a {kinds[name].__name__}"
                 raise UserError(f"{source}: {name} must be {expected}, not {value!r}")
+        if not can_spell_out(values.get("spell_out", "none")):
+            raise UserError(f"{source}: spell_out must be none, auto or a language code, not {values['spell_out']!r}")
         return cls(**values)
 
 
@@ -84,17 +94,33 @@ def check_speakable(text: str) -> None:
 
 
 def normalize(text: str, config: TextConfig) -> str:
+    return around_pronounced(lambda plain: _normalized(plain, config), text, as_name=True)
+
+
+def _normalized(text: str, config: TextConfig) -> str:
     text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
-    for_espeak = config.frontend == "espeak"
     # A sentence all in capitals has no case of its own, and espeak would spell its "IT" and "US".
-    lowercase = config.lowercase and (not for_espeak or (text.isupper() and text.count(" ") >= 2))
+    lowercase = config.lowercase and (config.frontend != "espeak" or (text.isupper() and text.count(" ") >= 2))
     if config.spell_out != "none":
-        text = (spell_out_keeping_stops if for_espeak else spell_out)(text, config.spell_out)
+        text = spell_out(text, config.spell_out)
     if not lowercase:
         return text
     if _TURKISH.match(config.espeak_voice):
         text = text.translate(_TURKISH_SMALL_I)
     return unicodedata.normalize("NFC", text.lower())
+
+
+class Fitted(NamedTuple):
+    """A text as a vocabulary can express it."""
+
+    text: str
+    segments: list[Segment]
+    replaced: dict[str, str]
+    """What became of each character or phoneme that the vocabulary lacks."""
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token for segment in self.segments for token in segment.tokens]
 
 
 @dataclass(frozen=True)
@@ -104,6 +130,8 @@ class Tokenizer:
     config: TextConfig
     vocabulary: Vocabulary
     sentencepiece_model: bytes | None = field(default=None, repr=False)
+    uses_nearest: bool = field(default=False, compare=False, kw_only=True)
+    """Replace what the vocabulary lacks by the nearest that it has. That suits speaking, but not training."""
 
     def __post_init__(self) -> None:
         if self.config.frontend == "sentencepiece" and not self.sentencepiece_model:
@@ -121,10 +149,10 @@ class Tokenizer:
 
     def split(self, normalized_text: str) -> Tokenized:
         """Returns the tokens, whether or not the vocabulary has them, and each spoken word's range among them."""
-        return join_segments(self._fitted_segments(normalized_text))
+        return join_segments(self.fit(normalized_text).segments)
 
     def tokens(self, text: str) -> list[str]:
-        return [token for segment in self._fitted_segments(self.normalize(text)) for token in segment.tokens]
+        return self.fit(self.normalize(text)).tokens
 
     def needed_tokens(self, text: str) -> list[str]:
         """Returns the tokens for building a vocabulary. Unlike in `tokens`, no mark is replaced by a known one."""
@@ -133,12 +161,38 @@ class Tokenizer:
     def encode(self, text: str) -> list[int]:
         return self.vocabulary.ids(self.tokens(text))
 
-    def _fitted_segments(self, text: str) -> list[Segment]:
-        """With espeak, a pause mark that the vocabulary lacks becomes the nearest one that it has."""
+    def fit(self, normalized_text: str) -> Fitted:
+        """Replaces what the vocabulary lacks: always espeak's pause marks, and the rest with `uses_nearest`."""
+        text, replaced = normalized_text, dict[str, str]()
+
+        def in_known_characters(plain: str) -> str:
+            plain, changes = with_nearest(plain, lambda char: char == MASK or self._knows(char))
+            replaced.update(changes)
+            return plain
+
+        if self.uses_nearest:
+            text = around_pronounced(in_known_characters, text)
         segments = self._segments(text)
         if self.config.frontend != "espeak" or len(self.vocabulary) <= 1:  # a new vocabulary has only the space
-            return segments
-        return [Segment(segment.text, nearest_marks(segment.tokens, self.vocabulary)) for segment in segments]
+            return Fitted(text, segments, replaced)
+        segments = [Segment(segment.text, nearest_marks(segment.tokens, self.vocabulary)) for segment in segments]
+        if self.uses_nearest:
+            lacking = dict.fromkeys(token for _, tokens in segments for token in tokens if token not in self.vocabulary)
+            nearest = {token: nearest_phonemes(token, self.vocabulary) for token in lacking}
+            segments = [Segment(word, [new for old in own for new in nearest.get(old, old)]) for word, own in segments]
+            replaced.update((old, new) for old, new in nearest.items() if new != old)
+        return Fitted(text, segments, replaced)
+
+    def _knows(self, char: str) -> bool:
+        match self.config.frontend:
+            case "byte":
+                return True
+            case "espeak":  # it refuses letters by the word
+                return char.isalnum() or not is_unreadable_symbol(char, self.config.espeak_voice)
+            case "pinyin":
+                return pinyin.knows(char, self.vocabulary)
+            case _:
+                return char in self.vocabulary
 
     def _segments(self, text: str) -> list[Segment]:
         match self.config.frontend:
@@ -154,8 +208,14 @@ class Tokenizer:
             case "pinyin":
                 return pinyin.segments(text)
 
+    def extends(self, other: "Tokenizer") -> bool:
+        """Returns whether this is `other`, but for more tokens and the language in which it reads."""
+        config = replace(self.config, spell_out=other.config.spell_out, espeak_voice=other.config.espeak_voice)
+        first_tokens = Vocabulary(self.vocabulary.tokens[: len(other.vocabulary)])
+        return replace(self, config=config, vocabulary=first_tokens) == other
+
     def with_vocabulary(self, vocabulary: Vocabulary) -> "Tokenizer":
-        return replace(self, vocabulary=vocabulary)
+        return replace(self, vocabulary=vocabulary, uses_nearest=False)
 
     def files(self) -> dict[str, bytes]:
         """Returns the contents of the tokenizer's files by name, without the config."""

@@ -84,7 +84,7 @@ class Vocabulary:
 
     def dumps(self) -> str:
         """Returns the content of tokens.txt, which k2.SymbolTable can read."""
-        return "".join(f"{_to_symbol(token)} {index}\n" for index, token in enumerate(self.tokens))
+        return "".join(f"{to_symbol(token)} {index}\n" for index, token in enumerate(self.tokens))
 
     def dumps_f5(self) -> str:
         """Returns the content of a vocab.txt in F5-TTS's format."""
@@ -98,7 +98,7 @@ def describe(tokens: Iterable[str]) -> str:
     return ", ".join(shown) + (f" and {len(tokens) - _MAX_LISTED} more" if len(tokens) > _MAX_LISTED else "")
 
 
-def _to_symbol(token: str) -> str:
+def to_symbol(token: str) -> str:
     if token == SPACE:
         return SPACE_SYMBOL
     is_ambiguous = token == SPACE_SYMBOL or _ESCAPE.search(token)

@@ -14,6 +14,7 @@ from tts_core.pretrained.f5.layouts import ForeignCheckpoint
 from tts_core.pretrained.vocoders import published_vocoder_for
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.f5 import BaseF5Spec, F5Spec, TokenF5Spec
+from tts_core.text.languages import LanguageChoice
 from tts_core.text.tokenizer import BYTE_VOCABULARY, Frontend, TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 
@@ -32,6 +33,14 @@ def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
             raise UserError(f"--{flag} is {given}, but {source} records {value}: leave the flag out")
     if hints.vocab and not (text and Vocabulary.read(hints.vocab) == text.vocabulary):
         raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
+
+
+def in_chosen_language(hints: Hints, spec: BaseF5Spec, source: str) -> BaseF5Spec:
+    if hints.language is None and hints.spell_out is None:
+        return spec
+    spec = spec.expect(F5Spec, f"{source} reads semantic tokens, and no text: leave out --language and --spell-out")
+    config = LanguageChoice(hints.language, hints.spell_out).applied_to(spec.tokenizer.config)
+    return replace(spec, tokenizer=replace(spec.tokenizer, config=config))
 
 
 def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture, source: str) -> BaseF5Spec:

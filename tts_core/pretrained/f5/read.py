@@ -19,7 +19,7 @@ from tts_core.models.f5.attention import Rotary
 from tts_core.models.f5.flow import F5
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.adamw import START_AFRESH, named_moments
-from tts_core.pretrained.f5.hints import check_hints, complete_spec
+from tts_core.pretrained.f5.hints import check_hints, complete_spec, in_chosen_language
 from tts_core.pretrained.f5.layouts import ForeignCheckpoint, recognize
 from tts_core.pretrained.f5.shapes import architecture_of
 from tts_core.specs.f5 import BaseF5Spec, f5_spec_of
@@ -74,7 +74,7 @@ def _from_ours(bundle: Bundle, hints: Hints) -> Pretrained:
     spec = f5_spec_of(bundle)
     check_hints(hints, spec, bundle.source)
     check_weights(_meta_model(spec.arch), bundle.weights, bundle.source)
-    return Pretrained(spec, bundle.weights, None)
+    return Pretrained(in_chosen_language(hints, spec, bundle.source), bundle.weights, None)
 
 
 def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: bool, source: str) -> Pretrained:
@@ -87,7 +87,7 @@ def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: b
         moments = named_moments(foreign.optimizer if foreign.live else None, model, source)
         update = foreign.update or int(next(iter(moments.values()))["step"])
         continuation = Continuation(update, moments, _checked_fp32(foreign.ema, model, source) if foreign.ema else None)
-    spec = complete_spec(hints, foreign, arch, source)
+    spec = in_chosen_language(hints, complete_spec(hints, foreign, arch, source), source)
     log.info(
         "Read the %s of %s, in %s's layout", "EMA" if stored is foreign.ema else "weights", source, foreign.trainer
     )

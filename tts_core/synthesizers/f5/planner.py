@@ -1,6 +1,7 @@
 """Planning a request: preparing its prompt, and splitting it into chunks that the model samples in one pass each."""
 
 import io
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import torch
@@ -15,8 +16,8 @@ from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop
 from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
-from tts_core.text.chunking import chunk_text
 from tts_core.text.length import spoken_length
+from tts_core.text.reader import Reader
 from tts_core.text.tokenizer import check_speakable
 
 PASS_S = 22.0
@@ -46,28 +47,27 @@ class Planner(Protocol):
 
 class TextPlanner:
     def __init__(self, spec: F5Spec) -> None:
-        self._spec = spec
-        self._timing = AlignedTiming(spec) if spec.aligner else PaddedTiming(spec)
+        self._spec, self.reader = spec, Reader.of(spec.tokenizer, spec.lexicon)
+        self._timings: dict[str, AlignedTiming | PaddedTiming] = {}
+        self._timing = self._timing_for(self.reader)
 
     @property
     def timing(self) -> AlignedTiming | PaddedTiming:
         return self._timing
 
     def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan:
-        tokenizer, frame_shift_s = self._spec.tokenizer, self._spec.mel.frame_shift_s
+        reader, frame_shift_s = config.reader(self.reader), self._spec.mel.frame_shift_s
         if request.source_audio is not None:
             raise UserError("this model speaks text, and cannot convert --source-audio: use one of semantic tokens")
-        check_speakable(request.text)
-        text = tokenizer.normalize(request.text)
-        tokenizer.vocabulary.ids(tokenizer.split(text).tokens)  # reports every unknown symbol at once
+        text, timing = reader.read(request.text), self._timing_for(reader)
         prompt = self.prompt(request, config)
 
         room_s = PASS_S - (len(prompt.mel) * frame_shift_s if prompt else 0)
         letters_per_s = 1 / (prompt.frames_per_letter * frame_shift_s) if prompt else _LETTERS_PER_S
         bytes_per_s = letters_per_s * len(text.encode()) / spoken_length(text)
-        chunks = chunk_text(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
-        natural = torch.tensor([self._timing.natural_frames(chunk, prompt) for chunk in chunks])
-        overlap = round(self._timing.cross_fade_s / frame_shift_s)
+        chunks = reader.chunks(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
+        natural = torch.tensor([timing.natural_frames(chunk, prompt) for chunk in chunks])
+        overlap = round(timing.cross_fade_s / frame_shift_s)
         if request.duration_s is None:
             total = round(float(natural.sum()) / config.speed)
         elif 0 < request.duration_s <= MAX_CHUNK_S * len(chunks):
@@ -78,33 +78,43 @@ class TextPlanner:
         frames = whole_frames(natural, total + overlap * (len(chunks) - 1)).tolist()
         if max(frames) * frame_shift_s > 2 * MAX_CHUNK_S:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
-        return UtterancePlan(
-            prompt, [self._timing.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap
-        )
+        return UtterancePlan(prompt, [timing.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap)
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         self(request, SpeakConfig())
         return ()
+
+    def _timing_for(self, reader: Reader) -> AlignedTiming | PaddedTiming:
+        """A timing splits text into tokens, so each espeak voice needs its own."""
+        assert reader.tokenizer
+        voice = reader.config.espeak_voice if reader.config.frontend == "espeak" else ""
+        if voice not in self._timings:
+            spec = replace(self._spec, tokenizer=reader.tokenizer)
+            self._timings[voice] = AlignedTiming(spec) if spec.aligner else PaddedTiming(spec)
+        return self._timings[voice]
 
     def prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
         source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate
         if (source is None) != (request.prompt_text is None):
             raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")
         if source is not None and request.prompt_text is not None:
-            return self._prepared(load_recording(source, rate), request.prompt_text, describe_recording(source))
+            audio, reader = load_recording(source, rate), config.reader(self.reader)
+            return self._prepared(audio, request.prompt_text, describe_recording(source), reader)
         if stored and config.default_prompt:
             name, text = "the bundle's prompt", self._spec.tokenizer.without_unreadable(stored.text)
-            return self._prepared(decode_audio(io.BytesIO(stored.wav), name, rate), text, name)
+            return self._prepared(
+                decode_audio(io.BytesIO(stored.wav), name, rate), text, name, replace(self.reader, is_quiet=True)
+            )
         return None
 
-    def _prepared(self, audio: Tensor, transcript: str, name: str) -> TextPrompt:
-        tokenizer = self._spec.tokenizer
+    def _prepared(self, audio: Tensor, transcript: str, name: str, reader: Reader) -> TextPrompt:
+        tokenizer = reader.tokenizer
+        assert tokenizer
         normalized = normalized_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
         try:
             check_speakable(transcript)
-            transcript = with_full_stop(tokenizer.normalize(transcript), tokenizer)
+            transcript = with_full_stop(reader.normalized(transcript), tokenizer)
             text = tokenizer.split(transcript)
-            tokenizer.vocabulary.ids(text.tokens)
         except UserError as error:
             raise UserError(f"in the transcript of {name}: {error}") from error
         if len(text.tokens) + 2 > len(normalized.mel):

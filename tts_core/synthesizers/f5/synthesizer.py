@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import torch
@@ -26,8 +26,10 @@ from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt
+from tts_core.synthesizers.scripts import ScriptSpeaker
 from tts_core.synthesizers.unused import speech_inputs
 from tts_core.synthesizers.vocoding import Vocoding
+from tts_core.text.reader import Reader
 
 SETTINGS = ("speed", "pitch", "default_prompt", "dtype", "sampling")
 """The fields of `SpeakConfig` that change the mel."""
@@ -95,7 +97,8 @@ class F5Synthesizer:
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.fingerprint} {self.config.fingerprint(*SETTINGS)}"
+        settings = self.config.fingerprint(*SETTINGS) + self.config.text_fingerprint()
+        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def reads(self, request: Request) -> set[str]:
         return speech_inputs(request, *SETTINGS, "prompt_audio", "prompt_text", "duration_s")
@@ -104,7 +107,20 @@ class F5Synthesizer:
         return len(request.text) + len(request.prompt_text or "")
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        return self.synthesize(requests, [self.planner(request, self.config) for request in requests], generators)
+        speaker = ScriptSpeaker(self._speak_plain, self.config, self.reader, has_pitch=self.spec.arch.pitch)
+        return speaker(requests, generators)
+
+    @property
+    def reader(self) -> Reader:
+        if not isinstance(self.planner, TextPlanner):
+            raise UserError("this model speaks semantic tokens, and no text")
+        return self.config.reader(self.planner.reader)
+
+    def _speak_plain(
+        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
+    ) -> list[Result]:
+        utterances = [self.planner(request, config) for request in requests]
+        return replace(self, config=config).synthesize(requests, utterances, generators)
 
     def synthesize(
         self, requests: Sequence[Request], utterances: Sequence[UtterancePlan], generators: Sequence[Generator]

@@ -98,7 +98,7 @@ class AlignedTiming:
         assert spec.aligner
         aligner = AlignerSpec.of(spec.aligner)
         self._hop, self._max_frames = spec.mel.hop_length, int(MAX_PROMPT_S / spec.mel.frame_shift_s)
-        self._spec, self._tokenizer = spec, aligner.tokenizer
+        self._spec, self._tokenizer = spec, replace(aligner.tokenizer, config=spec.tokenizer.config)
         self._aligner = Aligner(aligner.arch, aligner.tokenizer.vocabulary.tokens).eval()
         load_weights(self._aligner, spec.aligner.weights, spec.aligner.source)
 

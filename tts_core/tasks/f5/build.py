@@ -65,6 +65,8 @@ def build_model(flags: F5TaskConfig) -> InitialModel:
 def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     if old:
         model, spec = _with_extended_vocabulary(flags, old)
+    elif flags.model.hints.language or flags.model.hints.spell_out:
+        raise UserError("a new model takes --language and --spell-out from tts-core vocabulary: give them there")
     else:
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
         model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
@@ -124,6 +126,8 @@ def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5,
     name = str(flags.model.pretrained_model_path)
     spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
     ours, theirs = _corpus_tokenizer(flags, spec.tokenizer.config), spec.tokenizer
+    if ours.extends(theirs) and not (flags.model.hints.language or flags.model.hints.spell_out):
+        theirs = replace(theirs, config=ours.config)  # tts-core vocabulary may have been given another language
     if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
         # The model's front end decides what the tokens are, so the corpus's own list does not apply.
         texts = (transcript(cut) for split in ("train", "valid") for cut in flags.data.cuts(split))

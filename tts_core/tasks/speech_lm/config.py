@@ -17,7 +17,7 @@ class LmConfig:
     tokenizer_dir: str | None = None
     """The LM's tokenizer, if that is not in the LM's folder."""
     spell_out: SpellOut | None = None
-    """Write numbers, dates and abbreviations as words, in training and in synthesis. By default, the setting of the
+    """Write numbers as words in this language, in training and in synthesis. By default, the setting of the
     vocabulary or the speech LM that the run starts from."""
     tokens: Path | None = None
     """For an LM from scratch, a SentencePiece vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the

@@ -1,0 +1,61 @@
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from tts_core.base.errors import UserError
+from tts_core.text.languages import LanguageChoice
+from tts_core.text.lexicon import Lexicon
+from tts_core.text.pronounced import PRONOUNCED
+from tts_core.text.reader import Reader
+from tts_core.text.tokenizer import TextConfig, Tokenizer
+from tts_core.text.vocabulary import Vocabulary, to_symbol
+from tts_core.text.words import is_spoken
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Print what will be spoken for each line of standard input, which is plain text or SSML."""
+
+    model: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
+    """Read as this model does, with its front end, vocabulary and lexicon."""
+    choice: LanguageChoice = field(default_factory=LanguageChoice)
+    lexicon: Path | None = None
+    """A file of words and phrases, each with its respelling or /phonemes/."""
+    show_tokens: bool = False
+    """Print the tokens, separated by spaces. The token of the space is written as ▁."""
+
+
+def run(flags: Flags) -> None:
+    reader = _reader(flags).chosen(flags.choice, Lexicon.read(flags.lexicon) if flags.lexicon else Lexicon())
+    if flags.show_tokens and flags.model and not reader.tokenizer:
+        raise UserError(f"{flags.model} reads text with its language model's tokenizer: leave out --show-tokens")
+    num_failed = 0
+    for number, line in enumerate(sys.stdin, 1):
+        try:
+            print(_spoken(line.strip("\ufeff\r\n"), reader, flags.show_tokens), flush=True)
+        except UserError as error:
+            print(f"error: line {number}: {error}", file=sys.stderr)
+            print()
+            num_failed += 1
+    if num_failed:
+        raise UserError(f"{num_failed} of {number} lines cannot be spoken, and are empty in the output")
+
+
+def _reader(flags: Flags) -> Reader:
+    if not flags.model:
+        return Reader(TextConfig())
+    from tts_core.checkpoint.bundle import read_bundle
+    from tts_core.specs.reading import reader_of
+
+    return reader_of(read_bundle(flags.model))
+
+
+def _spoken(line: str, reader: Reader, show_tokens: bool) -> str:
+    if not is_spoken(line):
+        return ""
+    text = reader.read(line)
+    fitted = (reader.tokenizer or Tokenizer(reader.config, Vocabulary.build([]))).fit(text)
+    return " ".join(map(to_symbol, fitted.tokens)) if show_tokens else PRONOUNCED.sub(r"/\2/", fitted.text)
