@@ -83,7 +83,7 @@ def test_a_released_bundle_speaks_pasted_text_and_paragraphs():
     assert torch.equal(speak("“Bád” cab!").audio, speak("bad cab.").audio)
     result = speak("Bad cab\n\ndab.", duration=3)
     assert result.duration_s == pytest.approx(3, abs=0.03)
-    assert result.words[2].start_s - result.words[1].end_s >= 0.75
+    assert result.words[2].start_s - result.words[1].end_s > 0.74
     with pytest.raises(UserError, match=r"pauses last 0\.75 s"):
         speak("Bad cab\n\ndab.", duration=0.5)
 

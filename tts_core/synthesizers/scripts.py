@@ -106,8 +106,9 @@ def _joined(parts: list[Part], results: list[Result], duration_s: float | None) 
     pieces, words, offset = [], [], 0
     for part, result in zip(parts, results, strict=True):
         audio, shift = _with_pauses(result.audio, part, rate)
+        first, last = (part.pause_before_s or 0) * rate, len(audio) - (part.pause_after_s or 0) * rate
         for text, *times in result.words:
-            places = (offset + min(max(time * rate + shift, 0), len(audio)) for time in times)
+            places = (offset + min(max(time * rate + shift, first), last) for time in times)
             words.append(Word(text, *(round(place / rate, 3) for place in places)))
         pieces.append(audio * part.prosody.volume)
         offset += len(audio)

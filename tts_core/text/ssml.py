@@ -148,7 +148,9 @@ class _Reader:
 
 def _rate(value: str, outer: float) -> float:
     sign, amount, unit = _amount(value)
-    rate = {("", ""): amount, ("", "%"): amount / 100}.get((sign, unit), _RATES.get(value, math.nan))
+    rate = _RATES.get(value, math.nan)
+    if not sign and unit in ("", "%"):
+        rate = amount / 100 if unit else amount
     if sign and unit == "%":
         rate = outer * (1 + amount / 100)
     if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
