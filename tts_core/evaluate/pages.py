@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tts_core.base.errors import require
+import jinja2
+
 from tts_core.base.files import write_text
 from tts_core.evaluate.measures import MEASURES, Entry
 
@@ -14,7 +15,6 @@ MAX_ROWS = 200
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     """Fills in a template. Every value is escaped, so that a user's text cannot become markup."""
-    jinja2 = require("jinja2", "score")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tts_core.evaluate"),
         autoescape=True,

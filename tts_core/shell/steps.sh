@@ -15,6 +15,14 @@ make_digit_corpus() {
 split_corpus() {
   tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
+  describe_corpus
+}
+
+# Writes corpus.html, from what the steps so far have found. The steps that find something call this themselves.
+describe_corpus() {
+  tts-core once --needs "$data_dir"/{cuts,corpus/rejected.tsv,aligned/suspects.tsv} --makes "$data_dir/corpus.html" -- \
+    tts-core corpus-page --data-dir "$data_dir" >/dev/null
+  echo "To see the corpus, and hear what was left out, open $(cd "$data_dir" && pwd)/corpus.html"
 }
 
 # Computes the mel spectrograms of cuts/ into fbank/.
@@ -35,7 +43,8 @@ align_corpus() {
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/lang" "${pretrained_model_path:-/dev/null}" \
     --makes "$data_dir"/aligned/{cuts_{train,valid,test}.jsonl.gz,aligner,suspects.tsv} -- \
     tts-core align --manifest-dir "$data_dir/fbank" --tokens "$data_dir/lang/tokens.txt" \
-    --output-dir "$data_dir/aligned" "$@"
+    --output-dir "$data_dir/aligned" ${keep_misfits:+--keep-misfits "$keep_misfits"} "$@"
+  describe_corpus
 }
 
 # train_corpus_vocoder STEPS: trains the small vocoder on fbank/, into vocoder/. With 0 steps, it does nothing.

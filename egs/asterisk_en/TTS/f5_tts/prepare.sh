@@ -15,6 +15,7 @@ num_valid=None     # by default, one recording in 30
 num_test=None      # by default, one in 20
 mel=vocos          # or bigvgan
 aligner_steps=1000
+keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 

@@ -13,6 +13,7 @@ metadata=              # a table of recordings and transcripts, JSONL, a folder 
 audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
 encoding=utf-8-sig     # the text encoding of the metadata
 keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laughter]
+keep_clipped=False     # keep badly clipped recordings
 language=              # a code such as en, de or pt-BR. It picks the front end, and needs the extras text and piper
 dl_dir=../download     # not used: nothing is downloaded
 data_dir=../data
@@ -26,6 +27,7 @@ num_valid=None         # by default, one recording in 30
 num_test=None          # by default, one in 20
 num_jobs=1
 aligner_steps=1000
+keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
@@ -33,7 +35,7 @@ if stage 0 "Import the recordings"; then
   [[ $metadata ]] || die "say where your recordings are: ./prepare.sh --metadata FILE"
   # Always run, since a recording may have changed anywhere. The later stages are redone only if one has.
   tts-core import-corpus "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
-    --keep-non-speech "$keep_non_speech" --output-dir "$data_dir/corpus"
+    --keep-non-speech "$keep_non_speech" --keep-clipped "$keep_clipped" --output-dir "$data_dir/corpus"
 fi
 
 if stage 1 "Hold out validation and test recordings"; then

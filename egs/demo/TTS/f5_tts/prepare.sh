@@ -16,6 +16,7 @@ num_valid=20
 num_test=50
 mel=vocos         # or bigvgan
 aligner_steps=400
+keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 parse_options "$@"
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then

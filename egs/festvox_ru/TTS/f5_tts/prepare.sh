@@ -15,6 +15,7 @@ num_valid=20
 num_test=30
 mel=vocos          # or bigvgan
 aligner_steps=1000
+keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 

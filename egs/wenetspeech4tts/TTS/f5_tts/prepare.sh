@@ -18,6 +18,7 @@ mel=bigvgan         # or vocos
 num_jobs=8          # processes that compute the mels
 conditioning=padded # or aligned
 aligner_steps=2000
+keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 parse_options "$@"
 
 [[ $conditioning == padded || $conditioning == aligned ]] || die "--conditioning must be padded or aligned"

@@ -1,0 +1,149 @@
+"""What a prepared corpus holds, and what was left out of it. This reads manifests as plain JSON, without torch."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tts_core.audio.reading import mono, read_part
+from tts_core.base.errors import UserError
+from tts_core.base.tsv import read_tsv
+from tts_core.data.config import DataConfig
+from tts_core.data.corpus.rows import Excerpt
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
+
+MAX_LISTED = 25
+"""How many clips are shown for each cause. The tables on disk have them all."""
+MAX_EXCERPT_S = 30
+_SAMPLED_CUTS = 100
+_BAND_FLOOR_DB = 60
+BAND_STEP_HZ = 100
+
+
+class Clip(NamedTuple):
+    name: str
+    text: str
+    detail: str
+    excerpt: Excerpt | None
+
+
+@dataclass
+class Group:
+    """The clips that share a cause."""
+
+    listed_in: Path | None
+    count: int = 0
+    first: list[Clip] = field(default_factory=list)
+
+
+@dataclass
+class Overview:
+    durations_s: dict[str, list[float]] = field(default_factory=dict)
+    """By split."""
+    speakers: set[str] = field(default_factory=set)
+    sample_rates: Counter[int] = field(default_factory=Counter)
+    spectra: list[np.ndarray] = field(default_factory=list)
+    """Of the first cuts, which are in random order. See `mean_spectrum`."""
+    left_out: dict[str, Group] = field(default_factory=dict)
+    in_doubt: dict[str, Group] = field(default_factory=dict)
+    is_aligned: bool = False
+
+
+def survey(data_dir: Path) -> Overview:
+    overview = Overview()
+    if (rejected := data_dir / "corpus/rejected.tsv").is_file():
+        for row in read_tsv(rejected):
+            name = f"{row['audio']} ({Path(row['file']).name}, line {row['line']})"
+            clip = Clip(name, row["text"], row["detail"], _listed_excerpt(row, "recording"))
+            _add(overview.left_out, row["cause"], clip, rejected)
+    out_of_range = []
+    for split in SPLITS:
+        durations_s = overview.durations_s[split] = []
+        for cut in read_cuts(manifest_path(data_dir / "cuts", split)).entries():
+            durations_s.append(cut["duration"])
+            _describe_cut(overview, cut)
+            if (
+                split != "test"
+                and not DataConfig.filter_min_duration <= cut["duration"] <= DataConfig.filter_max_duration
+            ):
+                out_of_range.append(cut)
+    unaligned = _add_suspects(overview, data_dir / "aligned/suspects.tsv")
+    for cut in (cut for cut in out_of_range if cut["id"] not in unaligned):
+        is_long = cut["duration"] > DataConfig.filter_max_duration
+        detail = f"{cut['duration']:.2f} s; training's --filter-{'max' if is_long else 'min'}-duration sets the limit"
+        text = " ".join(each.get("text") or "" for each in cut.get("supervisions", []))
+        _add(overview.left_out, "too long" if is_long else "too short", Clip(cut["id"], text, detail, _excerpt(cut)))
+    return overview
+
+
+def load_excerpt(excerpt: Excerpt | None) -> tuple[np.ndarray, int] | None:
+    """Returns the excerpt's beginning as mono samples, and their rate, or None if it cannot be read."""
+    if not excerpt:
+        return None
+    try:
+        samples, rate = read_part(excerpt.path, excerpt.start_s, min(excerpt.end_s - excerpt.start_s, MAX_EXCERPT_S))
+    except (UserError, OSError):
+        return None
+    return (np.nan_to_num(mono(samples)), rate) if len(samples) else None
+
+
+def mean_spectrum(audio: np.ndarray, sample_rate: int) -> np.ndarray:
+    """Returns the long-term spectrum at every 100 Hz up to half the sample rate, in dB below its peak."""
+    size = round(sample_rate / BAND_STEP_HZ)
+    frames = np.pad(audio - audio.mean(), (0, -len(audio) % size)).reshape(-1, size)
+    power = np.mean(np.abs(np.fft.rfft(frames * np.blackman(size))) ** 2, axis=0) + 1e-20
+    return 10 * np.log10(power / power.max())
+
+
+def band_limit_hz(spectrum: np.ndarray) -> int:
+    """Returns the highest frequency that is within 60 dB of the spectrum's peak."""
+    return BAND_STEP_HZ * int(np.flatnonzero(spectrum > -_BAND_FLOOR_DB)[-1])
+
+
+def _describe_cut(overview: Overview, cut: dict[str, Any]) -> None:
+    overview.speakers.update(str(each["speaker"]) for each in cut.get("supervisions", []) if each.get("speaker"))
+    if recording := cut.get("recording"):
+        overview.sample_rates[recording["sampling_rate"]] += 1
+        if overview.sample_rates.total() <= _SAMPLED_CUTS and (loaded := load_excerpt(_excerpt(cut))):
+            overview.spectra.append(mean_spectrum(*loaded))
+
+
+def _add_suspects(overview: Overview, path: Path) -> set[str]:
+    """Adds the aligner's verdicts, unless they are those of an earlier corpus. Returns the ids that it left out."""
+    num_cuts = sum(map(len, overview.durations_s.values()))
+    overview.is_aligned = path.is_file() and sum(1 for _ in read_tsv(path)) == num_cuts
+    left_out = set()
+    for row in read_tsv(path) if overview.is_aligned else ():
+        if row["note"]:
+            verdict, _, cause = row["note"].partition(": ")
+            cause, _, cure = cause.partition("; ")
+            misfit = f"misfit {row['misfit']}" if math.isfinite(float(row["misfit"])) else ""
+            clip = Clip(row["id"], row["text"], "; ".join(filter(None, [misfit, cure])), _listed_excerpt(row, "audio"))
+            _add(overview.left_out if verdict == "left out" else overview.in_doubt, cause, clip, path)
+            if verdict == "left out":
+                left_out.add(row["id"])
+    return left_out
+
+
+def _add(groups: dict[str, Group], cause: str, clip: Clip, listed_in: Path | None = None) -> None:
+    group = groups.setdefault(cause, Group(listed_in))
+    group.count += 1
+    if group.count <= MAX_LISTED:
+        group.first.append(clip)
+
+
+def _excerpt(cut: dict[str, Any]) -> Excerpt | None:
+    sources = cut.get("recording", {}).get("sources", [])
+    if not sources or sources[0]["type"] != "file":
+        return None
+    return Excerpt(Path(sources[0]["source"]), cut["start"], cut["start"] + cut["duration"])
+
+
+def _listed_excerpt(row: dict[str, str], column: str) -> Excerpt | None:
+    """Tables from before the times were listed have no such columns."""
+    if not row.get(column) or not row.get("end"):
+        return None
+    return Excerpt(Path(row[column]), float(row["start"]), float(row["end"]))
