@@ -69,6 +69,15 @@ class Manifest:
         except (OSError, EOFError, zlib.error) as error:
             raise self._parse_error(number + 1, error) from error
 
+    def entries(self) -> Iterator[dict[str, Any]]:
+        """Yields each cut as its JSON object, which needs no torch. Each has at least an id and a duration."""
+        for number, line in self._lines():
+            try:
+                entry = json.loads(line)
+                yield entry if "duration" in entry else entry | {"duration": self._parse(number, line).duration}
+            except (ValueError, TypeError) as error:
+                raise self._parse_error(number, error) from error
+
     def _parse(self, number: int, line: bytes) -> "Cut":
         from lhotse.cut.set import deserialize_cut  # which imports torch
 

@@ -112,6 +112,11 @@ def test_text_stays_as_typed():
     assert texts("\n".join(f"a{index}|{text}" for index, text in enumerate(typed))) == typed
 
 
+def test_the_guard_against_formulas_comes_off_only_in_our_own_table():
+    assert texts("audio\ttext\tmade_by\na\t'- Yes.\tmachine") == ["- Yes."]
+    assert texts("audio\ttext\na\t'- Yes.") == ["'- Yes."]
+
+
 def test_commas_of_a_two_column_file_stay_in_the_text():
     typed = ["Well, yes", "It cost 1,000 dollars, or more", "And so,", "No comma", "Hello,world"]
     assert texts("\n".join(f"a{index},{text}" for index, text in enumerate(typed))) == typed

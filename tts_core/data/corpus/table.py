@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.base.tsv import unguarded
 from tts_core.data.corpus.columns import false_text_columns, named_columns, named_row, plain_name
 from tts_core.data.corpus.delimited import DELIMITERS, PUNCTUATION, Record, split_records
 from tts_core.data.corpus.layout import known_layout
@@ -41,6 +42,8 @@ def parse_table(text: str, source: Path) -> list[Row]:
 
     def row(record: Record) -> Row:
         values = record.values_with_tail(len(names) - 1, is_padded) if is_open else record.values
+        if "made_by" in names:  # the table of transcripts that we wrote for the user to correct
+            values = list(map(unguarded, values))
         row = named_row(source, record.line, names, values, columns)
         if len(values) > len(names):
             return row.rejected("too many fields", f"{len(values)}, not {len(names)}: quote a field with {mark!r}")
