@@ -67,6 +67,7 @@ def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char", tra
             data / "lang/tokens.txt",
             "--track-pitch",
             track_pitch,
+            *("--keep-misfits", True),
             *like,
         )
         command("align", *inputs, "--output-dir", data / "aligned", "--max-steps", aligner_steps, "--max-duration", 15)

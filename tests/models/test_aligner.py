@@ -87,3 +87,7 @@ def test_learns_known_durations_and_notices_a_wrong_transcript():
     assert (aligner.log_durations(ids, num_tokens).exp() - usual[ids])[real].abs().mean() < 1
     swapped = aligner.align(mel, num_frames, ids.roll(1, 0), num_tokens.roll(1))
     assert swapped.misfit.min() > found.misfit.max()
+    right = aligner.gain_without_text(mel, num_frames, found)
+    assert aligner.gain_without_text(mel, num_frames, swapped).min() > right.max()
+    alone = mel[:1, : num_frames[0]], num_frames[:1]
+    assert_within(aligner.gain_without_text(*alone, aligner.align(*alone, ids[:1], num_tokens[:1])), right[:1], 1e-3)

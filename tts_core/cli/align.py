@@ -1,18 +1,19 @@
-from statistics import median
+from collections import Counter
 
 from tts_core.tasks.aligner.config import AlignFlags
 
 Flags = AlignFlags
 _SUSPECTS_SHOWN = 5
+_NOTES_SHOWN = 10
 
 
 def run(flags: Flags) -> None:
     from tts_core.tasks.aligner.run import align_corpus
 
     ranked = align_corpus(flags)
-    print(f"The transcripts that fit their audio worst (the median misfit is {median(s.misfit for s in ranked):.1f}):")
+    print("The transcripts that fit their audio worst, by their misfit above the median:")
     for suspect in ranked[:_SUSPECTS_SHOWN]:
-        print(f"  {suspect.misfit:5.1f}  {suspect.id}  {suspect.note or suspect.text[:70]}")
-    if left_out := sum(bool(suspect.note) for suspect in ranked):
-        print(f"{left_out} cuts could not be aligned, and are left out.")
+        print(f"  {suspect.misfit:5.1f}  {suspect.id}  {suspect.text[:70]}")
+    for note, count in Counter(suspect.note for suspect in ranked if suspect.note).most_common(_NOTES_SHOWN):
+        print(f"{count} of {len(ranked)} cuts {note}")
     print(f"All are ranked in {flags.output_dir / 'suspects.tsv'}")

@@ -19,6 +19,7 @@ _STATES = 3
 _STATE_CHOICES = ((1, 1, 1), (1, 0, 1), (0, 1, 0))  # fewer states are used where the speech is too fast for three
 _MAX_STATES_PER_FRAME = 0.75
 _MIN_LOG_STD = -1.5
+_STATES_AT_ONCE = 512  # a vocabulary of syllables has thousands
 # These are fractions of the training run. A flat start needs a diagonal prior at first. Context is enabled late,
 # because a token that sees its neighbours too early learns to model them instead of itself.
 _DIAGONAL_UNTIL = 0.4
@@ -100,9 +101,7 @@ class Aligner(nn.Module):
         log_std = log_std.clamp(min=_MIN_LOG_STD)
 
         with torch.no_grad():
-            precision = (-2 * log_std).exp()
-            scores = torch.cat([x.square(), x], dim=-1) @ torch.cat([-precision / 2, mean * precision], dim=-1).mT
-            scores -= (mean.square() * precision / 2 + log_std).sum(dim=-1)[:, None]
+            scores = _log_likelihoods(x, mean, log_std)
             scores.masked_fill_(~length_mask(num_states, states.shape[1])[:, None], -torch.inf)
             if progress < _DIAGONAL_UNTIL:
                 prior_weight = 0.01 * (1 - progress / _DIAGONAL_UNTIL) ** 2
@@ -116,6 +115,21 @@ class Aligner(nn.Module):
         loss = ((((x - mean) * (-log_std).exp()).square() / 2 + log_std).mean(dim=-1) * frame_mask).sum(dim=1)
         durations = torch.zeros_like(ids).scatter_add(1, states // _STATES, state_durations)
         return Alignment(durations, loss, regret.sum(dim=1) / num_frames)
+
+    def gain_without_text(self, mel: Tensor, num_frames: Tensor, alignment: Alignment) -> Tensor:
+        """Returns the mean log-likelihood that a frame would gain if it could be any token of the vocabulary, [batch].
+
+        Unlike the alignment's misfit, this does not shrink with the transcript, so it can rank clips of any length.
+        It is negative for a good transcript, since the free tokens have no context.
+        """
+        frame_mask = length_mask(num_frames, mel.shape[1])
+        x, alone = self._features(mel, num_frames, frame_mask), self.sound_embed.weight[:, None]
+        hidden = self.context(alone, torch.ones_like(alone[..., 0], dtype=torch.bool))
+        best = torch.full_like(x[..., 0], -torch.inf)
+        for gaussians in self.gaussians(hidden).reshape(1, -1, 2 * x.shape[-1]).split(_STATES_AT_ONCE, dim=1):
+            mean, log_std = gaussians.chunk(2, dim=-1)
+            best = best.maximum(_log_likelihoods(x, mean, log_std.clamp(min=_MIN_LOG_STD)).amax(dim=-1))
+        return ((best * frame_mask).sum(dim=1) + alignment.loss * x.shape[-1]) / num_frames
 
     def _features(self, mel: Tensor, num_frames: Tensor, frame_mask: Tensor) -> Tensor:
         """Returns cepstra and their deltas, with per-utterance mean and variance normalisation (CMVN).
@@ -143,3 +157,10 @@ class Aligner(nn.Module):
         too_many = used.sum(dim=-1) > _MAX_STATES_PER_FRAME * num_frames[:, None]
         used = take(used, too_many.sum(dim=1, keepdim=True).clamp(max=len(choices) - 1))[:, 0]
         return used.int().argsort(dim=1, descending=True, stable=True), used.sum(dim=1)
+
+
+def _log_likelihoods(x: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
+    """Scores `x` [batch, frames, dim] under diagonal Gaussians [batch, states, dim], giving [batch, frames, states]."""
+    precision = (-2 * log_std).exp()
+    scores = torch.cat([x.square(), x], dim=-1) @ torch.cat([-precision / 2, mean * precision], dim=-1).mT
+    return scores - (mean.square() * precision / 2 + log_std).sum(dim=-1)[:, None]

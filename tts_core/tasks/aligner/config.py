@@ -8,7 +8,7 @@ from tts_core.base.flags import Device
 
 @dataclass(frozen=True, kw_only=True)
 class AlignFlags:
-    """Train the aligner, find the duration of every token in the corpus, and list the transcripts that fit worst."""
+    """Train the aligner, find the duration of every token, and leave out transcripts that do not fit."""
 
     manifest_dir: Path
     """The output of tts-core features."""
@@ -26,3 +26,5 @@ class AlignFlags:
     seed: int = 42
     track_pitch: bool = False
     """Also store each frame's pitch, for --pitch-conditioning. This reads the audio."""
+    keep_misfits: bool = False
+    """Keep the training cuts whose transcript plainly does not fit the audio. They are still listed."""

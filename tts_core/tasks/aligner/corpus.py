@@ -1,35 +1,24 @@
-"""Force-aligning a corpus with a trained aligner, and finding the transcripts that do not fit their audio."""
+"""Force-aligning a corpus with a trained aligner, and scoring how well each transcript fits its audio."""
 
-import csv
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from lhotse.cut import Cut
 
-from tts_core.base.files import atomic_path
 from tts_core.data.config import DataConfig
 from tts_core.data.features import num_frames
 from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
 from tts_core.models.aligner import Aligner
+from tts_core.tasks.aligner.suspects import Suspect
 from tts_core.text.espeak_reading import UnreadableText
 
 MAX_CUT_S = 60.0
 """The longest cut to align. Monotonic alignment search takes time and memory quadratic in the length."""
 _CUTS_SORTED_AT_ONCE = 500
-
-
-class Suspect(NamedTuple):
-    misfit: float
-    id: str
-    note: str
-    text: str
-    audio: str
 
 
 def skip_reason(cut: Cut, collate: SpeechCollator) -> str | None:
@@ -69,7 +58,7 @@ class CorpusAligner:
                 found.update(zip(batch, self._align([fit[index] for index in batch]), strict=True))
             for index, cut in enumerate(fit):
                 tokens, (durations, misfit) = self.collate.tokens(cut), found[index]
-                self._note(cut, round(misfit, 2))
+                self._note(cut, misfit)
                 yield with_custom(cut, {ALIGNMENT: list(zip(tokens, durations[: len(tokens)], strict=True))})
 
     @torch.no_grad()
@@ -78,15 +67,9 @@ class CorpusAligner:
         inputs = (tensor.to(self.model.dct.device, non_blocking=True) for tensor in self.collate(cuts)[:4])
         mel, frames, ids, num_tokens = inputs
         alignment = self.model.align(mel, frames, ids, num_tokens)
-        return list(zip(alignment.durations.tolist(), alignment.misfit.tolist(), strict=True))
+        misfits = self.model.gain_without_text(mel, frames, alignment)
+        return list(zip(alignment.durations.tolist(), misfits.tolist(), strict=True))
 
     def _note(self, cut: Cut, misfit: float, note: str = "") -> None:
         audio = str(cut.recording.sources[0].source) if cut.has_recording else ""
-        self.suspects.append(Suspect(misfit, cut.id, note, transcript(cut), audio))
-
-    def write_suspects(self, path: Path) -> list[Suspect]:
-        """Writes the cuts to a TSV file, worst misfit first, and returns them in that order."""
-        ranked = sorted(self.suspects, key=lambda suspect: -suspect.misfit)
-        with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter="\t", lineterminator="\n").writerows([Suspect._fields, *ranked])
-        return ranked
+        self.suspects.append(Suspect(misfit, cut.id, note, transcript(cut), audio, cut.start, round(cut.end, 6)))

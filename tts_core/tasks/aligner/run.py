@@ -11,17 +11,19 @@ from tts_core.base.devices import pick_device
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.base.progress import with_progress
+from tts_core.base.tsv import write_tsv
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.data.config import DataConfig
 from tts_core.data.features import stored_mel
 from tts_core.data.loader import TrainLoader, ValidLoader
-from tts_core.data.manifests import SPLITS, manifest_path, write_cuts
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 from tts_core.data.pitch import with_pitch
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
 from tts_core.tasks.aligner.config import AlignFlags
-from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, Suspect, skip_reason
+from tts_core.tasks.aligner.corpus import MAX_CUT_S, CorpusAligner, skip_reason
+from tts_core.tasks.aligner.suspects import MISFIT, Suspect, judged
 from tts_core.tasks.aligner.task import AlignerTask
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.train.config import TrainConfig
@@ -62,4 +64,17 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
             aligned = (with_pitch(cut, mel) for cut in aligned)
         write_cuts(manifest_path(flags.output_dir, split), aligned)
     write_bundle(flags.output_dir / ALIGNER_FOLDER, Bundle(task.blueprint, task.model.state_dict(), "the aligner"))
-    return corpus.write_suspects(flags.output_dir / "suspects.tsv")
+    return _leave_out_misfits(corpus.suspects, flags)
+
+
+def _leave_out_misfits(suspects: list[Suspect], flags: AlignFlags) -> list[Suspect]:
+    """Takes the misfits out of the aligned training cuts, and writes suspects.tsv. Returns its lines.
+
+    Held-out cuts stay: no model may choose its own test, and an aligner of a small corpus fits unseen cuts worse.
+    """
+    train = read_cuts(manifest_path(flags.output_dir, "train"))
+    ranked = judged(suspects, set() if flags.keep_misfits else {entry["id"] for entry in train.entries()})
+    if misfits := {suspect.id for suspect in ranked if suspect.note == MISFIT}:
+        write_cuts(train.path, (cut for cut in train if cut.id not in misfits))
+    write_tsv(flags.output_dir / "suspects.tsv", Suspect._fields, ranked)
+    return ranked
