@@ -26,7 +26,7 @@ def data(tmp_path_factory):
     soundfile.write(
         folder / "talk.flac", np.concatenate([tones.speak(word + " " * 11)[:24000] for word in words]), 24000
     )
-    soundfile.write(folder / "long.wav", tones.speak("abc def " * 55, 8000), 8000)
+    soundfile.write(folder / "long.wav", tones.speak("abc   def   " * 44), 24000)
     rows = [f"talk|{n}|{n + 1}|{word}|anna" for n, word in enumerate([*words[:-1], "[a bell]"])]
     rows += ["long|||abc def|bob", f"gone|||{MARKUP} Hello."]
     (folder / "m.csv").write_text("\n".join(["audio|start|end|text|speaker", *rows]))

@@ -29,7 +29,7 @@ def non_speech_faults(texts: Sequence[str], levels: Sequence[Levels]) -> list[Fa
     if not levels:
         return []
     usual_dbfs = np.percentile([each.level_dbfs for each in levels], 90, method="higher")
-    most_vary = 2 * sum(each.spread_db >= 2 * _STEADY_DB for each in levels) > len(levels)
+    most_vary = 2 * sum(each.spread_db >= 3 * _STEADY_DB for each in levels) > len(levels)
 
     def reason(text: str, clip: Levels) -> str | None:
         if clip.level_dbfs < min(_QUIET_DBFS, usual_dbfs - _BELOW_CORPUS_DB):
