@@ -20,6 +20,7 @@ split_corpus() {
 
 # Writes corpus.html, from what the steps so far have found. The steps that find something call this themselves.
 describe_corpus() {
+  [[ -f $data_dir/cuts/cuts_test.jsonl.gz ]] || return 0 # a recipe may keep its manifests elsewhere
   tts-core once --needs "$data_dir"/{cuts,corpus/rejected.tsv,aligned/suspects.tsv} --makes "$data_dir/corpus.html" -- \
     tts-core corpus-page --data-dir "$data_dir" >/dev/null
   echo "To see the corpus, and hear what was left out, open $(cd "$data_dir" && pwd)/corpus.html"

@@ -48,4 +48,5 @@ fi
 
 if stage 5 "Train the vocoder" gpu; then
   train_corpus_vocoder "$vocoder_steps"
+  describe_corpus
 fi

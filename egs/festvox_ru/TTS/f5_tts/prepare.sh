@@ -52,4 +52,5 @@ fi
 
 if stage 6 "Train the vocoder" gpu; then
   train_corpus_vocoder "$vocoder_steps"
+  describe_corpus
 fi
