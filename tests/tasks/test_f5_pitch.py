@@ -166,3 +166,21 @@ def test_what_pitch_needs_is_asked_for(data, bundle, tmp_path):
         F5Config(default_noise_scale=-1)
     with pytest.raises(UserError, match="trained with --pitch-conditioning"):
         tts_core.load(Path(__file__).parents[1] / "released/format_1/bundles/f5_aligned").synthesize("bad.", pitch=1)
+
+
+@pytest.mark.parametrize(("pitch_hz", "level"), [(vowels.LOW_HZ, 1), (vowels.HIGH_HZ, 0.1)])
+def test_an_edit_takes_the_recordings_pitch_and_loudness(bundle, tmp_path, pitch_hz, level):
+    text, new_text = "oia soa aio sia.", "oia iao aio sia."
+    soundfile.write(tmp_path / "a.wav", level * vowels.speak(text, pitch_hz, False), vowels.RATE, "FLOAT")
+    wanted = level * torch.from_numpy(vowels.speak(new_text, pitch_hz, False))
+    voice = tts_core.load(bundle, device="cpu")
+
+    def second_word(audio):
+        word = audio[round(0.47 * vowels.RATE) : round(0.67 * vowels.RATE)]
+        return float(semitones(track_pitch(word, vowels.RATE, 0.01)).median()), float(word.std())
+
+    true_pitch, true_level = second_word(wanted)
+    for shift in (0, 3):
+        pitch, loudness = second_word(voice.edit(tmp_path / "a.wav", text, new_text, pitch=shift).audio)
+        assert pitch == pytest.approx(true_pitch + shift, abs=1)
+        assert 0.5 < loudness / true_level < 2

@@ -21,7 +21,6 @@ from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.intonation import join_pitch
 from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import F5Spec
-from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.f5.edit_plan import EditPlan, EditPlanner, Gap
 from tts_core.synthesizers.f5.planner import TextPlanner
 from tts_core.synthesizers.f5.prompts import normalized_prompt
@@ -30,9 +29,12 @@ from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.text.phrasing import phrasing_features
 
-CONTEXT_S = 2.0
+CONTEXT_S = 1.5
 """The model hears this much of the recording on each side of a gap."""
-_GAPS_AT_ONCE = 4
+_PROBE_S = 0.75
+_COLOUR_BINS = 15  # wide enough to average over the harmonics
+_PRIOR_FRAMES = 3
+_MAX_CORRECTION = 2.0  # nats, or 17 dB
 
 
 class Edit(NamedTuple):
@@ -105,16 +107,29 @@ class F5Editor:
             plan.spread(heard.mel), known, ids, plan.durations, self._pitch(heard, plan, ids, known), generator
         )
 
-        context = round(CONTEXT_S / self.spec.mel.frame_shift_s)
-        windows = [slice(max(0, gap.new.start - context), gap.new.stop + context) for gap in plan.gaps]
-        infills = [_cropped(whole, window) for window in windows]
-        [mels] = map_chunks(lambda batch: deque(synthesizer.infill(batch), maxlen=1).pop(), [infills], _GAPS_AT_ONCE)
-        original = Recording.read(path)
-        patches = [
-            self._patch(gap, window.start, synthesizer.vocode(mel) / heard.gain, original.sample_rate)
-            for gap, window, mel in zip(plan.gaps, windows, mels, strict=True)
-        ]
+        original, patches = Recording.read(path), []
+        for gap in plan.gaps:
+            audio = synthesizer.vocode(self._filled(whole, gap.new)) / heard.gain
+            patches.append(self._patch(gap, self._around(gap.new, CONTEXT_S).start, audio, original.sample_rate))
         return self._result(plan, *splice(original, patches))
+
+    def _filled(self, whole: Infill, gap: slice) -> Tensor:
+        """Returns the mel of a gap with its context, at the recording's loudness and colour.
+
+        A small model speaks at its corpus's level and through its corpus's microphone, whatever the context. So it also
+        speaks the gap's neighbours as a probe, and what it gets wrong about them is corrected in the gap.
+        """
+        window, hidden = self._around(gap, CONTEXT_S), whole.known.clone()
+        hidden[self._around(gap, _PROBE_S)] = False
+        given, probe = _cropped(whole, window), _cropped(whole._replace(known=hidden), window)
+        mel, probed = (each.cpu() for each in deque(self.synthesizer.infill([given, probe]), maxlen=1).pop())
+        neighbours = given.known & ~probe.known
+        correction = _correction(given.mel[neighbours], probed[neighbours], mel[~given.known])
+        return mel + correction * ~given.known[:, None]
+
+    def _around(self, frames: slice, margin_s: float) -> slice:
+        margin = round(margin_s / self.spec.mel.frame_shift_s)
+        return slice(max(0, frames.start - margin), frames.stop + margin)
 
     def _pitch(self, heard: Prompt, plan: EditPlan, ids: Tensor, known: Tensor) -> Tensor | None:
         """Returns the recording's pitch, and in the gaps a predicted one that meets it on both sides."""
@@ -156,6 +171,17 @@ class F5Editor:
             for text, *frames in plan.words
         ]
         return EditResult(recording.samples.mean(dim=1).float(), rate, words=words, edits=edits, recording=recording)
+
+
+def _correction(real: Tensor, generated: Tensor, new: Tensor) -> Tensor:
+    """Returns the smooth offset [mels] that gives the log-mel `generated` the power of `real`, in every band.
+
+    Both count a few frames of the `new` speech too, so that neighbours which are silent ask for no correction.
+    """
+    prior = _PRIOR_FRAMES * (2 * new).exp().mean(dim=0)
+    power = torch.stack([(2 * mel).exp().sum(dim=0) + prior for mel in (real, generated)])
+    wanted, found = F.avg_pool1d(power, _COLOUR_BINS, 1, _COLOUR_BINS // 2)
+    return ((wanted / found).log() / 2).clamp(-_MAX_CORRECTION, _MAX_CORRECTION)
 
 
 def _cropped(whole: Infill, frames: slice) -> Infill:
