@@ -82,6 +82,13 @@ def test_the_recordings_format_is_kept(voice, tmp_path, name, rate, subtype, lev
     assert soundfile.read(new, always_2d=True)[0].any(axis=0).tolist() == [level > 0 for level in levels]
 
 
+def test_a_result_can_be_converted_like_any_other(voice, recording, tmp_path):
+    result = voice.edit(recording, TEXT, "abc def bad.", num_steps=1)
+    result.save(tmp_path / "a.mp3")
+    result.save(tmp_path / "a.wav", sample_rate=8000)
+    assert (soundfile.info(tmp_path / "a.mp3").format, soundfile.info(tmp_path / "a.wav").samplerate) == ("MP3", 8000)
+
+
 def test_long_silence_and_an_offset_do_not_misplace_an_edit(voice, recording, tmp_path):
     soundfile.write(tmp_path / "padded.wav", np.pad(tones.speak(TEXT, 16000), 48000) + 0.02, 16000)
     plain, padded = (

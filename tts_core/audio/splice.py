@@ -1,5 +1,6 @@
 """Replacing stretches of a recording, and keeping all its other samples as they are."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from torch import Tensor
 from tts_core.audio.activity import dc_offset
 from tts_core.audio.reading import open_sound
 from tts_core.audio.sndfile import SndfileSound
-from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path
 
 FADE_S = 0.015
@@ -39,12 +39,13 @@ class Recording(NamedTuple):
 
     def write(self, path: Path) -> None:
         """Writes WAV or FLAC, with the same sample type if that format has it."""
-        check_lossless(path)
         name, subtype = _FORMATS[path.suffix.lower()]
         if soundfile.check_format(name, self.subtype):
             subtype = self.subtype
+        buffer = io.BytesIO()  # Python writes the file, since its errors name the cause and libsndfile's do not
+        soundfile.write(buffer, self.samples.numpy(), self.sample_rate, subtype, format=name)
         with atomic_path(path) as partial:
-            soundfile.write(partial, self.samples.numpy(), self.sample_rate, subtype, format=name)
+            partial.write_bytes(buffer.getvalue())
 
 
 class Patch(NamedTuple):
@@ -56,9 +57,8 @@ class Patch(NamedTuple):
     new: slice
 
 
-def check_lossless(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise UserError(f"{path} must end in {' or '.join(_FORMATS)}: other formats would change the unedited samples")
+def is_lossless(path: Path) -> bool:
+    return path.suffix.lower() in _FORMATS
 
 
 def splice(recording: Recording, patches: Sequence[Patch]) -> tuple[Recording, list[tuple[slice, slice]]]:

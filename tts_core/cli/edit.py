@@ -36,12 +36,13 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.audio.splice import check_lossless
+    from tts_core.audio.splice import is_lossless
     from tts_core.base.devices import pick_device
     from tts_core.synthesizers.f5.editor import F5Editor
     from tts_core.synthesizers.voice import load_synthesizer
 
-    check_lossless(flags.output)
+    if not is_lossless(flags.output):
+        raise UserError(f"--output must end in .wav or .flac, since {flags.output} would not keep the unedited samples")
     if flags.output.exists() and flags.audio.exists() and flags.output.samefile(flags.audio):
         raise UserError(f"--output would overwrite the recording, {flags.audio}: give another name")
     config = SpeakConfig(

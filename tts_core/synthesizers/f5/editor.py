@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map_only
 
 from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.audio.resampling import resample
-from tts_core.audio.splice import Patch, Recording, splice
+from tts_core.audio.splice import Patch, Recording, is_lossless, splice
 from tts_core.base.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result, Word
@@ -55,9 +55,12 @@ class EditResult(Result):
     edits: Sequence[Edit]
     recording: Recording
 
-    def save(self, path: str | Path) -> None:
-        """Saves a WAV or FLAC file with the original's sample rate, channels and sample type."""
-        self.recording.write(Path(path))
+    def save(self, path: str | Path, *, sample_rate: int | None = None, mu_law: bool = False) -> None:
+        """Saves WAV or FLAC with the original's channels and sample type. Any conversion gives mono, as of speech."""
+        if is_lossless(Path(path)) and sample_rate in (None, self.sample_rate) and not mu_law:
+            self.recording.write(Path(path))
+        else:
+            super().save(path, sample_rate=sample_rate, mu_law=mu_law)
 
 
 @dataclass(frozen=True)
