@@ -88,3 +88,9 @@ def test_errors_are_the_edit_distance(wanted, heard):
 @given(st.text(max_size=20) | st.text('1,.$#"\\ a好\0', max_size=8), st.sampled_from([None, "en", "zh", "ru"]))
 def test_any_text_matches_itself(text, language):
     assert compare(text, text, language).cer == 0
+
+
+def test_the_longest_text_is_compared_in_little_memory():
+    reference = "".join(chr(0x3042 + number * number % 71) for number in range(60_000))
+    comparison = compare(reference, reference[:100] + reference[103:], "ja")
+    assert (comparison.word_errors, comparison.character_errors, comparison.num_words) == (3, 3, 60_000)

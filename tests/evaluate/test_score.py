@@ -147,7 +147,7 @@ GOOD = '{"id": "a", "text": "a", "status": "ok"}\n'
         (GOOD.replace('"a"', '"../a"', 1), "not a safe file name"),
         (GOOD.replace("ok", "fine"), "the status 'fine'"),
         (GOOD.replace('"text": "a"', '"text": ""'), "nothing to score"),
-        pytest.param(GOOD.replace('"text": "', '"text": "' + "a " * 25_000), "over 50,000 characters", id="long"),
+        pytest.param(GOOD.replace('"text": "', '"text": "' + "a " * 50_000), "over 100,000 characters", id="long"),
     ],
 )
 def test_a_bad_folder_gets_one_line(tmp_path, asr, capsys, content, message):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from statistics import fmean
 
-import kaldialign
-
+from tts_core.base.errors import require
 from tts_core.evaluate.words import comparable_words, join_words
 
 
@@ -45,10 +45,15 @@ class ErrorRates:
 
 
 def compare(reference: str, hypothesis: str, language: str | None = None, spell_digits: bool = False) -> Comparison:
+    levenshtein = require("rapidfuzz.distance", "score").Levenshtein  # whose memory is linear in the length
     ref, hyp = comparable_words(reference, hypothesis, language, spell_digits)
+    alignment = [
+        pair
+        for edit in levenshtein.opcodes(ref, hyp)
+        for pair in zip_longest(ref[edit.src_start : edit.src_end], hyp[edit.dest_start : edit.dest_end], fillvalue="")
+    ]
     characters = join_words(ref)
-    character_errors = kaldialign.edit_distance(characters, join_words(hyp))["total"]
-    return Comparison(kaldialign.align(ref, hyp, ""), character_errors, len(characters))
+    return Comparison(alignment, levenshtein.distance(characters, join_words(hyp)), len(characters))
 
 
 def summarize(comparisons: Sequence[Comparison]) -> ErrorRates:

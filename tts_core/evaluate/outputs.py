@@ -9,10 +9,10 @@ from tts_core.base.encoding import parse_json
 from tts_core.base.errors import UserError
 from tts_core.base.files import is_safe_name, read_text
 from tts_core.evaluate.words import split_words
+from tts_core.text.tokenizer import MAX_TEXT_CHARS
 
 MAX_RESULTS_BYTES = 2**30
-MAX_TEXT_CHARACTERS = 50_000  # aligning two texts takes quadratic time and memory
-MAX_DURATION_S = 3600
+MAX_DURATION_S = 8 * 3600  # the longest text, in Chinese
 STATUSES = ("ok", "truncated", "failed")
 REFERENCES = ("floor", "recording", "original", "griffin-lim")
 """The names of the reference audio that is scored like the output, for comparison. `recording` is the ground truth,
@@ -71,8 +71,8 @@ def _parse(line: str, folder: Path, place: str) -> Output:
         raise UserError(f"{place}: the id {row['id'][:80]!r} is not a safe file name")
     if row["status"] not in STATUSES:
         raise UserError(f"{place}: the status {row['status'][:80]!r} is not one of {', '.join(STATUSES)}")
-    if len(row["text"]) > MAX_TEXT_CHARACTERS:
-        raise UserError(f"{place}: the text is over {MAX_TEXT_CHARACTERS:,} characters: make it several requests")
+    if len(row["text"]) > MAX_TEXT_CHARS and row["status"] != "failed":  # synthesis fails such a request
+        raise UserError(f"{place}: the text is over {MAX_TEXT_CHARS:,} characters: make it several requests")
     companions = row.get("companions") or []
     if not isinstance(companions, list):
         raise UserError(f"{place}: companions must be a list of names")
