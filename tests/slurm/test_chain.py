@@ -9,6 +9,8 @@ from tests import tones
 from tests.slurm import stand_in
 from tests.slurm.cluster import wait_for
 from tests.slurm.stand_in import ROOT
+from tts_core.base.flags import parse_flags
+from tts_core.cli import slurm
 from tts_core.data.manifests import read_cuts
 
 SLURM_SH = ROOT / "tools/slurm.sh"
@@ -46,6 +48,7 @@ def test_stages_run_in_order_each_with_what_it_needs(cluster, tmp_path):
     ]
     assert stand_in.notes(recipe) == [f"finished {awkward}"] * 4
     assert len(jobs) == 7
+    assert [cluster.show(job)["CPUs/Task"] for job in jobs] == list("2422224")  # a node has 4
     assert {(job["Account"], job["TimeLimit"]) for job in map(cluster.show, jobs)} == {("speech", "01:30:00")}
 
 
@@ -106,6 +109,26 @@ def test_every_recipe_lists_its_stages_without_running_any(recipe, tmp_path, cap
     ]
     assert [stage for options, script, stage in jobs if script == "run" and "gres" not in options] == ["3"]
     assert "\n#SBATCH --signal=B:USR1@" in (folder / "run.sh").read_text()
+
+
+def test_jobs_ask_for_what_their_stages_need_within_what_the_nodes_have(monkeypatch):
+    def asked(script, stage, *args, nodes=()):
+        flags = parse_flags(slurm.Flags, args=["--gpus-per-node=2", *args])
+        stages = slurm._stages(
+            ROOT / "egs/wenetspeech4tts/TTS/f5_tts" / script, (f"--stage={stage}", f"--stop-stage={stage}")
+        )
+        [job, *_] = slurm._jobs(stages, "", flags, list(nodes))
+        return " ".join(option for option in job.options if option.startswith(("--cpus", "--mem")))
+
+    assert asked("prepare.sh", 2) == "--cpus-per-task=8 --mem=24576M"  # for --num-jobs 8
+    assert asked("run.sh", 2) == "--cpus-per-task=8 --mem=65536M"
+    nodes = [slurm.Node("small*", 6, 20_000), slurm.Node("large", 64, 500_000)]
+    assert asked("run.sh", 2, nodes=nodes) == "--cpus-per-task=3 --mem=18000M"
+    assert asked("run.sh", 3, "--cpu-partition=large", nodes=nodes) == "--cpus-per-task=2 --mem=32768M"
+    assert asked("run.sh", 2, "--cpus-per-task=5", "--sbatch-flags=--mem 9G") == "--cpus-per-task=5 --mem"
+    assert asked("run.sh", 2, "--size-jobs=False") == ""
+    monkeypatch.setenv("SBATCH_MEM_PER_CPU", "1G")
+    assert asked("run.sh", 2, "--gpu-sbatch-flags=--cpus-per-gpu=3") == "--cpus-per-gpu=3"
 
 
 @pytest.mark.parametrize(

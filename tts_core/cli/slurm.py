@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,11 +17,15 @@ from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
 
 _EVERY_JOB = ("--signal=B:USR1@120", "--requeue", "--open-mode=append", "--kill-on-invalid-dep=yes")
+# Slurm refuses a job that asks for CPUs or memory in two ways.
+_CPU_FLAGS, _MEMORY_FLAGS = ("-c", "--cpus-per-"), ("--mem=", "--mem-per-")
+_MODEL_GB = 32  # for a process that holds a large model, with its loader's workers or the checkpoints of an average
+_USABLE_MEMORY = 0.9  # of a node's. A cluster may keep some for itself
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Submit a recipe's stages as a chain of Slurm jobs. What is not set here is left to the cluster's defaults."""
+    """Submit a recipe's stages as a chain of Slurm jobs."""
 
     command: Positional[Annotated[tuple[str, ...], arg(metavar="[-- SCRIPT OPTIONS]")]] = ("./run.sh",)
     """A recipe's run.sh or prepare.sh, with its options."""
@@ -35,6 +40,7 @@ class Flags:
     tasks_per_node: int | None = None
     """The number of ranks per node. By default, one per GPU."""
     cpus_per_task: int | None = None
+    """The CPUs of every job's tasks. By default, what its stages need."""
     cpu_partition: str = ""
     """The partition for stages that need no GPU. By default, --partition."""
     array_size: int = 8
@@ -47,6 +53,8 @@ class Flags:
     """Extra sbatch flags for stages that need a GPU, as in --gpu-sbatch-flags=--constraint=h100."""
     dry_run: bool = False
     """Print the jobs, and submit nothing."""
+    size_jobs: bool = True
+    """Ask for the CPUs and the memory that each stage needs, as far as the partition's nodes have them."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "nodes", "tasks_per_node", "cpus_per_task", "array_size")
@@ -64,6 +72,8 @@ class Stage(NamedTuple):
     """The script and its options, quoted for bash."""
     rest: str
     """The arguments after --, also quoted for bash."""
+    num_jobs: str
+    """The script's option of that name, or 1."""
 
     @property
     def script(self) -> str:
@@ -78,6 +88,13 @@ class Resources(NamedTuple):
     ranks: bool = False
 
 
+class Node(NamedTuple):
+    partition: str
+    """With a * after the name of the default one."""
+    cpus: int
+    memory_mb: int
+
+
 class Job(NamedTuple):
     title: str
     options: list[str]
@@ -87,7 +104,8 @@ class Job(NamedTuple):
 
 def run(flags: Flags) -> None:
     script, args = _script_and_args(flags.command)
-    jobs = list(_jobs(_stages(script, args), script.parent.name, flags))
+    stages = _stages(script, args)
+    jobs = list(_jobs(stages, script.parent.name, flags, _nodes() if flags.size_jobs and not flags.dry_run else []))
     if flags.dry_run:
         for job in jobs:
             print(f"{job.title}\n  sbatch {shlex.join(job.options)}\n  {job.command}")
@@ -122,6 +140,14 @@ def _stages(script: Path, args: tuple[str, ...]) -> list[Stage]:
     return stages
 
 
+def _nodes() -> list[Node]:
+    if not shutil.which("sinfo"):
+        return []
+    listing = subprocess.run(["sinfo", "--noheader", "--Node", "--format=%P %c %m"], capture_output=True, check=False)
+    rows = re.findall(r"(?m)^(\S+) (\d+)\+? (\d+)", listing.stdout.decode(errors="replace"))
+    return [Node(partition, int(cpus), int(memory_mb)) for partition, cpus, memory_mb in rows]
+
+
 def _job_resources(stage: Stage) -> list[Resources]:
     """Returns the resources of each job that a stage needs.
 
@@ -133,7 +159,7 @@ def _job_resources(stage: Stage) -> list[Resources]:
     return [Resources(gpu, ranks="ranks" in stage.wants)]
 
 
-def _jobs(stages: list[Stage], recipe: str, flags: Flags) -> Iterator[Job]:
+def _jobs(stages: list[Stage], recipe: str, flags: Flags, nodes: list[Node]) -> Iterator[Job]:
     """Yields the chain of jobs. Consecutive stages that need the same resources share a job."""
     runs = [(stage, resources) for stage in stages for resources in _job_resources(stage)]
     for (_, resources), group in groupby(runs, lambda pair: (pair[0].command, pair[1])):
@@ -144,26 +170,51 @@ def _jobs(stages: list[Stage], recipe: str, flags: Flags) -> Iterator[Job]:
         if resources.array:
             command = f"TTS_CORE_SHARD=$SLURM_ARRAY_TASK_ID/{flags.array_size} {command}"
             title += f" (an array of {flags.array_size})"
-        yield Job(title, [f"--job-name={recipe}-{first.script}-{first.number}", *_options(resources, flags)], command)
+        options = _options(first, resources, flags, nodes)
+        yield Job(title, [f"--job-name={recipe}-{first.script}-{first.number}", *options], command)
 
 
-def _options(resources: Resources, flags: Flags) -> list[str]:
-    num_gpus = flags.gpus_per_node if resources.ranks else min(resources.gpu, flags.gpus_per_node)
-    values = {
-        "partition": flags.partition if resources.gpu else flags.cpu_partition or flags.partition,
-        "account": flags.account,
-        "time": flags.time,
-        "nodes": flags.nodes if resources.ranks else 1,
-        "ntasks-per-node": (flags.tasks_per_node or num_gpus or 1) if resources.ranks else 1,
-        "cpus-per-task": flags.cpus_per_task,
-        "gres": num_gpus and f"gpu:{num_gpus:d}",
-        "array": resources.array and f"0-{flags.array_size - 1}",
-    }
+def _options(stage: Stage, resources: Resources, flags: Flags, nodes: list[Node]) -> list[str]:
     try:
         extra = shlex.split(flags.sbatch_flags) + shlex.split(flags.gpu_sbatch_flags if resources.gpu else "")
     except ValueError as error:
         raise UserError(f"cannot read --sbatch-flags or --gpu-sbatch-flags: {error}") from error
+    num_gpus = flags.gpus_per_node if resources.ranks else min(resources.gpu, flags.gpus_per_node)
+    num_tasks = (flags.tasks_per_node or num_gpus or 1) if resources.ranks else 1
+    partition = flags.partition if resources.gpu else flags.cpu_partition or flags.partition
+    cpus, memory_mb = _size(stage, resources, num_tasks, _nodes_of(partition, nodes)) if flags.size_jobs else (0, 0)
+    # sbatch also takes each flag from a variable, such as SBATCH_MEM_PER_CPU.
+    given = [*extra, *(name.replace("SBATCH", "-", 1).replace("_", "-").lower() for name in os.environ)]
+    has_cpus, has_memory = (any(f"{each}=".startswith(kind) for each in given) for kind in (_CPU_FLAGS, _MEMORY_FLAGS))
+    values = {
+        "partition": partition,
+        "account": flags.account,
+        "time": flags.time,
+        "nodes": flags.nodes if resources.ranks else 1,
+        "ntasks-per-node": num_tasks,
+        "cpus-per-task": flags.cpus_per_task or (not has_cpus and cpus),
+        "mem": not has_memory and memory_mb and f"{memory_mb}M",
+        "gres": num_gpus and f"gpu:{num_gpus:d}",
+        "array": resources.array and f"0-{flags.array_size - 1}",
+    }
     return [*(f"--{name}={value}" for name, value in values.items() if value), *_EVERY_JOB, *extra]
+
+
+def _nodes_of(partitions: str, nodes: list[Node]) -> list[Node]:
+    if names := partitions or os.environ.get("SBATCH_PARTITION"):
+        return [node for node in nodes if node.partition.removesuffix("*") in names.split(",")]
+    return [node for node in nodes if node.partition.endswith("*")]
+
+
+def _size(stage: Stage, resources: Resources, num_tasks: int, nodes: list[Node]) -> tuple[int, int]:
+    """Returns the CPUs for each task and the megabytes for each node, within what the smallest of `nodes` has."""
+    num_jobs = int(stage.num_jobs) if stage.num_jobs.isdecimal() else 1
+    cpus = 8 if resources.ranks else max(num_jobs, 4 if resources.gpu else 2)
+    memory_mb = 1024 * num_tasks * max(8 + 2 * cpus, _MODEL_GB if resources.gpu or stage.script == "run" else 0)
+    for node in nodes:
+        cpus = min(cpus, max(1, node.cpus // num_tasks))
+        memory_mb = min(memory_mb, int(_USABLE_MEMORY * node.memory_mb))  # 0 if the cluster does not count memory
+    return cpus, memory_mb
 
 
 def _submit(jobs: list[Job], folder: Path, after: str) -> None:

@@ -84,7 +84,8 @@ _list_stage() {
     [[ $wants != *gpu* ]] || (($1 == _SCORING_STAGE)) || wants+=" ranks" # scoring runs in one process
   fi
   ((${#rest[@]} == 0)) || after=$(printf ' %q' -- "${rest[@]}")
-  printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "$wants" "$(printf '%q ' "${_command[@]}")" "$after" >>"$TTS_CORE_STAGE_LIST"
+  printf '%s\t%s\t%s\t%s\t%s\t%q\n' "$1" "$2" "$wants" "$(printf '%q ' "${_command[@]}")" "$after" "${num_jobs:-1}" \
+    >>"$TTS_CORE_STAGE_LIST"
   return 1
 }
 
