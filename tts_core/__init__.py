@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
-from tts_core.base.threads import share_cores
+from tts_core.base.threads import LOADING, share_cores
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,7 +32,8 @@ def load(
 
     share_cores()
     config = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile)
-    synthesizer = load_synthesizer(bundle, config, pick_device(device), resumable=False)
+    with LOADING:
+        synthesizer = load_synthesizer(bundle, config, pick_device(device), resumable=False)
     warn_of_unused(synthesizer, config)
     return Voice(synthesizer)
 
@@ -44,7 +45,8 @@ def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
     from tts_core.synthesizers.codec import Codec
 
     share_cores()
-    return Codec(read_bundle(bundle), pick_device(device))
+    with LOADING:
+        return Codec(read_bundle(bundle), pick_device(device))
 
 
 def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
@@ -57,7 +59,8 @@ def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
     from tts_core.pretrained import vocoders
 
     share_cores()
-    return vocoders.load_vocoder(str(name), mel_named(mel))
+    with LOADING:
+        return vocoders.load_vocoder(str(name), mel_named(mel))
 
 
 def log_mel(audio: str | Path, *, mel: "MelName" = "vocos") -> "Tensor":

@@ -53,6 +53,15 @@ def test_bad_windows(exp_dir, capsys, flags, message):
     assert not list(exp_dir.glob("*avg*"))
 
 
+def test_an_average_that_icefall_made_is_not_overwritten(exp_dir, capsys):
+    args, theirs = ("average", "--exp-dir", exp_dir, "--epoch", 4, "--avg", 2), exp_dir / "epoch-4-avg-2.pt"
+    command(*args)
+    command(*args)
+    torch.save({"model": {}}, theirs)
+    assert "another trainer's average" in refusal(capsys, *args)
+    assert load_checkpoint(theirs) == {"model": {}}
+
+
 def test_our_average_still_describes_its_model(tmp_path):
     bundle = tiny_bundle()
     for number in (1, 2):

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -6,7 +8,7 @@ import torch
 from tests.checkpoint.parts import TOKENS, assert_same, open_bundle, tiny_bundle
 from tts_core.audio.config import MELS
 from tts_core.base.errors import UserError
-from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
+from tts_core.checkpoint.bundle import Blueprint, Bundle, read_bundle, write_bundle
 from tts_core.models.aligner import Aligner, AlignerArchitecture
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.specs.f5 import AlignerSpec, F5Spec, StoredPrompt
@@ -60,6 +62,36 @@ def test_files_of_the_users_are_never_replaced(tmp_path, is_bundle, name):
     before = contents(tmp_path)
     with pytest.raises(UserError, match=str(tmp_path)):
         write_bundle(tmp_path, tiny_bundle(PROMPT))
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("is_killed", [True, False], ids=["killed", "interrupted"])
+def test_an_export_that_is_stopped_between_its_renames_loses_nothing(tmp_path, monkeypatch, is_killed):
+    exp, rename = tmp_path / "exp", Path.rename
+    write_bundle(exp / "export", tiny_bundle())
+    (exp / "export/NOTES.md").write_text("mine")
+
+    def stopping(source, target):
+        if source.name.startswith(".partial"):
+            shutil.copytree(exp, tmp_path / "killed")
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "rename", stopping)
+        write_bundle(exp / "export", tiny_bundle())
+    assert (exp / "export/NOTES.md").exists() and not (tmp_path / "killed/export").exists()
+    exp = tmp_path / "killed" if is_killed else exp
+    write_bundle(exp / "export", tiny_bundle(variant="v0"))
+    assert (exp / "export/NOTES.md").read_text() == "mine" and open_bundle(exp / "export")[0].arch.variant == "v0"
+    assert [path.name for path in exp.iterdir()] == ["export"]
+
+
+def test_a_voice_is_not_replaced_by_a_vocoder(tmp_path):
+    write_bundle(tmp_path, tiny_bundle())
+    before = contents(tmp_path)
+    with pytest.raises(UserError, match="kind f5, which one of kind vocoder would replace"):
+        write_bundle(tmp_path, Bundle(Blueprint({"kind": "vocoder"}, {}), {}))
     assert contents(tmp_path) == before
 
 

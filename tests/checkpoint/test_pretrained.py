@@ -299,11 +299,17 @@ def test_hub_names(ours, run, saved, tmp_path, monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
-    assert_same(read_pretrained("owner/bundle", Hints()).weights, ours.weights)
-    with pytest.raises(UserError, match=r"not a bundle.*checkpoint file"):
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda _: ["README.md", "v1/model.safetensors"])
+    for name in ("owner/bundle", "hf://owner/bundle"):
+        assert_same(read_pretrained(name, Hints()).weights, ours.weights)
+    with pytest.raises(UserError, match=r"not a bundle.*checkpoint file.*\n  owner/checkpoints/v1/model.safetensors$"):
         read_pretrained("owner/checkpoints", Hints())
     saved(run.checkpoint(), tokens=None)
     with pytest.raises(UserError, match="--vocab FILE"):
         read_pretrained(f"owner/{tmp_path.name}/model.pt", V1)
     write_vocab(tmp_path / "vocab.txt")
-    assert_same(read_pretrained(f"owner/{tmp_path.name}/model.pt", V1).weights, run.ema.state_dict())
+    for name in (f"owner/{tmp_path.name}/model.pt", f"hf://owner/{tmp_path.name}/model.pt"):
+        assert_same(read_pretrained(name, V1).weights, run.ema.state_dict())
+    vocab = write_vocab(tmp_path / "tokens.list")
+    hints = replace(V1, vocab=Path(f"hf://owner/{tmp_path.name}/{vocab.name}"))
+    assert read_pretrained(name, hints).spec.tokenizer.vocabulary.tokens == TOKENS

@@ -1,6 +1,7 @@
 import shutil
 from dataclasses import replace
 from fnmatch import fnmatch
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -8,16 +9,17 @@ import torch
 
 import tts_core
 from tests import tones
-from tests.checkpoint.parts import GOLDEN, command, open_bundle, refusal, tiny_bundle
+from tests.checkpoint.parts import GOLDEN, assert_same, command, open_bundle, refusal, tiny_bundle
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan, save_vocos
 from tests.models.tiny import assert_within
 from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
 from tts_core.audio.mel import log_mel
 from tts_core.base.errors import UserError
-from tts_core.checkpoint.bundle import Bundle, write_bundle
+from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.models import vocoder as chunking
 from tts_core.pretrained.vocoders import VOCOS_24KHZ, load_vocoder, read_vocoder, vocoder_to_record
+from tts_core.specs.vocoder import default_vocoder
 
 
 @pytest.mark.parametrize("padding", ["center", "same"])
@@ -133,12 +135,15 @@ def hub(tmp_path, monkeypatch):
 
     def download(name, allow_patterns, **_):
         (cache := tmp_path / "cache" / name).mkdir(parents=True, exist_ok=True)
-        for path in (tmp_path / "hub" / name).iterdir():
-            if any(fnmatch(path.name, pattern) for pattern in allow_patterns):
-                shutil.copy(path, cache)
+        for path in filter(Path.is_file, (tmp_path / "hub" / name).rglob("*")):
+            file = path.relative_to(tmp_path / "hub" / name)
+            if any(fnmatch(file, pattern) for pattern in allow_patterns):
+                (cache / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, cache / file)
         return cache
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda name: [])
     return tmp_path / "hub"
 
 
@@ -152,6 +157,19 @@ def test_by_hub_name_as_published_or_as_a_bundle(hub, save):
     for name in ("someone/published", "someone/bundle"):
         assert_within(load_vocoder(name, stored.spec.mel)(mel), stored.generator()(mel), 1e-6)
     assert not list(hub.parent.glob("cache/**/discriminator.pt"))
+
+
+@pytest.mark.parametrize("part", ["vocoder", "my vocos", "./parts/vocos"])
+def test_a_bundle_may_name_a_vocoder_in_a_folder_of_its_own_also_in_a_subfolder_of_the_hub(hub, part):
+    folder = hub / "someone/voices/anna"
+    write_bundle(folder, tiny_bundle({"vocoder": part}))
+    (folder / part).mkdir(parents=True)
+    save_vocos(folder / part)
+    (folder.parent / "model.safetensors").write_text("gigabytes")
+    wanted = read_vocoder(folder / part).weights
+    for name in (folder, "someone/voices/anna", "hf://someone/voices/anna/"):
+        assert_same(read_vocoder(default_vocoder(read_bundle(name))).weights, wanted)
+    assert not (hub.parent / "cache/someone/voices/model.safetensors").exists()
 
 
 def test_an_imported_f5_speaks_through_the_published_vocos(hub, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import pytest
@@ -27,9 +28,8 @@ class Noise:
             if request.text == "crash":
                 raise RuntimeError("no luck")
             audio = torch.rand(100 * len(request.text), generator=generator)
-            results.append(
-                Result(audio * torch.nan if request.text == "nan" else audio, 1000, companions={"floor": audio})
-            )
+            speech = audio * torch.nan if request.text == "nan" else audio
+            results.append(Result(speech, 1000, companions={"floor": audio}, arrays={"mel": audio}))
         return results
 
 
@@ -82,6 +82,26 @@ def test_a_failure_spares_the_other_requests_and_writes_no_audio(tmp_path):
     assert [row["status"] for row in report.rows] == ["ok", "failed", "failed"]
     assert "NaN" in report.rows[1]["error"] and report.rows[2]["error"] == "RuntimeError: no luck"
     assert [path.name for path in tmp_path.glob("*.wav")] == ["r0.wav"]
+
+
+def test_a_request_that_now_fails_loses_its_old_files(tmp_path):
+    made(tmp_path, requests("fine", "good"), save_arrays=True)
+    (tmp_path / "floor/.partial-0123abcd-r9.wav").touch()
+    made(tmp_path, requests("fine", "crash"), save_arrays=True)
+    files = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*r?.*")}
+    assert files == {"r0.wav", "floor/r0.wav", "mel/r0.npy"}
+
+
+@pytest.mark.parametrize("name", ["r1.wav", "floor/r1.wav", "results.jsonl"])
+@pytest.mark.parametrize("text", ["fine", "crash"])
+def test_a_file_of_the_users_is_neither_overwritten_nor_deleted(tmp_path, name, text):
+    if name != "results.jsonl":
+        made(tmp_path, requests("fine"))
+    (tmp_path / name).write_text('{"id": "r1", "text": "mine"}')
+    is_in_the_way = text == "fine" or "/" not in name
+    with pytest.raises(UserError, match=f"{name} was not made by tts-core") if is_in_the_way else nullcontext():
+        made(tmp_path, requests("fine", text))
+    assert "mine" in (tmp_path / name).read_text()
 
 
 @pytest.mark.parametrize("ids", [["../up"], ["a/b"], [""], [".hidden"], ["x" * 300], ["a\n"], ["a", "a"], ["a", "A"]])

@@ -233,6 +233,12 @@ def test_any_file_gives_requests_or_a_short_error(tmp_path_factory, suffix, piec
         assert 0 < len(read_requests(path)) <= pieces.count("\n") + 1
 
 
+def test_an_id_that_is_a_number_stays_as_typed(read):
+    ids = ["1.10", "1.1", "1e3", "7", "12345678901234567890.0"]
+    requests = read("a.jsonl", "".join(f'{{"ID": {name}, "text": "a", "duration": 1.50}}\n' for name in ids))
+    assert [(request.id, request.duration_s) for request in requests] == [(name, 1.5) for name in ids]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_request_file_takes_an_encoding(read, encoding):
     for name, text in [("a.txt", "Héllo"), ("a.lst", "u|One.|a.wav|Héllo"), ("a.jsonl", '{"id": 1, "text": "Héllo"}')]:

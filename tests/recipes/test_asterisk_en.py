@@ -68,6 +68,9 @@ def test_a_package_is_unpacked_only_if_its_checksum_is_right(tmp_path):
     assert not (tmp_path / "out").exists()
     call(tmp_path, *unpack, library, checksum)
     assert (tmp_path / "out/usr/prompt.txt").read_text() == "hello\n"
+    (tmp_path / "out/usr/prompt.txt").rename(tmp_path / "out/usr/mine.txt")
+    call(tmp_path, *unpack, library, checksum)
+    assert sorted(path.name for path in tmp_path.glob("out*/usr/*")) == ["mine.txt", "prompt.txt"]
 
 
 def test_the_everyday_sentences_for_choosing_settings_are_not_those_of_the_test():

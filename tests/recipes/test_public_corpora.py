@@ -10,10 +10,13 @@ import pytest
 import torch
 from lhotse.recipes import libritts as lhotse_libritts
 from lhotse.recipes import ljspeech as lhotse_ljspeech
+from lhotse.recipes import prepare_wenetspeech4tts
 
 from tests.recipes import miniatures, shell
 from tts_core.cli.main import main
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript
+from tts_core.data.public import cuts as public_cuts
+from tts_core.data.splits import split_cuts
 
 VOCOS = "charactr/vocos-mel-24khz"
 SIZES = ("--num-valid", 2, "--num-test", 2)
@@ -149,6 +152,21 @@ def test_a_subset_of_wenetspeech4tts_takes_in_the_smaller_ones_only(tmp_path):
     corpus = miniatures.wenetspeech4tts(tmp_path)
     shutil.rmtree(corpus / "Basic")
     assert sum(map(len, prepare("wenetspeech4tts", tmp_path, "--parts", "Standard").values())) == 9
+
+
+def test_wenetspeech4tts_is_read_in_pieces_that_are_kept_and_gives_the_cuts_of_lhotse(tmp_path, monkeypatch, capsys):
+    corpus = miniatures.wenetspeech4tts(tmp_path)
+    command("download", "wenetspeech4tts", tmp_path)
+    expected = split_cuts(public_cuts._cuts(prepare_wenetspeech4tts(corpus, "Basic")["Basic"]), 2, 2)
+    monkeypatch.setattr(public_cuts, "_PIECE_CUTS", 5)
+    first, *_, last = sorted(corpus.glob("*/*/wavs/*.wav"), key=lambda path: path.name)
+    audio = last.read_bytes()
+    last.write_bytes(b"no audio")
+    assert str(last) in refusal(capsys, "prepare", "wenetspeech4tts", tmp_path, *SIZES)
+    last.write_bytes(audio)
+    first.write_bytes(b"it is not read again")
+    assert prepare("wenetspeech4tts", tmp_path) == expected
+    assert not list(tmp_path.rglob(".partial*"))
 
 
 def test_transcripts_that_would_stop_training_are_left_out(tmp_path):

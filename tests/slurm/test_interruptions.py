@@ -84,16 +84,20 @@ def test_a_warning_lets_a_plain_stage_finish_and_starts_no_other(cluster, recipe
 
 def test_at_the_time_limit_only_work_that_can_go_on_is_requeued(cluster, recipe):
     """The array's last task has the array's own number, and must not take the finished one with it."""
-    for name in ("hold-tokens-1", "hold-vocabulary"):
+    for name in ("hold-tokens-1", "hold-vocabulary", "hold-download"):
         (recipe / name).touch()
     array = cluster.sbatch(recipe, "--time=60", "--array=0-1", "prepare.sh", "--stage", 2, "--stop-stage", 2)
     plain = cluster.sbatch(recipe, "--time=60", "prepare.sh", "--stage", 3)
-    wait_for(lambda: len(steps(recipe)) == 3 and not cluster.unfinished(f"{array}_0"), "the stages")
-    for job in (f"{array}_1", plain):
+    script = (recipe / "prepare.sh").read_text()
+    slow_download = "tts-core() { note download; }; dl_dir=; download_public_corpus"
+    (recipe / "download.sh").write_text(script.replace("note download", slow_download))
+    download = cluster.sbatch(recipe, "--time=60", "download.sh", "--stop-stage", 0)
+    wait_for(lambda: len(steps(recipe)) == 4 and not cluster.unfinished(f"{array}_0"), "the stages")
+    for job in (f"{array}_1", plain, download):
         cluster.call("scontrol", "update", f"JobId={job}", "EndTime=now+5")
     assert cluster.finish(plain) == "TIMEOUT"
-    wait_for(lambda: cluster.hurry() or len(steps(recipe)) > 3, "the task to come back")
-    assert [cluster.show(f"{array}_{task}")["Restarts"] for task in (0, 1)] == ["0", "1"]
+    wait_for(lambda: cluster.hurry() or len(steps(recipe)) > 5, "the task and the download to come back")
+    assert [cluster.show(job)["Restarts"] for job in (f"{array}_0", f"{array}_1", download)] == ["0", "1", "1"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -300,3 +301,12 @@ def test_parts_that_do_not_belong_together_are_refused(folder, icefall, tmp_path
             load("--model", folder / "export", "--llm-model-name-or-path", outer)
     with pytest.raises(UserError, match="a speech LM alone"):
         tts_core.load(folder / "export/llm")
+
+
+def test_threads_can_load_at_once(folder):
+    def speak(_=None):
+        voice = tts_core.load(folder / "export", device="cpu", vocoder="griffin-lim")
+        return voice.synthesize("abc", num_steps=1, max_new_tokens=4, top_k=1).arrays["tokens"].tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(speak, range(8))) == [speak()] * 8

@@ -118,3 +118,22 @@ def test_a_wrong_language_and_unreadable_transcripts_are_explained(tmp_path, cap
 def test_the_recogniser_gets_its_own_code_for_the_language(code, expected, capsys):
     main(["asr-language", code])
     assert capsys.readouterr().out == expected
+
+
+def test_a_stopped_count_keeps_its_pieces(tmp_path, monkeypatch):
+    cuts, read = cutset(tmp_path / "a.jsonl.gz", "abcdefg"), []
+    needed_tokens = Tokenizer.needed_tokens
+
+    def stopping_once(tokenizer, text):
+        read.append(text)
+        if read == list("abcde"):
+            raise KeyboardInterrupt
+        return needed_tokens(tokenizer, text)
+
+    monkeypatch.setattr("tts_core.data.token_counts._PIECE_TEXTS", 2)
+    monkeypatch.setattr(Tokenizer, "needed_tokens", stopping_once)
+    with pytest.raises(SystemExit):
+        vocabulary(tmp_path / "out", cuts)
+    assert vocabulary(tmp_path / "out", cuts).vocabulary.tokens == tuple(" abcdefg")
+    assert read == list("abcde" + "efg")
+    assert not list(tmp_path.rglob(".partial*"))

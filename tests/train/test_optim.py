@@ -79,3 +79,10 @@ def test_the_whole_schedule_fits_the_time(total_steps, warmup, peak):
     rates = [config.learning_rate(step, total_steps, step / 200) for step in range(200)]
     assert rates[0] == 1 / warmup and rates.index(1.0) == peak
     assert rates[110] == pytest.approx(0.5) and 0 < rates[-1] < 0.01
+
+
+@pytest.mark.parametrize("decay", ["linear", "cosine"])
+def test_the_decay_can_end_above_zero(decay):
+    config = OptimConfig(base_lr=1, warmup_steps=10, decay=decay, final_lr_share=0.1)
+    rates = [config.learning_rate(step, 1010) for step in (0, 10, 510, 1009)]
+    assert rates == pytest.approx([0.1, 1, 0.55, 0.1], abs=1e-3)

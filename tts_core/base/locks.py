@@ -8,11 +8,11 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
-from tts_core.base.files import remove_partials
+from tts_core.base.files import remove_partials, writing
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,12 @@ def folder_lock(folder: Path, flag: str, world: World) -> Iterator[None]:
         with world.together():
             if world.is_main:
                 folder.mkdir(parents=True, exist_ok=True)
-                _lock(stack.enter_context((folder / ".lock").open("a+", encoding="utf-8")), folder, flag)
+                with writing(path := folder / ".lock"):
+                    _lock(stack.enter_context(path.open("a+b", buffering=0)), folder, flag)
         yield
 
 
-def _lock(file: TextIO, folder: Path, flag: str) -> None:
+def _lock(file: BinaryIO, folder: Path, flag: str) -> None:
     try:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # not flock, which forked loader workers would keep holding
     except OSError as error:
@@ -36,11 +37,9 @@ def _lock(file: TextIO, folder: Path, flag: str) -> None:
             log.warning("cannot lock %s (%s): make sure that no other job writes there", folder, error.strerror)
             return
         file.seek(0)
-        raise UserError(
-            f"{folder} is in use by {file.read().strip() or 'another job'}: wait for it, or use another {flag}"
-        ) from None
+        holder = file.read().decode(errors="replace").strip() or "another job"
+        raise UserError(f"{folder} is in use by {holder}: wait for it, or use another {flag}") from None
     job = os.environ.get("SLURM_JOB_ID")
     file.truncate(0)
-    file.write(f"Slurm job {job}" if job else f"process {os.getpid()} on {socket.gethostname()}")
-    file.flush()
+    file.write((f"Slurm job {job}" if job else f"process {os.getpid()} on {socket.gethostname()}").encode())
     remove_partials(folder)

@@ -34,6 +34,9 @@ _INTERVAL_S = 0.25
 _CROWDED_CORES = 0.3  # more than an idle desktop takes, or than the kernel's coarse counters are off by
 _BUSY_CORES = 0.6  # what a busy program gets of two cores, at the least, while two of our threads compete with it
 
+LOADING = threading.RLock()
+"""Held while a model loads. torch and transformers then change global state, which two threads would leave changed."""
+
 _watcher: "_Watcher | None" = None
 _is_narrowed = ContextVar("is_narrowed", default=False)
 

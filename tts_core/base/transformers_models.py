@@ -10,7 +10,8 @@ import torch
 
 from tts_core.base.errors import UserError, first_line, require
 from tts_core.base.files import file_digest
-from tts_core.base.hub import find_folder
+from tts_core.base.hub import files_hint, find_folder
+from tts_core.base.threads import LOADING
 
 WEIGHT_OPTIONS = {"output_loading_info": True, "use_kernels": False}
 """Options for every model's `from_pretrained`. Without them, it would download and run hub kernels on a GPU."""
@@ -25,7 +26,7 @@ def model_folder(name: str | Path) -> Path:
     if not any(folder.glob("model*.safetensors")):
         folder = find_folder(name, [*small_files, "pytorch_model*.bin"])
     if not (folder / "config.json").is_file():
-        raise UserError(f"{name} has no config.json, so it is not a model of transformers")
+        raise UserError(f"{name} has no config.json, so it is not a model of transformers{files_hint(name)}")
     return folder
 
 
@@ -37,9 +38,10 @@ def model_digests(folder: Path) -> dict[str, str]:
 
 def load_part(auto_class: str, folder: Path, **options: Any) -> Any:
     """Calls `transformers.<auto_class>.from_pretrained`, with a short error if the folder holds something else."""
-    loader = getattr(require("transformers", "score"), auto_class)
+    with LOADING:
+        loader = getattr(require("transformers", "score"), auto_class)
     try:
-        with quiet():
+        with LOADING, quiet():
             return loader.from_pretrained(folder, trust_remote_code=False, **options)
     except Exception as error:  # transformers, tokenizers and safetensors share no base class
         raise UserError(f"{auto_class} cannot load {folder}: {first_line(error)}") from error

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.store import (
     Checkpoint,
+    DamagedCheckpoint,
     Series,
     checkpoint_path,
     load_checkpoint,
@@ -38,6 +40,10 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
         numbers = [0, *(each for each in saved_numbers(exp_dir, series) if each <= number)][-avg - 1 :]
     if len(numbers) <= avg:
         raise UserError(f"--avg {avg} is too many: {exp_dir} has {len(numbers) - 1} {series} files up to {number}")
+    output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
+    with suppress(DamagedCheckpoint):
+        if output.exists() and "format_version" not in load_checkpoint(output, lazy=True):
+            raise UserError(f"{output} is another trainer's average, and would be overwritten: use it, or move it")
     first, *paths = (checkpoint_path(exp_dir, series, each) for each in numbers)
     end = load_checkpoint(saved_path(exp_dir, series, numbers[-1]))
     if "model" not in end:
@@ -63,7 +69,6 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
         raise UserError(f"--avg {avg} needs {avg + 1} checkpoints up to {number}, and {exp_dir} has {avg}")
 
     model = averaged_model(end, mean)
-    output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
     kept: Checkpoint = {
         key: end[key] for key in ("blueprint", "batch_idx_train", "use_cosyvoice_semantic_token") if key in end
     }

@@ -12,8 +12,8 @@ import safetensors.torch
 from safetensors import SafetensorError
 
 from tts_core.base.errors import UserError, first_line
-from tts_core.base.files import atomic_folder, is_safe_name, to_json
-from tts_core.base.hub import find_folder
+from tts_core.base.files import atomic_folder, is_safe_name, restore_folder, to_json, writing
+from tts_core.base.hub import files_hint, find_folder
 from tts_core.checkpoint.weights import Weights
 
 FORMAT_VERSION = 2
@@ -24,6 +24,12 @@ CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
 # keys. Of those, only the number of heads is listed, since the weights' shapes do not reveal it.
 _MEANING_KEYS = ("kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens", "num_attention_heads")
+# What a bundle takes from the corpus that it was trained on: config keys, and the beginnings of file names.
+_CORPUS_KEYS = ("prompt_rms", "prompt_text", "prompt_tokens", "chunk_bytes")
+_CORPUS_FILES = ("prompt.wav", "aligner/")
+_PART_KEYS = ("vocoder", "semantic_tokenizer")
+"""The config keys that name another model."""
+_SPEAKING_KINDS = ("f5", "token_f5", "llm_f5", "tacotron")
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,12 @@ class Blueprint:
         if any(self.files.get(name) != other.files.get(name) for name in ("tokens.txt", "tokenizer.json")):
             found.append("the vocabulary has other tokens, or another order")
         return found
+
+    def with_corpus_of(self, old: "Blueprint") -> "Blueprint":
+        """Returns this blueprint with the default voice, and all else that came from the recordings, of `old`."""
+        config = {key: old.config.get(key, new) if key in _CORPUS_KEYS else new for key, new in self.config.items()}
+        kept = {name: each for name, each in old.files.items() if name in self.files and name.startswith(_CORPUS_FILES)}
+        return Blueprint(config, self.files | kept)
 
 
 @dataclass(frozen=True)
@@ -118,25 +130,37 @@ def read_bundle(name: str | Path) -> Bundle:
         raise UserError(f"{name} is a file, and a bundle is a folder: make one with tts-core export or import-model")
     folder = find_folder(name, [CONFIG])  # a repository that is no bundle may hold many gigabytes
     if not (folder / CONFIG).is_file():
-        hint = "make one with tts-core export, or with import-model from a checkpoint file"
-        if (folder / "export").is_dir():
-            hint = f"use {folder / 'export'}"
+        cure = "make one with tts-core export, or with import-model from a checkpoint file"
+        hint = f"use {folder / 'export'}" if (folder / "export").is_dir() else cure + files_hint(name)
         raise UserError(f"{name} is not a bundle, since it has no {CONFIG}: {hint}")
-    _, names = _parse_config((folder / CONFIG).read_bytes(), str(name))
+    config, names = _parse_config((folder / CONFIG).read_bytes(), str(name))
+    # A part is held under its key's name. The config may also name any folder that the user has put into the bundle.
+    parts = {key: str(config[key]) for key in _PART_KEYS if config.get(key)}
+    parts = {key: part for key, part in parts.items() if not (part == key and f"{key}/{CONFIG}" in names)}
     names = [CONFIG, WEIGHTS, *names]
-    folder = find_folder(name, names)
+    folder = find_folder(name, [*names, *(f"{Path(part)}/*" for part in parts.values())])
     if missing := [each for each in names if not (folder / each).is_file()]:
         raise UserError(f"{name} has no {missing[0]}: copy or export the bundle again")
-    return Bundle.from_files({each: (folder / each).read_bytes() for each in names}, str(name))
+    bundle = Bundle.from_files({each: (folder / each).read_bytes() for each in names}, str(name))
+    bundle.blueprint.config.update(
+        {key: str(path) for key in parts if (path := folder.resolve() / parts[key]).is_dir()}
+    )
+    return bundle
 
 
 def write_bundle(folder: Path, bundle: Bundle) -> None:
     """Replaces the bundle in `folder` atomically, keeping any other files that the user put there."""
     if broken := [name for name, weight in bundle.weights.items() if not weight.isfinite().all()]:
         raise UserError(f"{bundle.source} has NaN or infinite weights, first in {broken[0]}: use an earlier checkpoint")
+    restore_folder(folder)
     old = set()
     if (folder / CONFIG).exists():
-        _, names = _parse_config((folder / CONFIG).read_bytes(), str(folder))
+        config, names = _parse_config((folder / CONFIG).read_bytes(), str(folder))
+        if _purpose(config) != _purpose(bundle.blueprint.config):
+            raise UserError(
+                f"{folder} holds a model of kind {config.get('kind')}, which one of kind "
+                f"{bundle.blueprint.config.get('kind')} would replace: choose another folder, or delete that one"
+            )
         old = {folder / name for name in (CONFIG, WEIGHTS, *names)}
     elif folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} holds other files than a bundle: choose a new or empty folder")
@@ -152,4 +176,11 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
             shutil.copytree(folder, partial, symlinks=True, dirs_exist_ok=True, ignore=of_old_bundle)
         for name, content in bundle.to_files().items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).write_bytes(content)
+            with writing(folder / name):
+                (partial / name).write_bytes(content)
+
+
+def _purpose(config: Mapping[str, Any]) -> str:
+    """Returns the same word for the kinds of model that can take each other's place."""
+    kind = str(config.get("kind"))
+    return "voice" if kind in _SPEAKING_KINDS else "tokenizer" if kind.endswith("tokenizer") else kind

@@ -18,6 +18,7 @@ from torch.torch_version import TorchVersion
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
+from tts_core.base.threads import LOADING
 from tts_core.checkpoint.bundle import FORMAT_VERSION, Blueprint, check_version, format_version_for
 
 BEST = "best-valid-loss.pt"
@@ -68,10 +69,10 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     version = format_version_for(checkpoint.get("blueprint", {}).get("config", {}))
     try:
         with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save({"format_version": version, **checkpoint}, file)
+            torch.save({**checkpoint, "format_version": version}, file)
     except (RuntimeError, OSError) as error:  # torch reports a failed write as a RuntimeError
         raise UserError(
-            f"cannot write {path}; is the disk full? ({first_line(error)})\n"
+            f"cannot write {path}; is the disk full? ({first_line(error.__cause__ or error)})\n"
             "The earlier checkpoints are intact: make room, and run the same command again"
         ) from error
 
@@ -86,7 +87,7 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
     with _reading(path):
         if not lazy:
             _check_archive(path)
-        with torch.serialization.safe_globals(_SAFE_GLOBALS):
+        with LOADING, torch.serialization.safe_globals(_SAFE_GLOBALS):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=lazy)
     if not isinstance(checkpoint, dict):
         raise UserError(f"{path} is not a checkpoint")

@@ -1,5 +1,6 @@
 from statistics import median
 
+from tts_core.base.files import check_not_overwritten
 from tts_core.tasks.aligner.config import AlignFlags
 
 Flags = AlignFlags
@@ -9,6 +10,7 @@ _SUSPECTS_SHOWN = 5
 def run(flags: Flags) -> None:
     from tts_core.tasks.aligner.run import align_corpus
 
+    check_not_overwritten(flags.manifest_dir, [flags.output_dir])
     ranked = align_corpus(flags)
     print(f"The transcripts that fit their audio worst (the median misfit is {median(s.misfit for s in ranked):.1f}):")
     for suspect in ranked[:_SUSPECTS_SHOWN]:

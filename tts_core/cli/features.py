@@ -23,10 +23,11 @@ class Flags:
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.data.features import store_features
+    from tts_core.data.features import keep_other_mels, store_features
     from tts_core.specs.f5 import F5Spec
 
     mel = F5Spec.of(read_bundle(flags.pretrained_model_path)).mel if flags.pretrained_model_path else MELS[flags.mel]
+    keep_other_mels(flags.output_dir, mel)
     for split in SPLITS:
         source, target = manifest_path(flags.manifest_dir, split), manifest_path(flags.output_dir, split)
         store_features(source, target, mel, flags.num_jobs)

@@ -16,7 +16,8 @@ class Flags:
     """Turn a checkpoint of F5-TTS, icefall's F5 recipe, f5-tts-mlx, SpeechTokenizer or S3Tokenizer into a bundle."""
 
     checkpoint: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="CHECKPOINT")]
-    """A .pt or .safetensors file, on this disk or on the hub as owner/name/path; or an S3Tokenizer's name or file."""
+    """A .pt or .safetensors file, on this disk or on the hub as [hf://]owner/name/path; or an S3Tokenizer's name or
+    file. A folder or a repository that is no bundle gets a list of its models."""
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None

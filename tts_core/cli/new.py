@@ -7,7 +7,7 @@ from typing import Annotated
 from tyro.conf import Positional, arg
 
 from tts_core.base.errors import UserError
-from tts_core.base.files import read_text
+from tts_core.base.files import read_text, write_text
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # in a wheel, or in a checkout
@@ -40,8 +40,7 @@ def run(flags: Flags) -> None:
         raise UserError(f"{flags.folder} exists already: choose a new or empty folder")
     for path in (path for pattern in _FILES for path in source.glob(pattern)):
         copy, text = folder / path.relative_to(source), read_text(path)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_text(_with_absolute_links(text, source) if path.suffix == ".md" else text, encoding="utf-8")
+        write_text(copy, _with_absolute_links(text, source) if path.suffix == ".md" else text)
         if path.suffix == ".sh":
             mode = copy.stat().st_mode
             copy.chmod(mode | (mode & 0o444) >> 2)  # add execute permission wherever there is read permission

@@ -10,7 +10,7 @@ from tyro.conf import Positional
 from tts_core.base.files import file_digest, read_text, write_text
 from tts_core.base.job_arrays import array_task
 
-_NO_EFFECT = ("--num-jobs", "--world-size", "--device")  # flags that do not affect the result
+_NO_EFFECT = {"--num-jobs", "--world-size", "--device"}  # flags that do not affect the result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class Flags:
 def run(flags: Flags) -> None:
     stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
     inputs = [file_digest(path) for path in _files(flags.needs)]
-    words = tuple(word for before, word in pairwise(("", *flags.command)) if before not in _NO_EFFECT)
+    words = tuple(word for before, word in pairwise(("", *flags.command)) if not {before, word} & _NO_EFFECT)
     # The key includes the output path, because manifests hold absolute paths and go stale when their folder moves.
     key = hashlib.sha256(repr([words, inputs, str(stamp.resolve())]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):

@@ -1,3 +1,4 @@
+from array import array
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -6,7 +7,7 @@ from tyro.conf import Positional
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
-from tts_core.base.progress import with_progress
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.data.public import download
 
 _FOLDERS = {"ljspeech": "LJSpeech-1.1", "libritts": "LibriTTS", "wenetspeech4tts": "WenetSpeech4TTS"}
@@ -29,9 +30,11 @@ class Flags:
     """The number of validation cuts: from dev-clean for libritts, and held out of the training set for the others."""
     num_test: int = 500
     """The number of test cuts: from test-clean for libritts, and held out of the training set for the others."""
+    num_jobs: int = 1
+    """The number of processes that read libritts or wenetspeech4tts."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "num_valid", "num_test")
+        check_at_least(self, 1, "num_valid", "num_test", "num_jobs")
         if self.corpus == "ljspeech" and self.parts:
             raise UserError("ljspeech has no --parts")
 
@@ -55,20 +58,19 @@ def _download(flags: Flags, corpus_dir: Path) -> None:
 
 
 def _prepare(flags: Flags, corpus_dir: Path) -> None:
-    from tts_core.data.manifests import manifest_path, write_cuts  # Lhotse imports torch
-    from tts_core.data.public import cuts
+    from tts_core.data.public.cuts import Preparation  # Lhotse imports torch
 
-    sizes = flags.num_valid, flags.num_test
+    preparation = Preparation(corpus_dir, flags.output_dir, flags.num_valid, flags.num_test, flags.num_jobs)
     match flags.corpus:
         case "ljspeech":
-            splits = cuts.ljspeech_splits(corpus_dir, *sizes)
+            preparation.ljspeech()
         case "libritts":
-            splits = cuts.libritts_splits(corpus_dir, _libritts_parts(flags), *sizes)
+            preparation.libritts(_libritts_parts(flags))
         case "wenetspeech4tts":
-            splits = cuts.wenetspeech4tts_splits(corpus_dir, _wenet_subset(flags), *sizes)
-    for split, part in splits.items():
-        write_cuts(manifest_path(flags.output_dir, split), with_progress(part, len(part), "cuts", f"Writing {split}"))
-        print(f"{split}: {len(part)} cuts, {sum(cut.duration for cut in part) / 3600:.2f} hours")
+            preparation.wenetspeech4tts(_wenet_subset(flags))
+    for split in SPLITS:
+        durations = array("d", read_cuts(manifest_path(flags.output_dir, split)).durations())
+        print(f"{split}: {len(durations)} cuts, {sum(durations) / 3600:.2f} hours")
 
 
 def _libritts_parts(flags: Flags) -> dict[str, list[str]]:

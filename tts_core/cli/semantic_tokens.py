@@ -14,10 +14,12 @@ class Flags:
     semantic_tokenizer: str = COSYVOICE2.name
     """The official name or file of an S3Tokenizer, or a k-means, S3Tokenizer or SpeechTokenizer bundle."""
     shards: ShardConfig = field(default_factory=ShardConfig)
+    original_rate: bool = False
+    """Resample the audio straight from its file's rate, as the recipes do, and not by way of the rate of its mels."""
 
 
 def run(flags: Flags) -> None:
     from tts_core.semantic.extraction import store_tokens
 
-    store_tokens(flags.semantic_tokenizer, flags.manifest_dir, flags.output_dir, flags.shards)
+    store_tokens(flags.semantic_tokenizer, flags.manifest_dir, flags.output_dir, flags.shards, flags.original_rate)
     print(f"Stored the tokens of {flags.semantic_tokenizer} in {flags.output_dir}")

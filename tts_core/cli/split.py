@@ -3,9 +3,10 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
+from tts_core.base.files import check_not_overwritten
 from tts_core.base.flags import check_at_least
 from tts_core.base.progress import with_progress
-from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.data.splits import split_cuts
 
+    check_not_overwritten(flags.cuts, (manifest_path(flags.output_dir, split) for split in SPLITS))
     corpus = with_progress(read_cuts(flags.cuts), None, "cuts", "Reading")
     for split, cuts in split_cuts(corpus, flags.num_valid, flags.num_test, flags.seed).items():
         write_cuts(manifest_path(flags.output_dir, split), with_progress(cuts, len(cuts), "cuts", f"Writing {split}"))

@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from tts_core.base.errors import UserError
+from tts_core.base.files import check_not_overwritten
 from tts_core.data.config import ShardConfig
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 
@@ -27,8 +27,7 @@ def run(flags: Flags) -> None:
     from tts_core.semantic.encoder import parse_layer
     from tts_core.semantic.extraction import store_teacher_features
 
-    if flags.output_dir.resolve() == flags.manifest_dir.resolve():
-        raise UserError(f"the output would overwrite the manifests in {flags.manifest_dir}: use another --output-dir")
+    check_not_overwritten(flags.manifest_dir, [flags.output_dir])
     if flags.feature_lists:
         _attach(flags)
     else:

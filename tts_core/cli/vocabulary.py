@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
@@ -7,11 +6,10 @@ import tyro
 
 from tts_core.base.errors import UserError
 from tts_core.base.files import write_text
-from tts_core.base.progress import with_progress
-from tts_core.text.building import cover, new_tokenizer
-from tts_core.text.espeak_reading import UnreadableText
+from tts_core.base.flags import check_at_least
+from tts_core.text.building import new_tokenizer, with_tokens
 from tts_core.text.languages import text_config_for
-from tts_core.text.tokenizer import TOKENS_FILE, TextConfig, Tokenizer
+from tts_core.text.tokenizer import TOKENS_FILE, TextConfig
 from tts_core.text.vocabulary import describe
 
 NUM_RAREST = 10
@@ -36,6 +34,11 @@ class Flags:
     """The maximum size of a SentencePiece vocabulary. A small corpus gives fewer tokens."""
     pretrained_model_path: Annotated[str | None, tyro.conf.arg(metavar="BUNDLE")] = None
     """For fine-tuning: take this bundle's front end instead of the flags, and add the new tokens to its vocabulary."""
+    num_jobs: int = 1
+    """The number of processes that read a large corpus."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "num_jobs")
 
 
 def defaults_for(flags: Flags) -> Flags:
@@ -44,6 +47,7 @@ def defaults_for(flags: Flags) -> Flags:
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import read_bundle
+    from tts_core.data.token_counts import count_tokens, transcripts
     from tts_core.specs.f5 import F5Spec
 
     if not flags.cuts:
@@ -54,11 +58,14 @@ def run(flags: Flags) -> None:
         base = F5Spec.of(read_bundle(flags.pretrained_model_path)).tokenizer
         print(f"Using the front end of {flags.pretrained_model_path} instead of the flags: {_describe(base.config)}")
     else:
-        base = new_tokenizer(flags.text, _transcripts(flags.cuts), flags.vocab_size)
+        base = new_tokenizer(flags.text, transcripts(flags.cuts), flags.vocab_size)
         if flags.language:
             print(f"The text settings for {flags.language}: {_describe(base.config)}")
-    texts = _readable_transcripts(flags, base) if base.config.frontend == "espeak" else _transcripts(flags.cuts)
-    tokenizer, counts = cover(base, texts)
+    scratch = flags.output_dir / ".partial-counts"
+    counts, num_readable, unreadable = count_tokens(base, transcripts(flags.cuts), scratch, flags.num_jobs)
+    if unreadable:
+        _report_unreadable(unreadable, num_readable, flags.skip_unreadable)
+    tokenizer = with_tokens(base, counts)
     tokenizer.save(flags.output_dir)
     if flags.language:
         write_text(flags.output_dir / LANGUAGE_FILE, f"{flags.language}\n")
@@ -77,28 +84,9 @@ def _describe(config: TextConfig) -> str:
     return ", ".join(f"{name} {value}" for name, value in asdict(config).items())
 
 
-def _readable_transcripts(flags: Flags, tokenizer: Tokenizer) -> Iterator[str]:
-    """Yields the transcripts that espeak can read, and reports the others together at the end."""
-    num_readable, faults = 0, []
-    for text in _transcripts(flags.cuts):
-        try:
-            tokenizer.needed_tokens(text)
-        except UnreadableText as error:
-            faults.append(f"  {text[:60]!r}: {error}")
-        else:
-            num_readable += 1
-            yield text
-    if not faults:
-        return
+def _report_unreadable(faults: list[str], num_readable: int, skip: bool) -> None:
     summary = f"{len(faults)} of {len(faults) + num_readable} transcripts cannot be read"
-    examples = "\n".join(faults[:NUM_UNREADABLE])
-    if not flags.skip_unreadable or len(faults) > num_readable:
+    examples = "\n".join(f"  {fault}" for fault in faults[:NUM_UNREADABLE])
+    if not skip or len(faults) > num_readable:
         raise UserError(f"{summary}. Correct them or the language, or give --frontend char:\n{examples}")
     print(f"{summary}, and tts-core align will leave them out:\n{examples}")
-
-
-def _transcripts(paths: tuple[Path, ...]) -> Iterator[str]:
-    from tts_core.data.manifests import read_cuts, transcript  # Lhotse imports torch
-
-    for manifest in [read_cuts(path) for path in paths]:
-        yield from map(transcript, with_progress(manifest, None, "cuts", manifest.path.name))

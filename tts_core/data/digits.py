@@ -10,7 +10,7 @@ import torch
 
 from tts_core.audio.io import write_wav
 from tts_core.base.errors import UserError, require
-from tts_core.base.files import read_text, write_text
+from tts_core.base.files import read_text, remove_partials, write_text
 from tts_core.base.hub import find_file
 from tts_core.base.progress import with_progress
 
@@ -48,8 +48,11 @@ def make_digits(folder: Path, count: int) -> None:
     """Synthesizes `count` utterances, and writes wavs/ and metadata.csv in `folder`."""
     if not 0 < count <= MAX_UTTERANCES:
         raise UserError(f"--num-utterances must be from 1 to {MAX_UTTERANCES}")
-    piper = require("piper", "piper")
-    texts, rows = digit_strings(count), ["id|text|speaker"]
+    table, rows = folder / "metadata.csv", ["id|text|speaker"]
+    if table.exists() and not table.read_bytes().startswith(f"{rows[0]}\n{VOICES[0]}-00000|".encode()):
+        raise UserError(f"{table} is another corpus's, and would be overwritten: use another --output-dir")
+    piper, texts = require("piper", "piper"), digit_strings(count)
+    remove_partials(folder / "wavs")
     for turn, name in enumerate(VOICES):
         voice = load_piper_voice(*voice_files(name))
         log.info("Speaking as %s", name)
@@ -59,4 +62,4 @@ def make_digits(folder: Path, count: int) -> None:
             cut_id = f"{name}-{number:05d}"
             write_wav(folder / "wavs" / f"{cut_id}.wav", torch.from_numpy(speech.audio_float_array), speech.sample_rate)
             rows.append(f"{cut_id}|{texts[number]}|{name}")
-    write_text(folder / "metadata.csv", "\n".join(rows) + "\n")
+    write_text(table, "\n".join(rows) + "\n")

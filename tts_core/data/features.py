@@ -1,7 +1,10 @@
 """The audio and mel spectrogram of a cut, computed or stored."""
 
+import logging
 import math
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -24,11 +27,14 @@ from tts_core.audio.resampling import has_small_filter
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
 from tts_core.data.config import ShardConfig
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.data.shards import Extract, extract_in_shards
 
 # A cut's features record which mel they are. icefall's F5 recipe stores the BigVGAN mel as "MatchaFbank".
 _TYPE_PREFIX = "tts-core-"
 _MEL_OF_TYPE = {"MatchaFbank": MELS["bigvgan"], **{_TYPE_PREFIX + name: mel for name, mel in MELS.items()}}
+
+log = logging.getLogger(__name__)
 
 
 def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> Tensor:
@@ -45,6 +51,16 @@ def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> T
     if not samples.isfinite().all():
         raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: mend it, or leave the cut out")
     return samples
+
+
+def at_original_rate(cut: Cut) -> Cut:
+    """Returns the cut without its features, and without the resampling to their rate, if it has that."""
+    match cut.recording.transforms if isinstance(cut, DataCut) and cut.has_recording else None:
+        case [Resample(source_sampling_rate=rate)]:
+            num_samples = compute_num_samples(cut.recording.duration, rate)
+            recording = fastcopy(cut.recording, sampling_rate=rate, num_samples=num_samples, transforms=None)
+            return fastcopy(cut, recording=recording, features=None)
+    return cut
 
 
 def _is_part_of_a_file(cut: Cut) -> bool:
@@ -124,6 +140,23 @@ def _load_stored(cut: Cut, mel: MelConfig) -> Tensor:
 def store_features(source: Path, target: Path, mel: MelConfig, num_jobs: int) -> None:
     """Writes the cuts of `source` to `target`, with their mels stored in one archive per shard."""
     extract_in_shards(source, target, partial(_mel_extractor, mel), repr(mel), ShardConfig(num_jobs, "cpu"))
+
+
+def mel_of_manifest(path: Path) -> MelConfig | None:
+    """Returns the mel that a manifest's first cut has stored, or None if there is no such manifest, cut or mel."""
+    with suppress(UserError, StopIteration):
+        return stored_mel(next(iter(read_cuts(path))))
+    return None
+
+
+def keep_other_mels(folder: Path, mel: MelConfig) -> None:
+    """Copies the folder's manifests of another mel to MEL_cuts_SPLIT.jsonl.gz, for the runs that still need them."""
+    for split in SPLITS:
+        old = mel_of_manifest(path := manifest_path(folder, split))
+        if old and old != mel:
+            with atomic_path(kept := manifest_path(folder, split, old.name)) as copy:
+                shutil.copyfile(path, copy)
+            log.info("The cuts with the %s mel stay in %s, for the runs that have that mel", old.name, kept)
 
 
 def _mel_extractor(mel: MelConfig, _device: torch.device) -> Extract:

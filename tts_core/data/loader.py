@@ -18,12 +18,15 @@ from torch.utils.data import DataLoader, Dataset
 
 from tts_core.base.distributed import STOP_SIGNALS, World
 from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
 from tts_core.data.config import DataConfig
 from tts_core.data.crops import Cropping
-from tts_core.data.manifests import Manifest
+from tts_core.data.manifests import Manifest, Summary
 
 Batch = TypeVar("Batch")
 Collate = Callable[[Sequence[Cut]], Batch]
+CORPUS, CUTS, ORDER = "corpus", "cuts", "order of the cuts"
+"""Keys of a signature: the ids, durations and transcripts in the manifest; the cuts that pass the filter; and order."""
 _CUTS_FOR_BINS = 10_000
 _MAX_BLOCK_CUTS = 50_000
 """Each block of the manifest has its own sampler, so that resuming replays one block and not the whole epoch."""
@@ -61,7 +64,10 @@ class TrainLoader(Generic[Batch]):
         self.num_cuts, self.duration_s, left_out = 0, 0.0, 0
         durations: list[float] = []
         longest_s, longest_index = -1.0, -1
-        for index, duration_s in enumerate(_durations(cuts)):
+        self._content = self._order = 0
+        for index, summary in enumerate(_summaries(cuts)):
+            digest, duration_s = derive_seed(summary.id, f"{summary.duration:.2f}", summary.text), summary.duration
+            self._content, self._order = self._content + digest, self._order + index * digest
             if not config.filter_min_duration <= duration_s <= config.filter_max_duration:
                 left_out += 1
                 continue
@@ -91,7 +97,9 @@ class TrainLoader(Generic[Batch]):
     def signature(self, world: World, seed: int) -> dict[str, Any]:
         """Returns the settings that determine an epoch's batches. A saved position is invalid once they change."""
         return {
-            "cuts": [self.num_cuts, round(self.duration_s, 3)],
+            CORPUS: f"{self._content:x}",
+            CUTS: [self.num_cuts, round(self.duration_s, 3)],
+            ORDER: f"{self._order:x}",
             "batch settings": [self.config.max_duration, self.config.max_cuts, self.config.num_buckets],
             "crops": self.cropping.num_frames if self.cropping else None,
             "world size": world.size,
@@ -187,8 +195,16 @@ class ValidLoader(Generic[Batch]):
             yield number, self.collate([cuts[index] for index in batches[number]])
 
 
-def _durations(cuts: Iterable[Cut]) -> Iterator[float]:
-    return cuts.durations() if isinstance(cuts, Manifest) else (cut.duration for cut in cuts)
+def signature_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Returns the keys in which two signatures of `TrainLoader` differ, without those that follow from another."""
+    if CORPUS not in old:  # as in release 0.1.0, which has only the number and the duration of the cuts
+        old = new | old | ({} if old.get(CUTS) == new[CUTS] else {CORPUS: None})
+    changed = [key for key in new if old.get(key) != new[key]]
+    return [key for key in changed if CORPUS not in changed or key not in (CUTS, ORDER)]
+
+
+def _summaries(cuts: Iterable[Cut]) -> Iterator[Summary]:
+    return (summary for summary, _ in cuts.summaries()) if isinstance(cuts, Manifest) else map(Summary.of, cuts)
 
 
 def _cuts_from(cuts: Iterable[Cut], first: int) -> Iterator[Cut]:

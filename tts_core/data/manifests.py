@@ -3,12 +3,13 @@
 import gzip
 import io
 import json
-import re
+import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
@@ -17,9 +18,17 @@ if TYPE_CHECKING:
     from lhotse.cut import Cut
 
 SPLITS = ("train", "valid", "test")
-_DURATION = re.compile(
-    rb'{"id": ?"[^"\\]*", ?"start": ?[\d.]+, ?"duration": ?(\d+(?:\.\d+)?),'
-)  # as Lhotse orders them
+
+
+class Summary(NamedTuple):
+    id: str
+    duration: float
+    text: str
+    """The transcript, or "" if there is none."""
+
+    @classmethod
+    def of(cls, cut: "Cut") -> "Summary":
+        return cls(str(cut.id), float(cut.duration), any_transcript(cut))
 
 
 def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
@@ -29,13 +38,17 @@ def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
 
 def write_cuts(path: Path, cuts: Iterable["Cut"]) -> None:
     """Writes a gzipped manifest. The same cuts give the same bytes, so later stages can tell if their input changed."""
+    write_lines(path, (json.dumps(cut.to_dict(), ensure_ascii=False).encode() + b"\n" for cut in cuts))
+
+
+def write_lines(path: Path, lines: Iterable[bytes]) -> None:
+    """Writes a gzipped manifest of cuts that are already JSON, each with its newline."""
     with (
         atomic_path(path) as partial,
         partial.open("wb") as file,
         gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0, compresslevel=6) as packed,
     ):
-        for cut in cuts:
-            packed.write(json.dumps(cut.to_dict(), ensure_ascii=False).encode() + b"\n")
+        packed.writelines(lines)
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,18 @@ class Manifest:
     """A lazy view of a manifest file. Each iteration reads the file again, one cut at a time."""
 
     path: Path
+    left_out: frozenset[int] = frozenset()
+    """The indices of cuts in the file that this view does not have."""
+    descriptor: int | None = None
+
+    @contextmanager
+    def held(self) -> Iterator["Manifest"]:
+        """Yields a view of the file as it is now, which stays the same if another job replaces the file."""
+        with self.path.open("rb") as file:
+            yield replace(self, descriptor=file.fileno())
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb") if self.descriptor is None else io.BufferedReader(_OwnPosition(self.descriptor))
 
     def __iter__(self) -> Iterator["Cut"]:
         return (self._parse(number, line) for number, line in self._lines())
@@ -50,22 +75,37 @@ class Manifest:
     def count(self) -> int:
         return sum(1 for _ in self._lines())
 
+    def lines(self) -> Iterator[bytes]:
+        return (line for _, line in self._lines())
+
     def where(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, "Cut"]]:
         """Yields (index, cut) for each index that `wanted` accepts. The other lines are not parsed."""
         return ((index, self._parse(*line)) for index, line in enumerate(self._lines()) if wanted(index))
 
     def durations(self) -> Iterator[float]:
-        """Yields each cut's duration without parsing the whole cut, which is ten times as fast."""
+        return (summary.duration for summary, _ in self.summaries())
+
+    def summaries(self) -> Iterator[tuple[Summary, bytes]]:
+        """Yields each cut's summary and its line, several times as fast as the cuts themselves."""
         for number, line in self._lines():
-            yield float(match[1]) if (match := _DURATION.match(line)) else self._parse(number, line).duration
+            try:
+                row = json.loads(line)
+                [first, *_] = row["supervisions"] or [{}]
+                summary = Summary(str(row["id"]), float(row["duration"]), str(first.get("text") or ""))
+            except (ValueError, KeyError, TypeError, AttributeError):  # such as a mixed cut, which has no such keys
+                summary = Summary.of(self._parse(number, line))
+            yield summary, line
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
-        number = 0
+        number = index = 0
         try:
-            with io.BufferedReader(gzip.open(self.path)) if self.path.suffix == ".gz" else self.path.open("rb") as file:
+            with self.open() as raw:
+                file = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if self.path.suffix == ".gz" else raw
                 for number, line in enumerate(file, start=1):
                     if line.strip():
-                        yield number, line
+                        if index not in self.left_out:
+                            yield number, line
+                        index += 1
         except (OSError, EOFError, zlib.error) as error:
             raise self._parse_error(number + 1, error) from error
 
@@ -79,6 +119,22 @@ class Manifest:
 
     def _parse_error(self, number: int, error: Exception) -> UserError:
         return UserError(f"{self.path}, line {number}: not a Lhotse cutset ({first_line(error)})")
+
+
+class _OwnPosition(io.RawIOBase):
+    """A reader of an open file that does not move its position, so that several can read it at once."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._position = descriptor, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = os.pread(self._descriptor, len(buffer), self._position)
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
 
 
 def read_cuts(path: Path) -> Manifest:

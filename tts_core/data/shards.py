@@ -1,14 +1,10 @@
 """Processing a manifest in shards, which processes or a job array divide. A rerun skips the finished shards."""
 
 import hashlib
+import logging
 import math
-import multiprocessing
-import os
-import shutil
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -17,13 +13,11 @@ import torch
 from lhotse.cut import Cut
 
 from tts_core.base.devices import pick_device, wants_gpu
-from tts_core.base.errors import UserError
-from tts_core.base.files import atomic_path, file_digest, remove_partials
+from tts_core.base.files import atomic_path, check_not_overwritten, file_digest, remove_partials
 from tts_core.base.job_arrays import array_task
-from tts_core.base.logs import log_to_console
 from tts_core.base.progress import progress_bar, with_progress
-from tts_core.base.threads import share_cores
 from tts_core.data.config import ShardConfig
+from tts_core.data.jobs import job_pool
 from tts_core.data.manifests import Manifest, read_cuts, write_cuts
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
@@ -35,6 +29,8 @@ _MIN_SHARD_CUTS = 100
 _MAX_SHARDS = 256
 _KEY_LENGTH = 12
 
+log = logging.getLogger(__name__)
+
 
 def extract_in_shards(
     source: Path, target: Path, make_extractor: MakeExtractor, settings: str, config: ShardConfig
@@ -44,8 +40,7 @@ def extract_in_shards(
     `make_extractor` must be picklable, and `settings` must differ whenever the result would.
     """
     manifest, target = read_cuts(source), target.resolve()
-    if source.resolve() == target:
-        raise UserError(f"the output would overwrite {source}: use another --output-dir")
+    check_not_overwritten(source, [target])
     stem = target.name.split(".")[0]
     # The key includes the target, since cuts refer to their archives by absolute paths.
     key = hashlib.sha256(repr([file_digest(source), settings, str(target)]).encode()).hexdigest()[:_KEY_LENGTH]
@@ -60,9 +55,11 @@ def extract_in_shards(
         for number in numbers:  # concatenated gzip files form a valid gzip file
             merged.write(shards.path(number).read_bytes())
     remove_partials(shards.folder)
+    # Any manifest, anywhere, may point into the shards of other inputs or settings, so only the user can delete them.
     for folder in target.parent.glob(f"{stem}.{'[0-9a-f]' * _KEY_LENGTH}"):
-        if folder != shards.folder:  # left by a run with other inputs or settings
-            shutil.rmtree(folder)
+        if folder != shards.folder:
+            megabytes = sum(path.stat().st_size for path in folder.glob("[0-9]*")) / 1e6
+            log.info("Keeping %s (%.0f MB) of an earlier run: delete it if no recipe uses that", folder, megabytes)
 
 
 @dataclass(frozen=True)
@@ -103,30 +100,9 @@ def _run_jobs(shards: _Shards, numbers: list[int], make_extractor: MakeExtractor
     if num_jobs == 1:
         shards.make(numbers, make_extractor, devices[0], show=True)
     elif num_jobs > 1:
-        threads = max(1, torch.get_num_threads() // num_jobs)
-        with ProcessPoolExecutor(num_jobs, multiprocessing.get_context("spawn"), _start_job, (threads,)) as pool:
+        with job_pool(num_jobs) as pool:
             jobs = {
                 pool.submit(shards.make, numbers[job::num_jobs], make_extractor, device, show=False)
                 for job, device in enumerate(devices)
             }
-            try:
-                shards.follow(numbers, jobs)
-            except BrokenProcessPool as error:
-                raise UserError(
-                    "a job was killed, perhaps for lack of memory: run again, with a lower --num-jobs. "
-                    "The finished shards are kept"
-                ) from error
-
-
-def _start_job(threads: int) -> None:
-    torch.set_num_threads(threads)
-    share_cores()
-    log_to_console()
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
-
-
-def _end_with_the_parent() -> None:
-    """Exits when the parent process dies. A pool's processes would otherwise outlive a killed command."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+            shards.follow(numbers, jobs)

@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
+from tts_core.data import features
 from tts_core.data.crops import first_frame
-from tts_core.data.features import cut_mel
 from tts_core.data.manifests import transcript
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import Tokenizer
@@ -68,6 +68,10 @@ class SpeechCollator:
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
         return collate_speech(self, cuts)
 
+    def check(self, cut: Cut) -> None:
+        """Raises the UserError that collating would raise about the cut's tokens. No audio or features are read."""
+        self.ids_and_durations(cut, features.num_frames(cut.duration, self.mel))
+
     def tokens(self, cut: Cut) -> list[str]:
         text = self.tokenizer.split(self.tokenizer.normalize(transcript(cut)))
         return (with_silence(text) if self.edge_silence else text).tokens
@@ -97,7 +101,7 @@ def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
 
 
 def collate_speech(collator: SpeechSource, cuts: Sequence[Cut]) -> SpeechBatch:
-    mels = [cut_mel(cut, collator.mel, collator.on_the_fly) for cut in cuts]
+    mels = [features.cut_mel(cut, collator.mel, collator.on_the_fly) for cut in cuts]
     ids, durations = zip(
         *(collator.ids_and_durations(cut, len(mel)) for cut, mel in zip(cuts, mels, strict=True)), strict=True
     )

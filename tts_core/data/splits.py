@@ -23,6 +23,11 @@ def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:
     return sorted(cuts, key=lambda cut: derive_seed(seed, cut.id))
 
 
+def text_key(text: str) -> str:
+    """Returns the same string for transcripts that differ only in case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
 def split_cuts(
     cuts: Iterable[Cut], num_valid: int | None = None, num_test: int | None = None, seed: int = 0
 ) -> dict[str, list[Cut]]:
@@ -33,7 +38,7 @@ def split_cuts(
     """
     by_text = defaultdict(list)
     for cut in cuts:
-        by_text["".join(filter(str.isalnum, transcript(cut).casefold()))].append(cut)
+        by_text[text_key(transcript(cut))].append(cut)
     total = sum(map(len, by_text.values()))
     wanted = {
         "test": min(max(total // 20, 1), 100) if num_test is None else num_test,

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Callable
 
 from torch import Tensor
@@ -45,7 +46,7 @@ class AudioCache:
                 "set XDG_CACHE_HOME to another folder, or pass --cache False",
                 self.folder.name,
                 self.folder,
-                error.strerror,
+                os.strerror(error.errno) if error.errno else error,
             )
 
     def _key(self, audio: Tensor) -> str:

@@ -1,33 +1,75 @@
-"""Which outputs of a folder are finished, and under what settings they were made."""
+"""Which files of an output folder are ours, which outputs are finished, and under what settings they were made."""
 
 import hashlib
 import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from tts_core.base.files import file_digest
+from tts_core.base.errors import UserError
+from tts_core.base.files import file_digest, is_safe_name, remove_partials, writing
 from tts_core.infer.request import Request
 
+RESULTS = "results.jsonl"
 Row = dict[str, Any]
 """A line of results.jsonl."""
 
 
 class Journal:
-    """A record of finished outputs. Each rank appends to its own file, so a killed job loses at most one batch."""
+    """A record of outputs. Each rank appends to its own file, so a killed job loses at most one batch.
+
+    A line is either `[id, files]`, before those files are written, or `[key, digest, row]`, once they all are.
+    """
 
     def __init__(self, output_dir: Path, rank: int, settings: str) -> None:
         self._output_dir, self._settings = output_dir, settings
         self._path = output_dir / ".journal" / f"rank-{rank}.jsonl"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         self._made: dict[tuple[str, str], Row] = {}
-        for path in self._path.parent.glob("rank-*.jsonl"):
-            for line in path.read_bytes().split(b"\n"):
-                with suppress(ValueError):  # a kill can leave half a line
-                    key, digest, row = json.loads(line)
-                    self._made[key, digest] = row
+        self._files: dict[str, set[str]] = defaultdict(set)
+        results = output_dir / RESULTS
+        for path in (results, *self._path.parent.glob("rank-*.jsonl")):
+            for entry in _entries(path):
+                match entry:
+                    case [str(name), list(files)]:
+                        self._note(name, files)
+                    case [str(key), str(digest), dict(row)]:
+                        self._made[key, digest] = row
+                        self._note(row["id"], _audio_files(row))
+                    case {"id": str(name), "status": "ok" | "truncated" | "failed"}:
+                        self._note(name, _audio_files(entry))
         self._keys = {key for key, _ in self._made}
+        if results.is_file() and results.stat().st_size and not (self._files or self._path.parent.is_dir()):
+            raise _would_overwrite(results)
+
+    def check_free(self, name: str, files: Sequence[str]) -> None:
+        """Raises a UserError if one of the files exists, although no output with the id `name` was ever made here."""
+        for path in () if self._files.get(name) else (self._output_dir / file for file in files):
+            if path.is_file() and path.stat().st_size:
+                raise _would_overwrite(path)
+
+    def replace(self, name: str, files: Sequence[str]) -> None:
+        """Deletes the earlier output with the id `name`, and notes the files that are about to be written for it."""
+        self.check_free(name, files)
+        earlier = self._files.get(name, set())
+        for file in earlier:
+            (self._output_dir / file).unlink(missing_ok=True)
+        if not earlier.issuperset(files):
+            self._append([name, files])
+
+    def remove_partials(self) -> None:
+        """Deletes what killed jobs left in the subfolders. No rank may be writing."""
+        for folder in {file.rpartition("/")[0] for files in self._files.values() for file in files}:
+            remove_partials(self._output_dir / folder)
+
+    def _note(self, name: str, files: Sequence[str]) -> None:
+        """Notes the files as ours, unless they cannot be: the folder may have come from anywhere."""
+        paths = (Path(str(file)) for file in files)
+        self._files[name].update(
+            str(path) for path in paths if path.stem == name and all(map(is_safe_name, (*path.parent.parts, name)))
+        )
 
     def finished(self, request: Request) -> Row | None:
         """Returns the request's row if its file on disk was made from this request with these settings."""
@@ -37,13 +79,31 @@ class Journal:
         return row if whole else None
 
     def record(self, request: Request, row: Row) -> None:
-        entry = [self._key(request), file_digest(self._output_dir / f"{request.id}.wav"), row]
-        with self._path.open("a", encoding="utf-8") as file:
+        self._append([self._key(request), file_digest(self._output_dir / f"{request.id}.wav"), row])
+
+    def _append(self, entry: list[Any]) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with writing(self._path), self._path.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps(entry))
 
     def _key(self, request: Request) -> str:
         parts = [_identity(getattr(request, field.name)) for field in fields(request)]
         return hashlib.sha256(repr([self._settings, parts]).encode()).hexdigest()
+
+
+def _entries(path: Path) -> Iterator[Any]:
+    for line in path.read_bytes().split(b"\n") if path.is_file() else ():
+        with suppress(ValueError):  # a kill can leave half a line
+            yield json.loads(line)
+
+
+def _audio_files(row: Row) -> list[str]:
+    wav = f"{row['id']}.wav"
+    return [] if row["status"] == "failed" else [wav, *(f"{name}/{wav}" for name in row.get("companions") or ())]
+
+
+def _would_overwrite(path: Path) -> UserError:
+    return UserError(f"{path} was not made by tts-core, and would be overwritten: move it, or use another --output-dir")
 
 
 def _identity(value: object) -> object:

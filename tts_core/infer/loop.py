@@ -19,7 +19,7 @@ from tts_core.base.locks import folder_lock
 from tts_core.base.progress import joint_progress
 from tts_core.base.seeds import derive_seed
 from tts_core.base.threads import one_thread_if_one_core
-from tts_core.infer.journal import Journal, Row
+from tts_core.infer.journal import RESULTS, Journal, Row
 from tts_core.infer.request import Request, Result, Synthesizer
 
 log = logging.getLogger(__name__)
@@ -68,20 +68,24 @@ def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferCo
 
 def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
     mine = sorted(requests, key=synthesizer.cost, reverse=True)[world.rank :: world.size]
-    results = config.output_dir / "results.jsonl"
+    results = config.output_dir / RESULTS
     with world.together():
-        if world.is_main:  # or a killed run's outputs would be scored as those of the run before
-            results.unlink(missing_ok=True)
         journal = Journal(config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.fingerprint}")
         rows = {request.id: row for request in mine if (row := journal.finished(request))}
-    todo = [request for request in mine if request.id not in rows]
+        todo = [request for request in mine if request.id not in rows]
+        for request in todo:
+            journal.check_free(request.id, [f"{request.id}.wav"])
+    with world.together():
+        if world.is_main:
+            results.unlink(missing_ok=True)  # or a killed run's outputs would be scored as those of the run before
+            journal.remove_partials()
 
     started, made_s = time.monotonic(), []
     with joint_progress(world, len(todo), "requests", "Speaking") as advance, world.together():
         for first in range(0, len(todo), config.batch_size):
             batch = todo[first : first + config.batch_size]
             for request, outcome in zip(batch, _attempt(synthesizer, batch, config.seed), strict=True):
-                rows[request.id] = _store(request, outcome, config)
+                rows[request.id] = _store(request, outcome, config, journal)
                 if isinstance(outcome, Result):
                     journal.record(request, rows[request.id])
                     made_s.append(outcome.duration_s)
@@ -119,18 +123,22 @@ def _attempt(synthesizer: Synthesizer, batch: Sequence[Request], seed: int) -> S
     return [outcome for request in batch for outcome in _attempt(synthesizer, [request], seed)]
 
 
-def _store(request: Request, outcome: Result | str, config: InferConfig) -> Row:
-    output_dir = config.output_dir
+def _store(request: Request, outcome: Result | str, config: InferConfig, journal: Journal) -> Row:
+    output_dir, wav = config.output_dir, f"{request.id}.wav"
     row: Row = {"id": request.id, "text": request.text}
     if isinstance(outcome, str):
         log.warning("%s failed: %s", request.id, outcome)
+        journal.replace(request.id, [])
         return {**row, "status": "failed", "duration": 0.0, "error": outcome}
-    for name, audio in outcome.companions.items():
-        write_wav(output_dir / name / f"{request.id}.wav", audio, outcome.sample_rate)
-    for name, array in outcome.arrays.items() if config.save_arrays else ():
-        with atomic_path(output_dir / name / f"{request.id}.npy") as partial:
+    companions = {f"{name}/{wav}": audio for name, audio in outcome.companions.items()}
+    arrays = {f"{name}/{request.id}.npy": array for name, array in outcome.arrays.items() if config.save_arrays}
+    journal.replace(request.id, [wav, *companions, *arrays])
+    for name, audio in companions.items():
+        write_wav(output_dir / name, audio, outcome.sample_rate)
+    for name, array in arrays.items():
+        with atomic_path(output_dir / name) as partial:
             np.save(partial, array.numpy(force=True))
-    outcome.save(output_dir / f"{request.id}.wav", sample_rate=config.sample_rate, mu_law=config.mu_law)
+    outcome.save(output_dir / wav, sample_rate=config.sample_rate, mu_law=config.mu_law)
     row.update(status=outcome.status, duration=round(outcome.duration_s, 3), companions=list(outcome.companions))
     return {**row, "words": [word._asdict() for word in outcome.words]} if outcome.words else row
 

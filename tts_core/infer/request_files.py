@@ -132,8 +132,11 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
     duration_s = row.get("duration")
     if duration_s is not None and not 0 < duration_s <= sys.float_info.max:
         raise UserError(f"{line.place}: duration must be a positive number of seconds")
+    if not isinstance(row["id"], str):  # as typed, since 1.10 and 1.1 are different names
+        typed = json.loads(line.text, parse_float=str, parse_int=str, parse_constant=str)
+        row["id"] = next(value for key, value in typed.items() if key.strip().lower() == "id")
     return Request(
-        id=str(row["id"]).strip(),
+        id=row["id"].strip(),
         text=(row.get("text") or "").strip(),
         prompt_audio=_audio_path(row.get("prompt_audio"), audio_dir),
         prompt_text=(row.get("prompt_text") or "").strip() or None,

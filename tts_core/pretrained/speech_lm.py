@@ -8,6 +8,7 @@ import torch
 
 from tts_core.base.errors import UserError, first_line, require
 from tts_core.base.hub import find_folder
+from tts_core.base.threads import LOADING
 from tts_core.base.transformers_models import WEIGHT_OPTIONS, load_part, model_folder, quiet
 from tts_core.checkpoint.bundle import CONFIG, Bundle
 from tts_core.checkpoint.weights import store_tied_once
@@ -94,7 +95,7 @@ def spec_of(network: Any, chat: Chat, tokens: TokenSpec, source: str | Path) -> 
 def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:
     transformers = require("transformers", "llm")
     try:
-        with quiet():
+        with LOADING, quiet():
             config = transformers.AutoConfig.for_model(**spec.network)
             loaded = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].from_pretrained(
                 None, config=config, state_dict=bundle.weights, dtype=dtype, **WEIGHT_OPTIONS

@@ -7,7 +7,7 @@ from torch import nn
 
 from tts_core.audio.config import MELS, MelConfig
 from tts_core.base.errors import UserError
-from tts_core.base.hub import find_folder
+from tts_core.base.hub import files_hint, find_folder
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, read_bundle
 from tts_core.models.vocoder import Vocoder
 from tts_core.pretrained.published_vocoders import BIGVGAN_FILES, VOCOS_FILES, read_bigvgan, read_vocos
@@ -61,7 +61,7 @@ def read_vocoder(name: str | Path) -> StoredVocoder:
         return StoredVocoder.of(read_bundle(name))
     layouts = {"our bundle": (CONFIG, WEIGHTS), "Vocos": VOCOS_FILES, "BigVGAN": BIGVGAN_FILES}
     wanted = "; ".join(f"{' and '.join(files)} for {kind}" for kind, files in layouts.items())
-    raise UserError(f"{name} is not a vocoder's folder, which holds {wanted}")
+    raise UserError(f"{name} is not a vocoder's folder, which holds {wanted}{files_hint(name)}")
 
 
 def read_published_vocoder(name: str | Path) -> StoredVocoder | None:

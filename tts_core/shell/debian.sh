@@ -21,6 +21,18 @@ unpack_debian_packages() {
     ar p "$package" data.tar.xz | tar -xJf - -C "$folder.partial"
     shift 2
   done
-  rm -rf "$folder"
-  mv "$folder.partial" "$folder"
+  _move_new "$folder.partial" "$folder"
+  rm -rf "$folder.partial"
+}
+
+# _move_new SOURCE TARGET: moves what TARGET lacks into it, and leaves what it has as it is.
+_move_new() {
+  local path
+  if [[ ! -e $2 && ! -L $2 ]]; then
+    mv "$1" "$2"
+  elif [[ -d $1 && ! -L $1 ]]; then
+    for path in "$1"/*; do
+      [[ ! -e $path ]] || _move_new "$path" "$2/${path##*/}"
+    done
+  fi
 }

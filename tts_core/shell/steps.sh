@@ -26,6 +26,8 @@ compute_features() {
 
 # Builds the token vocabulary of cuts/ in lang/.
 make_vocabulary() {
+  _resumable=yes
+  set -- ${num_jobs:+--num-jobs "$num_jobs"} "$@"
   tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" --makes "$data_dir/lang/tokens.txt" -- \
     tts-core vocabulary "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz --output-dir "$data_dir/lang" "$@"
 }
@@ -77,19 +79,21 @@ show_next_steps() {
 # download_public_corpus NAME [--parts PARTS]: downloads whatever $dl_dir lacks of ljspeech, libritts or
 # wenetspeech4tts.
 download_public_corpus() {
+  _resumable=yes
   tts-core public-corpus download "$@" --dl-dir "$dl_dir"
 }
 
 # prepare_public_corpus NAME [--parts PARTS] [--num-valid N] [--num-test N]: writes the corpus's manifests to cuts/.
 prepare_public_corpus() {
   local listings
+  _resumable=yes
   case $1 in
     ljspeech) listings=("$dl_dir/LJSpeech-1.1/metadata.csv") ;;
     libritts) listings=("$dl_dir"/LibriTTS/*/*/*/*.trans.tsv) ;;
     *) listings=("$dl_dir/WenetSpeech4TTS/filelists") ;;
   esac
   tts-core once --needs "${listings[@]}" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts"
+    tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts" ${num_jobs:+--num-jobs "$num_jobs"}
 }
 
 # Checks the optional test lists, $seed_tts_list and $librispeech_pc_list, which are used besides the held-out cuts.
@@ -140,7 +144,7 @@ compute_semantic_tokens() {
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
     --makes "$data_dir"/tokens/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core semantic-tokens --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/tokens" \
-    --semantic-tokenizer "$data_dir/semantic_tokenizer" "$@"
+    --semantic-tokenizer "$data_dir/semantic_tokenizer" --original-rate True "$@"
 }
 
 # Exports the flow model and the speech LM of an llm_f5 recipe, and joins them into $exp_dir/export.

@@ -1,7 +1,7 @@
 """Building a tokenizer whose vocabulary covers a corpus."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tts_core.base.errors import UserError
 from tts_core.text import subwords
@@ -25,6 +25,10 @@ def new_tokenizer(config: TextConfig, texts: Iterable[str], vocab_size: int) -> 
 def cover(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[Tokenizer, Counter[str]]:
     """Returns the tokenizer with its vocabulary extended to every token of `texts`, and each token's count."""
     counts = Counter(token for text in texts for token in tokenizer.needed_tokens(text))
-    if not counts:
+    return with_tokens(tokenizer, counts), counts
+
+
+def with_tokens(tokenizer: Tokenizer, tokens: Collection[str]) -> Tokenizer:
+    if not tokens:
         raise UserError("there are no transcripts to build a vocabulary from")
-    return tokenizer.with_vocabulary(tokenizer.vocabulary.extended(Vocabulary.build(counts).tokens)), counts
+    return tokenizer.with_vocabulary(tokenizer.vocabulary.extended(Vocabulary.build(tokens).tokens))

@@ -1,5 +1,7 @@
 """The pinyin front end: pinyin for Chinese and characters for the rest, exactly as F5-TTS's models were trained."""
 
+from functools import lru_cache
+
 from tts_core.base.errors import require
 from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Segment
@@ -35,6 +37,7 @@ def _is_chinese(char: str) -> bool:
     return 0x3100 <= ord(char) <= 0x9FFF
 
 
+@lru_cache(maxsize=2**18)  # pypinyin takes most of the time of reading a corpus
 def _readings(word: str) -> list[str]:
     """Returns one item per character: its pinyin with a tone number, or the character itself if it has none."""
     pypinyin = require("pypinyin", "text")

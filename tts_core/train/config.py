@@ -90,10 +90,14 @@ class OptimConfig:
     weight_decay: float = 0.01
     max_grad_norm: float = 1.0
     """Clip the gradient to this norm. 0 is off."""
+    final_lr_share: float = 0.0
+    """The share of --base-lr at which the decay ends."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 0, "base_lr", "warmup_steps", "halve_every", "weight_decay", "max_grad_norm")
         check_at_least(self, 1, "decay_steps")
+        if not 0 <= self.final_lr_share <= 1:
+            raise UserError(f"--final-lr-share must be from 0 to 1, not {self.final_lr_share}")
         if not all(0 <= beta < 1 for beta in self.betas):
             raise UserError(f"--betas must be at least 0 and below 1, not {self.betas}")
 
@@ -118,4 +122,5 @@ class OptimConfig:
         if length > 0:
             # The last update of the decay still has a small nonzero rate, and any later updates keep that rate.
             done = max(done, min(step - self.warmup_steps, length - 1) / length)
-        return 1 - done if self.decay == "linear" else (1 + math.cos(math.pi * done)) / 2
+        left = 1 - done if self.decay == "linear" else (1 + math.cos(math.pi * done)) / 2
+        return self.final_lr_share + (1 - self.final_lr_share) * left

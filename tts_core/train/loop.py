@@ -81,8 +81,8 @@ class _Run(Generic[Batch]):
 
     def run(self) -> None:
         if limit := self._limit_reached():
+            self.state.settle_finished_run(limit)
             log.info("Nothing to train: the run has reached %s. Raise it, or use another --exp-dir", limit)
-            self.state.save_new_blueprint()
             self.validated_at = -1  # it may have been killed between its last save and its last validation
             self._validate()
             return

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass, fields
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint import store
 from tts_core.checkpoint.weights import load_weights
+from tts_core.data.loader import CORPUS, signature_changes
 from tts_core.train.averages import Averages
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
+from tts_core.train.origin import ORIGIN, origin_difference, origin_of, stored_origin
 from tts_core.train.task import MODEL, Task
 
 log = logging.getLogger(__name__)
@@ -54,7 +57,9 @@ class RunState:
         """Resumes from the experiment folder if it holds a run, and otherwise starts one."""
         self._task, self._learners, self._config, self._world = task, learners, config, world
         self._data_signature, self._flags = data_signature, flags
-        self._average_period = config.average_period
+        self._average_period, self._blueprint = config.average_period, task.blueprint
+        self._origin = origin_of(flags, learners[MODEL].module)
+        self._data_changes: list[str] = []
         self.progress = Progress(schedule_follows_time=True)
         self.first_update = task.continuation.update if task.continuation else 0
         with world.together():
@@ -65,7 +70,7 @@ class RunState:
                 learners[MODEL].adopt(task.continuation)
                 self.progress.batch_idx_train = self.first_update
         self._check_ranks_agree()
-        self._outdated = found[0] if found and found[1]["blueprint"] != asdict(task.blueprint) else None
+        self._resumed = (found[0], store.blueprint_of(found[1], found[0])) if found else None
         kept = (self._average_period, config.ema_decay) if world.is_main else (0, 0.0)
         self.averages = Averages(learners[MODEL].module, *kept)
         if found:
@@ -74,8 +79,8 @@ class RunState:
         elif task.continuation:
             self.averages.load("model_ema", task.continuation.ema)
         with world.together():
-            if found and world.is_main:
-                self._set_aside_after(found[1])
+            if world.is_main:
+                self._set_aside_after(found[1] if found else None)
 
     def save(self, series: store.Series) -> None:
         """Saves a checkpoint of the series, and deletes old ones only once the new file is complete."""
@@ -91,13 +96,24 @@ class RunState:
             if self._world.is_main:
                 store.save_checkpoint(path, self._checkpoint())
 
-    def save_new_blueprint(self) -> None:
-        """Saves the resumed checkpoint again if the blueprint has changed.
+    def settle_finished_run(self, limit: str) -> None:
+        """Lets flags such as the default vocoder reach the bundle of a run that has reached `limit` already.
 
-        This lets flags such as the default vocoder reach the bundle of a run that has nothing left to train.
+        Nothing of the data may reach it, since the weights have not been trained on that.
         """
-        if self._outdated:
-            self.save_as(self._outdated)
+        if not self._resumed:
+            return
+        path, old = self._resumed
+        if CORPUS in self._data_changes:
+            raise UserError(
+                f"{path} was trained on another corpus, and its run has reached {limit}, so nothing was trained.\n"
+                "Use another --exp-dir for a new model, or raise that limit to go on training this one"
+            )
+        self._blueprint = self._blueprint.with_corpus_of(old)
+        if self._blueprint != old:
+            with self._world.together():
+                if self._world.is_main:
+                    store.save_checkpoint(path, store.map_checkpoint(path) | {"blueprint": asdict(self._blueprint)})
 
     def _checkpoint(self) -> store.Checkpoint:
         progress = self.progress
@@ -109,7 +125,8 @@ class RunState:
             "average_period": self._average_period,
             "scheduler": None,  # the rate and the data order follow from the counters
             "sampler": None,
-            "blueprint": asdict(self._task.blueprint),
+            "blueprint": asdict(self._blueprint),
+            ORIGIN: self._origin,
             "data_signature": self._data_signature,
         }
         for role, learner in self._learners.items():
@@ -137,8 +154,8 @@ class RunState:
         for role, learner in self._learners.items():
             if (was := checkpoint.get(_key(role, "optimizer_name"))) != learner.config.optimizer:
                 differences.append(f"the optimizer is {learner.config.optimizer}, was {was}")
-        if self._flags.get("pretrained_model_path") and not checkpoint.get("pretrained_model_path"):
-            differences.append("it did not start from a pretrained model")
+        if difference := origin_difference(self._origin, stored_origin(checkpoint)):
+            differences.insert(0, difference)
         if differences:
             raise UserError(
                 f"cannot resume {path}: {'; '.join(differences)}.\n"
@@ -151,6 +168,7 @@ class RunState:
             learner.optimizer.load_state_dict(deepcopy(state) if self._world.device.type == "cpu" else state)
             if scaler := checkpoint[_key(role, "grad_scaler")]:
                 learner.scaler.load_state_dict(scaler)
+        self._origin = stored_origin(checkpoint)
         self.progress = Progress(
             **{field.name: checkpoint.get(field.name, field.default) for field in fields(Progress)}
         )
@@ -170,9 +188,8 @@ class RunState:
         if checkpoint["average_period"] != self._average_period:
             self._average_period = checkpoint["average_period"]
             log.warning("keeping this run's --average-period %d, on which its model_avg rests", self._average_period)
-        if changed := [
-            key for key, now in self._data_signature.items() if checkpoint["data_signature"].get(key) != now
-        ]:
+        self._data_changes = changed = signature_changes(checkpoint["data_signature"], self._data_signature)
+        if changed:
             log.warning("the %s changed: epoch %d starts over", " and ".join(changed), self.progress.epochs_done + 1)
             self.progress.blocks_done = self.progress.batches_done = 0
 
@@ -189,22 +206,26 @@ class RunState:
                     "--exp-dir must be on a file system that all nodes share"
                 )
 
-    def _set_aside_after(self, resumed: store.Checkpoint) -> None:
+    def _set_aside_after(self, resumed: store.Checkpoint | None) -> None:
         """Moves the checkpoints that are later than the resumed one into a subfolder.
 
-        They belong to an abandoned branch of the run, and must be neither overwritten nor resumed.
+        They belong to an abandoned branch of the run, and must be neither overwritten nor resumed. Neither must the
+        best model of an earlier run, if that is all that is left of it.
         """
         exp_dir = self._config.exp_dir
-        reached: dict[store.Series, int] = {"epoch": resumed["epochs_done"], "checkpoint": resumed["batch_idx_train"]}
-        later = [
-            store.checkpoint_path(exp_dir, series, number)
-            for series, last in reached.items()
-            for number in store.saved_numbers(exp_dir, series)
-            if number > last
-        ]
+        if resumed:
+            ends: dict[store.Series, int] = {"epoch": resumed["epochs_done"], "checkpoint": resumed["batch_idx_train"]}
+            later = [
+                store.checkpoint_path(exp_dir, series, number)
+                for series, last in ends.items()
+                for number in store.saved_numbers(exp_dir, series)
+                if number > last
+            ]
+        else:
+            later = list(exp_dir.glob(store.BEST))
         if later:
-            folder = exp_dir / f"set-aside-{len(list(exp_dir.glob('set-aside-*'))) + 1}"
-            folder.mkdir(exist_ok=True)
+            folder = next(each for number in count(1) if not (each := exp_dir / f"set-aside-{number}").exists())
+            folder.mkdir()
             for path in later:
                 path.rename(folder / path.name)
             log.warning("moved %d later checkpoints to %s", len(later), folder)

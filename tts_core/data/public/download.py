@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tts_core.base.errors import UserError, first_line
-from tts_core.base.files import read_text
+from tts_core.base.files import writing
+from tts_core.base.hub import hub_fault
 
 _WENET_REPOSITORY = "Wenetspeech4TTS/WenetSpeech4TTS"
 WENET_SUBSETS = ("Premium", "Standard", "Basic")
 """The quality subsets. Each one includes those before it."""
 _WENET_FILE_LIST = "filelists/Basic_filelist.lst"
-_WENET_LISTS = (_WENET_FILE_LIST, *(f"DNSMOS_P808Scores/{subset}_DNSMOS.lst" for subset in WENET_SUBSETS))
 
 
 def download_ljspeech(corpus_dir: Path) -> None:
@@ -38,8 +37,7 @@ def download_libritts(corpus_dir: Path, parts: Sequence[str]) -> None:
 
 
 def download_wenetspeech4tts(corpus_dir: Path, subset: str) -> None:
-    for name in _WENET_LISTS:
-        _wenet_file(corpus_dir, name)
+    _wenet_file(corpus_dir, _WENET_FILE_LIST)
     for folder in wenet_folders(corpus_dir, subset):
         if not (corpus_dir / folder).is_dir():
             _unpack(_wenet_file(corpus_dir, f"{folder}.tar.gz"))
@@ -47,10 +45,22 @@ def download_wenetspeech4tts(corpus_dir: Path, subset: str) -> None:
 
 def wenet_folders(corpus_dir: Path, subset: str) -> list[str]:
     """Returns the folders that hold a subset's recordings, such as Premium/WenetSpeech4TTS_Premium_0."""
-    wanted = WENET_SUBSETS[: WENET_SUBSETS.index(subset) + 1]
-    # A line is: ID ../SUBSET/FOLDER/wavs/ID.wav
-    places = {tuple(line.split("/")[1:3]) for line in read_text(corpus_dir / _WENET_FILE_LIST).splitlines()}
-    return sorted("/".join(place) for place in places if place and place[0] in wanted)
+    return sorted({"/".join(path.split("/")[:2]) for _, path in wenet_recordings(corpus_dir, subset)})
+
+
+def wenet_recordings(corpus_dir: Path, subset: str) -> Iterator[tuple[str, str]]:
+    """Yields the id of each of a subset's recordings, and its path in the corpus: SUBSET/FOLDER/wavs/ID.wav."""
+    wanted, listing = WENET_SUBSETS[: WENET_SUBSETS.index(subset) + 1], corpus_dir / _WENET_FILE_LIST
+    if not listing.is_file():
+        raise UserError(f"{listing} does not exist: run ./prepare.sh --stage 0, or check --dl-dir")
+    with listing.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, 1):
+            match line.split():
+                case [name, path] if path.startswith("../") and path.endswith(".wav"):
+                    if path.split("/")[1] in wanted:
+                        yield name, path.removeprefix("../")
+                case [_, *_]:
+                    raise UserError(f"{listing}, line {number}: expected an id and ../PATH.wav: download it again")
 
 
 @contextmanager
@@ -76,21 +86,24 @@ def _wenet_file(corpus_dir: Path, name: str) -> Path:
             hf_hub_download(_WENET_REPOSITORY, name, repo_type="dataset", local_dir=corpus_dir)
         except Exception as error:  # the hub client's errors share no base class
             raise UserError(
-                f"{corpus_dir / name} is missing, and the hub did not give it: {first_line(error)}\n"
-                f"Accept the terms of {_WENET_REPOSITORY} and run hf auth login, or point --dl-dir at a copy"
+                f"{corpus_dir / name} is missing, and the hub did not give it: {hub_fault(error, _WENET_REPOSITORY)}\n"
+                "If you have a copy of the corpus, point --dl-dir at it"
             ) from error
     return corpus_dir / name
 
 
 def _unpack(archive: Path) -> None:
     print(f"Unpacking {archive}", flush=True)
-    with TemporaryDirectory(dir=archive.parent, prefix=".partial-") as staging:
-        try:
-            with tarfile.open(archive) as packed:
-                packed.extractall(staging, filter="data")
-        except (EOFError, tarfile.TarError, zlib.error) as error:
-            raise UserError(f"{archive} is damaged ({first_line(error)}): delete it, and run again") from error
-        _move_new(Path(staging), archive.parent)
+    staging = archive.with_name(f".partial-{archive.name}")
+    shutil.rmtree(staging, ignore_errors=True)  # a killed job's
+    try:
+        with writing(archive.parent), tarfile.open(archive) as packed:
+            packed.extractall(staging, filter="data")
+        _move_new(staging, archive.parent)
+    except (EOFError, tarfile.TarError, zlib.error) as error:
+        raise UserError(f"{archive} is damaged ({first_line(error)}): delete it, and run again") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _move_new(source: Path, target: Path) -> None:

@@ -1,7 +1,7 @@
 """Loading a pretrained F5 model, from tts-core or another project."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import safetensors.torch
@@ -44,6 +44,8 @@ def read_pretrained(name: str, hints: Hints, continue_training: bool = False) ->
     optimizer state.
     """
     path = Path(name)
+    if hints.vocab:
+        hints = replace(hints, vocab=find_file(hints.vocab))
     if path.name == WEIGHTS and all(path.with_name(each).is_file() for each in (CONFIG, TOKENS_FILE)):
         path = path.parent
     if names_a_folder(path):

@@ -18,6 +18,7 @@ from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
 from tts_core.models.aligner import Aligner
 from tts_core.text.espeak_reading import UnreadableText
+from tts_core.text.vocabulary import describe
 
 MAX_CUT_S = 60.0
 """The longest cut to align. Monotonic alignment search takes time and memory quadratic in the length."""
@@ -42,6 +43,8 @@ def skip_reason(cut: Cut, collate: SpeechCollator) -> str | None:
         return f"left out: {error}"
     if len(tokens) > num_frames(cut.duration, collate.mel):
         return "left out: more tokens than frames"
+    if unknown := [token for token in dict.fromkeys(tokens) if token not in collate.tokenizer.vocabulary]:
+        return f"left out: the vocabulary lacks {describe(unknown)}"
     return None
 
 

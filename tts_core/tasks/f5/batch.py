@@ -59,6 +59,9 @@ class PitchCollator:
             phrasing=pad_sequence(phrasings, batch_first=True),
         )
 
+    def check(self, cut: Cut) -> None:
+        self.speech.check(cut)
+
 
 @dataclass(frozen=True)
 class TokenCollator:
@@ -72,6 +75,9 @@ class TokenCollator:
 
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
         return collate_speech(self, cuts)
+
+    def check(self, cut: Cut) -> None:
+        cut_tokens(cut, self.tokens)
 
     def ids_and_durations(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor]:
         ids = cut_tokens(cut, self.tokens)

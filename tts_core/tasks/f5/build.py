@@ -19,6 +19,7 @@ from tts_core.checkpoint.weights import grow_rows, load_weights
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
 from tts_core.data.manifests import any_transcript, transcript
 from tts_core.data.pitch import stored_pitch
+from tts_core.data.screening import usable
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingDefaults
@@ -27,6 +28,7 @@ from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
 from tts_core.specs.vocoder import GRIFFIN_LIM, MEL_FIT
+from tts_core.tasks.f5.batch import collator_for
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
@@ -172,6 +174,7 @@ def _with_inference_defaults(
     spec = replace(spec, vocoder=vocoder, sampling=sampling, default_prompt=None)
     if not (cuts := [cut for cut in cuts if cut.has_recording]):
         return spec
+    cuts = usable(cuts, collator_for(spec, flags.data.on_the_fly_feats))
     shortest, best, longest = _PROMPT_S
     cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
     level = round(median(rms(_trimmed_audio(cut, spec.mel)) for cut in cuts), 5)

@@ -9,6 +9,7 @@ from tts_core.audio.picture import mel_picture
 from tts_core.base.errors import UserError
 from tts_core.data.config import DataConfig
 from tts_core.data.manifests import any_transcript, speaker_of, transcript
+from tts_core.data.screening import usable
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.quality import sample_quality
 from tts_core.evaluate.recognizer import load_recognizer
@@ -23,6 +24,7 @@ from tts_core.synthesizers.f5.tokens import planner_for
 from tts_core.synthesizers.recordings import load_recording
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.config import TaskFlags
+from tts_core.tasks.f5.batch import collator_for
 from tts_core.tasks.f5.config import SampleConfig
 from tts_core.train.task import Animation, Audio, Sample
 
@@ -40,7 +42,7 @@ class Preview:
         )
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
         self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device), vocode, speak, device)
-        self._request = _request(config, flags.data, of_tokens=spec.text_tokenizer is None)
+        self._request = _request(config, flags.data, spec)
         try:
             with torch.no_grad():
                 self._utterance = self._synthesizer.planner(self._request, speak)
@@ -79,7 +81,8 @@ class Preview:
         return samples
 
 
-def _request(config: SampleConfig, data: DataConfig, of_tokens: bool) -> Request:
+def _request(config: SampleConfig, data: DataConfig, spec: BaseF5Spec) -> Request:
+    of_tokens = spec.text_tokenizer is None
     if of_tokens and config.sample_text is not None:
         raise UserError("a model of semantic tokens cannot speak --sample-text: it speaks a validation cut's tokens")
     request = Request(
@@ -89,7 +92,8 @@ def _request(config: SampleConfig, data: DataConfig, of_tokens: bool) -> Request
         config.sample_prompt_text,
         config.sample_duration,
     )
-    cuts = sorted(data.first_cuts("valid", _CUTS_TO_CHOOSE_FROM), key=lambda cut: cut.duration)
+    choices = usable(data.first_cuts("valid", _CUTS_TO_CHOOSE_FROM), collator_for(spec, data.on_the_fly_feats))
+    cuts = sorted(choices, key=lambda cut: cut.duration)
     if not cuts:
         return request
     text_of = any_transcript if of_tokens else transcript

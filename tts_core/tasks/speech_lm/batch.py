@@ -70,6 +70,9 @@ class ChatCollator:
         guides = torch.cat(list(map(self._guides, rows, chats))) if self.config.guidance_weight else None
         return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
+    def check(self, cut: Cut) -> None:
+        utterance_of(cut, self.spec)
+
     def _rows(self, cuts: Sequence[Cut]) -> Iterator[list[SpeechSegment]]:
         """Yields each row's segments: words if there is a word aligner, and otherwise whole utterances."""
         # Pairing is decided per batch, so that the rows of a batch stay similar in length.

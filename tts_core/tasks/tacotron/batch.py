@@ -34,3 +34,6 @@ class TacotronCollator:
         batch = SpeechCollator(self.spec.tokenizer, self.spec.mel, self.on_the_fly)(cuts)
         voices = torch.tensor([self.spec.voice_of(speaker_of(cut)) for cut in cuts])
         return TacotronBatch(Text(batch.ids, batch.num_tokens, voices), batch.mel, batch.num_frames)
+
+    def check(self, cut: Cut) -> None:
+        SpeechCollator(self.spec.tokenizer, self.spec.mel).check(cut)

@@ -8,7 +8,7 @@ import torch
 from lhotse.cut import Cut
 
 from tts_core.data.features import choose_mel, mel_statistics
-from tts_core.data.manifests import speaker_of, transcript
+from tts_core.data.manifests import any_transcript, speaker_of
 from tts_core.models.tacotron.architecture import SIZES, TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
 from tts_core.pretrained.vocoders import published_vocoder_for, vocoder_to_record
@@ -29,7 +29,7 @@ def build_model(flags: TacotronTaskConfig) -> tuple[Tacotron, TacotronSpec]:
     tokenizer, speakers = Tokenizer.load(flags.data.tokens_path(config.tokens)), _speakers(cuts)
     mel = choose_mel(config.mel, cuts[0])
     vocoder = vocoder_to_record(config.vocoder or published_vocoder_for(mel), mel)
-    longest = max(len(transcript(cut).encode()) for cut in cuts)
+    longest = max(len(any_transcript(cut).encode()) for cut in cuts)
 
     torch.manual_seed(flags.train.seed)
     counts = len(tokenizer.vocabulary), mel.num_mels, len(speakers) + 1, config.reduction_factor

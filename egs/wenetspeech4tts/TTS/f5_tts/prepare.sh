@@ -15,7 +15,7 @@ parts=Basic         # Basic (7,226 hours), or the smaller Standard or Premium (9
 num_valid=400
 num_test=400
 mel=bigvgan         # or vocos
-num_jobs=8          # processes that compute the mels
+num_jobs=8          # processes that read the corpus and compute the mels
 conditioning=padded # or aligned
 aligner_steps=2000
 parse_options "$@"

@@ -15,7 +15,7 @@ parts=Basic # Basic (7,226 hours), or the smaller Standard or Premium (945 hours
 num_valid=400
 num_test=400
 mel=bigvgan # or vocos
-num_jobs=8  # processes that compute the mels and the tokens
+num_jobs=8  # processes that read the corpus, and compute the mels and the tokens
 semantic_tokenizer=speech_tokenizer_v2_25hz # the official name of an S3Tokenizer, or a copy of its .onnx file
 parse_options "$@"
 

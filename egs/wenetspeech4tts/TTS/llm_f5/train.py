@@ -26,7 +26,7 @@ DEFAULTS = F5Flags(
     optim=OptimConfig(base_lr=1e-4, warmup_steps=20_000, decay_steps=600_000, betas=(0.9, 0.95)),
     samples=SampleConfig(sample_language="zh"),
     train=TrainConfig(
-        exp_dir=Path("exp/flow"), num_epochs=10, valid_interval=10_000, keep_last_k=5, keep_last_epochs=6
+        exp_dir=Path("exp/flow"), num_epochs=10, valid_interval=10_000, keep_last_k=5, keep_last_epochs=7
     ),
 )
 

@@ -10,7 +10,7 @@ DEFAULTS = LmFlags(
         Path("../data/tokens"), max_duration=None, max_cuts=8, filter_min_duration=0.5, filter_max_duration=30
     ),
     # The warm-up is about 3% of three epochs of the Basic part on 8 GPUs.
-    optim=OptimConfig(base_lr=5e-5, warmup_steps=5000, decay="cosine"),
+    optim=OptimConfig(base_lr=5e-5, warmup_steps=5000, decay="cosine", final_lr_share=0.1, betas=(0.9, 0.95)),
     # A checkpoint takes 6 GB. A running average in float64 would add 4 GB to each.
     train=TrainConfig(exp_dir=Path("exp/lm"), num_epochs=3, keep_last_k=5, average_period=0),
 )
