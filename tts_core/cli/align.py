@@ -1,5 +1,6 @@
 from collections import Counter
 
+from tts_core.base.files import check_not_overwritten
 from tts_core.tasks.aligner.config import AlignFlags
 
 Flags = AlignFlags
@@ -10,6 +11,7 @@ _NOTES_SHOWN = 10
 def run(flags: Flags) -> None:
     from tts_core.tasks.aligner.run import align_corpus
 
+    check_not_overwritten(flags.manifest_dir, [flags.output_dir])
     ranked = align_corpus(flags)
     print("The transcripts that fit their audio worst, by their misfit above the median:")
     for suspect in ranked[:_SUSPECTS_SHOWN]:

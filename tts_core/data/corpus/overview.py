@@ -119,9 +119,12 @@ def _add_suspects(overview: Overview, path: Path) -> set[str]:
     for row in read_tsv(path) if overview.is_aligned else ():
         if row["note"]:
             verdict, _, cause = row["note"].partition(": ")
-            cause, _, cure = cause.partition("; ")
-            misfit = f"misfit {row['misfit']}" if math.isfinite(float(row["misfit"])) else ""
-            clip = Clip(row["id"], row["text"], "; ".join(filter(None, [misfit, cure])), _listed_excerpt(row, "audio"))
+            if math.isfinite(float(row["misfit"])):
+                cause, separator, cure = cause.partition("; ")
+                detail = f"misfit {row['misfit']}{separator}{cure}"
+            else:  # these reasons name words and tokens, so each would make a group of its own
+                cause, detail = "cannot be aligned", cause
+            clip = Clip(row["id"], row["text"], detail, _listed_excerpt(row, "audio"))
             _add(overview.left_out if verdict == "left out" else overview.in_doubt, cause, clip, path)
             if verdict == "left out":
                 left_out.add(row["id"])
