@@ -48,6 +48,10 @@ def find_file(name: str | Path) -> Path:
         return Path(hf_hub_download(found.repository, found.path))
 
 
+def is_hub_name(name: str | Path) -> bool:
+    return _hub_name(name) is not None
+
+
 def names_a_folder(path: Path) -> bool:
     """Returns whether `path` is a local folder, a hub repository, or a subfolder of one, which has no suffix."""
     if path.exists():

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 
 from tts_core.base.errors import UserError, first_line
-from tts_core.base.hub import find_file, names_a_folder
+from tts_core.base.hub import find_file, is_hub_name, names_a_folder
 from tts_core.checkpoint.bundle import CONFIG, WEIGHTS, Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
 from tts_core.checkpoint.store import Checkpoint, blueprint_of, load_checkpoint
@@ -44,7 +44,7 @@ def read_pretrained(name: str, hints: Hints, continue_training: bool = False) ->
     optimizer state.
     """
     path = Path(name)
-    if hints.vocab:
+    if hints.vocab and is_hub_name(hints.vocab):
         hints = replace(hints, vocab=find_file(hints.vocab))
     if path.name == WEIGHTS and all(path.with_name(each).is_file() for each in (CONFIG, TOKENS_FILE)):
         path = path.parent
