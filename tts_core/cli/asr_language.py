@@ -3,10 +3,7 @@ from dataclasses import dataclass
 
 from tyro.conf import Positional
 
-from tts_core.base.errors import require
-from tts_core.text.languages import parse_language
-
-_WHISPER_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}  # where they differ from the standard ones
+from tts_core.evaluate.whisper_languages import whisper_code
 
 
 @dataclass(frozen=True)
@@ -18,12 +15,7 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    known = require("transformers.models.whisper.tokenization_whisper", "score").LANGUAGES
-    code = flags.code.lower().replace("_", "-").partition("-")[0]
-    if code not in known:
-        language = parse_language(flags.code).language
-        code = _WHISPER_CODES.get(language, language)
-    if code in known:
+    if code := whisper_code(flags.code):
         print(code)
     else:
         print(f"Whisper does not know {flags.code}, so its error rates will mean little: see --asr.", file=sys.stderr)

@@ -87,7 +87,7 @@ class _Ctc(Recognizer):
         return self.tokenizer.decode(self.model(**inputs.to(self.model.device)).logits[0].argmax(dim=-1).tolist())
 
 
-class _Whisper(Recognizer):
+class Whisper(Recognizer):
     def __init__(self, folder: Path, language: str | None, device: torch.device | str, batch_size: int) -> None:
         super().__init__("AutoModelForSpeechSeq2Seq", folder, device, batch_size)
         config = self.model.generation_config
@@ -99,8 +99,9 @@ class _Whisper(Recognizer):
 
     def _recognize(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[str]:
         texts = []
-        for piece, tokens in zip(pieces, self._generate(pieces, advance), strict=True):
-            duration_s = len(piece) / self.sample_rate
+        durations_s = [len(piece) / self.sample_rate for piece in pieces]
+        sequences = self.generate(self.encode(pieces, advance), durations_s)
+        for piece, duration_s, tokens in zip(pieces, durations_s, sequences, strict=True):
             is_full = (
                 len(tokens) >= self.model.config.max_target_positions and tokens[-1] != self.tokenizer.eos_token_id
             )
@@ -111,7 +112,7 @@ class _Whisper(Recognizer):
                 texts.append(self.tokenizer.decode(tokens, skip_special_tokens=True))
         return texts
 
-    def _encode(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> Any:
+    def encode(self, pieces: Sequence[Tensor], advance: Callable[[int], object] = lambda count: None) -> Any:
         """Runs Whisper's encoder.
 
         On a CPU each piece takes seconds, so they are encoded one by one to report progress.
@@ -123,15 +124,15 @@ class _Whisper(Recognizer):
             advance(len(features))
         return require("transformers.modeling_outputs", "score").BaseModelOutput(torch.cat(encoded))
 
-    def _generate(self, pieces: Sequence[Tensor], advance: Callable[[int], object]) -> list[list[int]]:
-        durations_s = [len(piece) / self.sample_rate for piece in pieces]
+    def generate(self, encoded: Any, durations_s: Sequence[float]) -> list[list[int]]:
+        """Returns the tokens of each encoded piece, special ones included."""
 
         def runaways(tokens: Tensor, scores: object, **_: object) -> Tensor:
             return torch.tensor(list(map(is_runaway, tokens.tolist(), durations_s)), device=tokens.device)
 
         return self.model.generate(
             # Passing the encoder's output keeps language detection from running the encoder a second time.
-            encoder_outputs=self._encode(pieces, advance),
+            encoder_outputs=encoded,
             **self.task,
             num_beams=1,
             max_length=self.model.config.max_target_positions,
@@ -155,7 +156,7 @@ def load_recognizer(
         language = language_code(language)
     folder = model_folder(name)
     if load_part("AutoConfig", folder).model_type == "whisper":
-        return _Whisper(folder, language, device, batch_size)
+        return Whisper(folder, language, device, batch_size)
     return _Ctc("AutoModelForCTC", folder, device, batch_size)
 
 

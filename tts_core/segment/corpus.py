@@ -1,0 +1,136 @@
+"""Replacing the long recordings of a corpus with their sentences. The slow steps are kept, so that a rerun resumes."""
+
+import gzip
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from tts_core.base.devices import pick_device
+from tts_core.base.errors import UserError
+from tts_core.base.files import atomic_path
+from tts_core.base.progress import progress_bar
+from tts_core.base.transformers_models import model_digests
+from tts_core.data.corpus.ids import cut_ids
+from tts_core.data.corpus.rows import Row
+from tts_core.data.jobs import make_files
+from tts_core.evaluate.whisper_languages import whisper_code
+from tts_core.segment.config import MATCHING_ASR, WRITING_ASR, SegmentConfig
+from tts_core.segment.hearing import batches_of, hear
+from tts_core.segment.recording import Segmenter
+from tts_core.segment.sources import Source
+from tts_core.segment.speech import Span, Speech, blocks_of, find_phrases, voice_activity
+from tts_core.segment.subtitles import read_subtitles
+
+log = logging.getLogger(__name__)
+
+_CACHE_VERSION = 1  # raise it when voice activity or recognition would give other results
+_POOR_SHARE = 0.7
+
+
+def segment_sources(sources: Sequence[Source], config: SegmentConfig, encoding: str, cache: Path) -> list[list[Row]]:
+    """Returns the rows of each source: its cuts, and rejected rows for what is left out."""
+    cues = {source: read_subtitles(source.subtitles, encoding) for source in sources if source.subtitles}
+    models = {source: config.asr or _default_asr(source) for source in sources if source not in cues}
+    language = _asr_language(config, needs_spelling=WRITING_ASR in models.values()) if models else None
+    steps = _Steps(cache, config)
+    speech = dict(zip(sources, steps.find_speech(sources), strict=True))
+    heard = {}
+    for asr in dict.fromkeys(models.values()):
+        own = {source: speech[source] for source in models if models[source] == asr}
+        heard.update(zip(own, steps.recognize(own, asr, language), strict=True))
+
+    results = []
+    for source, name in zip(sources, cut_ids([each.row.id for each in sources], [each.path for each in sources]), strict=True):
+        segmenter = Segmenter(source, speech[source], config.language)
+        if not speech[source].phrases:
+            rows = [source.row.rejected("not speech", "the voice activity detector heard none")]
+        elif source in cues:
+            rows = segmenter.by_subtitles(cues[source])
+        else:
+            rows = segmenter.by_text(heard[source]) if source.has_words else segmenter.by_recognition(heard[source])
+        _report(source, speech[source], rows)
+        results.append([replace(row, id=f"{name}-{round(100 * row.start_s):07d}") for row in rows])
+    return results
+
+
+def _default_asr(source: Source) -> str:
+    return MATCHING_ASR if source.has_words else WRITING_ASR
+
+
+def _asr_language(config: SegmentConfig, needs_spelling: bool) -> str | None:
+    code = whisper_code(config.language) if config.language else None
+    if config.language and not code and not config.asr:
+        if needs_spelling:
+            raise UserError(f"Whisper cannot write {config.language}: bring a text, or name a model with --asr")
+        log.warning("Whisper does not know %s, so little may be kept: name a model with --asr", config.language)
+    return code
+
+
+def _report(source: Source, speech: Speech, rows: Sequence[Row]) -> None:
+    kept = [Span(row.start_s, row.end_s) for row in rows if row.end_s and not row.fault]
+    lost_s = sum(row.end_s - row.start_s for row in rows if row.end_s and row.fault and row.fault.excerpt)
+    kept_s = sum(span.duration_s for span in kept)
+    if len(speech.phrases) and speech.whole.duration_s > 60:
+        log.info("%s: %d cuts, %.1f minutes; %.1f minutes left out", source.row.audio, len(kept), kept_s / 60, lost_s / 60)
+    if source.row.text and kept_s < _POOR_SHARE * (kept_s + lost_s):
+        log.warning(
+            "%s: much of it was left out. If the text is the right one, give --language, or a larger recogniser, "
+            "such as --asr %s",
+            source.row.audio,
+            WRITING_ASR,
+        )
+
+
+class _Steps:
+    """Runs the two slow steps in pieces of a few minutes, and keeps each piece's result in a file."""
+
+    def __init__(self, cache: Path, config: SegmentConfig) -> None:
+        self._cache, self._config = cache, config
+
+    def find_speech(self, sources: Sequence[Source]) -> list[Speech]:
+        wholes = [Span(source.row.start_s, source.end_s) for source in sources]
+        pieces = {source: [(block, block.duration_s) for block in blocks_of(whole)] for source, whole in zip(sources, wholes, strict=True)}
+        return list(map(find_phrases, self._run(voice_activity, pieces, [], "Finding pauses"), wholes))
+
+    def recognize(self, speech: dict[Source, Speech], asr: str, language: str | None) -> list[list[str]]:
+        pieces = {
+            source: [(batch, batch[-1][-1].end_s - batch[0][0].start_s) for batch in batches_of(own)]
+            for source, own in speech.items()
+        }
+        step = partial(hear, asr=asr, language=language, device=pick_device(self._config.device))
+        model = model_digests(Path(asr)) if Path(asr).is_dir() else asr
+        return list(self._run(step, pieces, [model, language], f"Recognising with {asr}"))
+
+    def _run(
+        self, step: Callable[[Path, Any], list], pieces: dict[Source, list[tuple[Any, float]]], settings: list, title: str
+    ) -> Iterator[list]:
+        """Yields, for each source, the joined results of `step` on its pieces. Each piece comes with its duration."""
+        tasks = [(_identity(source.path), piece) for source, own in pieces.items() for piece, _ in own]
+        key = repr([_CACHE_VERSION, *settings])
+        files = make_files(partial(_store, step), tasks, key, self._cache, self._config.num_jobs)
+        durations_s = [round(duration_s) for own in pieces.values() for _, duration_s in own]
+        with progress_bar(sum(durations_s), "s of audio", title) as bar:
+            done = []
+            for path, duration_s in zip(files, durations_s, strict=True):
+                done.append(path)
+                bar.update(duration_s)
+        paths = iter(done)
+        for own in pieces.values():
+            yield list(chain.from_iterable(json.loads(gzip.decompress(path.read_bytes())) for path in islice(paths, len(own))))
+
+
+def _identity(path: Path) -> tuple[Path, int, int]:
+    status = path.stat()
+    return path, status.st_size, status.st_mtime_ns
+
+
+def _store(step: Callable[[Path, Any], list], task: tuple[tuple[Path, int, int], Any], target: Path) -> None:
+    (path, _, _), piece = task
+    result = step(path, piece)
+    with atomic_path(target) as partial_path:
+        partial_path.write_bytes(gzip.compress(json.dumps(result).encode()))

@@ -1,0 +1,55 @@
+"""Choosing the pauses at which to cut."""
+
+from collections.abc import Callable, Sequence
+
+from tts_core.segment.speech import Speech
+from tts_core.segment.transcript import Break, Passage, Transcript
+
+# Costs are in seconds of speech. They are small, so that keeping speech comes first.
+_EDGE_COST = {Break.SENTENCE: 0.0, Break.CLAUSE: 0.5, Break.WORD: 1.5}
+_JOINED_SENTENCES_COST = 0.3
+_CLEAR_PAUSE_S = 0.25  # a shorter one costs what it lacks
+_MAX_INNER_PAUSE_S = 2.5
+
+
+def choose_cuts(
+    passages: Sequence[Passage],
+    speech: Speech,
+    transcript: Transcript,
+    limits_s: tuple[float, float],
+    is_right: Callable[[Passage], bool],
+) -> list[Passage]:
+    """Joins consecutive passages into cuts that last within `limits_s` and that `is_right` accepts.
+
+    The choice keeps the most speech, in single sentences where it can. A sentence that is too short joins a neighbour,
+    and one that is too long is cut at a clause.
+    """
+
+    def edge_cost(phrase: int, word: int) -> float:
+        pause_s = speech.pause_s(phrase)
+        return _EDGE_COST[transcript.breaks[word]] + max(0, _CLEAR_PAUSE_S - pause_s) if pause_s > 0 else float("inf")
+
+    # best[n] is the highest value of the first n passages, the cut that ends there if any, and the n before that cut.
+    best: list[tuple[float, Passage | None, int]] = [(0.0, None, 0)]
+    for last, final in enumerate(passages):
+        best.append((best[last][0], None, last))
+        value = -edge_cost(final.phrases.stop, final.words.stop)
+        for first in range(last, -1, -1):
+            cut = passages[first].through(final)
+            duration_s = speech.span(cut.phrases).duration_s
+            if duration_s > limits_s[1]:
+                break
+            value += speech.spoken_s(passages[first].phrases)
+            total = best[first][0] + value - edge_cost(cut.phrases.start, cut.words.start)
+            # A phrase without words may hold a neighbour's word, so it cannot be an edge.
+            has_edges = passages[first].words and final.words
+            if total > best[-1][0] and duration_s >= limits_s[0] and has_edges and is_right(cut):
+                best[-1] = total, cut, first
+            if not (first and passages[first - 1].leads_to(cut)) or speech.pause_s(cut.phrases.start) > _MAX_INNER_PAUSE_S:
+                break
+            value -= _JOINED_SENTENCES_COST * (transcript.breaks[cut.words.start] == Break.SENTENCE)
+    cuts, count = [], len(passages)
+    while count:
+        _, chosen, count = best[count]
+        cuts += [chosen] if chosen else []
+    return cuts[::-1]

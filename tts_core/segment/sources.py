@@ -1,0 +1,126 @@
+"""Which rows of a corpus are to be segmented, and where the words of each come from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from tts_core.audio.reading import open_sound
+from tts_core.base.encoding import read_joined_text
+from tts_core.base.errors import UserError
+from tts_core.base.progress import with_progress
+from tts_core.data.corpus.cuts import MAX_OVERSHOOT_S
+from tts_core.data.corpus.decode import MAX_DURATION_S
+from tts_core.data.corpus.locate import AudioFinder, name_key
+from tts_core.data.corpus.rows import Row, has_audio_suffix
+
+MAX_TEXT_BYTES = 16 << 20  # several times what can be read aloud in MAX_DURATION_S
+_SUBTITLE_SUFFIXES = (".srt", ".vtt")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stretch of a recording. With neither `row.text` nor `subtitles`, a recogniser has to write its words."""
+
+    row: Row
+    path: Path
+    end_s: float
+    subtitles: Path | None = None
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self.row.text or self.subtitles)
+
+    @property
+    def is_txt(self) -> bool:
+        return _is_txt(self.row)
+
+
+def find_sources(
+    rows: Sequence[Row], finder: AudioFinder, metadata: Path, longer_than_s: float, encoding: str
+) -> list[Row | Source]:
+    """Returns the rows, with a Source in place of each one that is to be segmented.
+
+    A short clip without a text is transcribed only in a folder where no clip has one. Elsewhere it is an oversight.
+    """
+    if longer_than_s == math.inf:
+        return list(rows)
+    sources = [_source(row, finder) for row in with_progress(rows, len(rows), "rows", "Measuring")]
+    short = [source for source in sources if source and source.end_s - source.row.start_s <= longer_than_s]
+    has_transcripts = not metadata.is_dir() or any(path.suffix.lower() in _TABLE_SUFFIXES for path in metadata.iterdir())
+    has_transcripts = has_transcripts or any(source.row.source != source.path and source.row.text for source in short)
+    _subtitles_in.cache_clear()
+
+    def choice(row: Row, source: Source | None) -> Row | Source:
+        if source is None:
+            return row
+        if source.end_s - row.start_s > longer_than_s:
+            return _with_whole_text(source, encoding)
+        return row if _is_txt(row) or row.text or (has_transcripts and not source.subtitles) else source
+
+    return list(map(choice, rows, sources))
+
+
+def _is_txt(row: Row) -> bool:
+    """Returns whether the row stands for a .txt beside a recording, and not for a line of a table."""
+    return row.source.suffix.lower() == ".txt" and name_key(row.source.stem) in (
+        name_key(Path(row.audio).name),
+        name_key(Path(row.audio).stem),
+    )
+
+
+def _source(row: Row, finder: AudioFinder) -> Source | None:
+    """Returns None for a row with a fault that segmenting does not cure. The import reports that."""
+    lacks_text = row.fault and row.fault.cause in ("no .txt beside the audio", "transcript too long")
+    if (row.fault and not lacks_text) or not row.audio or not isinstance(path := finder.find(row.audio), Path):
+        return None
+    try:
+        with open_sound(path) as sound:
+            duration_s = sound.stated_s
+            if duration_s is None or duration_s == math.inf:
+                duration_s = sum(map(len, sound.blocks(0, (MAX_DURATION_S + 1) * sound.sample_rate))) / sound.sample_rate
+    except UserError:
+        return None
+    end_s = duration_s if row.end_s is None else row.end_s
+    if not 0 <= row.start_s < min(end_s, duration_s) or end_s > duration_s + MAX_OVERSHOOT_S or duration_s > MAX_DURATION_S:
+        return None
+    is_bare = not row.text and not _is_txt(row) and (row.start_s, row.end_s) == (0, None)
+    return Source(replace(row, fault=None), path, min(end_s, duration_s), _subtitles_of(path) if is_bare else None)
+
+
+def _with_whole_text(source: Source, encoding: str) -> Source | Row:
+    """Reads a .txt again, since a book may be over the limit for a clip, and its first lines count when it is cited."""
+    row = source.row
+    if not _is_txt(row):
+        return source
+    if row.source.stat().st_size > MAX_TEXT_BYTES:
+        return row.rejected("transcript too long", f"the file is over {MAX_TEXT_BYTES >> 20} MiB")
+    if not (text := read_joined_text(row.source, encoding)).strip():
+        return row.rejected("empty transcript", "delete the file to have a recogniser write one")
+    return replace(source, row=replace(row, text=text))
+
+
+def _subtitles_of(path: Path) -> Path | None:
+    found = _subtitles_in(path.parent)
+    names = name_key(path.name), name_key(path.stem)
+    exact = [each for name in names for each in found.get(name, []) if name_key(each.stem) == name]
+    if exact:
+        return exact[0]
+    tagged = [each for name in names for each in found.get(name, [])]
+    if len({each.stem for each in tagged}) > 1:
+        raise UserError(f"{path} has both {tagged[0].name} and {tagged[-1].name}: name the right one {path.stem}{tagged[0].suffix}")
+    return tagged[0] if tagged else None
+
+
+@cache
+def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
+    """Returns the subtitles by their recording's name, which for talk.en.srt may be talk."""
+    files = sorted(folder.iterdir())
+    recordings = {name_key(path.stem) for path in files if has_audio_suffix(path.name)}
+    found: dict[str, list[Path]] = {}
+    for path in (path for path in files if path.suffix.lower() in _SUBTITLE_SUFFIXES):
+        name = name_key(path.stem)
+        found.setdefault(name if name in recordings else name.rpartition(".")[0], []).append(path)
+    return found

@@ -1,0 +1,39 @@
+"""The table in which a user corrects machine-made transcripts."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tts_core.base.errors import UserError
+from tts_core.base.files import file_digest, read_text, write_text
+from tts_core.base.tsv import write_tsv
+from tts_core.data.corpus.rows import MACHINE_MADE
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+
+
+def check_uncorrected(table: Path) -> None:
+    """Raises a UserError if `table` exists, and is not as `write_table` left it."""
+    if table.exists() and not (_stamp(table).exists() and read_text(_stamp(table)) == file_digest(table)):
+        raise UserError(
+            f"{table} has been edited, and would be overwritten. To use your corrections, name that table instead of "
+            "the recordings. To start again, move it away"
+        )
+
+
+def write_table(table: Path, cuts: Iterable["Cut"]) -> None:
+    """Lists every cut, so that importing the table gives the whole corpus again."""
+
+    def row(cut: "Cut") -> list[object]:
+        said, times = cut.supervisions[0], (round(time_s, 6) for time_s in (cut.start, cut.end))
+        made_by = "machine" if (said.custom or {}).get(MACHINE_MADE) else "user"
+        return [cut.recording.sources[0].source, *times, " ".join(said.text.split()), made_by, said.speaker or "", cut.id]
+
+    check_uncorrected(table)  # again, since recognition may have taken hours
+    write_tsv(table, ["audio", "start", "end", "text", "made_by", "speaker", "id"], map(row, cuts))
+    write_text(_stamp(table), file_digest(table))
+
+
+def _stamp(table: Path) -> Path:
+    return table.with_name(f".{table.name}.sha256")
