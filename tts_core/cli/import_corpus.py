@@ -1,10 +1,18 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
 from tts_core.base.errors import UserError
+from tts_core.data.corpus.rows import Row
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
+
+    from tts_core.data.corpus.locate import AudioFinder
+
+_OUTPUTS = ("cuts.jsonl.gz", "rejected.tsv")
 
 
 @dataclass(frozen=True)
@@ -27,18 +35,25 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.data.corpus.report import count_causes, describe, write_rejected
+    write_corpus(flags, *read_rows(flags))
+
+
+def read_rows(flags: Flags) -> tuple[list[Row], "AudioFinder"]:
     from tts_core.data.corpus.sources import open_corpus
 
-    cuts_path, rejected_path = flags.output_dir / "cuts.jsonl.gz", flags.output_dir / "rejected.tsv"
-    if flags.metadata.resolve() in (cuts_path.resolve(), rejected_path.resolve()):
+    if flags.metadata.resolve() in ((flags.output_dir / name).resolve() for name in _OUTPUTS):
         raise UserError(f"{flags.metadata} would be overwritten: choose another --output-dir")
     rows, finder = open_corpus(flags.metadata, flags.output_dir, flags.audio_dir, flags.encoding)
     flags.output_dir.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of decoding
+    return rows, finder
 
+
+def write_corpus(flags: Flags, rows: list[Row], finder: "AudioFinder") -> list["Cut"]:
     from tts_core.data.corpus.cuts import make_cuts  # Lhotse is slow to import, so check the metadata first
+    from tts_core.data.corpus.report import count_causes, describe, write_rejected
     from tts_core.data.manifests import write_cuts
 
+    cuts_path, rejected_path = (flags.output_dir / name for name in _OUTPUTS)
     cuts, rejected = make_cuts(rows, finder, flags.keep_non_speech, flags.keep_clipped)
     write_rejected(rejected_path, rejected)
     causes = count_causes(rejected)
@@ -57,3 +72,4 @@ def run(flags: Flags) -> None:
         print(f"rejected {len(rejected)}: {rejected_path}")
         print("\n".join(f"  {cause}: {count}" for cause, count in causes))
     print(describe(cuts))
+    return cuts

@@ -22,6 +22,7 @@ COMMANDS = {
     "decode": "turn SpeechTokenizer's codes into audio",
     "score-codes": "measure a SpeechTokenizer's codebook usage and closeness to its teacher",
     "import-corpus": "turn recordings and transcripts into a Lhotse cutset",
+    "segment": "do the same, and cut long recordings into sentences, by a text, subtitles or a recogniser",
     "make-digits": "make the demo corpus of synthetic speech",
     "public-corpus": "download LJSpeech, LibriTTS or WenetSpeech4TTS, or prepare its cuts",
     "split": "shuffle a cutset, and hold out validation and test cuts",

@@ -36,4 +36,6 @@ def run(flags: Flags) -> None:
     cuts = import_corpus.write_corpus(flags, rows, finder)
     if needs_table:
         write_table(table, cuts)
-        print(f"A recogniser wrote transcripts. Correct them in {table}, then name that table instead of the recordings.")
+        print(
+            f"A recogniser wrote transcripts. Correct them in {table}, then name that table instead of the recordings."
+        )

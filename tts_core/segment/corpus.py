@@ -32,7 +32,9 @@ _CACHE_VERSION = 1  # raise it when voice activity or recognition would give oth
 _POOR_SHARE = 0.7
 
 
-def segment_sources(sources: Sequence[Source], config: SegmentConfig, encoding: str, cache: Path) -> list[list[Row]]:
+def segment_sources(
+    sources: Sequence[Source], config: SegmentConfig, encoding: str, cache: Path
+) -> dict[Source, list[Row]]:
     """Returns the rows of each source: its cuts, and rejected rows for what is left out."""
     cues = {source: read_subtitles(source.subtitles, encoding) for source in sources if source.subtitles}
     models = {source: config.asr or _default_asr(source) for source in sources if source not in cues}
@@ -44,8 +46,10 @@ def segment_sources(sources: Sequence[Source], config: SegmentConfig, encoding: 
         own = {source: speech[source] for source in models if models[source] == asr}
         heard.update(zip(own, steps.recognize(own, asr, language), strict=True))
 
-    results = []
-    for source, name in zip(sources, cut_ids([each.row.id for each in sources], [each.path for each in sources]), strict=True):
+    results = {}
+    for source, name in zip(
+        sources, cut_ids([each.row.id for each in sources], [each.path for each in sources]), strict=True
+    ):
         segmenter = Segmenter(source, speech[source], config.language)
         if not speech[source].phrases:
             rows = [source.row.rejected("not speech", "the voice activity detector heard none")]
@@ -54,7 +58,7 @@ def segment_sources(sources: Sequence[Source], config: SegmentConfig, encoding: 
         else:
             rows = segmenter.by_text(heard[source]) if source.has_words else segmenter.by_recognition(heard[source])
         _report(source, speech[source], rows)
-        results.append([replace(row, id=f"{name}-{round(100 * row.start_s):07d}") for row in rows])
+        results[source] = [replace(row, id=f"{name}-{round(100 * row.start_s):07d}") for row in rows]
     return results
 
 
@@ -76,7 +80,9 @@ def _report(source: Source, speech: Speech, rows: Sequence[Row]) -> None:
     lost_s = sum(row.end_s - row.start_s for row in rows if row.end_s and row.fault and row.fault.excerpt)
     kept_s = sum(span.duration_s for span in kept)
     if len(speech.phrases) and speech.whole.duration_s > 60:
-        log.info("%s: %d cuts, %.1f minutes; %.1f minutes left out", source.row.audio, len(kept), kept_s / 60, lost_s / 60)
+        log.info(
+            "%s: %d cuts, %.1f minutes; %.1f minutes left out", source.row.audio, len(kept), kept_s / 60, lost_s / 60
+        )
     if source.row.text and kept_s < _POOR_SHARE * (kept_s + lost_s):
         log.warning(
             "%s: much of it was left out. If the text is the right one, give --language, or a larger recogniser, "
@@ -94,7 +100,10 @@ class _Steps:
 
     def find_speech(self, sources: Sequence[Source]) -> list[Speech]:
         wholes = [Span(source.row.start_s, source.end_s) for source in sources]
-        pieces = {source: [(block, block.duration_s) for block in blocks_of(whole)] for source, whole in zip(sources, wholes, strict=True)}
+        pieces = {
+            source: [(block, block.duration_s) for block in blocks_of(whole)]
+            for source, whole in zip(sources, wholes, strict=True)
+        }
         return list(map(find_phrases, self._run(voice_activity, pieces, [], "Finding pauses"), wholes))
 
     def recognize(self, speech: dict[Source, Speech], asr: str, language: str | None) -> list[list[str]]:
@@ -107,7 +116,11 @@ class _Steps:
         return list(self._run(step, pieces, [model, language], f"Recognising with {asr}"))
 
     def _run(
-        self, step: Callable[[Path, Any], list], pieces: dict[Source, list[tuple[Any, float]]], settings: list, title: str
+        self,
+        step: Callable[[Path, Any], list],
+        pieces: dict[Source, list[tuple[Any, float]]],
+        settings: list,
+        title: str,
     ) -> Iterator[list]:
         """Yields, for each source, the joined results of `step` on its pieces. Each piece comes with its duration."""
         tasks = [(_identity(source.path), piece) for source, own in pieces.items() for piece, _ in own]
@@ -121,7 +134,9 @@ class _Steps:
                 bar.update(duration_s)
         paths = iter(done)
         for own in pieces.values():
-            yield list(chain.from_iterable(json.loads(gzip.decompress(path.read_bytes())) for path in islice(paths, len(own))))
+            yield list(
+                chain.from_iterable(json.loads(gzip.decompress(path.read_bytes())) for path in islice(paths, len(own)))
+            )
 
 
 def _identity(path: Path) -> tuple[Path, int, int]:

@@ -45,7 +45,10 @@ def choose_cuts(
             has_edges = passages[first].words and final.words
             if total > best[-1][0] and duration_s >= limits_s[0] and has_edges and is_right(cut):
                 best[-1] = total, cut, first
-            if not (first and passages[first - 1].leads_to(cut)) or speech.pause_s(cut.phrases.start) > _MAX_INNER_PAUSE_S:
+            if (
+                not (first and passages[first - 1].leads_to(cut))
+                or speech.pause_s(cut.phrases.start) > _MAX_INNER_PAUSE_S
+            ):
                 break
             value -= _JOINED_SENTENCES_COST * (transcript.breaks[cut.words.start] == Break.SENTENCE)
     cuts, count = [], len(passages)

@@ -65,10 +65,17 @@ def _with_second_try(whisper: Whisper, phrases: Sequence[Tensor], texts: list[st
     if not runs:
         return texts
     tries = transcribe_phrases(whisper, [[phrases[index] for index in run] for run in runs])
-    better = {index: text for run, again in zip(runs, tries, strict=True) for index, text in zip(run, again, strict=True)}
+    better = {
+        index: text for run, again in zip(runs, tries, strict=True) for index, text in zip(run, again, strict=True)
+    }
     return [better.get(index, text) for index, text in enumerate(texts)]
 
 
 @lru_cache(maxsize=1)
 def _recognizer(asr: str, language: str | None, device: torch.device) -> Recognizer:
-    return load_recognizer(asr, language, device)
+    recognizer = load_recognizer(asr, language, device)
+    if isinstance(recognizer, Whisper) and device.type == "cpu":
+        # The output layer is most of a small decoder. On a few rows, it is twice as fast when stored by columns.
+        output = recognizer.model.get_output_embeddings()
+        output.weight = torch.nn.Parameter(output.weight.detach().T.contiguous().T)
+    return recognizer

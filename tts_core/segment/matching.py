@@ -80,7 +80,9 @@ def _likely_starts(query: str, transcript: Transcript, expected: int) -> set[int
 def _extended(path: _Path, index: int, letters: str, transcript: Transcript) -> Iterator[_Path]:
     """Yields the path with each number of further words that phrase `index` may hold."""
     start = transcript.offsets[path.word]
-    first, last = (bisect_left(transcript.offsets, start + size) for size in (len(letters) // 2, 1.5 * len(letters) + 12))
+    first, last = (
+        bisect_left(transcript.offsets, start + size) for size in (len(letters) // 2, 1.5 * len(letters) + 12)
+    )
     for end in range(max(path.word, first - 1), min(last, len(transcript)) + 1):
         errors = Levenshtein.distance(letters, transcript.letters[start : transcript.offsets[end]])
         gain = len(letters) - _ERROR_COST * errors - _PAUSE_COST[transcript.breaks[end]]

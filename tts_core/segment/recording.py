@@ -53,7 +53,7 @@ class Segmenter:
         def is_right(cut: Passage) -> bool:
             return all(self._can_be_said(transcript, passages[index]) for index in cut.phrases)
 
-        return self._rows(transcript, passages, is_right)
+        return [replace(row, is_machine_made=True) for row in self._rows(transcript, passages, is_right)]
 
     def _can_be_said(self, transcript: Transcript, passage: Passage) -> bool:
         return is_plausible(transcript.letters_of(passage.words), self.speech.spoken_s(passage.phrases))
@@ -88,7 +88,9 @@ class Segmenter:
     def _text_row(self, transcript: Transcript, words: range | None) -> Row:
         row = self.source.row
         line = transcript.line(words.start) if words and self.source.is_txt else row.line
-        return replace(row, source=self.source.subtitles or row.source, line=line, text=transcript.text(words) if words else "")
+        return replace(
+            row, source=self.source.subtitles or row.source, line=line, text=transcript.text(words) if words else ""
+        )
 
 
 def _runs(numbers: Sequence[int]) -> Iterator[range]:

@@ -49,7 +49,9 @@ def find_sources(
         return list(rows)
     sources = [_source(row, finder) for row in with_progress(rows, len(rows), "rows", "Measuring")]
     short = [source for source in sources if source and source.end_s - source.row.start_s <= longer_than_s]
-    has_transcripts = not metadata.is_dir() or any(path.suffix.lower() in _TABLE_SUFFIXES for path in metadata.iterdir())
+    has_transcripts = not metadata.is_dir() or any(
+        path.suffix.lower() in _TABLE_SUFFIXES for path in metadata.iterdir()
+    )
     has_transcripts = has_transcripts or any(source.row.source != source.path and source.row.text for source in short)
     _subtitles_in.cache_clear()
 
@@ -80,11 +82,17 @@ def _source(row: Row, finder: AudioFinder) -> Source | None:
         with open_sound(path) as sound:
             duration_s = sound.stated_s
             if duration_s is None or duration_s == math.inf:
-                duration_s = sum(map(len, sound.blocks(0, (MAX_DURATION_S + 1) * sound.sample_rate))) / sound.sample_rate
+                duration_s = (
+                    sum(map(len, sound.blocks(0, (MAX_DURATION_S + 1) * sound.sample_rate))) / sound.sample_rate
+                )
     except UserError:
         return None
     end_s = duration_s if row.end_s is None else row.end_s
-    if not 0 <= row.start_s < min(end_s, duration_s) or end_s > duration_s + MAX_OVERSHOOT_S or duration_s > MAX_DURATION_S:
+    if (
+        not 0 <= row.start_s < min(end_s, duration_s)
+        or end_s > duration_s + MAX_OVERSHOOT_S
+        or duration_s > MAX_DURATION_S
+    ):
         return None
     is_bare = not row.text and not _is_txt(row) and (row.start_s, row.end_s) == (0, None)
     return Source(replace(row, fault=None), path, min(end_s, duration_s), _subtitles_of(path) if is_bare else None)
@@ -110,7 +118,9 @@ def _subtitles_of(path: Path) -> Path | None:
         return exact[0]
     tagged = [each for name in names for each in found.get(name, [])]
     if len({each.stem for each in tagged}) > 1:
-        raise UserError(f"{path} has both {tagged[0].name} and {tagged[-1].name}: name the right one {path.stem}{tagged[0].suffix}")
+        raise UserError(
+            f"{path} has both {tagged[0].name} and {tagged[-1].name}: name the right one {path.stem}{tagged[0].suffix}"
+        )
     return tagged[0] if tagged else None
 
 

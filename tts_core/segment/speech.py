@@ -1,11 +1,12 @@
 """Finding the phrases of a recording, which are the stretches of speech between pauses, with Silero VAD."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,14 +20,12 @@ from tts_core.base.errors import require
 
 SAMPLE_RATE = 16000
 MAX_PHRASE_S = 25.0
-_FRAME = 512  # the model's only chunk size at this rate
-_FRAME_S = _FRAME / SAMPLE_RATE
-_BLOCK_FRAMES = 9600  # about five minutes
-_LANE_FRAMES = 300
-_WARM_UP_FRAMES = 32
-_ON, _OFF = 50, 35  # Silero's own thresholds, in per cent
-_MIN_PAUSE_S = 0.09
-_MIN_SPEECH_S = 0.09
+_FRAME = 512  # the model gives one chance for so many samples
+_BLOCK_S = 9600 * _FRAME / SAMPLE_RATE  # about five minutes
+_LEAD_FRAMES = 64
+_MIN_PAUSE_MS = 60
+_MIN_SPEECH_MS = 60  # a word such as "a" may stand between two pauses
+_MAX_GAIN = 30
 _MARGIN_S = 0.25
 
 
@@ -66,55 +65,47 @@ def read_span(path: Path, span: Span, sample_rate: int = SAMPLE_RATE) -> Tensor:
 
 
 def blocks_of(whole: Span) -> list[Span]:
-    starts = np.arange(whole.start_s, whole.end_s, _BLOCK_FRAMES * _FRAME_S).tolist()
+    starts = np.arange(whole.start_s, whole.end_s, _BLOCK_S).tolist()
     return [Span(*ends) for ends in pairwise([*starts, whole.end_s])]
 
 
-@torch.inference_mode()
 def voice_activity(path: Path, block: Span) -> list[int]:
-    """Returns the chance of speech in each frame of the block, in per cent.
-
-    The model takes one frame at a time, so the block is dealt into lanes that run as a batch. Each begins a little
-    early, to give the model's state its context.
-    """
-    num_frames, lead_s = round(block.duration_s / _FRAME_S), min(block.start_s, _WARM_UP_FRAMES * _FRAME_S)
-    audio = read_span(path, Span(block.start_s - lead_s, block.end_s))
-    audio = F.pad(audio, (_WARM_UP_FRAMES * _FRAME - round(lead_s * SAMPLE_RATE), 0))
-    num_lanes, lane = max(1, math.ceil(num_frames / _LANE_FRAMES)), _WARM_UP_FRAMES + _LANE_FRAMES
-    audio = F.pad(audio, (0, (_WARM_UP_FRAMES + num_lanes * _LANE_FRAMES) * _FRAME - len(audio)))
-    chances = _silero().audio_forward(audio.unfold(0, lane * _FRAME, _LANE_FRAMES * _FRAME), SAMPLE_RATE)
-    return (100 * chances[:, _WARM_UP_FRAMES:]).flatten()[:num_frames].round().int().tolist()
-
-
-@cache
-def _silero() -> Any:
-    threads = torch.get_num_threads()
-    model = require("silero_vad", "segment").load_silero_vad()
-    torch.set_num_threads(threads)  # importing it leaves torch with one thread
-    return model
+    """Returns the chance of speech in each frame of the block, in per cent. The model starts early, for context."""
+    num_frames = round(block.duration_s * SAMPLE_RATE / _FRAME)
+    lead = min(int(block.start_s * SAMPLE_RATE / _FRAME), _LEAD_FRAMES)
+    audio = read_span(path, Span(block.start_s - lead * _FRAME / SAMPLE_RATE, block.end_s))
+    samples = F.pad(audio, (0, (lead + num_frames + 1) * _FRAME - len(audio))).numpy()
+    gain = 0.5 / max(np.quantile(np.abs(samples[::16]), 0.999), 0.5 / _MAX_GAIN)  # it overlooks quiet speech
+    chances = _model().audio_forward(samples * np.float32(gain), SAMPLE_RATE)[lead : lead + num_frames]
+    return (100 * chances).round().astype(int).tolist()
 
 
 def find_phrases(activity: Sequence[int], whole: Span) -> Speech:
-    """Returns the phrases, given the `voice_activity` of all the blocks of `whole`."""
-    chances = np.array(activity, np.uint8)
-    runs: list[list[int]] = []
-    for start, end in np.flatnonzero(np.diff(np.r_[False, chances >= _OFF, False])).reshape(-1, 2).tolist():
-        if chances[start:end].max() < _ON:
-            continue
-        if runs and (start - runs[-1][1]) * _FRAME_S < _MIN_PAUSE_S:
-            runs[-1][1] = end
-        else:
-            runs.append([start, end])
-    kept = (run for run in runs if (run[1] - run[0]) * _FRAME_S >= _MIN_SPEECH_S)
-    frames = (part for start, end in kept for part in _limited(chances, start, end))
-    return Speech(whole, [Span(*(whole.start_s + frame * _FRAME_S for frame in part)) for part in frames])
+    """Returns the phrases, given the `voice_activity` of all the blocks of `whole`.
+
+    Speech that goes on for over MAX_PHRASE_S is split, with a pause of no length between its parts.
+    """
+    found = _silero().get_speech_timestamps_from_probs(
+        [chance / 100 for chance in activity],
+        SAMPLE_RATE,
+        min_speech_duration_ms=_MIN_SPEECH_MS,
+        max_speech_duration_s=MAX_PHRASE_S,
+        min_silence_duration_ms=_MIN_PAUSE_MS,
+        speech_pad_ms=0,
+    )
+    return Speech(
+        whole, [Span(*(whole.start_s + each[key] / SAMPLE_RATE for key in ("start", "end"))) for each in found]
+    )
 
 
-def _limited(chances: np.ndarray, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Splits speech that goes on for too long to be recognised at once. Its parts have no pause between them."""
-    limit = int(MAX_PHRASE_S / _FRAME_S)
-    while end - start > limit:
-        split = start + limit // 4 + int(chances[start + limit // 4 : start + 3 * limit // 4].argmin())
-        yield start, split
-        start = split
-    yield start, end
+@cache
+def _model() -> Any:
+    require("onnxruntime", "segment")
+    return _silero().load_silero_vad(sequence=True)
+
+
+def _silero() -> ModuleType:
+    threads = torch.get_num_threads()
+    module = require("silero_vad", "segment")
+    torch.set_num_threads(threads)  # importing it leaves torch with one thread
+    return module

@@ -97,7 +97,7 @@ class _Pauses:
         return max(near, key=merit, default=None)
 
     def best_shift(self, starts_s: Sequence[float]) -> float:
-        """Returns the offset that brings the cues' starts nearest to the ends of pauses, if it is clearly better than 0."""
+        """Returns the offset that brings the cues' starts nearest to the ends of pauses, if 0 is clearly worse."""
         onsets = np.array(self._ends[:-1])
         weights = np.minimum(onsets - self._starts[:-1], 1)
 

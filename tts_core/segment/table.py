@@ -28,7 +28,14 @@ def write_table(table: Path, cuts: Iterable["Cut"]) -> None:
     def row(cut: "Cut") -> list[object]:
         said, times = cut.supervisions[0], (round(time_s, 6) for time_s in (cut.start, cut.end))
         made_by = "machine" if (said.custom or {}).get(MACHINE_MADE) else "user"
-        return [cut.recording.sources[0].source, *times, " ".join(said.text.split()), made_by, said.speaker or "", cut.id]
+        return [
+            cut.recording.sources[0].source,
+            *times,
+            " ".join(said.text.split()),
+            made_by,
+            said.speaker or "",
+            cut.id,
+        ]
 
     check_uncorrected(table)  # again, since recognition may have taken hours
     write_tsv(table, ["audio", "start", "end", "text", "made_by", "speaker", "id"], map(row, cuts))

@@ -51,7 +51,10 @@ class Transcript:
 
     def __init__(self, text: str, language: str | None = None) -> None:
         self._text, self._words = text, list(word_ranges(text))
-        inner = [_LEADING_MARKS.search(text, max(end - 1, start - 20), start) for (_, end), (start, _) in pairwise(self._words)]
+        inner = [
+            _LEADING_MARKS.search(text, max(end - 1, start - 20), start)
+            for (_, end), (start, _) in pairwise(self._words)
+        ]
         self._starts = [0, *(marks.start() for marks in inner if marks), len(text)][: len(self) + 1]
         spellings = [plain_letters(text[start:end]) for start, end in self._words]
         self.letters = "".join(spellings)

@@ -17,7 +17,7 @@ from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.levels import Levels, levels_between
 from tts_core.data.corpus.locate import AudioFinder
-from tts_core.data.corpus.rows import Excerpt, Fault, Row
+from tts_core.data.corpus.rows import MACHINE_MADE, Excerpt, Fault, Row
 
 MAX_TEXT_CHARS = 20_000
 MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi
@@ -132,5 +132,7 @@ def _cut(cut_id: str, clip: _Clip) -> Cut:
     cut.supervisions = [
         SupervisionSegment(cut_id, cut_id, 0.0, cut.duration, cut.channel, text=clip.row.text, speaker=clip.row.speaker)
     ]
+    if clip.row.is_machine_made:
+        cut.supervisions[0].custom = {MACHINE_MADE: True}
     cut.custom = {"audio_crc32": audio.crc32}
     return cut

@@ -14,6 +14,8 @@ AUDIO_SUFFIXES = (
     *(".nist", ".sph", ".m4a", ".m4b", ".aac", ".wma", ".amr", ".mka", ".webm"),
     *VIDEO_SUFFIXES,
 )
+MACHINE_MADE = "machine_made"
+"""The custom field that marks a supervision whose text a recogniser wrote."""
 
 
 class Excerpt(NamedTuple):
@@ -42,6 +44,7 @@ class Row:
     start_s: float = 0.0
     end_s: float | None = None
     fault: Fault | None = None
+    is_machine_made: bool = False
 
     def rejected(self, cause: str, detail: str = "") -> "Row":
         """Returns this row marked as rejected. A row that already has a fault keeps that one."""

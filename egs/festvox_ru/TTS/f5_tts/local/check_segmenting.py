@@ -85,7 +85,9 @@ def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: 
         now_s += len(audios[-1]) / RATE
     path.parent.mkdir(parents=True, exist_ok=True)
     audio = np.concatenate(audios)
-    if not path.exists() or not np.array_equal(soundfile.read(path, dtype="int16")[0], audio):  # so that a rerun resumes
+    if not path.exists() or not np.array_equal(
+        soundfile.read(path, dtype="int16")[0], audio
+    ):  # so that a rerun resumes
         soundfile.write(path, audio, RATE)
     prose = " ".join(clip.supervisions[0].text for clip in clips if clip.id not in unwritten)
     for suffix, content in (("txt", prose), ("srt", cues.to_string("srt"))):
