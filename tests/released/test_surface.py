@@ -11,7 +11,7 @@ from tests.released import surface
 RELEASED = json.loads(surface.RECORD.read_text())
 # These have become public since the last release, so they are not yet in its record.
 NEW_SHELL_FUNCTIONS = {"unpack_debian_packages", "train_corpus_vocoder", "export_voice"}
-NEW_COMMANDS = {"tts-core asr-language"}
+NEW_COMMANDS = {"tts-core asr-language", "tts-core segment"}
 NEW_NAMES = {f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "voice_defaults_for")}
 
 

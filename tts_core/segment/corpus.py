@@ -20,7 +20,7 @@ from tts_core.data.corpus.rows import Row
 from tts_core.data.jobs import make_files
 from tts_core.evaluate.whisper_languages import whisper_code
 from tts_core.segment.config import MATCHING_ASR, WRITING_ASR, SegmentConfig
-from tts_core.segment.hearing import batches_of, hear
+from tts_core.segment.hearing import batches_of, hear, without_fragments
 from tts_core.segment.recording import Segmenter
 from tts_core.segment.sources import Source
 from tts_core.segment.speech import Span, Speech, blocks_of, find_phrases, voice_activity
@@ -50,6 +50,8 @@ def segment_sources(
     for source, name in zip(
         sources, cut_ids([each.row.id for each in sources], [each.path for each in sources]), strict=True
     ):
+        if source in heard:
+            speech[source], heard[source] = without_fragments(speech[source], heard[source])
         segmenter = Segmenter(source, speech[source], config.language)
         if not speech[source].phrases:
             rows = [source.row.rejected("not speech", "the voice activity detector heard none")]

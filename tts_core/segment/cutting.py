@@ -1,5 +1,6 @@
 """Choosing the pauses at which to cut."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from tts_core.segment.speech import Speech
@@ -25,30 +26,32 @@ def choose_cuts(
     and one that is too long is cut at a clause.
     """
 
-    def edge_cost(phrase: int, word: int) -> float:
-        pause_s = speech.pause_s(phrase)
-        return _EDGE_COST[transcript.breaks[word]] + max(0, _CLEAR_PAUSE_S - pause_s) if pause_s > 0 else float("inf")
+    def is_joined(index: int) -> bool:
+        return 0 < index < len(passages) and passages[index - 1].leads_to(passages[index])
+
+    def edge_cost(index: int, phrase: int, word: int) -> float:
+        """No cut ends where the reading breaks off inside a sentence, since a word there may have been misheard."""
+        kind, pause_s = transcript.breaks[word], speech.pause_s(phrase)
+        if pause_s <= 0 or not (kind == Break.SENTENCE or is_joined(index)):
+            return math.inf
+        return _EDGE_COST[kind] + max(0, _CLEAR_PAUSE_S - pause_s)
 
     # best[n] is the highest value of the first n passages, the cut that ends there if any, and the n before that cut.
     best: list[tuple[float, Passage | None, int]] = [(0.0, None, 0)]
     for last, final in enumerate(passages):
         best.append((best[last][0], None, last))
-        value = -edge_cost(final.phrases.stop, final.words.stop)
+        value = -edge_cost(last + 1, final.phrases.stop, final.words.stop)
         for first in range(last, -1, -1):
             cut = passages[first].through(final)
             duration_s = speech.span(cut.phrases).duration_s
             if duration_s > limits_s[1]:
                 break
             value += speech.spoken_s(passages[first].phrases)
-            total = best[first][0] + value - edge_cost(cut.phrases.start, cut.words.start)
-            # A phrase without words may hold a neighbour's word, so it cannot be an edge.
-            has_edges = passages[first].words and final.words
+            total = best[first][0] + value - edge_cost(first, cut.phrases.start, cut.words.start)
+            has_edges = passages[first].words and final.words  # and not some other sound
             if total > best[-1][0] and duration_s >= limits_s[0] and has_edges and is_right(cut):
                 best[-1] = total, cut, first
-            if (
-                not (first and passages[first - 1].leads_to(cut))
-                or speech.pause_s(cut.phrases.start) > _MAX_INNER_PAUSE_S
-            ):
+            if not is_joined(first) or speech.pause_s(cut.phrases.start) > _MAX_INNER_PAUSE_S:
                 break
             value -= _JOINED_SENTENCES_COST * (transcript.breaks[cut.words.start] == Break.SENTENCE)
     cuts, count = [], len(passages)

@@ -17,6 +17,7 @@ _WINDOW_S = MAX_PHRASE_S + 3  # Whisper tends to drop the words at the very end 
 _WINDOWS_AT_ONCE = 8
 _LETTERS_PER_S = (5, 35)  # people speak about 15, in most languages
 _SLACK_S = 0.4
+_FRAGMENT_S = 0.5
 
 
 def is_plausible(letters: str, spoken_s: float) -> bool:
@@ -69,6 +70,23 @@ def _with_second_try(whisper: Whisper, phrases: Sequence[Tensor], texts: list[st
         index: text for run, again in zip(runs, tries, strict=True) for index, text in zip(run, again, strict=True)
     }
     return [better.get(index, text) for index, text in enumerate(texts)]
+
+
+def without_fragments(speech: Speech, heard: Sequence[str]) -> tuple[Speech, list[str]]:
+    """Joins each short sound without words to the nearer phrase, since it may be a syllable of that phrase."""
+    phrases: list[Span] = []
+    texts: list[str] = []
+    opens = False  # whether the last of `phrases` is a fragment that belongs to the next
+    for index, (phrase, text) in enumerate(zip(speech.phrases, heard, strict=True)):
+        before_s, after_s = speech.pause_s(index), speech.pause_s(index + 1)
+        is_fragment = not plain_letters(text) and max(phrase.duration_s, min(before_s, after_s)) < _FRAGMENT_S
+        if opens or (is_fragment and before_s <= after_s):
+            phrases[-1], texts[-1] = Span(phrases[-1].start_s, phrase.end_s), texts[-1] + text
+        else:
+            phrases.append(phrase)
+            texts.append(text)
+        opens = is_fragment and after_s < before_s
+    return Speech(speech.whole, phrases), texts
 
 
 @lru_cache(maxsize=1)

@@ -28,7 +28,10 @@ _MAX_ERROR_RATE = 0.4
 _MAX_SURPLUS = 6
 _MAX_SURPLUS_AT_EDGE = 3
 _MAX_WRONG_STRETCH = 20
-_LETTERS_PER_DIGIT = 10
+
+# A number may be in digits on one side and in words on the other, which then has more letters at little cost.
+_LETTERS_PER_DIGIT = 8
+_NUMBER_DISCOUNT = 0.85
 
 
 class _Path(NamedTuple):
@@ -79,14 +82,20 @@ def _likely_starts(query: str, transcript: Transcript, expected: int) -> set[int
 
 def _extended(path: _Path, index: int, letters: str, transcript: Transcript) -> Iterator[_Path]:
     """Yields the path with each number of further words that phrase `index` may hold."""
-    start = transcript.offsets[path.word]
-    first, last = (
-        bisect_left(transcript.offsets, start + size) for size in (len(letters) // 2, 1.5 * len(letters) + 12)
-    )
+    start, num_digits = transcript.offsets[path.word], _count_digits(letters)
+    sizes = len(letters) // 4, 1.5 * len(letters) + 12 + _LETTERS_PER_DIGIT * num_digits
+    first, last = (bisect_left(transcript.offsets, start + size) for size in sizes)
     for end in range(max(path.word, first - 1), min(last, len(transcript)) + 1):
-        errors = Levenshtein.distance(letters, transcript.letters[start : transcript.offsets[end]])
+        written = transcript.letters[start : transcript.offsets[end]]
+        surplus = len(written) - len(letters)
+        spelled = min(abs(surplus), _LETTERS_PER_DIGIT * (num_digits if surplus > 0 else _count_digits(written)))
+        errors = Levenshtein.distance(letters, written) - _NUMBER_DISCOUNT * spelled
         gain = len(letters) - _ERROR_COST * errors - _PAUSE_COST[transcript.breaks[end]]
         yield _Path(path.score + gain, end, Passage(range(index, index + 1), range(path.word, end)), path)
+
+
+def _count_digits(letters: str) -> int:
+    return 0 if letters.isalpha() else sum(map(str.isdigit, letters))
 
 
 def last_takes(passages: Sequence[Passage]) -> list[Passage]:
@@ -109,8 +118,7 @@ def agrees(heard: str, transcript: Transcript, words: range) -> bool:
     errors = 0
     for said, read in _differences(heard, written):
         stretches = heard[said], written[read]
-        # A number may be in digits on one side, and in words on the other.
-        allowance = _LETTERS_PER_DIGIT * sum(map(str.isdigit, "".join(stretches)))
+        allowance = _LETTERS_PER_DIGIT * _count_digits(min(stretches, key=len))
         shorter, longer = sorted(map(len, stretches))
         opens, closes = read.start == 0, read.stop == len(written)
         in_doubt = (opens and transcript.breaks[words.start] != Break.SENTENCE) or (

@@ -76,7 +76,8 @@ class Segmenter:
         rows = [speech_row(*cut) for cut in cuts]
         kept = {phrase for cut in cuts for phrase in cut.phrases}
         for passage in _joined([each for each in passages if each.phrases.start not in kept]):
-            rows.append(speech_row(*passage, UNCUTTABLE if is_right(passage) else MISFIT))
+            cause = UNWRITTEN if not passage.words else UNCUTTABLE if is_right(passage) else MISFIT
+            rows.append(speech_row(*passage, cause))
         matched = {phrase for passage in passages for phrase in passage.phrases}
         rows += [speech_row(run, None, RETAKEN) for run in _runs(sorted(retaken))]
         unwritten = sorted(set(range(len(self.speech.phrases))) - matched - retaken)

@@ -92,8 +92,7 @@ class Transcript:
         gaps = (self._text[before[-1] + 1 : after[0]] for before, after in pairwise(letters))
         breaks = [Break.SENTENCE, *(Break.CLAUSE if _CLAUSE_MARK.search(gap) else Break.WORD for gap in gaps)]
         breaks = [*breaks[: len(self)], Break.SENTENCE]
-        paragraphs = [match.end() for match in _PARAGRAPH.finditer(self._text)]
-        unwrapped = self._text.replace("\n", " ")
-        for position in (*paragraphs, *sentence_starts(unwrapped, language)):
-            breaks[self._word_at(position)] = Break.SENTENCE
+        for start, end in pairwise([0, *(match.end() for match in _PARAGRAPH.finditer(self._text)), len(self._text)]):
+            for position in (0, *sentence_starts(self._text[start:end].replace("\n", " "), language)):
+                breaks[self._word_at(start + position)] = Break.SENTENCE
         return breaks

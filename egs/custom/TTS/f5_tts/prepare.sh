@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prepare your own recordings for training: ./prepare.sh --metadata FILE --language CODE
+# Prepare your own recordings for training: ./prepare.sh --metadata FOLDER_OR_TABLE --language CODE
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
@@ -9,12 +9,14 @@ source "$library"
 # Options
 stage=0
 stop_stage=100
-metadata=              # a table of recordings and transcripts, JSONL, a folder of audio with .txt files, or a Kaldi folder
+metadata=              # a folder of recordings, with any .txt, .srt or .vtt files; a table; JSONL; or a Kaldi folder
 audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
 encoding=utf-8-sig     # the text encoding of the metadata
 keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laughter]
 language=              # a code such as en, de or pt-BR. It picks the front end, and needs the extras text and piper
-dl_dir=../download     # not used: nothing is downloaded
+longer_than=30         # cut longer recordings into sentences, which needs the extra segment. inf cuts none
+asr=                   # the recogniser for that. By default Whisper tiny follows a text, and Whisper small writes one
+dl_dir=../download     # not used: no corpus is downloaded
 data_dir=../data
 pretrained_model_path= # a bundle that you will fine-tune. It decides the next five options
 mel=vocos              # or bigvgan
@@ -29,10 +31,11 @@ aligner_steps=1000
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
-if stage 0 "Import the recordings"; then
+if stage 0 "Import the recordings, and cut the long ones into sentences"; then
   [[ $metadata ]] || die "say where your recordings are: ./prepare.sh --metadata FILE"
   # Always run, since a recording may have changed anywhere. The later stages are redone only if one has.
-  tts-core import-corpus "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
+  tts-core segment "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
+    --longer-than "$longer_than" ${language:+--language "$language"} ${asr:+--asr "$asr"} --num-jobs "$num_jobs" \
     --keep-non-speech "$keep_non_speech" --output-dir "$data_dir/corpus"
 fi
 

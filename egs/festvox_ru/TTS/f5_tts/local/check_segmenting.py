@@ -56,6 +56,7 @@ def split_words(text: str) -> list[str]:
 
 def word_phones(text: str, phones: list[tuple[str, float, float]]) -> list[np.ndarray]:
     """Returns the times of each word's phones."""
+    phones = [phone for before, phone in pairwise([("",), *phones]) if not before[0] == phone[0] == "pau"]
     letters = "|" + "".join(f"{word.translate(LETTER_CLASSES)}|" for word in split_words(text))
     sounds = "".join(PHONE_CLASSES.get(name) or name[0].translate(FIRST_LETTER_CLASSES) for name, _, _ in phones)
     times: list[list[tuple[float, float]]] = [[] for _ in split_words(text)]
