@@ -136,6 +136,8 @@ def test_what_cannot_be_segmented_is_listed(tmp_path, clips):
     for name in ("clip", "forgotten"):
         soundfile.write(tmp_path / f"{name}.wav", clips[0], RATE)
     shutil.copy(tmp_path / "silence.wav", tmp_path / "blank.wav")
+    for name in ("twin.wav", "twin.au"):
+        shutil.copy(tmp_path / "silence.wav", tmp_path / name)
     for name, text in {"clip": SENTENCES[0], "silence": TEXT, "broken": TEXT, "blank": "\n"}.items():
         (tmp_path / f"{name}.txt").write_text(text)
     assert [cut.id for cut in segment(tmp_path, tmp_path / "out", "--asr", "not/needed")] == ["clip"]
@@ -144,6 +146,8 @@ def test_what_cannot_be_segmented_is_listed(tmp_path, clips):
         "broken.mp3": "unreadable audio",
         "forgotten.wav": "no .txt beside the audio",
         "silence.wav": "not speech",
+        "twin.au": "duplicate",
+        "twin.wav": "not speech",
     }
 
 

@@ -24,9 +24,14 @@ def read_tsv(path: Path) -> Iterator[dict[str, str]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         try:
             for row in csv.DictReader(file, delimiter="\t", restval=""):
-                yield {name: re.sub(f"^'(?={_FORMULA})", "", value) for name, value in row.items() if name}
+                yield {name: without_guard(value) for name, value in row.items() if name}
         except (UnicodeError, csv.Error) as error:
             raise UserError(f"{path} has been changed ({error}): delete it, and run ./prepare.sh again") from error
+
+
+def without_guard(field: str) -> str:
+    """Removes the apostrophe that `write_tsv` puts before what a spreadsheet would take for a formula."""
+    return re.sub(f"^'(?={_FORMULA})", "", field)
 
 
 def _field(value: str | Path) -> str:

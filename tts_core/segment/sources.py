@@ -13,7 +13,7 @@ from tts_core.base.progress import with_progress
 from tts_core.data.corpus.cuts import MAX_OVERSHOOT_S
 from tts_core.data.corpus.decode import MAX_DURATION_S
 from tts_core.data.corpus.locate import AudioFinder, name_key
-from tts_core.data.corpus.rows import Row, has_audio_suffix
+from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row, has_audio_suffix
 
 MAX_TEXT_BYTES = 16 << 20  # several times what can be read aloud in MAX_DURATION_S
 _SUBTITLE_SUFFIXES = (".srt", ".vtt")
@@ -52,7 +52,7 @@ def find_sources(
     has_transcripts = not metadata.is_dir() or any(
         path.suffix.lower() in _TABLE_SUFFIXES for path in metadata.iterdir()
     )
-    has_transcripts = has_transcripts or any(source.row.source != source.path and source.row.text for source in short)
+    has_transcripts = has_transcripts or any(source.row.text for source in short)
     _subtitles_in.cache_clear()
 
     def choice(row: Row, source: Source | None) -> Row | Source:
@@ -62,7 +62,20 @@ def find_sources(
             return _with_whole_text(source, encoding)
         return row if _is_txt(row) or row.text or (has_transcripts and not source.subtitles) else source
 
-    return list(map(choice, rows, sources))
+    return _without_copies(list(map(choice, rows, sources)))
+
+
+def _without_copies(entries: list[Row | Source]) -> list[Row | Source]:
+    """Of talk.wav and talk.mp4 in a folder, keeps the better format, as the import does where they share a .txt."""
+    bare = [entry for entry in entries if isinstance(entry, Source) and entry.row.source.name == entry.path.name]
+    bare.sort(key=lambda source: AUDIO_SUFFIXES.index(source.path.suffix.lower()), reverse=True)
+    best = {source.path.with_suffix(""): source for source in bare}
+    copies: dict[Row | Source, Row] = {
+        source: source.row.rejected("duplicate", f"{other.path.name} is taken for the same recording")
+        for source in bare
+        if (other := best[source.path.with_suffix("")]) is not source
+    }
+    return [copies.get(entry, entry) for entry in entries]
 
 
 def _is_txt(row: Row) -> bool:

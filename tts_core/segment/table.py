@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tts_core.base.errors import UserError
 from tts_core.base.files import file_digest, read_text, write_text
 from tts_core.base.tsv import write_tsv
+from tts_core.data.corpus.columns import MADE_BY
 from tts_core.data.corpus.rows import MACHINE_MADE
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def write_table(table: Path, cuts: Iterable["Cut"]) -> None:
         ]
 
     check_uncorrected(table)  # again, since recognition may have taken hours
-    write_tsv(table, ["audio", "start", "end", "text", "made_by", "speaker", "id"], map(row, cuts))
+    write_tsv(table, ["audio", "start", "end", "text", MADE_BY, "speaker", "id"], map(row, cuts))
     write_text(_stamp(table), file_digest(table))
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.base.tsv import without_guard
 from tts_core.data.corpus.rows import Row
 
 # The usual names of each column, best first, without case, spaces or punctuation.
@@ -28,6 +29,8 @@ _CLOCK = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?(-?[\d.,]+(?:[eE][-+]?\d+)?)
 _TEXT_FILE = re.compile(r"(?i).*\.(txt|lab)")
 _IDENTIFIER = re.compile(r"(?=.*\d)[A-Za-z0-9./-]*[A-Za-z0-9]|(?=.*_)\S+")
 _ROWS_JUDGED = 200
+MADE_BY = "made_by"
+"""A column of the table of transcripts that tts-core segment writes, by which that table is known."""
 
 
 def plain_name(name: str) -> str:
@@ -83,6 +86,8 @@ def false_text_columns(entries: Iterable[Mapping[str, object]], source: Path) ->
 
 def named_row(source: Path, line: int, names: Sequence[str], values: Sequence[str], columns: Mapping[str, int]) -> Row:
     found = {role: value for role, index in columns.items() if index < len(values) and (value := values[index].strip())}
+    if MADE_BY in names:
+        found = {role: without_guard(value) for role, value in found.items()}
     row = Row(source, line, found.get("audio", ""), found.get("text", ""), found.get("speaker"), found.get("id"))
     times = {}
     for role in (role for role in _TIMES if role in found):
