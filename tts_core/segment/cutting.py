@@ -8,7 +8,7 @@ from tts_core.segment.transcript import Break, Passage, Transcript
 
 # Costs are in seconds of speech. They are small, so that keeping speech comes first.
 _EDGE_COST = {Break.SENTENCE: 0.0, Break.CLAUSE: 0.5, Break.WORD: 1.5}
-_JOINED_SENTENCES_COST = 0.3
+_JOINED_SENTENCES_COST = 0.1
 _CLEAR_PAUSE_S = 0.25  # a shorter one costs what it lacks
 _MAX_INNER_PAUSE_S = 2.5
 
