@@ -19,6 +19,8 @@ _MIN_VOICED_FRAMES = 10
 _PROMPT_HALF_WEIGHT_FRAMES = 200  # a prompt with this many voiced frames has as much say in the spread as the corpus
 _STRETCH_RANGE = (0.7, 1.8)
 _SMOOTHING_FRAMES = 5
+_JOIN_FRAMES, _JOIN_REACH_FRAMES = 5, 25  # a gap is joined to this many voiced frames, found within this reach
+_MAX_BEND = 6.0  # semitones
 
 
 class PitchRange(NamedTuple):
@@ -41,6 +43,23 @@ def pitch_range(pitch: Tensor) -> PitchRange | None:
         return None
     values = values.clamp(values.median() - _MAX_DEVIATION, values.median() + _MAX_DEVIATION)
     return PitchRange(float(values.mean()), float(values.std()))
+
+
+def join_pitch(recorded: Tensor, predicted: Tensor, known: Tensor) -> Tensor:
+    """Returns `recorded` [frames] where it is `known`, and in the gaps `predicted`, bent to meet it at both ends."""
+    errors = (semitones(recorded) - semitones(predicted)).clamp(-_MAX_BEND, _MAX_BEND)
+    comparable = known & (recorded > 0) & (predicted > 0)
+
+    def bend(frames: slice, nearest: slice) -> Tensor:
+        found = errors[frames][comparable[frames]][nearest]
+        return found.median() if len(found) else torch.zeros(())  # the median ignores the tracker's slips
+
+    pitch = recorded.clone()
+    for start, end in F.pad(known, (1, 1), value=True).diff().nonzero().reshape(-1, 2).tolist():
+        before = bend(slice(max(0, start - _JOIN_REACH_FRAMES), start), slice(-_JOIN_FRAMES, None))
+        after = bend(slice(end, end + _JOIN_REACH_FRAMES), slice(_JOIN_FRAMES))
+        pitch[start:end] = predicted[start:end] * 2 ** (torch.linspace(before, after, end - start) / 12)
+    return pitch
 
 
 class Intonation(nn.Module):
@@ -88,12 +107,15 @@ class Intonation(nn.Module):
         A regression hedges between all the ways to say a sentence, and so is flatter than any of them. The contour is
         therefore stretched to the speaker's spread.
         """
-        outputs = torch.cat(self(text, text.ids.new_ones(1, num_frames, dtype=torch.bool))).cpu()
-        contour, voicing = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
-        voiced, (level, spread) = voicing > 0, self._range(prompt_pitch)
-        if voiced.sum() >= _MIN_VOICED_FRAMES:
-            stretch = (spread / contour[voiced].std().clamp(min=1e-3)).clamp(*_STRETCH_RANGE)
-            contour = (contour - contour[voiced].mean()) * stretch
+        outputs = torch.stack(self(text, text.ids.new_ones(1, num_frames, dtype=torch.bool)), dim=1).cpu()
+        smoothed = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
+        contour, voiced = smoothed[0, 0], (smoothed[0, 1] > 0).float()
+        (level, spread), count = self._range(prompt_pitch), voiced.sum()
+        # No branch depends on the values, so that this can be exported as a graph.
+        centred = contour - (contour * voiced).sum() / count.clamp(min=1)
+        deviation = ((centred * voiced).square().sum() / (count - 1).clamp(min=1)).sqrt()
+        stretch = (spread / deviation.clamp(min=1e-3)).clamp(*_STRETCH_RANGE)
+        contour = torch.where(count >= _MIN_VOICED_FRAMES, centred * stretch, contour)
         return 2 ** ((level + shift + contour) / 12) * voiced
 
     def _range(self, prompt_pitch: Tensor | None) -> PitchRange:
