@@ -151,6 +151,14 @@ def test_what_cannot_be_segmented_is_listed(tmp_path, clips):
     }
 
 
+def test_clips_are_imported_as_by_import_corpus(tmp_path):
+    metadata = tones.write_corpus(tmp_path / "in", 3)
+    tones.command("import-corpus", metadata, "--output-dir", tmp_path / "imported")
+    assert segment(metadata, tmp_path / "out", "--asr", "not/needed") == list(
+        read_cuts(tmp_path / "imported/cuts.jsonl.gz")
+    )
+
+
 def test_the_custom_recipe_prepares_clips_and_a_long_m4a(tmp_path, clips):
     recipe, recordings = shell.copy_of("custom/f5_tts", tmp_path / "f5"), tmp_path / "recordings"
     recordings.mkdir()

@@ -12,8 +12,8 @@ from typing import Any
 
 from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError
-from tts_core.base.files import atomic_path
-from tts_core.base.progress import progress_bar
+from tts_core.base.files import atomic_path, remove_partials
+from tts_core.base.progress import progress_bar, with_progress
 from tts_core.base.transformers_models import model_digests
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.rows import Row
@@ -45,11 +45,10 @@ def segment_sources(
     for asr in dict.fromkeys(models.values()):
         own = {source: speech[source] for source in models if models[source] == asr}
         heard.update(zip(own, steps.recognize(own, asr, language), strict=True))
+    remove_partials(cache)
 
-    results = {}
-    for source, name in zip(
-        sources, cut_ids([each.row.id for each in sources], [each.path for each in sources]), strict=True
-    ):
+    results, names = {}, cut_ids([each.row.id for each in sources], [each.path for each in sources])
+    for source, name in with_progress(zip(sources, names, strict=True), len(sources), "recordings", "Cutting"):
         if source in heard:
             speech[source], heard[source] = without_fragments(speech[source], heard[source])
         segmenter = Segmenter(source, speech[source], config.language)
@@ -59,7 +58,7 @@ def segment_sources(
             rows = segmenter.by_subtitles(cues[source])
         else:
             rows = segmenter.by_text(heard[source]) if source.has_words else segmenter.by_recognition(heard[source])
-        _report(source, speech[source], rows)
+        _report(source, rows)
         results[source] = [replace(row, id=f"{name}-{round(100 * row.start_s):07d}") for row in rows]
     return results
 
@@ -77,11 +76,11 @@ def _asr_language(config: SegmentConfig, needs_spelling: bool) -> str | None:
     return code
 
 
-def _report(source: Source, speech: Speech, rows: Sequence[Row]) -> None:
-    kept = [Span(row.start_s, row.end_s) for row in rows if row.end_s and not row.fault]
+def _report(source: Source, rows: Sequence[Row]) -> None:
+    kept = [row.end_s - row.start_s for row in rows if row.end_s and not row.fault]
     lost_s = sum(row.end_s - row.start_s for row in rows if row.end_s and row.fault and row.fault.excerpt)
-    kept_s = sum(span.duration_s for span in kept)
-    if len(speech.phrases) and speech.whole.duration_s > 60:
+    kept_s = sum(kept)
+    if kept_s + lost_s > 60:
         log.info(
             "%s: %d cuts, %.1f minutes; %.1f minutes left out", source.row.audio, len(kept), kept_s / 60, lost_s / 60
         )

@@ -1,6 +1,6 @@
 """Segmenting one recording: its cuts, and all that is left out, as rows of a corpus."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -19,6 +19,7 @@ UNREAD = "text that was not heard"
 RETAKEN = "speech that was read again"
 MISFIT = "speech and text differ"
 UNCUTTABLE = f"no pauses for a cut of {MIN_CUT_S:g} to {MAX_CUT_S:g} s"
+_MAX_QUOTED_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,11 @@ class Segmenter:
         passages: Sequence[Passage],
         is_right: Callable[[Passage], bool],
         heard: Sequence[str] = (),
-        retaken: frozenset[int] | set[int] = frozenset(),
+        retaken: Set[int] = frozenset(),
     ) -> list[Row]:
         def speech_row(phrases: range, words: range | None = None, cause: str | None = None) -> Row:
             span = self.speech.span(phrases)
-            said = " ".join("".join(f" {text}" for text in heard[phrases.start : phrases.stop]).split())
+            said = " ".join(" ".join(heard[phrases.start : phrases.stop]).split())[:_MAX_QUOTED_CHARS]
             fault = Fault(cause, f"heard: {said}" if said else "", Excerpt(self.source.path, *span)) if cause else None
             return replace(self._text_row(transcript, words), start_s=span.start_s, end_s=span.end_s, fault=fault)
 

@@ -15,7 +15,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pysubs2
 import soundfile
-from check_alignment import read_phones
 from lhotse import CutSet
 from rapidfuzz.distance import Levenshtein
 
@@ -54,8 +53,10 @@ def split_words(text: str) -> list[str]:
     return re.findall(r"\w+(?:-\w+)*", text.lower())
 
 
-def word_phones(text: str, phones: list[tuple[str, float, float]]) -> list[np.ndarray]:
-    """Returns the times of each word's phones."""
+def word_phones(text: str, labels: Path) -> list[np.ndarray]:
+    """Returns the times of each word's phones. Each label is a phone's end, a colour and its name."""
+    ends_s, _, names = np.loadtxt(labels, str, skiprows=1, unpack=True).tolist()
+    phones = list(zip(names, map(float, [0, *ends_s]), map(float, ends_s), strict=False))
     phones = [phone for before, phone in pairwise([("",), *phones]) if not before[0] == phone[0] == "pau"]
     letters = "|" + "".join(f"{word.translate(LETTER_CLASSES)}|" for word in split_words(text))
     sounds = "".join(PHONE_CLASSES.get(name) or name[0].translate(FIRST_LETTER_CLASSES) for name, _, _ in phones)
@@ -73,7 +74,7 @@ def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: 
     audios, words, cues, now_s, rng = [], [], pysubs2.SSAFile(), 0.0, random.Random(path.name)
     for clip in (clip for clip in clips if clip.id not in unread):
         wav, text = Path(clip.recording.sources[0].source), clip.supervisions[0].text
-        times = word_phones(text, read_phones(wav.parents[1] / "lab" / f"{clip.id}.lab"))
+        times = word_phones(text, wav.parents[1] / "lab" / f"{clip.id}.lab")
         first_s, last_s = np.concatenate(times)[[0, -1], [0, 1]]
         margin_s = np.inf if flags.pause_s is None else flags.pause_s / 2
         start, stop = round(max(first_s - margin_s, 0) * RATE), round(min(last_s + margin_s, clip.duration) * RATE)
