@@ -124,13 +124,16 @@ def test_the_bundle_samples_by_its_own_settings_unless_a_keyword_overrides_one(s
     assert torch.equal(say(noise_scale=0, seed=1).arrays["mel"], say(noise_scale=0, seed=2).arrays["mel"])
 
 
-@pytest.mark.parametrize(("args", "version"), [((), 1), (WITH_PITCH, 2), (("--default-num-steps", 7), 2)])
+@pytest.mark.parametrize(
+    ("args", "version"), [(("--vocoder", "griffin-lim"), 1), ((), 2), (WITH_PITCH, 2), (("--default-num-steps", 7), 2)]
+)
 def test_only_files_that_format_1_cannot_hold_are_in_format_2(data, tmp_path, args, version):
     tones.train_f5(data / "aligned", tmp_path, "--max-steps", 1, *args)
     tones.command("export", "--exp-dir", tmp_path)
     config = json.loads((tmp_path / "export/config.json").read_text())
     assert config["format_version"] == newest_checkpoint(tmp_path)[1]["format_version"] == version
-    assert ("pitch" in config["architecture"]) == (args == WITH_PITCH) and ("sampling" in config) == (version == 2)
+    assert ("pitch" in config["architecture"]) == (args == WITH_PITCH)
+    assert ("sampling" in config) == (args == WITH_PITCH or "--default-num-steps" in args)
     if "--default-num-steps" in args:
         assert config["sampling"] == {"num_steps": 7, "cfg_strength": 2, "noise_scale": 1}
 
@@ -166,3 +169,21 @@ def test_what_pitch_needs_is_asked_for(data, bundle, tmp_path):
         F5Config(default_noise_scale=-1)
     with pytest.raises(UserError, match="trained with --pitch-conditioning"):
         tts_core.load(Path(__file__).parents[1] / "released/format_1/bundles/f5_aligned").synthesize("bad.", pitch=1)
+
+
+@pytest.mark.parametrize(("pitch_hz", "level"), [(vowels.LOW_HZ, 1), (vowels.HIGH_HZ, 0.1)])
+def test_an_edit_takes_the_recordings_pitch_and_loudness(bundle, tmp_path, pitch_hz, level):
+    text, new_text = "oia soa aio sia.", "oia iao aio sia."
+    soundfile.write(tmp_path / "a.wav", level * vowels.speak(text, pitch_hz, False), vowels.RATE, "FLOAT")
+    wanted = level * torch.from_numpy(vowels.speak(new_text, pitch_hz, False))
+    voice = tts_core.load(bundle, device="cpu")
+
+    def second_word(audio):
+        word = audio[round(0.47 * vowels.RATE) : round(0.67 * vowels.RATE)]
+        return float(semitones(track_pitch(word, vowels.RATE, 0.01)).median()), float(word.std())
+
+    true_pitch, true_level = second_word(wanted)
+    for shift in (0, 3):
+        pitch, loudness = second_word(voice.edit(tmp_path / "a.wav", text, new_text, pitch=shift).audio)
+        assert pitch == pytest.approx(true_pitch + shift, abs=1)
+        assert 0.5 < loudness / true_level < 2

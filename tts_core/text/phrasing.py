@@ -9,7 +9,7 @@ import numpy as np
 
 NUM_PHRASING_FEATURES = 20
 
-QUESTION_MARKS = frozenset("?？؟\u037e፧")
+QUESTION_MARKS = frozenset("?？؟፧")
 EXCLAMATION_MARKS = frozenset("!！")
 SENTENCE_MARKS = QUESTION_MARKS | EXCLAMATION_MARKS | frozenset(".。…।۔።։")
 PHRASE_MARKS = SENTENCE_MARKS | frozenset(",;:—，、；：،؛")
