@@ -17,7 +17,7 @@ NEW_SHELL_FUNCTIONS = {
     "export_voice",
     "distill_voice",
 }
-NEW_COMMANDS = {"tts-core corpus-page", "tts-core asr-language"}
+NEW_COMMANDS = {"tts-core corpus-page", "tts-core asr-language", "tts-core segment"}
 NEW_NAMES = {
     f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "takes_pitch", "voice_defaults_for")
 }
