@@ -25,7 +25,8 @@ _kept_open_lock = threading.Lock()
 
 def open_sound(source: Path | BinaryIO, name: str | None = None) -> closing[Sound]:
     """Opens a recording for a `with` block, by its content: with libsndfile if that can read it, or else with PyAV."""
-    name, stated_s = name or str(source), None
+    name = name or str(source)
+    stated_s: float | None = None
     try:
         sound = SndfileSound(source, name)
         if not (sound.is_second_best and find_spec("av")):

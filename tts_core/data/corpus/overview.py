@@ -61,7 +61,7 @@ def survey(data_dir: Path) -> Overview:
             _add(overview.left_out, row["cause"], clip, rejected)
     out_of_range = []
     for split in SPLITS:
-        durations_s = overview.durations_s[split] = []
+        durations_s = overview.durations_s.setdefault(split, [])
         for cut in read_cuts(manifest_path(data_dir / "cuts", split)).entries():
             durations_s.append(cut["duration"])
             _describe_cut(overview, cut)

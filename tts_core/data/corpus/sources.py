@@ -43,7 +43,8 @@ def pair_files(recordings: Sequence[Path], texts: Sequence[Path]) -> dict[Path, 
     """
     exact = {text.with_suffix(""): text for text in texts}
     pairs = {audio: text for audio in recordings if (text := exact.get(audio) or exact.get(audio.with_suffix("")))}
-    spare, taken = defaultdict(list), set(pairs.values())
+    taken = set(pairs.values())
+    spare: dict[str, list[Path]] = defaultdict(list)
     for stem, text in exact.items():
         if text not in taken:
             spare[name_key(stem)].append(text)
