@@ -54,6 +54,8 @@ def test_the_layout_of_the_packages_is_prepared_uncleaned(tmp_path):
             "audio not found",
         ]
     assert "odd\tleft out: espeak's voice 'en-us' cannot read" in (data / "aligned/suspects.tsv").read_text("utf-8")
+    page = (data / "corpus.html").read_text("utf-8")
+    assert "Not speech: 2" in page and "Say 水" in page and page.count("<audio") == 3
     assert "? " in (data / "lang/tokens.txt").read_text("utf-8")
     assert (folder / "local/everyday_test.txt").is_file()
 
@@ -68,6 +70,9 @@ def test_a_package_is_unpacked_only_if_its_checksum_is_right(tmp_path):
     assert not (tmp_path / "out").exists()
     call(tmp_path, *unpack, library, checksum)
     assert (tmp_path / "out/usr/prompt.txt").read_text() == "hello\n"
+    (tmp_path / "out/usr/prompt.txt").rename(tmp_path / "out/usr/mine.txt")
+    call(tmp_path, *unpack, library, checksum)
+    assert sorted(path.name for path in tmp_path.glob("out*/usr/*")) == ["mine.txt", "prompt.txt"]
 
 
 def test_the_everyday_sentences_for_choosing_settings_are_not_those_of_the_test():
