@@ -56,7 +56,7 @@ def answer(client):
     try:
         if sys.argv[0] == "-m":
             del sys.argv[0]
-            runpy.run_module(sys.argv[0], run_name="__main__")
+            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
         else:
             sys.path.insert(0, os.path.realpath(sys.argv[0]).rpartition("/")[0])
             runpy.run_path(os.path.realpath(sys.argv[0]), run_name="__main__")

@@ -38,6 +38,8 @@ def run(flags: Flags) -> None:
     print(f"Wrote {' and '.join(map(str, paths))}. In F5-TTS's config, use:\n\nmodel:")
     for key, value in f5_settings(spec).items():
         print(f"  {key}: {json.dumps(value)}")  # JSON is YAML
+    if spec.teacher:
+        print(f"\nThe model is distilled: sample with nfe_step={spec.sampling.num_steps} and cfg_strength=0.")
     text = spec.tokenizer.config
     if text.lowercase:
         print("\nThe model reads lower case only, and F5-TTS will not convert your text.")
