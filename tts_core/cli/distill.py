@@ -17,13 +17,13 @@ def defaults_for(flags: Flags) -> Flags:
     from tts_core.specs.f5 import f5_spec_of
 
     arch, on_gpu = f5_spec_of(read_bundle(flags.model.teacher)).arch, flags.launch.on_gpu
-    lr = 1e-3 if arch.dim <= 256 else 2e-4 if arch.dim <= 512 else 2e-5
-    batch_s = 100 if on_gpu else 12 if arch.conditioning == "aligned" else 34  # a padded model takes whole recordings
+    lr = 5e-4 if arch.dim <= 256 else 2e-4 if arch.dim <= 512 else 2e-5
+    batch_s = 100 if on_gpu else 6 if arch.conditioning == "aligned" else 34  # a padded model takes whole recordings
     return replace(
         flags,
         optim=OptimConfig("muon" if arch.pitch else "adamw", lr, warmup_steps=10, betas=(0.9, 0.95)),
         data=replace(flags.data, max_duration=batch_s, num_workers=4 if on_gpu else 0),
-        train=replace(flags.train, max_steps=3000 if on_gpu else 600),
+        train=replace(flags.train, max_steps=3000 if on_gpu else 300),
     )
 
 

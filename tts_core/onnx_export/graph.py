@@ -109,7 +109,8 @@ def traced(module: nn.Module, inputs: Mapping[str, Tensor], outputs: list[str], 
 def _store_constants_once(graph: onnx.GraphProto) -> None:
     """Turns the constants into initializers. The exporter repeats a tensor for each use, such as in each iteration."""
     first_names: dict[bytes, str] = {}
-    renamed, others = {}, []
+    renamed: dict[str, str] = {}
+    others = []
     for node in graph.node:
         if node.op_type != "Constant":
             node.input[:] = [renamed.get(name, name) for name in node.input]

@@ -1,6 +1,7 @@
 """The synthesizer's steps from tokens to audio, with tensors in place of strings and numbers, so they can be traced."""
 
 from collections import deque
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -55,7 +56,8 @@ class Speaker(nn.Module):
 
     def _mel(self, tokens: Tensor, durations: Tensor, noise_scale: Tensor) -> Tensor:
         """Returns the new speech, [1, frames, mels]."""
-        ids, num_frames, prompt, pitch = self._model_ids[tokens], durations.sum(), self._prompt, None
+        ids, prompt, pitch = self._model_ids[tokens], self._prompt, None
+        num_frames = cast(int, durations.sum())  # torch takes a tensor as a size, and only a tensor is traced
         if self.model.intonation:
             text = Text(ids[None], _length(ids), durations[None], self._phrases.features(tokens)[None])
             pitch = self.model.intonation.predict(text, num_frames, prompt.pitch if prompt else None, self._shift)[None]

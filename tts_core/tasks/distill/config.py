@@ -25,7 +25,7 @@ class DistillConfig:
     """The --cfg-strength that the student imitates. By default, the teacher's own."""
     teacher_noise_scale: float | None = None
     """The --noise-scale of both models. By default, the teacher's own."""
-    crop_duration: float = 4.0
+    crop_duration: float = 2.5
     """Train an aligned model on random crops of this many seconds. 0 is off."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
@@ -55,8 +55,8 @@ class DistillTaskConfig(TaskFlags):
     train: TrainConfig = field(
         default_factory=lambda: TrainConfig(
             Path("exp/distill"),
-            max_steps=600,
-            save_every_n=200,
+            max_steps=300,
+            save_every_n=100,
             save_every_n_epochs=100,
             keep_last_k=2,
             keep_last_epochs=2,

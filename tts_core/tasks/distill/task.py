@@ -77,21 +77,21 @@ class DistillTask(Task[SpeechBatch]):
         self.cropping = cropping_for(spec, config.crop_duration)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
-        error = self._error(nets[MODEL], batch)
-        yield Loss(MODEL, error.total / error.weight, {"loss": error, FRAMES: Metric(batch.num_frames.sum(), 1)})
+        error, count = self._error(nets[MODEL], batch)
+        yield Loss(MODEL, error / count, {"loss": Metric(error, count), FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
-        return {"loss": self._error(self._student, batch)}
+        return {"loss": Metric(*self._error(self._student, batch))}
 
     def samples(self, batch: SpeechBatch) -> Mapping[str, Sample]:
         return self._preview() if self._preview else {}
 
-    def _error(self, student: nn.Module, batch: SpeechBatch) -> Metric:
-        """Returns the absolute difference of the two log-mels in nats, over the frames after a random prompt."""
+    def _error(self, student: nn.Module, batch: SpeechBatch) -> tuple[Tensor, Tensor]:
+        """Returns the two log-mels' distance in nats, summed over the frames after a random prompt, and their count."""
         share, draw = torch.rand(2, len(batch.mel), device=batch.mel.device)
         prompt_frames = (batch.num_frames * _MAX_PROMPT_SHARE * share * (draw > _DROP_PROMPT)).long()
         noise, size = torch.randn_like(batch.mel), batch.mel.shape[1]
         wanted = self._teacher(noise, batch, prompt_frames, self._teachers_sampling)
         sampled = student(noise, batch, prompt_frames, self._students_sampling)
         is_new = length_mask(batch.num_frames, size) & ~length_mask(prompt_frames, size)
-        return Metric(((sampled - wanted).abs().mean(dim=-1) * is_new).sum(), is_new.sum())
+        return ((sampled - wanted).abs().mean(dim=-1) * is_new).sum(), is_new.sum()
