@@ -41,13 +41,14 @@ def segment_sources(
     language = _asr_language(config, needs_spelling=WRITING_ASR in models.values()) if models else None
     steps = _Steps(cache, config)
     speech = dict(zip(sources, steps.find_speech(sources), strict=True))
-    heard = {}
+    heard: dict[Source, list[str]] = {}
     for asr in dict.fromkeys(models.values()):
         own = {source: speech[source] for source in models if models[source] == asr}
         heard.update(zip(own, steps.recognize(own, asr, language), strict=True))
     remove_partials(cache)
 
-    results, names = {}, cut_ids([each.row.id for each in sources], [each.path for each in sources])
+    results: dict[Source, list[Row]] = {}
+    names = cut_ids([each.row.id for each in sources], [each.path for each in sources])
     for source, name in with_progress(zip(sources, names, strict=True), len(sources), "recordings", "Cutting"):
         if source in heard:
             speech[source], heard[source] = without_fragments(speech[source], heard[source])

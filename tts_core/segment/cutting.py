@@ -54,7 +54,8 @@ def choose_cuts(
             if not is_joined(first) or speech.pause_s(cut.phrases.start) > _MAX_INNER_PAUSE_S:
                 break
             value -= _JOINED_SENTENCES_COST * (transcript.breaks[cut.words.start] == Break.SENTENCE)
-    cuts, count = [], len(passages)
+    cuts: list[Passage] = []
+    count = len(passages)
     while count:
         _, chosen, count = best[count]
         cuts += [chosen] if chosen else []

@@ -57,7 +57,8 @@ def follow_reader(heard: Sequence[str], transcript: Transcript) -> list[Passage]
         beam = nlargest(_BEAM, best_by_word.values(), key=_score)
         exits = [path._replace(score=path.score - _JUMP_COST[transcript.breaks[path.word]]) for path in beam]
         outside = max([outside, *exits], key=_score)
-    passages, last = [], outside
+    passages: list[Passage] = []
+    last = outside
     while last.passage and last.before:
         passages.append(last.passage)
         last = last.before

@@ -42,7 +42,9 @@ def read_subtitles(path: Path, encoding: str) -> list[Cue]:
             f"{path}: could read the times of {len(events)} of its {count} cues. "
             f"Write them as {'00:01:02.500 --> 00:01:04.000'.replace('.', ',' if kind == 'srt' else '.')}"
         )
-    cues, shown, shown_until = [], [], 0
+    cues: list[Cue] = []
+    shown: list[str] = []
+    shown_until = 0
     for event in events:
         lines = [html.unescape(_NOT_SPOKEN.sub("", line)).strip() for line in event.plaintext.split("\n")]
         lines = list(filter(is_spoken, lines))
