@@ -28,6 +28,10 @@ def test_without_words_a_cue_lasts_as_long_as_the_sound():
     assert cue.lines == ["Hello."] and cue[1:] == pytest.approx((2.5, 3.5), abs=1e-3)
 
 
+def test_speech_with_nothing_written_gets_no_cue():
+    assert list(cues_of(piece("", "hello"))) == []
+
+
 def test_wide_characters_take_two_columns():
     cues = list(cues_of(piece("今天天气很好我们一起去公园散步，" * 5)))
     assert max(len(line) for cue in cues for line in cue.lines) <= LINE_COLUMNS / 2

@@ -13,9 +13,11 @@ from tests.checkpoint.parts import refusal
 from tests.tones import command
 from tts_core.base.errors import UserError
 from tts_core.cli import synthesize
+from tts_core.models.aligner import Aligner
 from tts_core.synthesizers import narration, streaming
 
 BUNDLES = Path(__file__).parents[1] / "released/format_1/bundles"
+CLIP, PROMPT = BUNDLES.parent / "clips/u0.wav", BUNDLES / "f5_aligned/prompt.wav"
 MODEL = ("--model", BUNDLES / "f5_aligned", "--num-steps", 1)
 TEXT = "bad cab. dab a cab. add."
 
@@ -56,8 +58,16 @@ def test_fragments_are_read_only_as_far_as_needed_and_sound_the_same(voice):
         assert torch.equal(one.audio, other.audio)
 
 
+def test_a_prompt_is_aligned_once_and_a_changed_one_anew(voice, monkeypatch):
+    calls, align = [], Aligner.align
+    monkeypatch.setattr(Aligner, "align", lambda *args: calls.append(1) or align(*args))
+    for number, (clip, transcript) in enumerate([(CLIP, "ab cd."), (CLIP, "ab dc."), (PROMPT, "ab dc.")], start=1):
+        list(voice.stream("bad. cab.", prompt_audio=clip, prompt_text=transcript, num_steps=1))
+        assert len(calls) == number
+
+
 def test_no_piece_clips(voice, tmp_path):
-    audio, rate = soundfile.read(BUNDLES / "f5_aligned/prompt.wav")
+    audio, rate = soundfile.read(PROMPT)
     soundfile.write(tmp_path / "loud.wav", 100 * audio, rate, "FLOAT")
     loud = {"prompt_audio": tmp_path / "loud.wav", "prompt_text": "ab cd.", "num_steps": 1}
     assert voice.synthesize("bad", **loud).audio.abs().max() > 1

@@ -27,7 +27,8 @@ class Cue(NamedTuple):
 
 def cues_of(piece: Piece) -> Iterator[Cue]:
     """Cuts a piece's text into cues of one or two lines. Where no words are timed, time is shared by characters."""
-    text = " ".join(piece.text.split())
+    if not (text := " ".join(piece.text.split())):  # as for an empty <sub>
+        return
     anchors = list(_anchors(text, piece.words_in_whole)) or list(zip((0, len(text)), _audible_s(piece), strict=True))
     places, times = zip(*anchors, strict=True)
     end = 0

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import version
+from typing import Any, cast
 
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error
@@ -29,8 +30,14 @@ from tts_core.synthesizers.streaming import Stream
 
 _AUDIO = {"rate": SAMPLE_RATE, "width": 2, "channels": 1}
 _CHUNK_BYTES = 4096
-_REQUESTS = {"describe": Describe, "ping": Ping, "synthesize": Synthesize, "synthesize-start": SynthesizeStart}
-_REQUESTS |= {"synthesize-chunk": SynthesizeChunk, "synthesize-stop": SynthesizeStop}
+_REQUESTS: dict[str, Any] = {
+    "describe": Describe,
+    "ping": Ping,
+    "synthesize": Synthesize,
+    "synthesize-start": SynthesizeStart,
+    "synthesize-chunk": SynthesizeChunk,
+    "synthesize-stop": SynthesizeStop,
+}
 
 
 class WyomingServer:
@@ -63,7 +70,7 @@ class WyomingServer:
 class _Connection:
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service, self._writer = service, writer
-        self._reader = _LimitedReader(reader, service.flags.max_body_bytes)
+        self._reader = cast(asyncio.StreamReader, _LimitedReader(reader, service.flags.max_body_bytes))
         self.is_busy = self.is_last_request = self._has_audio = False
 
     async def serve(self) -> None:
@@ -168,8 +175,8 @@ def _checked(request: Eventable) -> Eventable:
 
 
 def _info(service: Service) -> Info:
-    shared = {"attribution": Attribution("tts-core", ""), "installed": True, "description": None}
-    voices = [TtsVoice(each.name, **shared, version=None, languages=[each.language]) for each in service.voices]
+    shared: dict[str, Any] = {"attribution": Attribution("tts-core", ""), "installed": True, "description": None}
+    voices = [TtsVoice(each.name, **shared, version=None, languages=[str(each.language)]) for each in service.voices]
     program = TtsProgram(
         "tts-core", **shared, version=version("tts-core"), voices=voices, supports_synthesize_streaming=True
     )

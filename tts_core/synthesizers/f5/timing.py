@@ -101,8 +101,16 @@ class AlignedTiming:
         self._spec, self._tokenizer = spec, aligner.tokenizer
         self._aligner = Aligner(aligner.arch, aligner.tokenizer.vocabulary.tokens).eval()
         load_weights(self._aligner, spec.aligner.weights, spec.aligner.source)
+        self._last_fit: tuple[TextPrompt, TextPrompt] | None = None
 
     def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
+        """The last prompt's fit is kept, since every piece of a stream has the same prompt."""
+        last = self._last_fit
+        if not (last and last[0].text == prompt.text and torch.equal(last[0].audio, prompt.audio)):
+            last = self._last_fit = prompt, self._fitted(prompt, name)
+        return last[1]
+
+    def _fitted(self, prompt: TextPrompt, name: str) -> TextPrompt:
         text = with_silence(prompt.text)
         durations, _ = self.align(prompt.mel, text)
         prompt = replace(prompt, text=text, durations=durations, tempo=self.tempo(text, durations))
