@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -29,6 +30,8 @@ class Flags:
     model: str
     texts: tuple[str, ...] = ("Thank you for calling. Please hold.", "Your order has left our store.")
     """What the clients ask for, in turn."""
+    server_flags: str = ""
+    """More flags for tts-core serve, as in --server-flags="--num-steps 1"."""
     num_clients: int = 16
     duration_s: float = 120.0
     """For how long the clients send new requests."""
@@ -92,9 +95,10 @@ def measure(flags: Flags, port: int, pid: int) -> bool:
 
 def main(flags: Flags) -> None:
     command = [sys.executable, "-c", "from tts_core.cli.main import main; main()", "serve", "--model", flags.model]
+    command += ["--port", "0", *shlex.split(flags.server_flags)]
     # On one thread, the last bits of the speech do not depend on the load.
     environment = os.environ | {"OMP_NUM_THREADS": "1", "TTS_CORE_API_KEY": ""}
-    with subprocess.Popen([*command, "--port", "0"], stdout=subprocess.PIPE, text=True, env=environment) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:
             assert server.stdout
             if not (address := re.search(r":(\d+)$", server.stdout.readline())):
