@@ -13,6 +13,7 @@ metadata=              # a folder of recordings, with any .txt, .srt or .vtt fil
 audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
 encoding=utf-8-sig     # the text encoding of the metadata
 keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laughter]
+keep_clipped=False     # keep badly clipped recordings
 language=              # a code such as en, de or pt-BR. It picks the front end, and needs the extras text and piper
 longer_than=30         # cut longer recordings into sentences, which needs the extra segment. inf cuts none
 asr=                   # the recogniser for that. By default Whisper tiny follows a text, and Whisper small writes one
@@ -28,6 +29,7 @@ num_valid=None         # by default, one recording in 30
 num_test=None          # by default, one in 20
 num_jobs=1
 aligner_steps=1000
+keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
@@ -36,7 +38,7 @@ if stage 0 "Import the recordings, and cut the long ones into sentences"; then
   # Always run, since a recording may have changed anywhere. The later stages are redone only if one has.
   tts-core segment "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
     --longer-than "$longer_than" ${language:+--language "$language"} ${asr:+--asr "$asr"} --num-jobs "$num_jobs" \
-    --keep-non-speech "$keep_non_speech" --output-dir "$data_dir/corpus"
+    --keep-non-speech "$keep_non_speech" --keep-clipped "$keep_clipped" --output-dir "$data_dir/corpus"
 fi
 
 if stage 1 "Hold out validation and test recordings"; then
@@ -59,4 +61,5 @@ fi
 
 if stage 5 "Train the vocoder" gpu; then
   train_corpus_vocoder "$vocoder_steps"
+  describe_corpus
 fi
