@@ -118,7 +118,7 @@ def test_a_long_text_has_a_pitch_for_every_frame(say):
 def test_the_bundle_samples_by_its_own_settings_unless_a_keyword_overrides_one(say, bundle):
     own, plain = json.loads((bundle / "config.json").read_text())["sampling"], say().arrays["mel"]
     assert torch.equal(say(**own).arrays["mel"], plain)
-    for name, value in {"num_steps": 32, "cfg_strength": 0, "noise_scale": 0}.items():
+    for name, value in {"num_steps": 32, "cfg_strength": 0, "noise_scale": 0, "contrast": 1}.items():
         changed = say(**{name: value}).arrays["mel"]
         assert not torch.equal(changed, plain) and torch.equal(changed, say(**own | {name: value}).arrays["mel"])
     assert torch.equal(say(noise_scale=0, seed=1).arrays["mel"], say(noise_scale=0, seed=2).arrays["mel"])
@@ -135,7 +135,7 @@ def test_only_files_that_format_1_cannot_hold_are_in_format_2(data, tmp_path, ar
     assert ("pitch" in config["architecture"]) == (args == WITH_PITCH)
     assert ("sampling" in config) == (args == WITH_PITCH or "--default-num-steps" in args)
     if "--default-num-steps" in args:
-        assert config["sampling"] == {"num_steps": 7, "cfg_strength": 2, "noise_scale": 1}
+        assert config["sampling"] == {"num_steps": 7, "cfg_strength": 2, "noise_scale": 1, "contrast": 1}
 
 
 def test_more_padding_leaves_the_pitch_losses_as_they_are(data, tmp_path):

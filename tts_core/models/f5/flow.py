@@ -10,6 +10,7 @@ from tts_core.base.compiling import bucket
 from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.attention import Attention
+from tts_core.models.f5.contrast import with_contrast
 from tts_core.models.f5.dit import DiT
 from tts_core.models.f5.harmonics import Harmonics
 from tts_core.models.f5.intonation import Intonation
@@ -139,7 +140,8 @@ class F5(nn.Module):
             return (output - x) / max(1 - t, _TIME_LEFT_FLOOR_SAMPLING)
 
         for x in integrate(velocity, noise, config.times(), config.solver):
-            yield torch.where(known, prompt, x * self.mel_std + self.mel_mean)[:, :longest]
+            mel = with_contrast(x, sampling.contrast) * self.mel_std + self.mel_mean
+            yield torch.where(known, prompt, mel)[:, :longest]
 
     def compile_for_sampling(
         self, device: torch.device, dtype: torch.dtype, min_calls: int = _EVALUATIONS_TO_REPAY_COMPILING

@@ -15,6 +15,7 @@ Solver = Literal["euler", "midpoint", "rk4"]
 Grid = Literal["uniform", "pruned"]
 MAX_STEPS = 1000
 MAX_NOISE_SCALE = 2.0
+MAX_CONTRAST = 2.0
 
 # Empirically pruned step sampling (Zheng et al., 2025): the points kept of a 32-step grid.
 _PRUNED = {
@@ -34,6 +35,7 @@ class SamplingDefaults:
     num_steps: int = 32
     cfg_strength: float = 2.0
     noise_scale: float = 1.0
+    contrast: float = 1.0
 
     def __post_init__(self) -> None:
         SamplingConfig(**asdict(self))  # checks the values
@@ -52,6 +54,8 @@ class SamplingConfig:
     """The strength of classifier-free guidance. 0 is off, and halves the work. By default, the bundle's, or 2."""
     noise_scale: float | None = None
     """The size of the starting noise. Less gives cleaner and less varied speech. By default, the bundle's, or 1."""
+    contrast: float | None = None
+    """The factor by which the mel's formants and harmonics are deepened. 1 is off. By default, the bundle's, or 1."""
 
     def __post_init__(self) -> None:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
@@ -67,13 +71,15 @@ class SamplingConfig:
             raise UserError(f"--cfg-strength must be 0 or more, not {self.cfg_strength}")
         if self.noise_scale is not None and not 0 <= self.noise_scale <= MAX_NOISE_SCALE:
             raise UserError(f"--noise-scale must be from 0 to {MAX_NOISE_SCALE:g}, not {self.noise_scale}")
+        if self.contrast is not None and not 1 <= self.contrast <= MAX_CONTRAST:
+            raise UserError(f"--contrast must be from 1 to {MAX_CONTRAST:g}, not {self.contrast}")
 
     def with_defaults(self, defaults: SamplingDefaults) -> "SamplingConfig":
         """Fill in the settings that were not given."""
         return replace(self, **asdict(self.settled(defaults)))
 
     def settled(self, defaults: SamplingDefaults | None = None) -> SamplingDefaults:
-        """The steps, guidance and noise scale in force: those given, and `defaults` or F5-TTS's for the rest."""
+        """Returns the settings in force: those given, and `defaults` or F5-TTS's for the rest."""
         given = {name: value for name in asdict(SamplingDefaults()) if (value := getattr(self, name)) is not None}
         return replace(defaults or SamplingDefaults(), **given)
 

@@ -36,7 +36,7 @@ from tts_core.text.vocabulary import describe
 
 _CUTS_TO_MEASURE = 64
 _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
-_SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.2)
+_SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.2, contrast=1.2)
 
 log = logging.getLogger(__name__)
 

@@ -55,6 +55,8 @@ class F5Config:
     """The --cfg-strength that the bundle records."""
     default_noise_scale: float | None = None
     """The --noise-scale that the bundle records."""
+    default_contrast: float | None = None
+    """The --contrast that the bundle records."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
@@ -65,7 +67,10 @@ class F5Config:
         """The settings given for the bundle to record."""
         try:
             return SamplingConfig(
-                self.default_num_steps, cfg_strength=self.default_cfg_strength, noise_scale=self.default_noise_scale
+                self.default_num_steps,
+                cfg_strength=self.default_cfg_strength,
+                noise_scale=self.default_noise_scale,
+                contrast=self.default_contrast,
             )
         except UserError as error:
             raise UserError(str(error).replace("--", "--default-", 1)) from error
