@@ -71,7 +71,7 @@ distill_voice() {
   [[ $distill_steps ]] || return 0
   local teacher=$exp_dir/teacher sum flags
   read -ra flags <<<"$distill_flags"
-  rm -rf "$teacher" && cp -R "$exp_dir/export" "$teacher"
+  mkdir -p "$teacher" && cp -R "$exp_dir/export/." "$teacher"
   sum=$(cat "$teacher"/{config.json,model.safetensors} | cksum) # another teacher gets a run of its own
   launch -m tts_core distill --teacher "$teacher" --num-steps "$distill_steps" --manifest-dir "$1" \
     --exp-dir "$exp_dir/distill/$distill_steps-${sum%% *}" --output-dir "$exp_dir/export" \

@@ -66,7 +66,7 @@ class BaseF5Spec(ABC):
 
     def check_sampling(self, config: SamplingConfig) -> None:
         """Refuses the settings that a distilled model has not learned, with which it would speak badly."""
-        learned = SamplingConfig(noise_scale=config.noise_scale).with_defaults(self.sampling)
+        learned = SamplingConfig(noise_scale=config.noise_scale, contrast=config.contrast).with_defaults(self.sampling)
         if self.teacher and config.with_defaults(self.sampling) != learned:
             raise UserError(
                 f"this model was distilled for --num-steps {learned.num_steps} with its guidance built in: leave out "
