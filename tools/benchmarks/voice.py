@@ -73,8 +73,8 @@ def main(flags: Flags) -> None:
     rows: dict[str, list[float | None]] = {
         "real-time factor": [sum(run.wall_s for run in runs) / speech_s(runs) for runs in whole],
         "real-time factor, in CPU time": [sum(run.cpu_s for run in runs) / speech_s(runs) for runs in whole],
-        "median ms to first audio": [1000 * median(run.wall_s for run in runs) for runs in first],
-        "median ms to first audio, in CPU time": [1000 * median(run.cpu_s for run in runs) for runs in first],
+        "median seconds to first audio": [median(run.wall_s for run in runs) for runs in first],
+        "median seconds to first audio, in CPU time": [median(run.cpu_s for run in runs) for runs in first],
         "ONNX file, MB": [flags.onnx.stat().st_size / 1e6, None, peer_files[0].stat().st_size / 1e6],
     }
     if flags.quality:
