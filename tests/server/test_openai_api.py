@@ -218,3 +218,8 @@ def test_the_server_follows_ssml_and_its_lexicon(tmp_path):
         pcm = speak(server, text).content
     assert_says(pcm, expected(text.replace("ж", "cab")))
     assert np.diff(np.flatnonzero(np.frombuffer(pcm, "<i2"))).max() / 24000 == pytest.approx(1, abs=0.05)
+
+
+def test_a_paragraphs_pause_is_kept_between_pieces(server):
+    samples = np.frombuffer(speak(server, "bad.\n\ncab. dab.").content, "<i2")
+    assert np.diff(np.flatnonzero(samples)).max() / 24000 == pytest.approx(0.75, abs=0.05)
