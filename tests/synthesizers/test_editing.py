@@ -104,6 +104,11 @@ def test_edits_around_a_very_short_word_become_one(voice, tmp_path):
     assert [edit[:2] for edit in result.edits] == [("def g", "g ace")]
 
 
+def test_pasted_characters_become_those_that_the_model_knows(voice, recording):
+    result = voice.edit(recording, TEXT, "Abc “café” ghi jkl bad.", num_steps=1)
+    assert [edit[:2] for edit in result.edits] == [("def", "cafe")]
+
+
 def test_speed_governs_the_new_words_only(voice, recording):
     normal, slow = (voice.edit(recording, TEXT, "abc face ghi jkl bad.", speed=each, num_steps=1) for each in (1, 0.5))
     word = normal.words[1]

@@ -14,6 +14,7 @@ from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.f5.planner import MAX_CHUNK_S
 from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, whole_frames
 from tts_core.text.changes import Change, find_changes, sounding_spans
+from tts_core.text.reader import Reader
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import Tokenized, check_speakable
 
@@ -52,8 +53,8 @@ class EditPlan(NamedTuple):
 
 
 class EditPlanner:
-    def __init__(self, spec: F5Spec, timing: AlignedTiming) -> None:
-        self._spec, self._timing = spec, timing
+    def __init__(self, spec: F5Spec, timing: AlignedTiming, reader: Reader) -> None:
+        self._spec, self._timing, self._reader = spec, timing, reader
 
     def __call__(self, recording: Prompt, name: str, old_text: str, new_text: str, speed: float) -> EditPlan:
         old, new = self._tokenized(old_text, "--text"), self._tokenized(new_text, "--new-text")
@@ -88,14 +89,12 @@ class EditPlanner:
         )
 
     def _tokenized(self, text: str, flag: str) -> Tokenized:
-        tokenizer = self._spec.tokenizer
+        assert self._reader.tokenizer
         try:
             check_speakable(text)
-            tokenized = with_silence(tokenizer.split(tokenizer.normalize(text)))
-            tokenizer.vocabulary.ids(tokenized.tokens)
+            return with_silence(self._reader.tokenizer.split(self._reader.normalized(text)))
         except UserError as error:
             raise UserError(f"in {flag}: {error}") from error
-        return tokenized
 
     def _align(self, recording: Prompt, text: Tokenized, name: str) -> Tensor:
         """Returns each token's frames. Only the speech is aligned, since long silence would skew the features."""

@@ -79,7 +79,7 @@ class F5Editor:
         spec, timing = synthesizer.spec, synthesizer.planner.timing
         if not isinstance(spec, F5Spec) or not isinstance(timing, AlignedTiming):
             raise UserError(f"a padded F5 cannot edit, since it has no aligner to find the words with: {cure}")
-        return cls(synthesizer, spec, EditPlanner(spec, timing))
+        return cls(synthesizer, spec, EditPlanner(spec, timing, synthesizer.reader))
 
     def edit(self, audio: Path, text: str, new_text: str, seed: int, **settings: Any) -> EditResult:
         """`settings` replace those of the synthesizer's `SpeakConfig`."""
