@@ -211,7 +211,8 @@ def test_each_request_is_written_once_and_alike_whatever_the_ranks_and_batch(fol
         flags = flags_of("--model", folder / "export", *options)
         run_ranks(size, flags) if size > 1 else run_inference(flags)
         journals = "".join(path.read_text() for path in output.glob(".journal/rank-*.jsonl"))
-        written = sorted(json.loads(line)[-1]["id"] for line in journals.splitlines() if line)
+        entries = [json.loads(line) for line in journals.splitlines() if line]
+        written = sorted(entry[2]["id"] for entry in entries if len(entry) == 3)  # the others announce files
         assert (
             written == sorted(path.stem for path in output.glob("*.wav")) == sorted(row["id"] for row in rows[:count])
         )

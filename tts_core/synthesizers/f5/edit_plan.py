@@ -45,7 +45,8 @@ class EditPlan(NamedTuple):
 
     def spread(self, recorded: Tensor) -> Tensor:
         """Moves the recording's frames [frames, ...] to their places in the result, with zeros in the gaps."""
-        pieces, done = [], 0
+        pieces: list[Tensor] = []
+        done = 0
         for gap in self.gaps:
             blank = recorded.new_zeros(gap.new.stop - gap.new.start, *recorded.shape[1:])
             pieces, done = [*pieces, recorded[done : gap.old.start], blank], gap.old.stop

@@ -57,15 +57,15 @@ def word_phones(text: str, labels: Path) -> list[np.ndarray]:
     """Returns the times of each word's phones. Each label is a phone's end, a colour and its name."""
     ends_s, _, names = np.loadtxt(labels, str, skiprows=1, unpack=True).tolist()
     phones = list(zip(names, map(float, [0, *ends_s]), map(float, ends_s), strict=False))
-    phones = [phone for before, phone in pairwise([("",), *phones]) if not before[0] == phone[0] == "pau"]
+    phones = [phone for before, phone in pairwise([("", 0.0, 0.0), *phones]) if not before[0] == phone[0] == "pau"]
     letters = "|" + "".join(f"{word.translate(LETTER_CLASSES)}|" for word in split_words(text))
     sounds = "".join(PHONE_CLASSES.get(name) or name[0].translate(FIRST_LETTER_CLASSES) for name, _, _ in phones)
     times: list[list[tuple[float, float]]] = [[] for _ in split_words(text)]
     for block in Levenshtein.opcodes(sounds, letters):
-        for step, (name, *span) in enumerate(phones[block.src_start : block.src_end]):
+        for step, (name, start_s, end_s) in enumerate(phones[block.src_start : block.src_end]):
             place = block.dest_start + step * (block.tag != "delete")
             if name != "pau":
-                times[min(max(letters.count("|", 0, place) - 1, 0), len(times) - 1)].append(span)
+                times[min(max(letters.count("|", 0, place) - 1, 0), len(times) - 1)].append((start_s, end_s))
     return [np.reshape(each, (-1, 2)) for each in times]
 
 
@@ -82,8 +82,8 @@ def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: 
         shift_s, is_written = now_s - start / RATE, clip.id not in unwritten
         words += [Word(word, own + shift_s, is_written) for word, own in zip(split_words(text), times, strict=True)]
         if is_written:
-            ends = (round(1000 * (time_s + shift_s + 1 + rng.uniform(-0.3, 0.3))) for time_s in (first_s, last_s))
-            cues.append(pysubs2.SSAEvent(*ends, text=text))
+            on, off = (round(1000 * (time_s + shift_s + 1 + rng.uniform(-0.3, 0.3))) for time_s in (first_s, last_s))
+            cues.append(pysubs2.SSAEvent(on, off, text=text))
         now_s += len(audios[-1]) / RATE
     path.parent.mkdir(parents=True, exist_ok=True)
     audio = np.concatenate(audios)
@@ -137,7 +137,7 @@ def main(flags: Flags) -> None:
         path = folder / f"part{number}.wav"
         truth[path] = join(clips[first:end], unread, unwritten, path, flags)
 
-    command = ["tts-core", "segment", folder, "--language", "ru", "--output-dir", flags.output_dir / "corpus"]
+    command = ["tts-core", "segment", str(folder), "--language", "ru", "--output-dir", str(flags.output_dir / "corpus")]
     subprocess.run([*command, *(["--asr", flags.asr] if flags.asr else [])], check=True)
     cuts = list(CutSet.from_file(flags.output_dir / "corpus" / "cuts.jsonl.gz"))
     total = np.zeros(5)
