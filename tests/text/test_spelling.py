@@ -44,6 +44,9 @@ See example.com or jo@mail.org. => See example dot com or jo at mail dot org.
 221B Baker St. in St. Louis => two twenty one B Baker Street in Saint Louis
 He lives on Elm Dr. Ask Dr. Lee. => He lives on Elm Drive. Ask doctor Lee.
 Mr Smith & Mrs. Jones, etc. They left. => Mister Smith and Misses Jones, et cetera. They left.
+King Charles I visited. Type I diabetes => King Charles the first visited. Type one diabetes
+No. 20 more minutes. No. 2 of them left. => No. twenty more minutes. No. two of them left.
+Wait a sec. 5 wait. He is apt. 20 agree. See fig. 2 => Wait a sec. five wait. He is apt. twenty agree. See figure two
 #1 (No. 5). He said no. 5 left. => number one (number five). He said no. five left.
 Text 200 words, $5 dollars, the XIX century => Text two hundred words, five dollars, the nineteenth century
 Press * or #, 5-3=2 => Press star or pound, five minus three equals two
@@ -78,6 +81,7 @@ def test_text_is_read_as_a_person_would(language, written, spoken):
         'No. I will stay. She said, "No."',
         "Oh, HI there. We sat in the Sun. Ask Ms Lee. The TV is on.",
         "I told Henry I would. The part I like. Malcolm X, size XL, an IV drip, a CD, Charles V. Smith.",
+        "Tell Prince Harry I said hello. Type I agree to continue. Type X to exit.",
         "It’s plain, “well-known” text in the U.S. It ends.",
     ],
 )

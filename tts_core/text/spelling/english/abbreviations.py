@@ -23,6 +23,7 @@ _BEFORE_NUMBERS = table(
     "p page, pp pages, vol volume, fig figure, ch chapter, sec section, eq equation, apt apartment, ste suite,"
     "ext extension, tel telephone, op opus, est established, ca|c circa"
 )
+_ALSO_WORDS = ("fig", "sec", "apt", "op")  # which may end a sentence
 _ANYWHERE = table(
     "etc et cetera, approx approximately, dept department, govt government, Dept Department, Jr Junior, Sr Senior,"
     "Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, Approx Approximately"
@@ -65,6 +66,7 @@ def _number_sign(match: Match) -> str | None:
     is_answer = (
         match[0].islower()
         or follows(match, r"""\b(?:sa(?:id|ys?)|answer\w*(?: is| was)?|replied|voted|or|[Oo]h)[,:]? ["“]?""")
+        or (precedes(match, r"[\d,]+ (?:more|of (?:them|us|you|these|those))\b") and follows(match, SENTENCE_START))
         or (precedes(match, rf"[\d,]+{PLURAL_NOUN}") and follows(match, rf"{SENTENCE_START}|\b[a-z]+,? "))
     )
     if match[0].endswith(" ") and is_answer and not is_label:
@@ -73,7 +75,8 @@ def _number_sign(match: Match) -> str | None:
 
 
 def _before_number(match: Match) -> str | None:
-    is_word = match[1] in ("P", "C", "EST", "CA") or (match[1] == "fig" and follows(match, r"\b(?:a|the|ripe) "))
+    is_cited = follows(match, rf"{SENTENCE_START}|[(\[,;] ?|\b(?i:see|in|at|of|to|and|from|under|per) ")
+    is_word = match[1] in ("P", "C", "EST", "CA") or (match[1] in _ALSO_WORDS and not is_cited)
     is_unit = match[1] in ("p", "c", "sec") and follows(match, r"\d ")
     return None if is_word or is_unit else _BEFORE_NUMBERS[match[1].lower()] + " "
 

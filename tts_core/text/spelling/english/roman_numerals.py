@@ -1,6 +1,6 @@
 """Roman numerals, which are told from words and initials by the word before them."""
 
-from tts_core.text.spelling.english.context import SENTENCE_OPENER
+from tts_core.text.spelling.english.context import SENTENCE_OPENER, SENTENCE_START
 from tts_core.text.spelling.english.numbers import cardinal, ordinal
 from tts_core.text.spelling.roman import ROMAN_NUMERAL, roman_value
 from tts_core.text.spelling.rules import Match, Rule, follows, precedes
@@ -46,8 +46,12 @@ def _is_numeral(letter: Match, is_ruler: bool) -> bool:
     is_initial = is_ruler and precedes(letter, rf"\. (?!{SENTENCE_OPENER})[A-Z]")
     if letter[0] not in "IVX" or is_initial or precedes(letter, r"['’](?!s\b)|-[a-z]"):
         return False
-    if follows(letter, rf"\b(?:World War|Type|Phase|Stage|Chapter|Volume) |{_TITLED}"):
+    if follows(letter, r"\bType ") and precedes(letter, " [a-z]"):  # also a verb: Type X to exit
+        return precedes(letter, r" (?:diabet\w+|errors?|is|and|or)\b")
+    if follows(letter, r"\b(?:World War|Type|Phase|Stage|Chapter|Volume) "):
         return True
+    if follows(letter, rf"(?:{SENTENCE_START}|\b(?:of|under|by) ){_TITLED}"):
+        return True  # elsewhere a new clause may start: Tell Prince Harry I said hello
     ends_name = precedes(letter, r"$|[.,;:!?)]|['’]s\b| (?:of|is|has|and|begins|ends|ruled|reigned)\b")
     return follows(letter, r"\b[A-Z]\w+ ") and (letter[0] != "I" or ends_name)
 
