@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_core.base.errors import UserError
+from tts_core.text.lexicon import Lexicon
 from tts_core.text.markup import PARAGRAPH_PAUSE_S
 from tts_core.text.pieces import MAX_PIECE_BYTES, Cutter, packed
 
@@ -103,3 +104,10 @@ def test_blocks_end_at_pauses_and_at_their_size():
     blocks = packed(cut("One. Two. Three. Four.\n\nFive. Six."), max_chars=12)
     expected = [("One. Two.", None, None), ("Three. Four.", None, PARAGRAPH_PAUSE_S), ("Five. Six.", 0, None)]
     assert shape(blocks) == expected
+
+
+def test_the_short_first_piece_does_not_end_inside_a_phrase_of_the_lexicon():
+    text = "Please restart the kubernetes pod which has been failing since early this morning without any warning."
+    assert cut(text)[0].text.strip().endswith("kubernetes")
+    pieces = cut(text, lexicon=Lexicon({"kubernetes pod": "cube pod"}))
+    assert len(pieces) == 2 and any("kubernetes pod" in piece.text for piece in pieces)

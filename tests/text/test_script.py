@@ -95,6 +95,7 @@ def test_prosody_is_absolute_or_relative_to_the_outer_element(attributes, expect
         ('<speak><prosody rate="0%">a</prosody></speak>', "25% to 400%"),
         ('<speak><prosody pitch="+20st">a</prosody></speak>', "within 12 semitones"),
         ("<speak><sub>a</sub></speak>", "without alias"),
+        pytest.param(f'<speak><sub alias="{"a " * 300}">a</sub></speak>', "over 500 characters", id="long alias"),
         ('<speak><break time="1s"/></speak>', "empty"),
     ],
 )

@@ -1,3 +1,4 @@
+import io
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,8 @@ def run(flags: Flags) -> None:
     reader = _reader(flags).chosen(flags.choice, Lexicon.read(flags.lexicon) if flags.lexicon else Lexicon())
     if flags.show_tokens and flags.model and not reader.tokenizer:
         raise UserError(f"{flags.model} reads text with its language model's tokenizer: leave out --show-tokens")
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="surrogateescape")  # so that a line with other bytes gets an error of its own
     num_failed = 0
     for number, line in enumerate(sys.stdin, 1):
         try:

@@ -47,6 +47,8 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     tokens_path, tokens = flags.output.with_name(TOKENS_FILE), sherpa_tokens(symbols).encode()
     if tokens_path.exists() and tokens_path.read_bytes() != tokens:
         raise UserError(f"{tokens_path} holds other tokens, and would be overwritten: give this voice its own folder")
+    if "lexicon" in bundle.blueprint.config:
+        log.warning("the bundle's lexicon is left out, since Piper and sherpa-onnx read the text themselves")
     language = flags.language or spec.tokenizer.config.espeak_voice
     if not flags.language and spec.tokenizer.config.frontend != "espeak":
         log.info("Home Assistant will list the voice under %s. For another language, give --language", language)

@@ -10,6 +10,7 @@ from tts_core.server.config import ServeFlags
 from tts_core.server.errors import Refusal
 from tts_core.synthesizers.resynthesis import Resynthesizer
 from tts_core.synthesizers.traits import traits_of
+from tts_core.synthesizers.unused import warn_of_unused
 from tts_core.synthesizers.voice import ConfigurableSynthesizer, load_synthesizer
 
 _UNTELLING_FOLDERS = ("export", "exp")
@@ -48,6 +49,7 @@ class Voices:
             language, speakers = traits.language or flags.speak.language, traits.speakers
             if not traits.language:  # the other voices may each have their own
                 synthesizer = replace(synthesizer, config=flags.speak)
+            warn_of_unused(synthesizer, replace(flags.speak, language=None))
             if flags.wyoming_port is not None and not language:
                 raise UserError(f"Wyoming needs the language of {bundle}, which records none: give --language")
             choices = (None, *speakers) if len(speakers) > 1 else (None,)

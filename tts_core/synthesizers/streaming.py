@@ -22,7 +22,7 @@ class Stream:
         self._synthesizer, self._request, self._seed, self._max_pause_s = synthesizer, request, seed, max_pause_s
         if not (traits := traits_of(synthesizer)):
             raise UserError("this model speaks no text, so it cannot stream")
-        self._check_text, self._cutter = traits.check_text, Cutter(traits.language or "en")
+        self._check_text, self._cutter = traits.check_text, Cutter(traits.language or "en", lexicon=traits.lexicon)
         self._num_pieces = self._num_samples = 0
 
     def speak(self, text: str | Iterable[str]) -> Iterator[Piece]:

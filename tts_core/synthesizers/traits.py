@@ -7,6 +7,7 @@ from tts_core.infer.request import Synthesizer
 from tts_core.specs.f5 import F5Spec
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.specs.tacotron import TacotronSpec
+from tts_core.text.lexicon import Lexicon
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 
 
@@ -16,6 +17,7 @@ class Traits(NamedTuple):
     language: str | None
     trial_text: str
     """A short text that the model can say, whatever its language."""
+    lexicon: Lexicon
     speakers: tuple[str, ...] = ()
 
 
@@ -28,9 +30,9 @@ def traits_of(synthesizer: Synthesizer) -> Traits | None:
         chat, prompt = spec.chat, synthesizer.flow.spec.default_prompt  # type: ignore[attr-defined]
         # An LM may end at once on a text unlike those that it was trained on.
         trial_text = (prompt and prompt.text) or _word_of(chat.tokenizer.get_vocab())
-        return Traits(lambda text: chat.check(reader.read(text)), _language(reader.config), trial_text)
+        return Traits(lambda text: chat.check(reader.read(text)), _language(reader.config), trial_text, reader.lexicon)
     speakers = spec.speakers if isinstance(spec, TacotronSpec) else ()
-    return Traits(reader.read, _language(reader.config), _known_word(spec.tokenizer), speakers)
+    return Traits(reader.read, _language(reader.config), _known_word(spec.tokenizer), reader.lexicon, speakers)
 
 
 def _known_word(tokenizer: Tokenizer) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 
 from tts_core.text.chunking import chunk_text
+from tts_core.text.lexicon import Lexicon
 from tts_core.text.script import Part, sentences
 from tts_core.text.ssml import is_ssml
 from tts_core.text.tokenizer import MAX_TEXT_CHARS, check_speakable
@@ -25,8 +26,8 @@ class Cutter:
     SSML is held back to its end, since only a whole document can be parsed.
     """
 
-    def __init__(self, language: str = "en", starts_short: bool = True) -> None:
-        self._language, self._starts_short = language, starts_short
+    def __init__(self, language: str = "en", starts_short: bool = True, lexicon: Lexicon | None = None) -> None:
+        self._language, self._starts_short, self._lexicon = language, starts_short, lexicon or Lexicon()
         self._text = ""
         # Progress is counted in letters and digits, which stay the same however the layout is read later.
         self._num_done = 0
@@ -62,7 +63,7 @@ class Cutter:
             parts = _without_letters(parts, self._num_done)
             parts[0] = replace(parts[0], pause_before_s=self._pause_before_s)
         elif self._starts_short:
-            parts[:1] = _with_short_start(parts[0])
+            parts[:1] = _with_short_start(parts[0], self._lexicon)
         return [piece for part in parts for piece in _within_limit(part)]
 
 
@@ -81,14 +82,19 @@ def packed(parts: Iterable[Part], max_chars: int) -> Iterator[Part]:
         yield block
 
 
-def _with_short_start(part: Part) -> list[Part]:
+def _with_short_start(part: Part, lexicon: Lexicon) -> list[Part]:
     """Cuts a long first sentence after its first clause, or else where a phrase is likely to end."""
     text, (fewest, most) = _written(part), FIRST_PIECE_LETTERS
     if _length(text) <= most + fewest:
         return [part]
     word_cuts: dict[int, int] = {}
+    spans = list(lexicon.spans(text))
+    bounds = pairwise(accumulate((len(span.written) for span in spans), initial=0))
+    phrases = [range(start + 1, end) for span, (start, end) in zip(spans, bounds, strict=True) if span.tag]
     for (start, end), (following, following_end) in pairwise(word_ranges(text[: most + fewest])):
         if not fewest <= _length(text[:end]) <= most or text[following].isdigit():
+            continue
+        if any(following in phrase for phrase in phrases):  # its entry would match neither half
             continue
         if text[:following].rstrip().endswith(_CLAUSE_MARKS):
             return _cut(part, following)

@@ -11,6 +11,8 @@ from tts_core.text.markup import PARAGRAPH_PAUSE_S, SENTENCE_PAUSE_S, Item, Paus
 
 MAX_BREAKS_S = 3600.0
 """The most that all the breaks of a text may last together."""
+MAX_READING_CHARS = 500
+"""The longest text or attribute of a sub, phoneme or say-as. Each is spoken in one piece."""
 RATE_RANGE = (0.25, 4.0)
 MAX_PITCH = 12.0
 MAX_VOLUME_DB = 40.0
@@ -105,6 +107,8 @@ class _Reader:
         if self._unspoken_depth:
             self._unspoken_depth -= 1
         elif self._reading:
+            if max(map(len, (self._reading.written, *dict(self._reading.attributes).values()))) > MAX_READING_CHARS:
+                raise UserError(f"the SSML has a <{name}> of over {MAX_READING_CHARS} characters: split it")
             self.items.append(self._reading)
             self._reading = None
         elif name.lower() in _STRUCTURE_S:
