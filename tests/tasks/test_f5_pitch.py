@@ -100,9 +100,8 @@ def test_the_pitch_flag_moves_the_voice_by_semitones_and_keeps_the_timing(say, b
     tones.command(
         "synthesize", "--model", bundle, "--text", TEXT + ".", *prompt, "--pitch", -3, "--output", tmp_path / "a.wav"
     )
-    torch.testing.assert_close(
-        torch.from_numpy(soundfile.read(tmp_path / "a.wav", dtype="float32")[0]), lowered.audio, atol=1e-3, rtol=0
-    )
+    lowered.save(tmp_path / "b.wav")  # which limits its peaks, as the command does
+    torch.testing.assert_close(*(soundfile.read(tmp_path / name)[0] for name in ("a.wav", "b.wav")), atol=1e-3, rtol=0)
     plain, lowered = (load_synthesizer(bundle, SpeakConfig(pitch=each), torch.device("cpu")) for each in (0, -3))
     assert plain.fingerprint != lowered.fingerprint  # or a rerun would keep the old outputs
     for bad in (13, float("nan")):
