@@ -89,7 +89,7 @@ def test_the_language_of_the_custom_recipe_reaches_the_front_end_and_the_recogni
         return list(json.loads((tmp_path / "data/lang/text.json").read_text()).values())
 
     assert text_settings() == ["char", "none", True, "en-us"]
-    assert text_settings("--language", "tr", "--frontend", "byte") == ["byte", "none", True, "tr"]
+    assert text_settings("--language", "tr", "--frontend", "byte") == ["byte", "tr", True, "tr"]
     assert text_settings("--language", "nb-NO") == ["espeak", "none", True, "nb"]
     traced = call(folder, "bash", "-x", "./run.sh", "--stage", 5, status=1)  # there are no outputs to score
     assert re.search(r"tts-core score .* --language no ", traced)
