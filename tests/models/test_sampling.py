@@ -1,4 +1,5 @@
 import math
+import pickle
 from itertools import pairwise
 
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 
 from tests.models.tiny import architecture, assert_within, inputs, tiny_f5, upstream_f5
 from tts_core.base.errors import UserError
+from tts_core.base.flags import parse_flags
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.models.f5.flow import F5
-from tts_core.models.f5.ode import SamplingConfig, integrate
+from tts_core.models.f5.ode import SamplingConfig, SamplingDefaults, integrate
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
 
@@ -42,7 +44,7 @@ def test_trajectory_equals_upstream(variant, config):
         ids,
         30,
         steps=config.num_steps,
-        cfg_strength=config.settled().cfg_strength,
+        cfg_strength=config.cfg_strength,
         sway_sampling_coef=config.sway,
         use_epss=config.grid == "pruned",
     )
@@ -82,6 +84,16 @@ def test_time_rises_from_0_to_1(num_steps, sway):
 def test_bad_settings_name_their_flag(values, flag):
     with pytest.raises(UserError, match=flag):
         SamplingConfig(**values)
+
+
+def test_the_defaults_read_as_numbers_and_yield_to_a_bundles_own_unless_they_are_typed():
+    own = SamplingDefaults(num_steps=4, cfg_strength=1.0)
+    plain, typed = (
+        pickle.loads(pickle.dumps(parse_flags(SamplingConfig, args=args.split())))  # as on its way to another rank
+        for args in ("--sway 0", "--num-steps 32 --cfg-strength 2")
+    )
+    assert (plain.num_steps // 2, plain.cfg_strength + 1) == (16, 3)
+    assert (plain.settled(own), typed.settled(own)) == (own, SamplingDefaults())
 
 
 @pytest.mark.parametrize(

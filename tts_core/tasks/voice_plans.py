@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tts_core.base.fallbacks import FallbackFloat, is_given
 from tts_core.data.config import DataConfig
 from tts_core.tasks.f5.config import F5Config, Size
 from tts_core.tasks.flags import F5Flags
@@ -26,7 +27,7 @@ VOICE_DEFAULTS = VoiceFlags(
     data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
     optim=OptimConfig(betas=(0.9, 0.95)),
     train=TrainConfig(
-        max_minutes=35,
+        max_minutes=FallbackFloat(35),
         keep_last_k=6,
         keep_last_epochs=6,
         average_period=10,
@@ -80,7 +81,7 @@ def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
         steps = min(steps, 3000)
     if flags.train.max_steps or flags.train.num_epochs:
         minutes = None  # a length that the user asks for is not cut short
-    fills_the_time = with_pitch and flags.train.max_minutes not in (None, VOICE_DEFAULTS.train.max_minutes)
+    fills_the_time = with_pitch and is_given(flags.train.max_minutes)
     data = replace(VOICE_DEFAULTS.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
     if conditioning == "padded":  # a padded model trains on whole recordings
         data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)

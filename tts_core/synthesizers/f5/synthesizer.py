@@ -97,7 +97,8 @@ class F5Synthesizer:
 
     @property
     def fingerprint(self) -> str:
-        settings = self.config.fingerprint(*SETTINGS) + self.config.text_fingerprint()
+        config = replace(self.config, sampling=self.config.sampling.with_defaults(self.spec.sampling))
+        settings = config.fingerprint(*SETTINGS) + config.text_fingerprint()
         return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
 
     def reads(self, request: Request) -> set[str]:

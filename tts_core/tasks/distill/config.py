@@ -40,8 +40,10 @@ class DistillConfig:
 
     def teacher_sampling(self) -> SamplingConfig:
         try:
-            return SamplingConfig(
-                self.teacher_num_steps, cfg_strength=self.teacher_cfg_strength, noise_scale=self.teacher_noise_scale
+            return SamplingConfig.of_given(
+                num_steps=self.teacher_num_steps,
+                cfg_strength=self.teacher_cfg_strength,
+                noise_scale=self.teacher_noise_scale,
             )
         except UserError as error:
             raise UserError(str(error).replace("--", "--teacher-", 1)) from error

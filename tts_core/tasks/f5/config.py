@@ -66,8 +66,8 @@ class F5Config:
     def default_sampling(self) -> SamplingConfig:
         """The settings given for the bundle to record."""
         try:
-            return SamplingConfig(
-                self.default_num_steps,
+            return SamplingConfig.of_given(
+                num_steps=self.default_num_steps,
                 cfg_strength=self.default_cfg_strength,
                 noise_scale=self.default_noise_scale,
                 contrast=self.default_contrast,
