@@ -6,14 +6,12 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from tts_core.checkpoint.weights import load_weights
-from tts_core.models.aligner import Aligner
 from tts_core.models.f5.text import Text
 from tts_core.onnx_export.phrases import Phrases
-from tts_core.specs.f5 import AlignerSpec, F5Spec
+from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SPEED_RANGE
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
-from tts_core.synthesizers.f5.timing import TextPrompt, whole_frames
+from tts_core.synthesizers.f5.timing import TextPrompt, after_prompt, load_aligner, whole_frames
 
 USUAL_NOISE = 0.667
 """The noise scale that both runtimes send by default. It stands for the voice's own."""
@@ -24,13 +22,11 @@ class Speaker(nn.Module):
     def __init__(self, synthesizer: F5Synthesizer, spec: F5Spec, prompt: TextPrompt | None) -> None:
         super().__init__()
         assert spec.aligner
-        aligner_spec = AlignerSpec.of(spec.aligner)
-        ours, aligners = spec.tokenizer.vocabulary, aligner_spec.tokenizer.vocabulary
+        self.aligner, tokenizer = load_aligner(spec.aligner)
+        ours, aligners = spec.tokenizer.vocabulary, tokenizer.vocabulary
         self.tokens = [token for token in ours.tokens if token in aligners]
         """Those that can be spoken. A fine-tuned model may know more than its aligner."""
         self._model_ids, self._aligner_ids = (torch.tensor(each.ids(self.tokens)) for each in (ours, aligners))
-        self.aligner = Aligner(aligner_spec.arch, aligners.tokens).eval()
-        load_weights(self.aligner, spec.aligner.weights, spec.aligner.source)
         self.model, self.vocoder = synthesizer.model, synthesizer.vocode.network.generator
         self._sampling, self._shift = synthesizer.config.sampling.with_defaults(spec.sampling), synthesizer.config.pitch
         self._phrases, self._prompt = Phrases(self.tokens), prompt
@@ -65,9 +61,7 @@ class Speaker(nn.Module):
         if prompt:
             assert prompt.durations is not None and self._prompt_ids is not None
             known, first = torch.cat([prompt.mel, known]), len(prompt.mel)
-            # One space stands for both the prompt's closing silence and the text's opening one.
-            ids = torch.cat([self._prompt_ids, ids[1:]])
-            durations = torch.cat([prompt.durations[:-1], prompt.durations[-1:] + durations[:1], durations[1:]])
+            ids, durations = after_prompt(self._prompt_ids, prompt.durations, ids, durations)
             if pitch is not None and prompt.pitch is not None:
                 pitch = torch.cat([prompt.pitch[None], pitch], dim=1)
         states = self.model.trajectory(

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.base.errors import UserError
+from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import load_weights
 from tts_core.models.aligner import Aligner
 from tts_core.models.f5.text import Text
@@ -17,7 +18,7 @@ from tts_core.specs.f5 import AlignerSpec, F5Spec
 from tts_core.text.length import spoken_length
 from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
-from tts_core.text.tokenizer import SPACE, Tokenized
+from tts_core.text.tokenizer import SPACE, Tokenized, Tokenizer
 
 MAX_PROMPT_S = 12.0
 _TEMPO_RANGE = (0.7, 1.4)
@@ -96,11 +97,9 @@ class AlignedTiming:
 
     def __init__(self, spec: F5Spec) -> None:
         assert spec.aligner
-        aligner = AlignerSpec.of(spec.aligner)
+        self._aligner, tokenizer = load_aligner(spec.aligner)
         self._hop, self._max_frames = spec.mel.hop_length, int(MAX_PROMPT_S / spec.mel.frame_shift_s)
-        self._spec, self._tokenizer = spec, replace(aligner.tokenizer, config=spec.tokenizer.config)
-        self._aligner = Aligner(aligner.arch, aligner.tokenizer.vocabulary.tokens).eval()
-        load_weights(self._aligner, spec.aligner.weights, spec.aligner.source)
+        self._spec, self._tokenizer = spec, replace(tokenizer, config=spec.tokenizer.config)
         self._last_fit: tuple[TextPrompt, TextPrompt] | None = None
 
     def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
@@ -136,9 +135,8 @@ class AlignedTiming:
         if prompt is None:
             return ChunkPlan(ids, num_frames, durations, words, new_text)
         assert prompt.durations is not None
-        # One space stands for both the prompt's closing silence and the text's opening one.
-        joined = torch.cat([prompt.durations[:-1], prompt.durations[-1:] + durations[:1], durations[1:]])
-        return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *text.tokens[1:]]), num_frames, joined, words, new_text)
+        ids, durations = after_prompt(_ids(self._spec, prompt.text.tokens), prompt.durations, ids, durations)
+        return ChunkPlan(ids, num_frames, durations, words, new_text)
 
     def align(self, mel: Tensor, text: Tokenized) -> tuple[Tensor, float]:
         """Returns each token's frames in `mel` [frames, mels], and the text's misfit."""
@@ -187,6 +185,19 @@ class AlignedTiming:
     def _predict(self, text: Tokenized) -> Tensor:
         with torch.autocast("cpu", enabled=False):
             return self._aligner.log_durations(*self._inputs(text))[0].exp().clamp(min=1)
+
+
+def load_aligner(bundle: Bundle) -> tuple[Aligner, Tokenizer]:
+    spec = AlignerSpec.of(bundle)
+    aligner = Aligner(spec.arch, spec.tokenizer.vocabulary.tokens).eval()
+    load_weights(aligner, bundle.weights, bundle.source)
+    return aligner, spec.tokenizer
+
+
+def after_prompt(prompt_ids: Tensor, prompt_durations: Tensor, ids: Tensor, durations: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the joined ids and durations. One space stands for the prompt's last silence and the text's first."""
+    joined = torch.cat([prompt_durations[:-1], prompt_durations[-1:] + durations[:1], durations[1:]])
+    return torch.cat([prompt_ids, ids[1:]]), joined
 
 
 def whole_frames(shares: Tensor, total: int | Tensor, minimum: int = 0) -> Tensor:
