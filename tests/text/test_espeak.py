@@ -27,8 +27,8 @@ def marks(text, voice="en-us", **settings):
 
 
 def test_espeak_sees_the_case_of_the_text_unless_it_is_all_capitals():
-    assert read("Tell US Steel.", lowercase=True) == read("Tell US Steel.") != read("tell us steel.")
-    assert read("LET US SEE IT.", lowercase=True) == read("let us see it.")
+    assert read("Tell US Steel.") != read("tell us steel.") == read("Tell US Steel.", lowercase=True)
+    assert read("LET US SEE IT.") == read("let us see it.")
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,11 @@ def test_espeak_sees_the_case_of_the_text_unless_it_is_all_capitals():
 )
 def test_every_stop_and_pause_is_kept_with_its_word(voice, text, expected):
     assert marks(text, voice, lowercase=True) == expected
+
+
+def test_a_german_ordinal_does_not_end_a_sentence():
+    assert "drˈɪtə" in read("Er kam am 3. Oktober.", "de")
+    assert marks("Im 19. Jahrhundert, bis 3. Mai. Es waren 12. Dann", "de") == "__,__.__._"
 
 
 def test_a_letter_can_end_a_sentence():

@@ -51,6 +51,11 @@ def test_pasted_characters_become_the_nearest(chars, pasted, expected):
     assert spoken(of_characters(chars), pasted) == expected
 
 
+def test_a_syllable_that_the_corpus_lacks_becomes_the_nearest_that_it_has():
+    reader = Reader.of(cover(new_tokenizer(TextConfig("pinyin"), [], 0), ["羊，山，他，好。"])[0], Lexicon())
+    assert spoken(reader, "样，三，大，上。") == " yang2， shan1， ta1， shan1。"
+
+
 def test_f5s_vocabulary_gets_the_marks_that_it_lacks():
     reader = Reader.of(Tokenizer.load(PEERS / "f5_tts/infer/examples/vocab.txt", TextConfig("pinyin")), Lexicon())
     assert spoken(reader, "他说：『好的』（行）。") == spoken(reader, '他说:"好的"(行)。')

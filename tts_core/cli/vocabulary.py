@@ -55,7 +55,8 @@ def _text_config(flags: Flags, pretrained: TextConfig | None = None) -> TextConf
         config = LanguageChoice(flags.language, given.spell_out or None).applied_to(pretrained)
         return replace(config, espeak_voice=given.espeak_voice or config.espeak_voice)
     usual = spelling_for(flags.language, given.frontend) if flags.language else "none"
-    return replace(given, spell_out=given.spell_out or usual)
+    keeps_case = flags.language and given.frontend == "espeak"
+    return replace(given, spell_out=given.spell_out or usual, lowercase=given.lowercase and not keeps_case)
 
 
 def run(flags: Flags) -> None:

@@ -16,6 +16,11 @@ from tts_core.text.words import Segment, is_spoken, word_ranges
 
 _MAX_WORDS = 200  # longer texts go in parts, since matching takes quadratic time
 _POSSESSIVE = re.compile(r"['’]s\b")
+# An ordinal and its noun, after an article or in a date. espeak sees an ordinal only before a small letter.
+_GERMAN_ORDINAL = re.compile(
+    r"\b(?i:[ai]m|beim|vom|zu[mr]|de[mnrs]|die|das) \d{1,3}\. \w"
+    r"|\d\. (?:Januar|Februar|März|April|Mai|Ju[nl]i|August|Oktober|(?:Sept|Nov|Dez)ember|Jahrhunderts?)\b"
+)
 
 
 def segments(text: str, voice: str) -> list[Segment]:
@@ -78,6 +83,8 @@ def _in_context(words: tuple[str, ...], voice: str) -> list[Segment]:
 
 def _phonemes(text: str, voice: str) -> str:
     """Phonemises each clause by itself, since espeak knows the marks of few scripts and reports even fewer."""
+    if voice.startswith("de"):
+        text = _GERMAN_ORDINAL.sub(lambda match: match[0].lower(), text)
     spoken = [
         (phonemize(readable(clause.strip(), voice) + mark, voice), mark)
         for clause, mark in clauses(text)

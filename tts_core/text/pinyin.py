@@ -1,6 +1,9 @@
 """The pinyin front end: pinyin for Chinese and characters for the rest, exactly as F5-TTS's models were trained."""
 
+import re
 from functools import lru_cache
+
+from rapidfuzz.distance import Levenshtein
 
 from tts_core.base.errors import require
 from tts_core.text.pronounced import PRONOUNCED
@@ -9,11 +12,31 @@ from tts_core.text.words import Segment
 
 _PLAIN_PUNCTUATION = {";": ",", "“": '"', "”": '"', "‘": "'", "’": "'"}
 _NO_SPACE_AFTER = (SPACE, ":", "'", '"')
+_SYLLABLE = re.compile(r"([zcs]h|[b-df-hj-np-tw-z]?)([aeiouv][a-z]*)([1-4]?)")  # initial, final and tone
+_ALIKE_INITIALS = ("b p", "d t", "g k h", "z zh j", "c ch q", "s sh x", "l n r m", "f h")
 
 
 def knows(char: str, vocabulary: Vocabulary) -> bool:
     """Returns whether the character becomes a syllable, or a token that the vocabulary has."""
     return _PLAIN_PUNCTUATION.get(char, char) in vocabulary or (_is_chinese(char) and _readings(char) != [char])
+
+
+def nearest_syllable(token: str, vocabulary: Vocabulary) -> str:
+    """Returns the vocabulary's syllable that sounds most like `token`. Any other kind of token stays as it is.
+
+    A small corpus has only some of Mandarin's 1,300 toned syllables. Another tone is the least change.
+    """
+    if len(token) < 2 or not (wanted := _SYLLABLE.fullmatch(token)):
+        return token
+    initial, final, tone = wanted.groups()
+
+    def distance(other: re.Match[str]) -> tuple[int, bool]:
+        is_alike = any({initial, other[1]} <= set(group.split()) for group in _ALIKE_INITIALS)
+        of_initials = 0 if initial == other[1] else 1 if is_alike else 3
+        return of_initials + 2 * Levenshtein.distance(final, other[2]), tone != other[3]
+
+    known = [match for each in vocabulary.tokens if len(each) > 1 and (match := _SYLLABLE.fullmatch(each))]
+    return min(known, key=distance)[0] if known else token
 
 
 def segments(text: str) -> list[Segment]:

@@ -55,7 +55,7 @@ class TextConfig:
     spell_out: SpellOut = "none"
     """Write numbers as words in this language: none, a code such as en, zh or fr, or auto for English and Chinese."""
     lowercase: bool = False
-    """Convert the text to lower case. espeak reads "US" and "us" differently, so it keeps the text's own case."""
+    """Convert the text to lower case. It is ignored where --language picks espeak, which tells "US" from "us"."""
     espeak_voice: str = "en-us"
     """The language code of the espeak front end. With tr or az, --lowercase follows the Turkish rules for I and İ."""
 
@@ -100,7 +100,7 @@ def normalize(text: str, config: TextConfig) -> str:
 def _normalized(text: str, config: TextConfig) -> str:
     text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
     # A sentence all in capitals has no case of its own, and espeak would spell its "IT" and "US".
-    lowercase = config.lowercase and (config.frontend != "espeak" or (text.isupper() and text.count(" ") >= 2))
+    lowercase = config.lowercase or (config.frontend == "espeak" and text.isupper() and text.count(" ") >= 2)
     if config.spell_out != "none":
         text = spell_out(text, config.spell_out)
     if not lowercase:
@@ -173,15 +173,23 @@ class Tokenizer:
         if self.uses_nearest:
             text = around_pronounced(in_known_characters, text)
         segments = self._segments(text)
-        if self.config.frontend != "espeak" or len(self.vocabulary) <= 1:  # a new vocabulary has only the space
-            return Fitted(text, segments, replaced)
-        segments = [Segment(segment.text, nearest_marks(segment.tokens, self.vocabulary)) for segment in segments]
+        if self.config.frontend == "espeak" and len(self.vocabulary) > 1:  # a new vocabulary has only the space
+            segments = [Segment(segment.text, nearest_marks(segment.tokens, self.vocabulary)) for segment in segments]
         if self.uses_nearest:
             lacking = dict.fromkeys(token for _, tokens in segments for token in tokens if token not in self.vocabulary)
-            nearest = {token: nearest_phonemes(token, self.vocabulary) for token in lacking}
-            segments = [Segment(word, [new for old in own for new in nearest.get(old, old)]) for word, own in segments]
-            replaced.update((old, new) for old, new in nearest.items() if new != old)
+            near = {token: self._nearest_sounds(token) for token in lacking}
+            segments = [Segment(word, [new for old in own for new in near.get(old, [old])]) for word, own in segments]
+            replaced.update((old, "".join(new)) for old, new in near.items() if new != [old])
         return Fitted(text, segments, replaced)
+
+    def _nearest_sounds(self, token: str) -> list[str]:
+        match self.config.frontend:
+            case "espeak":
+                return list(nearest_phonemes(token, self.vocabulary))
+            case "pinyin":
+                return [pinyin.nearest_syllable(token, self.vocabulary)]
+            case _:
+                return [token]
 
     def _knows(self, char: str) -> bool:
         match self.config.frontend:
