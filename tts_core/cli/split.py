@@ -18,7 +18,7 @@ class Flags:
     num_valid: int | None = None
     """The number of validation cuts. By default, one cut in 30, and at most 200."""
     num_test: int | None = None
-    """The number of test cuts. By default, one cut in 20, and at most 100."""
+    """The number of test cuts. By default, one cut in 20: at most 100, and at least 6 of 60 or more."""
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from tts_core.data.manifests import transcript
 from tts_core.text.words import word_ranges
 
 _SENTENCE_WORDS = 3
+_FEWEST_TO_COMPARE = 6  # tts-core compare gives no verdict on fewer sentences
 
 
 def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:
@@ -41,7 +42,7 @@ def split_cuts(
         by_text[text_key(transcript(cut))].append(cut)
     total = sum(map(len, by_text.values()))
     wanted = {
-        "test": min(max(total // 20, 1), 100) if num_test is None else num_test,
+        "test": min(max(total // 20, min(total // 10, _FEWEST_TO_COMPARE), 1), 100) if num_test is None else num_test,
         "valid": min(max(total // 30, 1), 200) if num_valid is None else num_valid,
     }
     splits: dict[str, list[Cut]] = {"train": [], "valid": [], "test": []}
