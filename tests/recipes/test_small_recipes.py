@@ -82,6 +82,12 @@ def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
     output = call(folder, "python", "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)
     assert "Finished: 2 updates" in output
 
+    # The Tacotron recipe shares that data, and so trains no second aligner.
+    tacotron = shell.copy_of("festvox_ru/tacotron", folder.with_name("tacotron"))
+    assert "updates" not in call(tacotron, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3)
+    output = call(tacotron, "./run.sh", "--stage", 2, "--stop-stage", 4, "--device", "cpu", "--", *BRIEFLY)
+    assert "off_alignment" in output and len(list(tacotron.glob("exp/infer/test/*.wav"))) == 1
+
 
 @pytest.mark.parametrize(
     ("args", "status", "message"),

@@ -12,12 +12,15 @@ RELEASED = json.loads(surface.RECORD.read_text())
 # These have become public since the last release, so they are not yet in its record.
 NEW_SHELL_FUNCTIONS = {
     "describe_corpus",
+    "download_festvox_ru",
+    "festvox_ru_folder",
+    "import_festvox_ru",
     "unpack_debian_packages",
     "train_corpus_vocoder",
     "export_voice",
     "distill_voice",
 }
-NEW_COMMANDS = {"tts-core corpus-page", "tts-core asr-language", "tts-core segment"}
+NEW_COMMANDS = {"tts-core corpus-page", "tts-core asr-language", "tts-core segment", "tts-core phrases"}
 NEW_NAMES = {
     f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "takes_pitch", "voice_defaults_for")
 }

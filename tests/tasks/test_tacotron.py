@@ -17,10 +17,11 @@ from tts_core.checkpoint.store import BEST, load_checkpoint
 from tts_core.data.crops import first_frame
 from tts_core.data.features import cut_audio, cut_mel
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
+from tts_core.data.speech_batch import alignment
 from tts_core.models.tacotron.model import TAIL_FRAMES
 from tts_core.pretrained.vocoders import VOCOS_24KHZ
 from tts_core.specs.tacotron import load_tacotron
-from tts_core.tasks.tacotron.measures import coverage, mel_error, off_diagonal, stop_error
+from tts_core.tasks.tacotron.measures import coverage, mel_error, off_alignment, off_diagonal, stop_error
 from tts_core.tasks.tacotron.task import TacotronTask
 from tts_core.tasks.vocoder.task import VocoderTask
 
@@ -85,6 +86,33 @@ def test_only_sharp_attention_on_the_diagonal_scores_well():
     for weights in (stuck, racing, torch.full((40, 11), 1 / 11), racing * (frames < 10)[:, None]):
         covered, off = scores(weights)
         assert covered <= 0.25 and off > 0.5
+
+
+def test_attention_costs_more_the_further_it_is_from_the_spoken_token():
+    spoken = torch.arange(12)[None] // 4
+
+    def cost(weights):
+        return mean(off_alignment(weights.float(), torch.tensor([12]), torch.tensor([6]), spoken))
+
+    costs = [*(cost(F.one_hot(spoken + ahead, 7)) for ahead in range(5)), cost(torch.zeros(1, 12, 7))]
+    assert costs[0] == 0 and costs == sorted(set(costs))
+
+
+def test_aligned_cuts_give_the_same_text_and_the_token_of_each_frame(tone_data, tmp_path):
+    plain, guided = (
+        TacotronTask(tacotron_flags(tone_data / "aligned", tmp_path, "--duration-guidance-weight", weight), World())
+        for weight in (0, 2)
+    )
+    cuts = cuts_of(tone_data / "aligned")[:3]
+    expected, batch = plain.collate(cuts), guided.collate(cuts)
+    for row, cut in enumerate(cuts):
+        count, (_, frames) = expected.text.num_tokens[row], alignment(cut)
+        assert batch.text.num_tokens[row] == count and batch.text.ids[row, :count].equal(expected.text.ids[row, :count])
+        assert batch.spoken[row, : batch.num_frames[row]].bincount().tolist() == [frames[0] + frames[1], *frames[2:]]
+    [loss] = guided.losses({"model": guided.roles["model"].module}, batch, 0)
+    value = {name: mean(metric) for name, metric in loss.metrics.items()}
+    others = (value["mel_before_postnet"] + value["mel"]) / 2 + 0.01 * value["stop"]
+    assert loss.value.item() == pytest.approx(others + 2 * value["off_alignment"])
 
 
 def test_the_loss_is_the_published_sum(fbank, tmp_path):

@@ -32,6 +32,7 @@ COMMANDS = {
     "features": "compute and store mel spectrograms",
     "vocabulary": "choose a text front end, and build its vocabulary",
     "align": "train the aligner, find token durations, and list suspect transcripts",
+    "phrases": "cut aligned sentences into phrases at their pauses",
     "corpus-page": "write a page that describes a prepared corpus, and plays what was left out",
     "train-vocoder": "train a small vocoder on a corpus, in minutes",
     "teacher-features": "extract or attach the features that SpeechTokenizer distils",

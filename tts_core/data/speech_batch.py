@@ -94,7 +94,7 @@ def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
     if ALIGNMENT not in (cut.custom or {}):
         raise UserError(
             f"cut {cut.id} is not aligned: point --manifest-dir at the output of tts-core align, "
-            "or train with --conditioning padded"
+            "or train with --conditioning padded (F5) or --duration-guidance-weight 0 (Tacotron)"
         )
     tokens, frames = zip(*cut.custom[ALIGNMENT], strict=True)
     return tokens, frames

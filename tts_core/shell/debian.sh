@@ -25,6 +25,17 @@ unpack_debian_packages() {
   rm -rf "$folder.partial"
 }
 
+# festvox_ru_folder DL_DIR: prints where the recordings, transcripts and phone labels of festvox-ru are.
+festvox_ru_folder() {
+  echo "$1/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits"
+}
+
+# download_festvox_ru DL_DIR
+download_festvox_ru() {
+  [[ -d $(festvox_ru_folder "$1") ]] || unpack_debian_packages "$1/festvox-ru" \
+    f/festvox-ru/festvox-ru_0.5+dfsg-6_all.deb 21ef3f0f2978ecf2e2eddb367cb0ff4a72572196d28dc69feb84f4177af5e6c4
+}
+
 # _move_new SOURCE TARGET: moves what TARGET lacks into it, and leaves what it has as it is.
 _move_new() {
   local path

@@ -91,5 +91,7 @@ _list_stage() {
 
 # shellcheck source=tts_core/shell/launch.sh
 source "${BASH_SOURCE[0]%/*}/launch.sh"
+# shellcheck source=tts_core/shell/debian.sh
+source "${BASH_SOURCE[0]%/*}/debian.sh"
 # shellcheck source=tts_core/shell/steps.sh
 source "${BASH_SOURCE[0]%/*}/steps.sh"

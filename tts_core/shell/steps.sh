@@ -11,6 +11,17 @@ make_digit_corpus() {
     tts-core import-corpus "$dl_dir/digits/metadata.csv" --output-dir "$data_dir/corpus"
 }
 
+# Imports festvox-ru from $dl_dir into corpus/.
+import_festvox_ru() {
+  local voice
+  voice=$(festvox_ru_folder "$dl_dir")
+  # ( ru_0001 "text" ) becomes ru_0001|text. The + marks a stress in a few words, and users would not type it.
+  mkdir -p "$data_dir/corpus"
+  sed -E 's/^\( *([^ ]+) +"(.*)" *\) *$/\1|\2/; s/\+//g' "$voice/etc/txt.done.data" >"$data_dir/corpus/metadata.csv"
+  tts-core once --needs "$data_dir/corpus/metadata.csv" "$voice/wav" --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
+    tts-core import-corpus "$data_dir/corpus/metadata.csv" --audio-dir "$voice/wav" --output-dir "$data_dir/corpus"
+}
+
 # Splits corpus/ into the train, valid and test manifests in cuts/.
 split_corpus() {
   tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \

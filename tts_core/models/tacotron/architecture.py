@@ -36,5 +36,14 @@ SIZES: dict[str, dict[str, int]] = {
         "decoder_dim": 128,
         "postnet_dim": 32,
     },
+    "small": {
+        "embedding_dim": 128,
+        "prenet_dim": 96,
+        "bank_size": 5,
+        "attention_rnn_dim": 128,
+        "attention_dim": 64,
+        "decoder_dim": 192,
+        "postnet_dim": 48,
+    },
     "base": {},
 }

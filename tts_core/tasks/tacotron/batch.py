@@ -12,6 +12,7 @@ from tts_core.base.errors import UserError
 from tts_core.data.features import is_teacher_forced
 from tts_core.data.manifests import speaker_of
 from tts_core.data.speech_batch import SpeechCollator
+from tts_core.models.layers import token_of_frame
 from tts_core.models.tacotron.model import Text
 from tts_core.specs.tacotron import TacotronSpec
 
@@ -21,19 +22,31 @@ class TacotronBatch(NamedTuple):
     mel: Tensor
     """[batch, frames, mels]"""
     num_frames: Tensor
+    spoken: Tensor | None = None
+    """The index of the token that is spoken in each frame, [batch, frames], for aligned cuts."""
 
 
 @dataclass(frozen=True)
 class TacotronCollator:
     spec: TacotronSpec
     on_the_fly: bool
+    aligned: bool = False
 
     def __call__(self, cuts: Sequence[Cut]) -> TacotronBatch:
         if not self.on_the_fly and (forced := next(filter(is_teacher_forced, cuts), None)):
             raise UserError(f"cut {forced.id} has a teacher-forced mel, for a vocoder: use another --manifest-dir")
-        batch = SpeechCollator(self.spec.tokenizer, self.spec.mel, self.on_the_fly)(cuts)
-        voices = torch.tensor([self.spec.voice_of(speaker_of(cut)) for cut in cuts])
-        return TacotronBatch(Text(batch.ids, batch.num_tokens, voices), batch.mel, batch.num_frames)
+        batch, voices = self._speech(cuts), torch.tensor([self.spec.voice_of(speaker_of(cut)) for cut in cuts])
+        if batch.durations is None:
+            return TacotronBatch(Text(batch.ids, batch.num_tokens, voices), batch.mel, batch.num_frames)
+        # An aligned text has a space at each end, which Tacotron's has not. The first token takes the opening silence,
+        # and the end-of-text token the closing one.
+        text = Text(batch.ids[:, 1:-1], batch.num_tokens - 2, voices)
+        spoken = (token_of_frame(batch.durations, batch.mel.shape[1]) - 1).clamp(min=0)
+        return TacotronBatch(text, batch.mel, batch.num_frames, spoken.minimum(text.num_tokens[:, None]))
 
     def check(self, cut: Cut) -> None:
-        SpeechCollator(self.spec.tokenizer, self.spec.mel).check(cut)
+        self._speech.check(cut)
+
+    @property
+    def _speech(self) -> SpeechCollator:
+        return SpeechCollator(self.spec.tokenizer, self.spec.mel, self.on_the_fly, aligned=self.aligned)

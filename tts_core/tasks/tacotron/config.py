@@ -14,8 +14,8 @@ MAX_REDUCTION = 16
 
 @dataclass(frozen=True)
 class TacotronConfig:
-    size: Literal["tiny", "base"] = "base"
-    """The model size: tiny has 0.6M parameters, and base has the 13M of TacotronS."""
+    size: Literal["tiny", "small", "base"] = "base"
+    """The model size: tiny has 0.6M parameters, small 1.7M, and base has the 13M of TacotronS."""
     tokens: Path | None = None
     """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     mel: MelName | None = None
@@ -32,10 +32,12 @@ class TacotronConfig:
     stop_weight: float = 0.01
     guided_attention_weight: float = 0.0
     """The weight of the guided-attention loss, which penalises attention far from the diagonal. 0 is off."""
+    duration_guidance_weight: float = 0.0
+    """The weight of a loss that penalises attention far from the token being spoken. It needs aligned cuts. 0 is off."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "reduction_factor", "final_reduction_factor")
-        check_at_least(self, 0, "reduction_steps", "stop_weight", "guided_attention_weight")
+        check_at_least(self, 0, "reduction_steps", "stop_weight", "guided_attention_weight", "duration_guidance_weight")
         if not self.final_reduction_factor <= self.reduction_factor <= MAX_REDUCTION:
             raise UserError(
                 f"--reduction-factor must be from --final-reduction-factor ({self.final_reduction_factor}) "

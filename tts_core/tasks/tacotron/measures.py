@@ -37,6 +37,16 @@ def off_diagonal(attention: Tensor, num_frames: Tensor, num_tokens: Tensor) -> M
     return _over_frames(1 - (attention * nearness).sum(dim=-1), num_frames)
 
 
+def off_alignment(attention: Tensor, num_frames: Tensor, num_tokens: Tensor, spoken: Tensor) -> Metric:
+    """Returns the attention's mean log distance from the token that is `spoken` in each frame, [batch, frames].
+
+    Unlike a cross-entropy, a distance still has a gradient while the attention is nowhere near that token.
+    """
+    distances = (torch.arange(attention.shape[2], device=attention.device) - spoken[..., None]).abs().log1p()
+    past_the_end = (1 - attention.sum(dim=-1)) * (num_tokens[:, None] + 1 - spoken).log1p()
+    return _over_frames((attention * distances).sum(dim=-1) + past_the_end, num_frames)
+
+
 def coverage(attention: Tensor, num_frames: Tensor, num_tokens: Tensor) -> Metric:
     """Returns the tokens' mean peak attention weight, times the fraction of all attention that is on the text.
 

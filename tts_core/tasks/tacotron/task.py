@@ -13,7 +13,7 @@ from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
 from tts_core.tasks.tacotron.build import build_model
 from tts_core.tasks.tacotron.config import TacotronTaskConfig
-from tts_core.tasks.tacotron.measures import coverage, mel_error, off_diagonal, stop_error
+from tts_core.tasks.tacotron.measures import coverage, mel_error, off_alignment, off_diagonal, stop_error
 from tts_core.train.task import FRAMES, MODEL, Audio, Loss, Metric, Metrics, Role, Sample, Task
 
 
@@ -28,7 +28,7 @@ class TacotronTask(Task[TacotronBatch]):
         matrices = [weight for weight in decoder.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._model, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
-        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats)
+        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats, flags.model.duration_guidance_weight > 0)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: TacotronBatch, step: int) -> Iterator[Loss]:
         reduction = self._config.reduction_at(step)
@@ -36,12 +36,13 @@ class TacotronTask(Task[TacotronBatch]):
         # Start at a random offset. Otherwise the decoder would always be fed the same one in `reduction` frames.
         longest, start = batch.mel.shape[1], torch.randint(reduction, (), device=batch.mel.device)
         kept = (start + torch.arange(longest, device=start.device)).clamp(max=longest - 1)
-        batch = batch._replace(mel=batch.mel[:, kept], num_frames=(batch.num_frames - start).clamp(min=1))
-        loss, metrics = self._measure(nets[MODEL](*batch, reduction), batch)
+        spoken = None if batch.spoken is None else batch.spoken[:, kept]
+        batch = TacotronBatch(batch.text, batch.mel[:, kept], (batch.num_frames - start).clamp(min=1), spoken)
+        loss, metrics = self._measure(nets[MODEL](batch.text, batch.mel, batch.num_frames, reduction), batch)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def evaluate(self, batch: TacotronBatch) -> Metrics:
-        return self._measure(self._model(*batch, int(self._model.reduction)), batch)[1]
+        return self._measure(self._model(batch.text, batch.mel, batch.num_frames, int(self._model.reduction)), batch)[1]
 
     def samples(self, batch: TacotronBatch) -> Mapping[str, Sample]:
         """Returns attention plots, mel plots and generated audio for the batch's longest cut."""
@@ -71,6 +72,9 @@ class TacotronTask(Task[TacotronBatch]):
         }
         if config.guided_attention_weight:
             terms["off_diagonal"] = (config.guided_attention_weight, off_diagonal(predicted.attention, *lengths))
+        if batch.spoken is not None:
+            distance = off_alignment(predicted.attention, *lengths, batch.spoken)
+            terms["off_alignment"] = (config.duration_guidance_weight, distance)
         loss = torch.stack([torch.as_tensor(share * total / weight) for share, (total, weight) in terms.values()]).sum()
         frames, metrics = batch.num_frames.sum(), {name: metric for name, (_, metric) in terms.items()}
         metrics["coverage"] = coverage(predicted.attention, *lengths)

@@ -36,7 +36,7 @@ class TeacherForcing:
     @torch.no_grad()
     def _predict(self, cuts: list[Cut]) -> list[Tensor]:
         on_the_fly = any(stored_mel(cut) != self._spec.mel or is_teacher_forced(cut) for cut in cuts)
-        text, mel, num_frames = TacotronCollator(self._spec, on_the_fly)(cuts)
+        text, mel, num_frames, _ = TacotronCollator(self._spec, on_the_fly)(cuts)
         inputs = Text(*(each.to(self._device) for each in text)), mel.to(self._device), num_frames.to(self._device)
         generators = [torch.Generator().manual_seed(derive_seed(self._seed, cut.id)) for cut in cuts]
         predicted = self._model(*inputs, int(self._model.reduction), generators).mel.cpu()

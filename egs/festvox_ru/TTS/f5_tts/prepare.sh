@@ -19,18 +19,12 @@ keep_misfits=False # train on transcripts that the aligner finds not to fit thei
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
 
-voice=$dl_dir/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits
-
 if stage 0 "Download festvox-ru (180 MB)"; then
-  [[ -d $voice ]] || local/download.sh "$dl_dir"
+  download_festvox_ru "$dl_dir"
 fi
 
 if stage 1 "Make the manifests"; then
-  # ( ru_0001 "text" ) becomes ru_0001|text. The + marks a stress in a few words, and users would not type it.
-  mkdir -p "$data_dir/corpus"
-  sed -E 's/^\( *([^ ]+) +"(.*)" *\) *$/\1|\2/; s/\+//g' "$voice/etc/txt.done.data" >"$data_dir/corpus/metadata.csv"
-  tts-core once --needs "$data_dir/corpus/metadata.csv" "$voice/wav" --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
-    tts-core import-corpus "$data_dir/corpus/metadata.csv" --audio-dir "$voice/wav" --output-dir "$data_dir/corpus"
+  import_festvox_ru
   split_corpus --num-valid "$num_valid" --num-test "$num_test"
 fi
 
@@ -47,7 +41,7 @@ if stage 4 "Train the aligner, and align the corpus" gpu; then
 fi
 
 if stage 5 "Compare the alignment with the corpus's phone boundaries"; then
-  python local/check_alignment.py --manifest-dir "$data_dir/aligned" --lab-dir "$voice/lab"
+  python local/check_alignment.py --manifest-dir "$data_dir/aligned" --lab-dir "$(festvox_ru_folder "$dl_dir")/lab"
 fi
 
 if stage 6 "Train the vocoder" gpu; then

@@ -1,0 +1,35 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_core.base.files import check_not_overwritten
+from tts_core.base.flags import check_at_least
+from tts_core.base.progress import with_progress
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Cut aligned sentences into phrases at their pauses. Each phrase keeps its words, mel and token durations."""
+
+    manifest_dir: Path
+    """The output of tts-core align."""
+    output_dir: Path
+    max_duration: float = 4.0
+    """The longest phrase, in seconds. Speech that goes on for longer without a pause stays whole."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "max_duration")
+
+
+def run(flags: Flags) -> None:
+    from tts_core.checkpoint.bundle import read_bundle
+    from tts_core.data.phrases import phrases_of
+    from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec
+
+    check_not_overwritten(flags.manifest_dir, [flags.output_dir])
+    spec = AlignerSpec.of(read_bundle(flags.manifest_dir / ALIGNER_FOLDER))
+    for split in SPLITS:
+        cuts = with_progress(read_cuts(manifest_path(flags.manifest_dir, split)), None, "cuts", f"Cutting {split}")
+        phrases = (phrases_of(cut, spec.tokenizer, spec.mel.frame_shift_s, flags.max_duration) for cut in cuts)
+        write_cuts(manifest_path(flags.output_dir, split), (phrase for own in phrases for phrase in own))
+    print(f"Wrote the phrases to {flags.output_dir}")
