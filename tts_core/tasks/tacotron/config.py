@@ -33,7 +33,7 @@ class TacotronConfig:
     guided_attention_weight: float = 0.0
     """The weight of the guided-attention loss, which penalises attention far from the diagonal. 0 is off."""
     duration_guidance_weight: float = 0.0
-    """The weight of a loss that penalises attention far from the token being spoken. It needs aligned cuts. 0 is off."""
+    """The weight of a loss on attention that is far from the token being spoken. It needs aligned cuts. 0 is off."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "reduction_factor", "final_reduction_factor")
