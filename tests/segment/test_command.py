@@ -18,7 +18,7 @@ from tts_core.base.tsv import read_tsv
 from tts_core.data.digits import voice_files
 from tts_core.data.features import cut_audio
 from tts_core.data.manifests import read_cuts
-from tts_core.segment import hearing
+from tts_core.segment import corpus, hearing, speech
 
 pytestmark = pytest.mark.slow
 
@@ -41,8 +41,8 @@ def clips(tmp_path_factory):
         voice = piper.PiperVoice.load(*voice_files("ljspeech"))
         steady = piper.SynthesisConfig(length_scale=1.1, noise_scale=0, noise_w_scale=0, volume=0.5)
         for number, text in enumerate(SENTENCES):
-            [speech] = voice.synthesize(text, steady)
-            audio = soxr.resample(speech.audio_float_array, speech.sample_rate, RATE)
+            [said] = voice.synthesize(text, steady)
+            audio = soxr.resample(said.audio_float_array, said.sample_rate, RATE)
             soundfile.write(folder / f"{number}.wav", np.pad(audio, RATE * 3 // 4), RATE)
 
     folder = made_once(shared_folder(tmp_path_factory) / "sentences", make)
@@ -96,18 +96,22 @@ def test_a_text_gives_the_cuts_its_words_and_a_rerun_recognises_nothing(folder, 
 
 def test_machine_made_transcripts_are_marked_and_can_be_corrected(folder, clips, tmp_path, capsys):
     out, table = tmp_path / "out", tmp_path / "out/transcripts.tsv"
+    (folder / "broken.mp3").write_bytes(b"no audio")
     cuts = segment(folder, out, "--asr", "openai/whisper-tiny")
     assert [spoken_in(cut, clips) for cut in cuts] == SENTENCES and cuts[0].supervisions[0].text == SENTENCES[0]
     assert all(cut.supervisions[0].custom == {"machine_made": True} for cut in cuts)
-    assert {row["made_by"] for row in csv.DictReader(table.open(), delimiter="\t")} == {"machine"}
+    assert {row["made_by"] for row in csv.DictReader(table.open(encoding="utf-8-sig"), delimiter="\t")} == {"machine"}
 
-    table.write_text(corrected := table.read_text().replace(SENTENCES[0], "'- Corrected."))
+    table.write_text(corrected := table.read_text().replace(SENTENCES[0], "'- Corrécted."))
     with pytest.raises(SystemExit):
         segment(folder, out, "--asr", "openai/whisper-tiny")
     assert "has been edited" in capsys.readouterr().err
-    again = segment(table, out)
+    losses = list(read_tsv(out / "rejected.tsv"))
+    again = segment(table, out, "--encoding", "cp1252")
+    assert [bool(cut.supervisions[0].custom) for cut in again] == [False, True, True, True, True]
+    assert list(read_tsv(out / "rejected.tsv")) == losses and losses[0]["audio"] == "broken.mp3"
     assert [(cut.id, cut.start, cut.duration) for cut in again] == [(cut.id, cut.start, cut.duration) for cut in cuts]
-    assert again[0].supervisions[0].text == "- Corrected." and table.read_text() == corrected
+    assert again[0].supervisions[0].text == "- Corrécted." and table.read_text() == corrected
 
 
 @pytest.mark.parametrize(("name", "subtitles"), [("talk.mp3", "talk.srt"), ("talk.m4a", "Talk.en.vtt")])
@@ -149,6 +153,56 @@ def test_what_cannot_be_segmented_is_listed(tmp_path, clips):
         "twin.au": "duplicate",
         "twin.wav": "not speech",
     }
+
+
+def test_a_bad_file_is_listed_and_the_rest_is_cut(folder, clips, tmp_path):
+    write_subtitles(folder / "book.srt", clips)
+    for name in ("empty", "wide", "latin"):
+        shutil.copy(folder / "book.wav", folder / f"{name}.wav")
+    (folder / "empty.srt").touch()
+    (folder / "wide.srt").write_text((folder / "book.srt").read_text(), "utf-16")
+    (folder / "latin.txt").write_text("Grüße. " * 200_000, "cp1252")
+    soundfile.write(flac := folder / "short.flac", np.concatenate(clips), RATE)
+    flac.write_bytes(flac.read_bytes()[:100_000])
+    write_media(m4a := folder / "damaged.m4a", np.concatenate(clips[:2]), RATE)
+    data = m4a.read_bytes()
+    fifth = len(data) // 5
+    m4a.write_bytes(data[:fifth] + b"\xff" * 3 * fifth + data[4 * fifth :])
+    for name in ("short", "damaged", "stray"):
+        shutil.copy(folder / "book.srt", folder / f"{name}.srt")
+    assert len(segment(folder, tmp_path / "out")) == 4
+    assert {row["audio"]: row["cause"] for row in read_tsv(tmp_path / "out/rejected.tsv")} == {
+        "book.wav": "speech that the text lacks",
+        "damaged.m4a": "unreadable audio",
+        "empty.wav": "unreadable subtitles",
+        "latin.wav": "unreadable transcript",
+        "short.flac": "unreadable audio",
+        "stray": "no audio beside the subtitles",
+        "wide.wav": "unreadable subtitles",
+    }
+
+
+def test_cuts_cross_the_blocks_of_two_jobs_in_48_khz_stereo(folder, clips, tmp_path, monkeypatch):
+    write_subtitles(folder / "book.srt", clips)
+    whole = segment(folder, tmp_path / "whole")
+    audio = soxr.resample(np.concatenate(clips), RATE, 48000)
+    soundfile.write(folder / "book.wav", np.stack([audio, audio / 2], axis=1), 48000)
+    block_s = (len(audio) // 3 // 512 // 4 + 1) * 512 / RATE  # four blocks, of which the last goes to a process
+    monkeypatch.setattr(speech, "_BLOCK_S", block_s)
+    cuts = segment(folder, tmp_path / "out", "--num-jobs", 2)
+    assert any(cut.start + 0.5 < n * block_s < cut.end - 0.5 for cut in cuts for n in (1, 2, 3))
+    assert [cut.supervisions[0].text for cut in cuts] == [spoken_in(cut, clips) for cut in cuts] == SENTENCES[1:]
+    assert np.allclose(*([(cut.start, cut.end) for cut in each] for each in (cuts, whole)), atol=0.07)
+
+
+def test_a_memo_is_recognised_again_only_once_it_has_changed(tmp_path, clips, monkeypatch):
+    """The output goes to the memo's own folder, where a rerun finds our tables."""
+    answers = iter(SENTENCES)
+    monkeypatch.setattr(corpus, "hear", lambda path, windows, **_: [next(answers)])
+    for change, expected in ((1, SENTENCES[0]), (None, SENTENCES[0]), (0.99, SENTENCES[1])):
+        if change:
+            soundfile.write(tmp_path / "memo.wav", change * clips[0], RATE)
+        assert [cut.supervisions[0].text for cut in segment(tmp_path, tmp_path)] == [expected]
 
 
 def test_clips_are_imported_as_by_import_corpus(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from tts_core.base.errors import UserError
 from tts_core.segment.speech import Span, Speech
-from tts_core.segment.subtitles import move_to_pauses, read_subtitles
+from tts_core.segment.subtitles import MistimedSubtitles, move_to_pauses, read_subtitles
 from tts_core.segment.transcript import Transcript
 
 SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Ann came\nhome.\n\n2\n00:01:04,000 --> 00:01:06,000\n42\n"
@@ -22,7 +22,31 @@ VARIANTS = {
 @pytest.mark.parametrize("name", VARIANTS)
 def test_subtitles_give_only_what_is_spoken(tmp_path, name):
     (tmp_path / name).write_bytes(VARIANTS[name].encode())
-    assert read_subtitles(tmp_path / name, "utf-8-sig") == [((1, 3.5), "Tom & Ann came home."), ((64, 66), "42")]
+    cues = read_subtitles(tmp_path / name, "utf-8-sig")
+    assert [(cue.span, cue.text) for cue in cues] == [((1, 3.5), "Tom & Ann came home."), ((64, 66), "42")]
+    assert all("-->" in VARIANTS[name].split("\n")[cue.line - 1] for cue in cues)
+
+
+@pytest.mark.parametrize(
+    "cues",
+    [
+        {"Anna Smith: Hello.": "Hello.", "bob's iPad (he/him): I said: no.": "I said: no."},
+        {"JOHN: Hello.\n- MAN 2 (on phone): Hi.": "Hello. Hi.", "He said: no.": "He said: no.", "At 9:30.": "At 9:30."},
+        {"Ann: A.": "A.", "Ann: B.": "B.", "Ann: C.": "C.", "Look: D.": "Look: D.", "E.": "E.", "F.": "F."},
+        {"(laughs) Well": "Well", "[a door\nslams] Go.": "Go.", "(both\nlaugh)\nSo (sighs), yes.": "So, yes."},
+        {"The mill (an old one) stood.": "The mill (an old one) stood.", "No. (clears throat) Yes.": "No. Yes."},
+    ],
+)
+def test_speakers_and_notes_are_dropped(tmp_path, cues):
+    (tmp_path / "a.srt").write_text(
+        "".join(f"{n + 1}\n00:00:0{n},000 --> 00:00:0{n},900\n{text}\n\n" for n, text in enumerate(cues))
+    )
+    assert [cue.text for cue in read_subtitles(tmp_path / "a.srt", "utf-8")] == list(cues.values())
+
+
+def test_webvtt_is_utf8_whatever_the_encoding_of_other_files(tmp_path):
+    (tmp_path / "a.vtt").write_bytes("WEBVTT\n\n00:01.000 --> 00:03.000\nGrüße\n".encode())
+    assert read_subtitles(tmp_path / "a.vtt", "cp1252")[0].text == "Grüße"
 
 
 def test_rolling_captions_give_each_line_once(tmp_path):
@@ -49,17 +73,37 @@ def moved(phrases, cues):
     return [(list(each.phrases), transcript.text(each.words)) for each in passages]
 
 
-@pytest.mark.parametrize("late_s", [0, 1.5, -2])
-def test_rough_times_move_to_the_pauses(late_s):
+def talk(count, shown_at):
     """Each sentence has two phrases, and every fifth has no cue."""
     rng, phrases, cues, now_s = random.Random(0), [], [], 5.0
-    for number in range(30):
+    for number in range(count):
         middle_s, end_s = now_s + rng.uniform(0.8, 2), now_s + rng.uniform(3, 6)
         phrases += [(now_s, middle_s), (middle_s + 0.15, end_s)]
         if number % 5:
-            cues.append((*(each + late_s + rng.uniform(-0.4, 0.4) for each in (now_s, end_s)), f"Cue {number} ends."))
+            cues.append((*(shown_at(each) + rng.uniform(-0.4, 0.4) for each in (now_s, end_s)), f"Cue {number} ends."))
         now_s = end_s + 0.5
-    assert moved(phrases, cues) == [([2 * n, 2 * n + 1], f"Cue {n} ends.") for n in range(30) if n % 5]
+    return phrases, cues
+
+
+def rightly(count):
+    return [([2 * n, 2 * n + 1], f"Cue {n} ends.") for n in range(count) if n % 5]
+
+
+@pytest.mark.parametrize("late_s", [0, 1.5, -2])
+def test_rough_times_move_to_the_pauses(late_s):
+    assert moved(*talk(30, lambda time_s: time_s + late_s)) == rightly(30)
+
+
+@pytest.mark.parametrize(("late_s", "speed"), [(5, 1), (-4, 1), (100, 1), (0, 25 / 23.976), (0, 1.005)])
+def test_an_offset_or_a_drift_beyond_repair_is_refused(late_s, speed):
+    with pytest.raises(MistimedSubtitles, match="save their words as a"):
+        moved(*talk(150, lambda time_s: speed * time_s + late_s))
+
+
+def test_a_short_stretch_of_mistimed_cues_is_left_out():
+    phrases, cues = talk(150, lambda time_s: time_s)
+    cues[100:] = [(start + 7, end + 7, text) for start, end, text in cues[100:]]
+    assert moved(phrases, cues) == rightly(125)
 
 
 def test_cues_without_a_pause_between_them_stay_together():

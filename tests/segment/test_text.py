@@ -11,6 +11,7 @@ from tts_core.segment.hearing import batches_of, without_fragments
 from tts_core.segment.recording import MISFIT, RETAKEN, UNCUTTABLE, UNREAD, UNWRITTEN, Segmenter
 from tts_core.segment.sources import Source
 from tts_core.segment.speech import Span, Speech
+from tts_core.segment.subtitles import Cue
 from tts_core.segment.transcript import Break, Transcript, plain_letters
 
 MILL = "The old mill stood by the river, and nobody had lit its stove."
@@ -62,6 +63,54 @@ def test_of_a_retake_the_last_is_kept(first_try):
     cuts, left_out = segment(f"{CART} {MILL} {WELL}", [CART, first_try, *clauses(MILL, WELL)])
     assert cuts == exactly(CART, MILL, WELL)
     assert left_out in ([(RETAKEN, first_try)], [(UNWRITTEN, first_try)])
+
+
+def test_a_retake_of_one_clause_keeps_the_sentence_in_two_cuts():
+    first, second = "The old mill stood by the northern river,", "and nobody had lit its stove that morning."
+    cuts, left_out = segment(f"{CART} {first} {second} {WELL}", [CART, first, second, second, WELL])
+    assert (cuts, left_out) == (exactly(CART, first, second, WELL), [(RETAKEN, second)])
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        f"{MILL}[12] {CART}",
+        f"{MILL}¹² {CART}",
+        f"{MILL}\n123\n{CART}",
+        f"{MILL}\n\n7\n\n{CART}",
+        f"{MILL}\n\n* * *\n\n{CART}",
+        f"{MILL} {CART}".replace("river", "river [3]").replace("came ", "came\n\n123\n\n"),
+        f"{MILL} {CART}".replace("northern", "nor-\nthern").replace("nobody", "no-\n\n45\n\nbody"),
+    ],
+)
+def test_what_belongs_to_the_printed_page_is_not_in_the_cuts(printed):
+    cuts, left_out = segment(f"{printed}\n{WELL}", [MILL, CART])
+    assert cuts == exactly(MILL, CART) and left_out[-1] == (UNREAD, (printed.count("\n") + 2, WELL))
+
+
+def test_a_number_stays_only_where_it_is_read():
+    assert segment(f"{MILL}\n\n12\n\n{CART}", [MILL, f"Twelve. {CART}"])[0][1][0] == f"12 {CART}"
+    assert segment(f"{MILL} {CART.replace('road', 'road 12')}", [MILL, CART]) == (exactly(MILL), [(MISFIT, CART)])
+
+
+def test_a_compound_keeps_its_hyphen_at_the_end_of_a_line():
+    said = "The well-known Anglo-Saxon mill was well-known."
+    assert segment(said.replace("-", "-\n", 2), [said])[0] == exactly(said)
+
+
+@pytest.mark.parametrize("dash", ["—", "--", "…"])
+def test_a_dash_without_spaces_parts_two_words(dash):
+    said = [f"{'then the corn was carried across the yard and ' * 5}{end}" for end in (f"river{dash}", "home.")]
+    assert segment("".join(said), said)[0] == exactly(*said)
+
+
+def test_unheard_subtitles_are_listed_with_their_line_and_time():
+    speech = speech_of([MILL])
+    source = Source(Row(Path("a.wav"), 1, "a.wav"), Path("a.wav"), 60, Path("a.srt"))
+    cut, unread = Segmenter(source, speech, "en").by_subtitles(
+        [Cue(speech.phrases[0], MILL, 2), Cue(Span(30, 34), CART, 6)]
+    )
+    assert (cut.text, unread.text, unread.line, unread.fault.excerpt) == (MILL, CART, 6, (Path("a.wav"), 30, 34))
 
 
 def test_a_sentence_that_the_text_repeats_is_no_retake():
@@ -129,6 +178,7 @@ def test_without_a_text_a_recognisers_loop_is_left_out():
         ["Dr. Lee paid $3.50.", '"Why?" she asked.', "(Nobody knew.)"],
         ["Он спросил: - Куда?", "- Домой.", "«Поздно», - подумал он."],
         ["Il dit : « Bonjour ! »", "« Entrez. »"],
+        ["„Ich komme.“", "Dann ging er.", "»Ich auch.«", "»Warum?« fragte sie.", "‚Darum.‘", "Gut."],
         ["他说：“好的。”", "我们走吧！"],
     ],
 )

@@ -52,10 +52,11 @@ def write_corpus(flags: Flags, rows: list[Row], finder: "AudioFinder") -> list["
     from tts_core.data.corpus.cuts import make_cuts  # Lhotse is slow to import, so check the metadata first
     from tts_core.data.corpus.report import count_causes, describe, write_rejected
     from tts_core.data.manifests import write_cuts
+    from tts_core.segment.table import earlier_losses
 
     cuts_path, rejected_path = (flags.output_dir / name for name in _OUTPUTS)
     cuts, rejected = make_cuts(rows, finder, flags.keep_non_speech, flags.keep_clipped)
-    write_rejected(rejected_path, rejected)
+    write_rejected(rejected_path, rejected, earlier_losses(flags.metadata, rejected_path))
     causes = count_causes(rejected)
     if not rows:
         raise UserError(f"{flags.metadata} holds no rows: list each recording as audio|text")

@@ -16,11 +16,14 @@ class Flags(import_corpus.Flags):
 
 
 def run(flags: Flags) -> None:
+    from tts_core.data.corpus.locate import walk_files
     from tts_core.segment.sources import Source, find_sources
     from tts_core.segment.table import check_uncorrected, write_table
 
     rows, finder = import_corpus.read_rows(flags)
-    entries = find_sources(rows, finder, flags.metadata, flags.segment.longer_than, flags.encoding)
+    is_plain_folder = flags.metadata.is_dir() and not (flags.metadata / "wav.scp").exists()
+    files = list(walk_files(flags.metadata, flags.output_dir)) if is_plain_folder else []
+    entries = find_sources(rows, finder, files, flags.segment, flags.encoding)
     sources = [entry for entry in entries if isinstance(entry, Source)]
     table, needs_table = flags.output_dir / "transcripts.tsv", not all(source.has_words for source in sources)
     if needs_table:

@@ -1,7 +1,7 @@
 """Choosing the pauses at which to cut."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 
 from tts_core.segment.speech import Speech
 from tts_core.segment.transcript import Break, Passage, Transcript
@@ -19,20 +19,27 @@ def choose_cuts(
     transcript: Transcript,
     limits_s: tuple[float, float],
     is_right: Callable[[Passage], bool],
+    retaken: Set[int],
 ) -> list[Passage]:
     """Joins consecutive passages into cuts that last within `limits_s` and that `is_right` accepts.
 
     The choice keeps the most speech, in single sentences where it can. A sentence that is too short joins a neighbour,
-    and one that is too long is cut at a clause.
+    and one that is too long is cut at a clause. So is one with `retaken` phrases in its middle.
     """
 
     def is_joined(index: int) -> bool:
         return 0 < index < len(passages) and passages[index - 1].leads_to(passages[index])
 
+    def goes_on(index: int) -> bool:
+        if not 0 < index < len(passages):
+            return False
+        before, after = passages[index - 1 : index + 1]
+        return before.leads_to(after) or (before.words.stop == after.words.start and before.phrases.stop in retaken)
+
     def edge_cost(index: int, phrase: int, word: int) -> float:
         """No cut ends where the reading breaks off inside a sentence, since a word there may have been misheard."""
         kind, pause_s = transcript.breaks[word], speech.pause_s(phrase)
-        if pause_s <= 0 or not (kind == Break.SENTENCE or is_joined(index)):
+        if pause_s <= 0 or not (kind == Break.SENTENCE or goes_on(index)):
             return math.inf
         return _EDGE_COST[kind] + max(0, _CLEAR_PAUSE_S - pause_s)
 

@@ -60,9 +60,18 @@ def follow_reader(heard: Sequence[str], transcript: Transcript) -> list[Passage]
     passages: list[Passage] = []
     last = outside
     while last.passage and last.before:
-        passages.append(last.passage)
+        passages.append(_without_unread_number(last.passage, heard[last.passage.phrases.start], transcript))
         last = last.before
     return passages[::-1]
+
+
+def _without_unread_number(passage: Passage, heard: str, transcript: Transcript) -> Passage:
+    """A page's number is so short that the search would rather add it to a phrase than jump over it."""
+    words = passage.words
+    for edge, rest in ((slice(1), slice(1, None)), (slice(-1, None), slice(-1))):
+        if transcript.letters_of(words[edge]).isdecimal():
+            words = min(words, words[rest], key=lambda own: Levenshtein.distance(heard, transcript.letters_of(own)))
+    return passage._replace(words=words)
 
 
 def _score(path: _Path) -> float:
@@ -119,6 +128,8 @@ def agrees(heard: str, transcript: Transcript, words: range) -> bool:
     errors = 0
     for said, read in _differences(heard, written):
         stretches = heard[said], written[read]
+        if len(stretches[0]) < len(stretches[1]) and _count_digits(stretches[0]) < _count_digits(stretches[1]):
+            return False  # a number that was not read would be spelled out in training
         allowance = _LETTERS_PER_DIGIT * _count_digits(min(stretches, key=len))
         shorter, longer = sorted(map(len, stretches))
         opens, closes = read.start == 0, read.stop == len(written)

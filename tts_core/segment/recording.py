@@ -9,9 +9,10 @@ from tts_core.segment.config import MAX_CUT_S, MIN_CUT_S
 from tts_core.segment.cutting import choose_cuts
 from tts_core.segment.hearing import is_plausible
 from tts_core.segment.matching import agrees, follow_reader, last_takes
+from tts_core.segment.printed import as_read
 from tts_core.segment.sources import Source
 from tts_core.segment.speech import Speech
-from tts_core.segment.subtitles import Cue, move_to_pauses
+from tts_core.segment.subtitles import Cue, MistimedSubtitles, move_to_pauses
 from tts_core.segment.transcript import Passage, Transcript, plain_letters
 
 UNWRITTEN = "speech that the text lacks"
@@ -19,6 +20,7 @@ UNREAD = "text that was not heard"
 RETAKEN = "speech that was read again"
 MISFIT = "speech and text differ"
 UNCUTTABLE = f"no pauses for a cut of {MIN_CUT_S:g} to {MAX_CUT_S:g} s"
+MISTIMED = "subtitles are badly timed"
 _MAX_QUOTED_CHARS = 300
 
 
@@ -31,7 +33,8 @@ class Segmenter:
     language: str | None
 
     def by_text(self, heard: Sequence[str]) -> list[Row]:
-        transcript, letters = Transcript(self.source.row.text, self.language), list(map(plain_letters, heard))
+        transcript = Transcript(as_read(self.source.row.text), self.language)
+        letters = list(map(plain_letters, heard))
         takes = follow_reader(letters, transcript)
 
         def is_right(cut: Passage) -> bool:
@@ -44,8 +47,12 @@ class Segmenter:
 
     def by_subtitles(self, cues: Sequence[Cue]) -> list[Row]:
         transcript, words = Transcript.joined([cue.text for cue in cues], self.language)
-        passages = move_to_pauses([cue.span for cue in cues], words, self.speech, transcript)
-        return self._rows(transcript, passages, lambda cut: self._can_be_said(transcript, cut))
+        try:
+            passages = move_to_pauses([cue.span for cue in cues], words, self.speech, transcript)
+        except MistimedSubtitles as error:
+            return [self._text_row(transcript, None).rejected(MISTIMED, str(error))]
+        cue_of_word = [cue for cue, own in zip(cues, words, strict=True) for _ in own]
+        return self._rows(transcript, passages, lambda cut: self._can_be_said(transcript, cut), cues=cue_of_word)
 
     def by_recognition(self, heard: Sequence[str]) -> list[Row]:
         transcript, words = Transcript.joined([text.strip() for text in heard], self.language)
@@ -66,14 +73,25 @@ class Segmenter:
         is_right: Callable[[Passage], bool],
         heard: Sequence[str] = (),
         retaken: Set[int] = frozenset(),
+        cues: Sequence[Cue] = (),
     ) -> list[Row]:
+        """`cues` holds the cue of each word, if there are subtitles."""
+
+        def text_row(words: range | None) -> Row:
+            row = self._text_row(transcript, words)
+            return replace(row, line=cues[words.start].line) if cues and words else row
+
+        def unread_row(words: range) -> Row:
+            times = (cues[words[0]].span.start_s, cues[words[-1]].span.end_s) if cues else None
+            return replace(text_row(words), fault=Fault(UNREAD, "", times and Excerpt(self.source.path, *times)))
+
         def speech_row(phrases: range, words: range | None = None, cause: str | None = None) -> Row:
             span = self.speech.span(phrases)
             said = " ".join(" ".join(heard[phrases.start : phrases.stop]).split())[:_MAX_QUOTED_CHARS]
             fault = Fault(cause, f"heard: {said}" if said else "", Excerpt(self.source.path, *span)) if cause else None
-            return replace(self._text_row(transcript, words), start_s=span.start_s, end_s=span.end_s, fault=fault)
+            return replace(text_row(words), start_s=span.start_s, end_s=span.end_s, fault=fault)
 
-        cuts = choose_cuts(passages, self.speech, transcript, (MIN_CUT_S, MAX_CUT_S), is_right)
+        cuts = choose_cuts(passages, self.speech, transcript, (MIN_CUT_S, MAX_CUT_S), is_right, retaken)
         rows = [speech_row(*cut) for cut in cuts]
         kept = {phrase for cut in cuts for phrase in cut.phrases}
         for passage in _joined([each for each in passages if each.phrases.start not in kept]):
@@ -85,7 +103,7 @@ class Segmenter:
         rows += [speech_row(run, None, UNWRITTEN) for run in _runs(unwritten)]
         rows.sort(key=lambda row: row.start_s)
         unread = set(range(len(transcript))).difference(*(passage.words for passage in passages))
-        return rows + [self._text_row(transcript, run).rejected(UNREAD) for run in _runs(sorted(unread))]
+        return rows + list(map(unread_row, _runs(sorted(unread))))
 
     def _text_row(self, transcript: Transcript, words: range | None) -> Row:
         row = self.source.row

@@ -3,21 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from tts_core.audio.reading import open_sound
-from tts_core.base.encoding import read_joined_text
 from tts_core.base.errors import UserError
 from tts_core.base.progress import with_progress
 from tts_core.data.corpus.cuts import MAX_OVERSHOOT_S
 from tts_core.data.corpus.decode import MAX_DURATION_S
 from tts_core.data.corpus.locate import AudioFinder, name_key
-from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row, has_audio_suffix
+from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row
+from tts_core.data.corpus.sources import read_metadata
+from tts_core.segment.config import SegmentConfig
+from tts_core.segment.pairing import check_for_texts, stray_subtitles, subtitles_in, subtitles_of
 
 MAX_TEXT_BYTES = 16 << 20  # several times what can be read aloud in MAX_DURATION_S
-_SUBTITLE_SUFFIXES = (".srt", ".vtt")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 
 
 @dataclass(frozen=True)
@@ -39,30 +38,36 @@ class Source:
 
 
 def find_sources(
-    rows: Sequence[Row], finder: AudioFinder, metadata: Path, longer_than_s: float, encoding: str
+    rows: Sequence[Row], finder: AudioFinder, files: Sequence[Path], config: SegmentConfig, encoding: str
 ) -> list[Row | Source]:
     """Returns the rows, with a Source in place of each one that is to be segmented.
 
-    A short clip without a text is transcribed only in a folder where no clip has one. Elsewhere it is an oversight.
+    `files` are those of the folder, if the corpus is a folder. A short clip without a text is transcribed only
+    in such a folder, and only if no clip has one. Elsewhere it is an oversight.
     """
-    if longer_than_s == math.inf:
+    if config.longer_than == math.inf:
         return list(rows)
+    subtitles_in.cache_clear()
     sources = [_source(row, finder) for row in with_progress(rows, len(rows), "rows", "Measuring")]
-    short = [source for source in sources if source and source.end_s - source.row.start_s <= longer_than_s]
-    has_transcripts = not metadata.is_dir() or any(
-        path.suffix.lower() in _TABLE_SUFFIXES for path in metadata.iterdir()
-    )
-    has_transcripts = has_transcripts or any(source.row.text for source in short)
-    _subtitles_in.cache_clear()
+    short = [source for source in sources if source and source.end_s - source.row.start_s <= config.longer_than]
+    has_transcripts = not files or any(source.row.text for source in short)
 
     def choice(row: Row, source: Source | None) -> Row | Source:
         if source is None:
             return row
-        if source.end_s - row.start_s > longer_than_s:
+        if not row.text and not _is_txt(row) and (row.start_s, row.end_s) == (0, None):
+            try:
+                source = replace(source, subtitles=subtitles_of(source.path, config.language))
+            except UserError as error:
+                return source.row.rejected("subtitles in doubt", str(error))
+        if source.end_s - row.start_s > config.longer_than:
             return _with_whole_text(source, encoding)
         return row if _is_txt(row) or row.text or (has_transcripts and not source.subtitles) else source
 
-    return _without_copies(list(map(choice, rows, sources)))
+    entries = _without_copies(list(map(choice, rows, sources)))
+    if wordless := [entry.path for entry in entries if isinstance(entry, Source) and not entry.has_words]:
+        check_for_texts(files, wordless, encoding)
+    return [*entries, *stray_subtitles(files)]
 
 
 def _without_copies(entries: list[Row | Source]) -> list[Row | Source]:
@@ -107,8 +112,7 @@ def _source(row: Row, finder: AudioFinder) -> Source | None:
         or duration_s > MAX_DURATION_S
     ):
         return None
-    is_bare = not row.text and not _is_txt(row) and (row.start_s, row.end_s) == (0, None)
-    return Source(replace(row, fault=None), path, min(end_s, duration_s), _subtitles_of(path) if is_bare else None)
+    return Source(replace(row, fault=None), path, min(end_s, duration_s))
 
 
 def _with_whole_text(source: Source, encoding: str) -> Source | Row:
@@ -118,32 +122,10 @@ def _with_whole_text(source: Source, encoding: str) -> Source | Row:
         return source
     if row.source.stat().st_size > MAX_TEXT_BYTES:
         return row.rejected("transcript too long", f"the file is over {MAX_TEXT_BYTES >> 20} MiB")
-    if not (text := read_joined_text(row.source, encoding)).strip():
+    try:
+        text = read_metadata(row.source, encoding)
+    except UserError as error:
+        return row.rejected("unreadable transcript", str(error))
+    if not text.strip():
         return row.rejected("empty transcript", "delete the file to have a recogniser write one")
     return replace(source, row=replace(row, text=text))
-
-
-def _subtitles_of(path: Path) -> Path | None:
-    found = _subtitles_in(path.parent)
-    names = name_key(path.name), name_key(path.stem)
-    exact = [each for name in names for each in found.get(name, []) if name_key(each.stem) == name]
-    if exact:
-        return exact[0]
-    tagged = [each for name in names for each in found.get(name, [])]
-    if len({each.stem for each in tagged}) > 1:
-        raise UserError(
-            f"{path} has both {tagged[0].name} and {tagged[-1].name}: name the right one {path.stem}{tagged[0].suffix}"
-        )
-    return tagged[0] if tagged else None
-
-
-@cache
-def _subtitles_in(folder: Path) -> dict[str, list[Path]]:
-    """Returns the subtitles by their recording's name, which for talk.en.srt may be talk."""
-    files = sorted(folder.iterdir())
-    recordings = {name_key(path.stem) for path in files if has_audio_suffix(path.name)}
-    found: dict[str, list[Path]] = {}
-    for path in (path for path in files if path.suffix.lower() in _SUBTITLE_SUFFIXES):
-        name = name_key(path.stem)
-        found.setdefault(name if name in recordings else name.rpartition(".")[0], []).append(path)
-    return found

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
 from tts_core.base.files import file_digest, read_text, write_text
-from tts_core.base.tsv import write_tsv
-from tts_core.data.corpus.columns import MADE_BY
+from tts_core.base.tsv import read_tsv, write_tsv
+from tts_core.data.corpus.columns import CHECKSUM, MADE_BY, text_checksum
 from tts_core.data.corpus.rows import MACHINE_MADE
 
 if TYPE_CHECKING:
@@ -23,23 +23,31 @@ def check_uncorrected(table: Path) -> None:
         )
 
 
+def is_own_table(path: Path) -> bool:
+    """Returns whether `write_table` wrote this file, or the one that a spreadsheet saved under another extension."""
+    return _stamp(path.parent / f"{path.stem}.tsv").exists()
+
+
+def earlier_losses(metadata: Path, rejected: Path) -> list[dict[str, str]]:
+    """Returns what segmenting left out, if its table is imported into the same folder. That is still left out."""
+    if not (is_own_table(metadata) and rejected.exists() and metadata.parent.samefile(rejected.parent)):
+        return []
+    tables = metadata.name, f"{metadata.stem}.tsv"
+    return [row for row in read_tsv(rejected) if Path(row.get("file", "")).name not in tables]
+
+
 def write_table(table: Path, cuts: Iterable["Cut"]) -> None:
     """Lists every cut, so that importing the table gives the whole corpus again."""
 
     def row(cut: "Cut") -> list[object]:
         said, times = cut.supervisions[0], (round(time_s, 6) for time_s in (cut.start, cut.end))
         made_by = "machine" if (said.custom or {}).get(MACHINE_MADE) else "user"
-        return [
-            cut.recording.sources[0].source,
-            *times,
-            " ".join(said.text.split()),
-            made_by,
-            said.speaker or "",
-            cut.id,
-        ]
+        path, text = cut.recording.sources[0].source, " ".join(said.text.split())
+        return [path, *times, text, made_by, said.speaker or "", cut.id, text_checksum(text)]
 
     check_uncorrected(table)  # again, since recognition may have taken hours
-    write_tsv(table, ["audio", "start", "end", "text", MADE_BY, "speaker", "id"], map(row, cuts))
+    # Excel takes a file for UTF-8 only by its byte order mark.
+    write_tsv(table, ["\ufeffaudio", "start", "end", "text", MADE_BY, "speaker", "id", CHECKSUM], map(row, cuts))
     write_text(_stamp(table), file_digest(table))
 
 

@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
+from tts_core.segment.printed import LOST_NEWLINE, NUMBER_LINE
 from tts_core.text.sentences import sentence_starts
 from tts_core.text.words import word_ranges
 
 _PARAGRAPH = re.compile(r"\n\s*\n")
-_CLAUSE_MARK = re.compile(r"[.!?…,;:()\n—–،؛，；：、（）]|\s-\s")
+_CLAUSE_MARK = re.compile(r"[.!?…,;:()\n—–،؛，；：、（）]|\s-\s|--")
+# German closes a quotation with the marks that open one elsewhere.
+_CLOSING_QUOTE = re.compile(r"(?<=[^\s:(«„“])[«‹‘“](?!\w)")
+_TIGHT_DASH = re.compile(r"""(?<=[\w.,;!?”’])(?:[—–…]+|--+|\.\.\.)(?=["“‘«]?[^\W\d])""")
 # Marks that stand apart, yet belong to the next word: an opening quote, and the dash that opens a line of dialogue.
 _LEADING_MARKS = re.compile(r"(?:(?:(?<=[.!?…:])\s+|\n\s*)[—–-]+\s+)?(?:[«„“(¿¡]\s*)*\Z")
 
@@ -50,7 +54,9 @@ class Transcript:
     """`breaks` and `offsets` have an entry for the start of each word, and one for the end of the text."""
 
     def __init__(self, text: str, language: str | None = None) -> None:
-        self._text, self._words = text, list(word_ranges(text))
+        self._text = text
+        self._words = list(word_ranges(_TIGHT_DASH.sub(lambda dash: " " * len(dash[0]), text)))
+        text = _CLOSING_QUOTE.sub("”", text)
         inner = [
             _LEADING_MARKS.search(text, max(end - 1, start - 20), start)
             for (_, end), (start, _) in pairwise(self._words)
@@ -60,7 +66,7 @@ class Transcript:
         self.letters = "".join(spellings)
         self.offsets = [0, *accumulate(map(len, spellings))]
         """Where each word begins in `letters`."""
-        self.breaks = self._breaks(language or "en")
+        self.breaks = self._breaks(text, language or "en")
 
     @classmethod
     def joined(cls, parts: Sequence[str], language: str | None = None) -> tuple["Transcript", list[range]]:
@@ -75,24 +81,28 @@ class Transcript:
 
     def text(self, words: range) -> str:
         """Returns the words as they were typed, with their punctuation, on one line."""
-        return " ".join(self._text[self._starts[words.start] : self._starts[words.stop]].split())
+        return " ".join(
+            self._text[self._starts[words.start] : self._starts[words.stop]].replace(LOST_NEWLINE, "").split()
+        )
 
     def letters_of(self, words: range) -> str:
         return self.letters[self.offsets[words.start] : self.offsets[words.stop]]
 
     def line(self, word: int) -> int:
-        return self._text.count("\n", 0, self._words[word][0]) + 1
+        return 1 + sum(self._text.count(mark, 0, self._words[word][0]) for mark in ("\n", LOST_NEWLINE))
 
     def _word_at(self, position: int) -> int:
         """Returns the first word that ends after `position`."""
         return bisect_left(self._words, position + 1, key=lambda word: word[1])
 
-    def _breaks(self, language: str) -> list[Break]:
-        letters = [[index for index in range(*word) if self._text[index].isalnum()] for word in self._words]
-        gaps = (self._text[before[-1] + 1 : after[0]] for before, after in pairwise(letters))
+    def _breaks(self, text: str, language: str) -> list[Break]:
+        letters = ([index for index in range(*word) if text[index].isalnum()] for word in self._words)
+        gaps = (text[before[-1] + 1 : after[0]] for before, after in pairwise(letters))
         breaks = [Break.SENTENCE, *(Break.CLAUSE if _CLAUSE_MARK.search(gap) else Break.WORD for gap in gaps)]
         breaks = [*breaks[: len(self)], Break.SENTENCE]
-        for start, end in pairwise([0, *(match.end() for match in _PARAGRAPH.finditer(self._text)), len(self._text)]):
-            for position in (0, *sentence_starts(self._text[start:end].replace("\n", " "), language)):
+        edges = [match.end() for match in _PARAGRAPH.finditer(text)]
+        edges += [edge for match in NUMBER_LINE.finditer(text) for edge in match.span()]
+        for start, end in pairwise([0, *sorted(edges), len(text)]):
+            for position in (0, *sentence_starts(text[start:end].replace("\n", " "), language)):
                 breaks[self._word_at(start + position)] = Break.SENTENCE
         return breaks

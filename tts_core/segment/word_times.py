@@ -26,10 +26,16 @@ def transcribe_phrases(whisper: Whisper, windows: Sequence[Sequence[Tensor]]) ->
         encoded = whisper.encode(audios)
         states = encoded.last_hidden_state
         sequences = whisper.generate(encoded, [len(audio) / whisper.sample_rate for audio in audios])
-        return [
-            _deal_out(whisper, tokens, state, [len(phrase) / whisper.sample_rate for phrase in phrases])
-            for tokens, state, phrases in zip(sequences, states, windows, strict=True)
-        ]
+        return [_texts(whisper, *window) for window in zip(sequences, states, windows, strict=True)]
+
+
+def _texts(whisper: Whisper, sequence: list[int], encoded: Tensor, phrases: Sequence[Tensor]) -> list[str]:
+    """In some scripts, a window's text overflows the decoder. It is then halved, since a part of a text misleads."""
+    if len(sequence) < whisper.model.config.max_target_positions or sequence[-1] == whisper.tokenizer.eos_token_id:
+        return _deal_out(whisper, sequence, encoded, [len(phrase) / whisper.sample_rate for phrase in phrases])
+    if not (middle := len(phrases) // 2):
+        return [""]
+    return [text for half in transcribe_phrases(whisper, [phrases[:middle], phrases[middle:]]) for text in half]
 
 
 def _deal_out(whisper: Whisper, sequence: list[int], encoded: Tensor, durations_s: list[float]) -> list[str]:

@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tts_core.base.errors import UserError
+from tts_core.data.corpus.columns import text_checksum
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.table import parse_table
 
@@ -115,6 +116,18 @@ def test_text_stays_as_typed():
 def test_the_guard_against_formulas_comes_off_only_in_our_own_table():
     assert texts("audio\ttext\tmade_by\na\t'- Yes.\tmachine") == ["- Yes."]
     assert texts("audio\ttext\na\t'- Yes.") == ["'- Yes."]
+
+
+def test_only_an_uncorrected_row_of_our_own_table_stays_machine_made():
+    edits = [
+        ("Café au lait.", "machine"),
+        ("Cafe\u0301\xa0au lait.", "Machine."),
+        ("Tea.", "machine"),
+        ("Café au lait.", "user"),
+    ]
+    rows = "".join(f"\na.wav\t{text}\t{maker}\t{text_checksum('Café au lait.')}" for text, maker in edits)
+    marks = [row.is_machine_made for row in parse_table(f"audio\ttext\tMade by\tchecksum{rows}", Path("a.tsv"))]
+    assert marks == [True, True, False, False]
 
 
 def test_commas_of_a_two_column_file_stay_in_the_text():

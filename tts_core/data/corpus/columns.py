@@ -1,6 +1,8 @@
 """What the names in a table's header, or the keys of a JSON object, mean."""
 
 import re
+import unicodedata
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -31,10 +33,23 @@ _IDENTIFIER = re.compile(r"(?=.*\d)[A-Za-z0-9./-]*[A-Za-z0-9]|(?=.*_)\S+")
 _ROWS_JUDGED = 200
 MADE_BY = "made_by"
 """A column of the table of transcripts that tts-core segment writes, by which that table is known."""
+CHECKSUM = "checksum"
+"""The column of that table that shows whether a row's text has been corrected."""
+
+
+def text_checksum(text: str) -> str:
+    """Another form of an accent or a space is no correction. The x keeps a spreadsheet from seeing a number."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).split())
+    return f"x{zlib.crc32(plain.encode(errors='replace')):08x}"
 
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+@lru_cache(maxsize=64)
+def _plain_names(names: tuple[str, ...]) -> list[str]:
+    return list(map(plain_name, names))
 
 
 @lru_cache(maxsize=64)  # JSONL repeats its keys on every line
@@ -86,9 +101,14 @@ def false_text_columns(entries: Iterable[Mapping[str, object]], source: Path) ->
 
 def named_row(source: Path, line: int, names: Sequence[str], values: Sequence[str], columns: Mapping[str, int]) -> Row:
     found = {role: value for role, index in columns.items() if index < len(values) and (value := values[index].strip())}
-    if MADE_BY in names:
+    is_machine_made = False
+    if plain_name(MADE_BY) in (plain := _plain_names(tuple(names))):
         found = {role: without_guard(value) for role, value in found.items()}
+        cells = dict(zip(plain, map(plain_name, values), strict=False))
+        is_uncorrected = cells.get(CHECKSUM, "") in ("", text_checksum(found.get("text", "")))
+        is_machine_made = cells.get(plain_name(MADE_BY)) == "machine" and is_uncorrected
     row = Row(source, line, found.get("audio", ""), found.get("text", ""), found.get("speaker"), found.get("id"))
+    row = replace(row, is_machine_made=True) if is_machine_made else row
     times = {}
     for role in (role for role in _TIMES if role in found):
         name = names[columns[role]]

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,13 +18,15 @@ RARE_BELOW = 5
 _MAX_LISTED = 40
 
 
-def write_rejected(path: Path, rows: Iterable[Row]) -> None:
-    table = []
+def write_rejected(path: Path, rows: Iterable[Row], earlier: Iterable[Mapping[str, str]] = ()) -> None:
+    """`earlier` holds rows of such a file that are to stay."""
+    header = ["line", "audio", "cause", "detail", "text", "file", "recording", "start", "end"]
+    table: list[list[object]] = [[row.get(name, "") for name in header] for row in earlier]
     for row in rows:
         assert row.fault
         name, excerpt = row.audio or row.id or "", row.fault.excerpt or ("", "", "")
         table.append([row.line, name, row.fault.cause, row.fault.detail, row.text, row.source, *excerpt])
-    write_tsv(path, ["line", "audio", "cause", "detail", "text", "file", "recording", "start", "end"], table)
+    write_tsv(path, header, table)
 
 
 def count_causes(rows: Iterable[Row]) -> list[tuple[str, int]]:
