@@ -44,6 +44,13 @@ def test_speakers_and_notes_are_dropped(tmp_path, cues):
     assert [cue.text for cue in read_subtitles(tmp_path / "a.srt", "utf-8")] == list(cues.values())
 
 
+def test_a_spoken_word_before_a_colon_stays_though_it_recurs_in_a_long_talk(tmp_path):
+    texts = ["Look: it works.", *["It does."] * 29] * 3
+    times = (f"00:{n // 60:02}:{n % 60:02}" for n in range(len(texts)))
+    (tmp_path / "a.srt").write_text("".join(map("1\n{0},000 --> {0},900\n{1}\n\n".format, times, texts)))
+    assert [cue.text for cue in read_subtitles(tmp_path / "a.srt", "utf-8")] == texts
+
+
 def test_webvtt_is_utf8_whatever_the_encoding_of_other_files(tmp_path):
     (tmp_path / "a.vtt").write_bytes("WEBVTT\n\n00:01.000 --> 00:03.000\nGrüße\n".encode())
     assert read_subtitles(tmp_path / "a.vtt", "cp1252")[0].text == "Grüße"

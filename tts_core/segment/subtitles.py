@@ -79,16 +79,18 @@ def _lines(text: str) -> list[str]:
 
 
 def _without_speakers(cues: list[list[str]]) -> list[list[str]]:
-    """What precedes a colon is a speaker if it is in capitals, or a name that recurs, or on nearly every cue."""
+    """What precedes a colon is a speaker if it is in capitals, or a frequent name, or on nearly every cue."""
     firsts = [_LABEL.match(lines[0]) for lines in cues if lines]
     all_have_one = sum(map(bool, firsts)) >= max(2, 0.8 * len(firsts))
     counts = Counter(label[1] for lines in cues for label in map(_LABEL.match, lines) if label)
+    names = {name for name, count in counts.items() if count >= 3 and (name.istitle() or name.isupper())}
+    has_names = sum(counts[name] for name in names) >= 0.05 * len(cues)  # in a long talk, a spoken "Look:" recurs too
 
     def spoken(index: int, line: str) -> str:
         if not (label := _LABEL.match(line)):
             return line
         name, rest = label[1], line[label.end() :].strip()
-        is_name = (name.isupper() and not rest.isupper()) or (counts[name] >= 3 and (name.istitle() or name.isupper()))
+        is_name = (name.isupper() and not rest.isupper()) or (has_names and name in names)
         return rest if is_name or (all_have_one and index == 0) else line
 
     return [list(filter(is_spoken, (spoken(*each) for each in enumerate(lines)))) for lines in cues]
