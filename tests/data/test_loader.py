@@ -153,7 +153,9 @@ def test_a_crop_has_the_frames_and_tokens_of_its_place_in_the_cut(tone_data):
     assert len(first) * cropping.duration_s == pytest.approx(sum(cut.duration for cut in cuts), rel=0.1)
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(3, (1, 1, 1)), (90, (81, 3, 6)), (600, (550, 20, 30)), (9000, (8700, 200, 100))])
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(3, (1, 1, 1)), (90, (81, 3, 6)), (600, (550, 20, 30)), (9000, (8700, 200, 100))]
+)
 def test_held_out_sizes_suit_the_corpus(count, sizes):
     splits = split_cuts(cuts_of([1] * count, [f"text {n}" for n in range(count)]))
     assert tuple(len(splits[name]) for name in ("train", "valid", "test")) == sizes

@@ -107,7 +107,10 @@ def test_machine_made_transcripts_are_marked_and_can_be_corrected(folder, clips,
         segment(folder, out, "--asr", "openai/whisper-tiny")
     assert "has been edited" in capsys.readouterr().err
     losses = list(read_tsv(out / "rejected.tsv"))
-    again = segment(table, out, "--encoding", "cp1252")
+    with pytest.raises(SystemExit):
+        segment(table, out, "--encoding", "cp1252")
+    assert "is in UTF-8, not cp1252" in capsys.readouterr().err
+    again = segment(table, out)
     assert [bool(cut.supervisions[0].custom) for cut in again] == [False, True, True, True, True]
     assert list(read_tsv(out / "rejected.tsv")) == losses and losses[0]["audio"] == "broken.mp3"
     assert [(cut.id, cut.start, cut.duration) for cut in again] == [(cut.id, cut.start, cut.duration) for cut in cuts]

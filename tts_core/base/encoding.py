@@ -26,6 +26,8 @@ def read_joined_text(path: Path, encoding: str = "utf-8-sig") -> str:
     text = read_text(path, encoding, cure)
     if "\0" in text:
         raise UserError(f"{path} holds NUL bytes: {cure}")
+    if text.startswith(("ï»¿", "п»ї")):  # UTF-8's byte order mark, as cp1252 and cp1251 misread it
+        raise UserError(f"{path} is in UTF-8, not {encoding}: leave out --encoding")
     return re.sub("(?m)^\ufeff+", "", text)
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_core.audio.reading import open_sound
+from tts_core.base.encoding import read_joined_text
 from tts_core.base.errors import UserError
 from tts_core.base.progress import with_progress
 from tts_core.data.corpus.cuts import MAX_OVERSHOOT_S
 from tts_core.data.corpus.decode import MAX_DURATION_S
 from tts_core.data.corpus.locate import AudioFinder, name_key
 from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row
-from tts_core.data.corpus.sources import read_metadata
 from tts_core.segment.config import SegmentConfig
 from tts_core.segment.pairing import check_for_texts, stray_subtitles, subtitles_in, subtitles_of
 
@@ -123,7 +123,7 @@ def _with_whole_text(source: Source, encoding: str) -> Source | Row:
     if row.source.stat().st_size > MAX_TEXT_BYTES:
         return row.rejected("transcript too long", f"the file is over {MAX_TEXT_BYTES >> 20} MiB")
     try:
-        text = read_metadata(row.source, encoding)
+        text = read_joined_text(row.source, encoding)
     except UserError as error:
         return row.rejected("unreadable transcript", str(error))
     if not text.strip():

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pysubs2
 
+from tts_core.base.encoding import read_joined_text
 from tts_core.base.errors import UserError
-from tts_core.data.corpus.sources import read_metadata
 from tts_core.segment.speech import Span, Speech
 from tts_core.segment.transcript import Break, Passage, Transcript
 from tts_core.text.words import is_spoken
@@ -45,7 +45,7 @@ class MistimedSubtitles(UserError):
 
 def read_subtitles(path: Path, encoding: str) -> list[Cue]:
     """Returns the cues that have words, in the order of time, without markup, speakers and notes on sounds."""
-    text = read_metadata(path, "utf-8-sig" if path.suffix.lower() == ".vtt" else encoding)  # as WebVTT demands
+    text = read_joined_text(path, "utf-8-sig" if path.suffix.lower() == ".vtt" else encoding)  # as WebVTT demands
     numbers = [number for number, line in enumerate(text.split("\n"), 1) if re.search(r"\d\s*-->\s*\d", line)]
     # pysubs2 would take a WebVTT comment, or the name of the next cue, for the text of the one before.
     blocks = (re.search(r"(?ms)^[^\n]*-->.*", block) for block in re.split(r"\n\n+", text))

@@ -1,11 +1,9 @@
 """Detecting the metadata format of a path, and reading its rows."""
 
-import codecs
 import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from tts_core.base.encoding import check_encoding, read_joined_text
@@ -38,14 +36,6 @@ def open_corpus(
     return rows, AudioFinder([audio_dir, *roots] if audio_dir else roots, output_dir, (row.audio for row in rows))
 
 
-def read_metadata(path: Path, encoding: str) -> str:
-    """Reads a file in `encoding`, unless it declares itself as UTF-8, as the table of tts-core segment does."""
-    if path.is_file():  # a pipe can be read only once
-        with suppress(OSError), path.open("rb") as file:
-            encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else encoding
-    return read_joined_text(path, encoding)
-
-
 def pair_files(recordings: Sequence[Path], texts: Sequence[Path]) -> dict[Path, Path]:
     """Returns the text that belongs to each recording that has one: a.txt or a.wav.txt for a.wav.
 
@@ -69,7 +59,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
         raise UserError(f"{path} is a workbook: save its sheet as CSV UTF-8")
     if path.is_file() and path.stat().st_size > MAX_METADATA_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_METADATA_BYTES >> 30} GiB: import it in parts")
-    text = read_metadata(path, encoding)
+    text = read_joined_text(path, encoding)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'[\s\[]*\{\s*"', text)
     return parse_jsonl(text, path) if is_json else parse_table(text, path)
 
@@ -103,6 +93,6 @@ def _read_transcript(path: Path, audio: str, encoding: str) -> Row:
     try:
         if path.stat().st_size > 1 << 20:
             return Row(path, 1, audio).rejected("transcript too long", "the file is over 1 MiB")
-        return Row(path, 1, audio, read_metadata(path, encoding).strip())
+        return Row(path, 1, audio, read_joined_text(path, encoding).strip())
     except (UserError, OSError) as error:
         return Row(path, 1, audio).rejected("unreadable transcript", str(error))
