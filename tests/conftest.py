@@ -66,6 +66,14 @@ def plain_logging():
     logger.setLevel(logging.INFO)
 
 
+@pytest.fixture
+def warm_jobs(monkeypatch):
+    """The processes of --num-jobs start with torch imported. tests/data/test_features.py starts them as users do."""
+    from tests.ranks import PROCESSES
+
+    monkeypatch.setattr("multiprocessing.get_context", lambda method=None: PROCESSES)
+
+
 @pytest.fixture(scope="session")
 def tone_data(tmp_path_factory):
     """A prepared corpus of tones, in which recordings u0 to u3 have each other's transcripts."""

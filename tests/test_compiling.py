@@ -99,7 +99,7 @@ def test_a_job_of_unknown_length_is_compiled_once_it_has_been_long(graphs):
 
 
 def test_a_machine_without_a_compiler_runs_eager_and_says_so_once(caplog):
-    model = tiny_f5()
+    model = tiny_f5(depth=1, text_depth=0)
     expected = sample(model, *speech(16))
     with torch._inductor.config.patch({"cpp.cxx": ("no-such-compiler",), "fx_graph_cache": False}):
         model.compile_for_sampling(CPU, torch.float32, min_calls=0)
@@ -108,7 +108,7 @@ def test_a_machine_without_a_compiler_runs_eager_and_says_so_once(caplog):
 
 
 def test_a_miscompiled_block_is_never_heard(caplog):
-    model = tiny_f5()
+    model = tiny_f5(**SHALLOW)
     expected = sample(model, *speech(16))
     model.compile_for_sampling(CPU, torch.float32, min_calls=0)
     with torch.compiler.set_stance(force_backend=lambda graph, _: lambda *args: [2 * each for each in graph(*args)]):

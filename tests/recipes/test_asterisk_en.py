@@ -77,7 +77,7 @@ def test_a_package_is_unpacked_only_if_its_checksum_is_right(tmp_path):
 
 def test_the_everyday_sentences_for_choosing_settings_are_not_those_of_the_test():
     test, valid = ((RECIPE / f"local/everyday_{name}.txt").read_text().splitlines() for name in ("test", "valid"))
-    assert (len(test), len(valid), len({*test, *valid})) == (48, 12, 60)
+    assert (len(test), len(valid), len({*test, *valid})) == (48, 40, 88)
 
 
 def test_the_language_of_the_custom_recipe_reaches_the_front_end_and_the_recogniser(tmp_path):
@@ -90,6 +90,6 @@ def test_the_language_of_the_custom_recipe_reaches_the_front_end_and_the_recogni
 
     assert text_settings() == ["char", "none", True, "en-us"]
     assert text_settings("--language", "tr", "--frontend", "byte") == ["byte", "tr", True, "tr"]
-    assert text_settings("--language", "nb-NO") == ["espeak", "none", True, "nb"]
+    assert text_settings("--language", "nb-NO") == ["espeak", "none", False, "nb"]
     traced = call(folder, "bash", "-x", "./run.sh", "--stage", 5, status=1)  # there are no outputs to score
     assert re.search(r"tts-core score .* --language no ", traced)

@@ -32,10 +32,12 @@ def test_a_wheel_holds_every_recipe_with_the_docs_that_it_links_to(tmp_path):
     assert wheel.stat().st_size < 2_000_000  # nothing that a run has left in the checkout
     subprocess.run([*pip, "install", *offline, "--target", site, wheel], check=True)
     assert len(RECIPES) >= 14
+    (first, *others), installed = RECIPES, {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    subprocess.run([site / "bin/tts-core", "new", first, f"my recipes/{first}"], **installed, check=True)
+    code = "import sys, tts_core.cli.main as m; [m.main(['new', each, f'my recipes/{each}']) for each in sys.argv[1:]]"
+    subprocess.run([sys.executable, "-c", code, *others], **installed, check=True)
     for recipe in RECIPES:
         copy = tmp_path / "my recipes" / recipe
-        command = [site / "bin/tts-core", "new", recipe, copy]
-        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
         assert scripts(copy) == scripts(EGS / recipe.replace("/", "/TTS/"))
         readme = (copy / "README.md").read_text("utf-8")
         links = [Path(unquote(link)) for link in re.findall(r"\]\(file://([^)#]+)", readme)]

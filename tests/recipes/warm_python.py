@@ -29,6 +29,7 @@ def serve(listener):
     torch.set_num_threads(1)  # both libraries have read the environment long ago
     huggingface_hub.constants.HF_HUB_OFFLINE = True
     multiprocessing.set_start_method(None, force=True)
+    torch.multiprocessing.start_processes = forking(torch.multiprocessing.start_processes)
     parent = multiprocessing.parent_process().sentinel
     while parent not in multiprocessing.connection.wait([listener, parent]):
         with listener.accept()[0] as client:
@@ -38,6 +39,13 @@ def serve(listener):
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:  # leave no zombies
                 pass
+
+
+def forking(start_processes):
+    """The ranks of --world-size are forks too. They still get pickled arguments; tests/train spawns real ones."""
+    import pickle
+
+    return lambda *job, **options: start_processes(*pickle.loads(pickle.dumps(job)), **options, start_method="fork")
 
 
 def answer(client):

@@ -185,7 +185,7 @@ def test_a_bad_file_is_listed_and_the_rest_is_cut(folder, clips, tmp_path):
     }
 
 
-def test_cuts_cross_the_blocks_of_two_jobs_in_48_khz_stereo(folder, clips, tmp_path, monkeypatch):
+def test_cuts_cross_the_blocks_of_two_jobs_in_48_khz_stereo(folder, clips, tmp_path, monkeypatch, warm_jobs):
     write_subtitles(folder / "book.srt", clips)
     whole = segment(folder, tmp_path / "whole")
     audio = soxr.resample(np.concatenate(clips), RATE, 48000)
