@@ -13,20 +13,13 @@ import pytest
 from tests import tones
 from tests.shared import made_once, shared_folder
 
-SLOW = ("cuda/", "faults/", "hosts/", "recipes/", "slurm/", "tools/")
-"""The folders whose tests all get the mark `slow`, which tools/test.sh --quick leaves out."""
-
 
 def pytest_configure():
     paths = [str(Path(__file__).with_name("startup")), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, paths)))
 
 
-@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.nodeid.removeprefix("tests/").startswith(SLOW):
-            item.add_marker(pytest.mark.slow)
     # Slurm's tests mostly wait, which costs nothing while the other workers still have work.
     items.sort(key=lambda item: not item.nodeid.startswith("tests/slurm/"))
 

@@ -24,8 +24,6 @@ from tts_core.models.layers import length_mask
 from tts_core.models.speech_tokenizer.model import SpeechTokenizer
 from tts_core.pretrained.vocoders import load_vocoder
 
-pytestmark = pytest.mark.slow
-
 CPU = torch.device("cpu")
 SHALLOW = {"depth": 1, "text_depth": 1}
 

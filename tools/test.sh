@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install what is missing, then run every check. With --quick first, leave out the slow tests.
+# Install what is missing, then run every check. With --quick first, run only the tests of tests/quick.txt.
 # Other arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 # Many slow tests wait for other processes, so they get more workers than a small machine has cores.
 options=(--numprocesses 3)
 if [[ ${1:-} == --quick ]]; then
-  options=(--numprocesses 2 -m "not slow")
+  options=(--numprocesses 2 -m "not slow" @tests/quick.txt)
   shift
 fi
 

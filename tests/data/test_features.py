@@ -30,7 +30,6 @@ def test_stored_and_on_the_fly_features_are_the_mel_of_the_file(tone_data, tmp_p
         torch.testing.assert_close(computed[:-1, :70], exact[: len(computed) - 1, :70], rtol=0, atol=0.02)
 
 
-@pytest.mark.slow
 def test_parallel_jobs_keep_the_order_and_the_values(tone_data, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "_MIN_SHARD_CUTS", 20)
     store_features(tone_data / "cuts/cuts_train.jsonl.gz", tmp_path / "cuts.jsonl.gz", VOCOS, 2)

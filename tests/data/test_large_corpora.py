@@ -43,7 +43,6 @@ def write_number(number, path):
     write_text(path, str(number))
 
 
-@pytest.mark.slow
 def test_pieces_that_other_processes_make_come_in_order(tmp_path, warm_jobs):
     paths = jobs.make_files(write_number, range(20), "", tmp_path, num_jobs=2)
     assert [int(path.read_text()) for path in paths] == list(range(20))

@@ -70,13 +70,11 @@ def test_the_band_limit_is_that_of_the_sound_and_not_of_the_file(recorded_at, st
     assert limit_hz == pytest.approx(recorded_at / 2, abs=200)
 
 
-@pytest.mark.slow
 def test_the_page_is_written_without_torch(data):
     code = "import sys, tts_core.cli.main as cli; cli.main(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, "corpus-page", "--data-dir", data]).returncode == 0
 
 
-@pytest.mark.slow
 def test_a_browser_plays_a_copy_of_the_page(data, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):

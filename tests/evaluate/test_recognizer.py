@@ -41,7 +41,6 @@ def test_whispers_language_is_part_of_its_fingerprint():
     assert len({load_recognizer(WHISPER, language, "cpu").fingerprint() for language in (None, "en", "EN-us")}) == 2
 
 
-@pytest.mark.slow
 def test_whisper_hears_short_speech_and_all_of_long_speech(speech):
     long = torch.cat([speech[0], torch.zeros(28 * RATE), speech[1]])
     recognizer, counts = load_recognizer(WHISPER, None, "cpu", batch_size=2), []
@@ -51,7 +50,6 @@ def test_whisper_hears_short_speech_and_all_of_long_speech(speech):
     assert compare(" ".join(TEXTS), long_text).wer == 0
 
 
-@pytest.mark.slow
 def test_text_that_overflows_the_decoder_is_heard_in_halves(speech):
     recognizer = load_recognizer(WHISPER, "EN-us", "cpu")
     recognizer.model.config.max_target_positions = 16  # either sentence fits, but not both
@@ -59,7 +57,6 @@ def test_text_that_overflows_the_decoder_is_heard_in_halves(speech):
     assert compare(" ".join(TEXTS), text).wer == 0
 
 
-@pytest.mark.slow
 def test_an_english_only_whisper_is_given_no_language(speech, tmp_path):
     prompt = [[1, 50259], [2, 50359], [3, 50363]]  # what these multilingual weights need in place of one
     folder = edited_whisper(
@@ -70,7 +67,6 @@ def test_an_english_only_whisper_is_given_no_language(speech, tmp_path):
         load_recognizer(folder, "ru", "cpu")
 
 
-@pytest.mark.slow
 def test_a_looping_whisper_is_stopped_by_its_own_audio_not_the_batch(tmp_path):
     the = 264
     folder = edited_whisper(tmp_path, suppress_tokens=[token for token in range(51865) if token != the])

@@ -138,7 +138,6 @@ def test_nan_is_an_error_and_never_a_token():
         generate(Decoder(network, CHAT), [0])
 
 
-@pytest.mark.slow
 def test_the_compiled_step_is_one_graph_for_all_batches_and_gives_the_same_tokens():
     eager, graphs = decoder_of("qwen2", end_bias=1.5), []
 

@@ -182,7 +182,6 @@ def test_the_encoder_ends_as_torchs_packed_bidirectional_gru():
     assert_within(ours[mask], nn.utils.rnn.pad_packed_sequence(packed, batch_first=True)[0][mask], 1e-6)
 
 
-@pytest.mark.slow
 def test_the_decoder_step_is_one_graph():
     model, text = tiny_tacotron(NEVER), text_of(4, 6)
     eager = model.generate(text, [20, 20], seeded(0, 1))

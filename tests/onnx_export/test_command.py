@@ -44,7 +44,6 @@ def test_the_bundles_own_tokens_are_not_overwritten(tmp_path, capsys):
     assert (tmp_path / "tokens.txt").read_bytes() == before
 
 
-@pytest.mark.slow
 def test_a_graph_that_differs_from_pytorch_is_not_written(tmp_path_factory, tmp_path, capsys, monkeypatch):
     folder = Exported.shared(tmp_path_factory, "espeak").folder
     monkeypatch.setattr(export, "voice_graph", lambda *_: onnx.load(folder / "voice.onnx"))  # it has other settings

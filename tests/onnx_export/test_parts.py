@@ -95,7 +95,6 @@ def test_real_bands_fit_as_complex_ones_do(mel):
     torch.testing.assert_close(actual, expected, rtol=0, atol=1e-5 * float(expected.abs().max()))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("build", [MelFit, BigVGANArchitecture(8, (16, 16), (32, 32), "2", (3,), ((1,),)).build])
 @torch.no_grad()
 def test_the_other_vocoders_are_traced_for_any_length(build, monkeypatch):

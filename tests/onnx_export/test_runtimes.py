@@ -20,7 +20,6 @@ from tests.onnx_export.voices import MEL, Exported, assert_same_speech, mel_dist
 from tests.ranks import wait_until
 from tts_core.onnx_export.phrases import MAX_CHUNK_TOKENS
 
-pytestmark = pytest.mark.slow
 RUNTIMES = Path(sys.prefix) / "runtimes"
 
 

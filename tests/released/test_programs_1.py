@@ -14,8 +14,6 @@ import pytest
 from tests import tones
 from tests.recipes.shell import call
 
-pytestmark = pytest.mark.slow
-
 RELEASED = Path(__file__).with_name("programs_1")
 BRIEFLY = ("--max-steps", 2, "--num-workers", 0, "--tensorboard", False, "--sample-interval", 0)
 

@@ -20,8 +20,6 @@ from tts_core.data.features import cut_audio
 from tts_core.data.manifests import read_cuts
 from tts_core.segment import corpus, hearing, speech
 
-pytestmark = pytest.mark.slow
-
 RATE = 16000
 SENTENCES = [
     "This recording is in the public domain.",

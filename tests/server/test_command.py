@@ -16,7 +16,6 @@ from tests.server.test_wyoming_api import events_until, pcm_of
 from tts_core.server.voices import _named
 
 
-@pytest.mark.slow
 def test_sigterm_lets_the_requests_of_both_protocols_finish():
     """Each request is held open by its client until the server has begun to stop."""
 

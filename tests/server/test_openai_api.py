@@ -105,7 +105,6 @@ def test_models_and_voices_are_listed_and_chosen(locked_server):
         speak(locked_server, voice="tacotron", speed=2)
 
 
-@pytest.mark.slow
 def test_a_padded_model_and_a_speech_lm_are_served():
     prompt = {"prompt_audio": BUNDLES.parent / "clips/u0.wav", "prompt_text": "ab cd."}
     with serving("--prompt-audio", prompt["prompt_audio"], "--prompt-text", "ab cd.", models=["f5_padded"]) as server:

@@ -10,7 +10,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.server.serving import TEXT, assert_says, expected, wait_until
 
-pytestmark = pytest.mark.slow
 expect.set_options(timeout=120_000)
 
 RECORD_PLAYING = """

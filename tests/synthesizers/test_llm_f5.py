@@ -181,7 +181,6 @@ def test_an_lm_that_stops_at_once_or_never_gives_that_request_a_status(folder, t
     assert [len(np.load(tmp_path / f"tokens/{name}.npy")) for name in ("fine", "never")] == [10, 20]
 
 
-@pytest.mark.slow
 def test_a_3_s_prompt_with_a_12_s_target_loses_nothing_at_its_start(icefall, tmp_path):
     soundfile.write(tmp_path / "me.wav", sound(3), 24000)
     request = Request("a", "再见", tmp_path / "me.wav", "你好", prompt_tokens=tuple(range(75)))
@@ -198,7 +197,6 @@ def run_ranks(size, flags):
     assert ranks.finish(ranks.start_script(run_inference, flags, size)) == [0] * size
 
 
-@pytest.mark.slow
 def test_each_request_is_written_once_and_alike_whatever_the_ranks_and_batch(folder, tmp_path):
     prompt = {"prompt_audio": str(folder / "me.wav"), "prompt_text": PROMPT_TEXT}
     rows = [{"id": f"r{n}", "text": "abc de " * (1 + 3 * n), **(prompt if n % 2 else {})} for n in range(4)]
@@ -225,7 +223,6 @@ def test_each_request_is_written_once_and_alike_whatever_the_ranks_and_batch(fol
             assert np.abs(np.load(output / "mel" / name) - np.load(alone / "mel" / name)).max() < 1e-4
 
 
-@pytest.mark.slow
 def test_icefalls_command_speaks_a_split_and_a_rerun_does_only_what_is_missing(icefall, tmp_path, capsys):
     out, split = tmp_path / "out", ("--dataset", save_split(tmp_path / "set", shards=2), "--split-name", "test_zh")
     split += ("--s3-tokenizer-name", "speech_tokenizer_v2_25hz")  # which need not be fetched

@@ -134,7 +134,6 @@ def test_what_it_cannot_do_is_refused(bundle, tmp_path, capsys, flags, message):
     assert not output.exists()
 
 
-@pytest.mark.slow
 def test_compiling_waits_until_the_job_is_long(monkeypatch):
     monkeypatch.setattr(tacotron, "_STEPS_BEFORE_COMPILING", 20)
     expected, synthesizer = speak(load(), "abc"), load(compile=True)

@@ -25,7 +25,6 @@ def distill(teacher, manifest_dir, exp_dir, *args):
     return "distill", "--teacher", teacher, "--manifest-dir", manifest_dir, "--exp-dir", exp_dir, *quiet, *args
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "num_steps"), [("aligned", 1), ("padded", 2)])
 def test_a_student_comes_closer_to_its_teacher_than_fewer_steps_do(tone_data, tone_bundles, tmp_path, kind, num_steps):
     settings = ("--num-steps", num_steps, "--teacher-num-steps", 4, "--max-steps", 30, "--base-lr", 5e-3)

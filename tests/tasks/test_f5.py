@@ -35,7 +35,6 @@ def test_swapped_transcripts_head_the_suspects_and_the_others_are_timed(tone_dat
 
 
 @pytest.mark.parametrize("args", ["aligned --crop-duration 0.5", "fbank --on-the-fly-feats True --size medium"])
-@pytest.mark.slow
 def test_a_resumed_f5_run_equals_an_unbroken_one_with_loader_workers(tone_data, tmp_path, args):
     folder, *args = f"{args} --num-workers 2 --decay-steps 9".split()
     tones.train_f5(tone_data / folder, tmp_path / "unbroken", *args, "--max-steps", 7)
@@ -44,7 +43,6 @@ def test_a_resumed_f5_run_equals_an_unbroken_one_with_loader_workers(tone_data, 
     assert_same(last(tmp_path / "broken")["model"], last(tmp_path / "unbroken")["model"])
 
 
-@pytest.mark.slow
 def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path, with_distillmos):
     args = (
         "--sample-interval",
@@ -66,7 +64,6 @@ def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path, with_dist
         assert gif.n_frames > 10
 
 
-@pytest.mark.slow
 def test_the_users_own_sample_is_spoken_and_checked_before_training(tone_data, tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
@@ -185,7 +182,6 @@ def test_a_corpus_aligned_for_another_model_is_refused(tone_data, tone_bundles, 
 
 
 @pytest.mark.parametrize("frontend", ["byte", "sentencepiece", "espeak", "pinyin"])
-@pytest.mark.slow
 def test_every_front_end_goes_from_a_corpus_to_timed_words(tmp_path, frontend):
     letters = "你好世界中文语音" if frontend == "pinyin" else tones.LETTERS
     metadata = tones.write_corpus(tmp_path / "corpus", 12, letters)

@@ -1,8 +1,6 @@
 import math
 import random
 
-import pytest
-
 from tests import tones
 from tts_core.base.tsv import read_tsv
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
@@ -20,7 +18,6 @@ def notes(scores, held_out=()):
     return {each.id: each.note for each in judged(suspects, {each.id for each in suspects} - {*held_out}) if each.note}
 
 
-@pytest.mark.slow
 def test_swapped_transcripts_are_left_out_of_training_unless_they_are_kept(tone_data, tmp_path):
     every = ids(tone_data / "fbank")
     assert ids(tone_data / "aligned") == every  # with --keep-misfits True

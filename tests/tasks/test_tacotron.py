@@ -124,7 +124,6 @@ def test_a_checkpoint_speaks_at_the_reduction_factor_that_it_has_reached(run, tm
     assert [int(load_tacotron(read_bundle(each))[0].reduction) for each in (tmp_path, run / "export")] == [6, 4]
 
 
-@pytest.mark.slow
 def test_two_ranks_agree_and_resume_across_the_drop_to_the_weights_of_an_unbroken_run(fbank, tmp_path):
     assert ranks.finish(ranks.start(tiny_tacotron.unbroken_and_resumed, (fbank, tmp_path))) == [0, 0]
     unbroken, resumed = (load_checkpoint(tmp_path / name / "checkpoint-4.pt") for name in ("unbroken", "resumed"))

@@ -141,7 +141,6 @@ def test_a_vocoder_speaks_no_text(run, tmp_path, capsys):
         tts_core.load(run / "export").synthesize("hello")
 
 
-@pytest.mark.slow
 def test_a_killed_two_rank_run_resumes_to_the_weights_of_an_unbroken_one(cuts, tmp_path):
     unbroken, killed, output = tmp_path / "unbroken", tmp_path / "killed", tmp_path / "rank-1.out"
     job = ranks.start(tiny_vocoder.runs, (cuts, unbroken, killed), output=tmp_path / "rank")

@@ -19,8 +19,6 @@ from tts_core.models.f5.flow import F5
 from tts_core.train import loop
 from tts_core.train.compile_check import check_compiled
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(autouse=True)
 def every_run_is_long(monkeypatch):
@@ -85,21 +83,23 @@ def test_whatever_the_compiler_does_the_checkpoint_is_the_eager_one(tmp_path, ca
     assert caplog.text.count("running eager") == (message is not None) and (message or "") in caplog.text
 
 
-@pytest.mark.parametrize(("backward", "wrong_attention"), [(None, False), (torch.neg, False), (None, True)])
-def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout(backward, wrong_attention):
+def test_a_new_f5_is_really_checked_despite_its_zero_gates_and_dropout():
     model = F5(tiny_f5(depth=1, text_depth=0, dropout=0.1).arch).train()
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
-    compiled = CompiledBlocks(model.transformer.transformer_blocks)
+    compiled, fault, problems = CompiledBlocks(model.transformer.transformer_blocks), None, []
     for weight in model.transformer.transformer_blocks[0].attn.parameters():
-        weight.register_hook(lambda grad: -grad if wrong_attention and not compiled.is_paused else grad)
+        weight.register_hook(lambda grad: -grad if fault == "attention" and not compiled.is_paused else grad)
 
     def run():
         (loss := torch.div(*model(*speech(23, 9))[:2])).backward()
         return {"model": loss.detach()}
 
-    with compiler(backward=backward):
-        check_compiled(compiled, {"model": model}, run, World())
-    assert (compiled.problem is None) == (backward is None and not wrong_attention)
+    with compiler(backward=lambda grad: -grad if fault == "backward" else grad):
+        for fault in (None, "backward", "attention"):  # noqa: B007 (the hooks read it). One trace serves all three
+            compiled.problem = None
+            check_compiled(compiled, {"model": model}, run, World())
+            problems.append(compiled.problem)
+    assert problems[0] is None and all("off the eager one" in problem for problem in problems[1:])
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 

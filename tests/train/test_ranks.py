@@ -14,8 +14,6 @@ from tts_core.base.distributed import World
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
 from tts_core.train.loop import INTERRUPTED
 
-pytestmark = pytest.mark.slow
-
 
 class Joined(toy.TrainLoader):
     """One process gets what two ranks would, as one batch."""

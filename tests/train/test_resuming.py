@@ -85,7 +85,6 @@ def test_the_same_cuts_in_another_order_are_noticed(tmp_path, caplog):
     assert newest_checkpoint(tmp_path)[1]["batches_done"] == 1
 
 
-@pytest.mark.slow
 def test_a_finished_run_takes_a_new_vocoder_but_keeps_the_voice_that_it_was_trained_on(few, tmp_path):
     def in_another_voice(cuts):
         for cut in cuts:
@@ -102,7 +101,6 @@ def test_a_finished_run_takes_a_new_vocoder_but_keeps_the_voice_that_it_was_trai
     assert load_checkpoint(path)["blueprint"] == old | {"config": old["config"] | {"vocoder": "griffin-lim"}}
 
 
-@pytest.mark.slow
 def test_a_run_resumes_only_from_its_own_pretrained_model_wherever_that_is(few, tmp_path):
     def train(name, *args):
         train_f5(few, tmp_path / "exp", "--pretrained-model-path", tmp_path / name, *args)
@@ -137,7 +135,6 @@ def test_nothing_that_was_set_aside_or_is_left_of_a_run_is_overwritten(tmp_path)
     assert (tmp_path / "set-aside-2/best-valid-loss.pt").read_bytes() != best
 
 
-@pytest.mark.slow
 def test_cuts_that_would_stop_an_epoch_are_listed_and_left_out(few, tmp_path, monkeypatch, caplog):
     def spoiled(cuts):
         # The longest would be the default voice.
@@ -159,7 +156,6 @@ def test_cuts_that_would_stop_an_epoch_are_listed_and_left_out(few, tmp_path, mo
     assert train_f5(manifests, tmp_path / "exp")["epochs_done"] == 1
 
 
-@pytest.mark.slow
 def test_a_run_goes_on_when_another_recipe_has_prepared_another_mel(tone_data, tmp_path):
     def features(mel):
         tones.command("features", "--manifest-dir", cuts, "--output-dir", tmp_path / "fbank", "--mel", mel)
