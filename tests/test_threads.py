@@ -21,7 +21,7 @@ from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result
 from tts_core.synthesizers.vocoding import Vocoding
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it watches the load on Linux only")]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it watches the load on Linux only")
 
 
 def without_settings():
