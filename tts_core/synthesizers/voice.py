@@ -190,7 +190,7 @@ def _sampling(keywords: dict[str, Any]) -> SamplingConfig:
     known = [field.name for field in fields(SamplingConfig)]
     if unknown := keywords.keys() - known:
         raise UserError(f"there is no keyword {min(unknown)} here. Those of F5's sampling are {', '.join(known)}")
-    return SamplingConfig(**keywords)
+    return SamplingConfig.of_given(**keywords)
 
 
 def _tokens(tokens: Iterable[int] | None) -> tuple[int, ...] | None:

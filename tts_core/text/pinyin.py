@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from rapidfuzz.distance import Levenshtein
+import kaldialign
 
 from tts_core.base.errors import require
 from tts_core.text.pronounced import PRONOUNCED
@@ -33,7 +33,7 @@ def nearest_syllable(token: str, vocabulary: Vocabulary) -> str:
     def distance(other: re.Match[str]) -> tuple[int, bool]:
         is_alike = any({initial, other[1]} <= set(group.split()) for group in _ALIKE_INITIALS)
         of_initials = 0 if initial == other[1] else 1 if is_alike else 3
-        return of_initials + 2 * Levenshtein.distance(final, other[2]), tone != other[3]
+        return of_initials + 2 * kaldialign.edit_distance(final, other[2])["total"], tone != other[3]
 
     known = [match for each in vocabulary.tokens if len(each) > 1 and (match := _SYLLABLE.fullmatch(each))]
     return min(known, key=distance)[0] if known else token
