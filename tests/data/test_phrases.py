@@ -33,7 +33,7 @@ def test_a_pause_is_cut_whether_it_is_aligned_to_a_mark_or_to_a_space():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_every_letter_keeps_its_time(seed):
+def test_every_letter_keeps_its_time_and_every_mark_its_place(seed):
     def letters(cut):
         tokens, frames = alignment(cut)
         assert sum(frames) * FRAME_S == pytest.approx(cut.duration)
@@ -41,9 +41,13 @@ def test_every_letter_keeps_its_time(seed):
         return [each for each in zip(tokens, starts, frames, strict=True) if each[0].isalpha()]
 
     rng = random.Random(seed)
-    text = " ".join(rng.choices(["a", "bc,", "- d", '"ef"', "g-h."], k=20))
+    text = " ".join(rng.choices(["a", "bc,", "- d", '"ef"', "g-h.", "i ?"], k=20))
     cut = aligned(text, [rng.randint(1, 20) for _ in f" {text} "])
     phrases = list(phrases_of(cut, CHARACTERS, FRAME_S, 2.0))
+    texts = [phrase.supervisions[0].text for phrase in phrases]
+    assert " ".join(texts) == text and ["".join(alignment(each)[0]) for each in phrases] == [
+        f" {own} " for own in texts
+    ]
     assert len(phrases) > 2 and [each for phrase in phrases for each in letters(phrase)] == letters(cut)
 
 

@@ -32,6 +32,11 @@ class TacotronCollator:
     on_the_fly: bool
     aligned: bool = False
 
+    def __post_init__(self) -> None:
+        # Their texts may begin with a space of their own, which an alignment does not tell from the opening silence.
+        if self.aligned and (frontend := self.spec.tokenizer.config.frontend) in ("pinyin", "sentencepiece"):
+            raise UserError(f"--duration-guidance-weight needs the char, byte or espeak front end, not {frontend}")
+
     def __call__(self, cuts: Sequence[Cut]) -> TacotronBatch:
         if not self.on_the_fly and (forced := next(filter(is_teacher_forced, cuts), None)):
             raise UserError(f"cut {forced.id} has a teacher-forced mel, for a vocoder: use another --manifest-dir")
