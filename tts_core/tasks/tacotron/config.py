@@ -15,7 +15,7 @@ MAX_REDUCTION = 16
 @dataclass(frozen=True)
 class TacotronConfig:
     size: Literal["tiny", "small", "base"] = "base"
-    """The model size: tiny has 0.6M parameters, small 1.7M, and base has the 13M of TacotronS."""
+    """The model size: tiny has 0.6M parameters, small 1.6M, and base has the 13M of TacotronS."""
     tokens: Path | None = None
     """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     mel: MelName | None = None

@@ -1,4 +1,4 @@
-"""Train Tacotron on the phrases of festvox_ru: a 2M-parameter model on a CPU, and the published 13M one on a GPU."""
+"""Train Tacotron on the phrases of festvox_ru: a 1.6M-parameter model on a CPU, and the published 13M one on a GPU."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
