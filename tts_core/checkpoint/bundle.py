@@ -18,7 +18,7 @@ from tts_core.checkpoint.weights import Weights
 
 FORMAT_VERSION = 2
 """The newest that can be read."""
-_FORMAT_2_KEYS = ("sampling", "lexicon")
+_FORMAT_2_KEYS = ("sampling", "lexicon", "pad_to_window", "reads_prompt")
 _FORMAT_1_SPELLINGS = ("none", "en", "zh", "auto")
 _FORMAT_2_VALUES = (("vocoder", "mel-fit"), ("vocoder", "vocoder"), ("variant", "guided-fit"))
 CONFIG, WEIGHTS = "config.json", "model.safetensors"

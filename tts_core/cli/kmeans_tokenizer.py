@@ -37,7 +37,9 @@ def run(flags: Flags) -> None:
     from tts_core.semantic.kmeans import fit_kmeans
 
     cuts = list(_first_cuts(read_cuts(manifest_path(flags.manifest_dir, "train")), 60 * flags.audio_minutes))
-    encoder = SpeechEncoder.pretrained(flags.kmeans.encoder, parse_layer(flags.kmeans.layer))
+    encoder = SpeechEncoder.pretrained(
+        flags.kmeans.encoder, parse_layer(flags.kmeans.layer), flags.kmeans.pad_to_window
+    )
     tracked_cuts = with_progress(cuts, len(cuts), "cuts", "Encoding")
     recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in tracked_cuts)
     bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)

@@ -21,6 +21,8 @@ class Flags:
     """Attach precomputed features instead, from lists with audio<TAB>feature.npy on each line. The lists may omit the
     test cuts."""
     shards: ShardConfig = field(default_factory=ShardConfig)
+    pad_to_window: bool = True
+    """Pad the audio to Whisper's 30 s, as in its training. False is several times faster on short cuts."""
 
 
 def run(flags: Flags) -> None:
@@ -31,8 +33,8 @@ def run(flags: Flags) -> None:
     if flags.feature_lists:
         _attach(flags)
     else:
-        layer = parse_layer(flags.layer)
-        store_teacher_features(flags.teacher, layer, flags.manifest_dir, flags.output_dir, flags.shards)
+        teacher = flags.teacher, parse_layer(flags.layer), flags.pad_to_window
+        store_teacher_features(*teacher, flags.manifest_dir, flags.output_dir, flags.shards)
         print(f"Stored the features of {flags.teacher} (layer {flags.layer}) in {flags.output_dir}")
 
 

@@ -90,8 +90,12 @@ class SpeechCollator:
             raise UserError(f"cut {cut.id}: {error}") from error
 
 
+def is_aligned(cut: Cut) -> bool:
+    return ALIGNMENT in (cut.custom or {})
+
+
 def alignment(cut: Cut) -> tuple[Sequence[str], Sequence[int]]:
-    if ALIGNMENT not in (cut.custom or {}):
+    if not is_aligned(cut):
         raise UserError(
             f"cut {cut.id} is not aligned: point --manifest-dir at the output of tts-core align, "
             "or train with --conditioning padded (F5) or --duration-guidance-weight 0 (Tacotron)"

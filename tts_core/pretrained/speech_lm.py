@@ -89,7 +89,8 @@ def spec_of(network: Any, chat: Chat, tokens: TokenSpec, source: str | Path) -> 
     config = {**json.loads(network.config.to_json_string()), "architectures": [type(network).__name__]}
     text = TextConfig.from_dict(config["text"], source) if "text" in config else TextConfig()
     penalty = network.generation_config.repetition_penalty or 1.0
-    return LmSpec(config, chat, tokens, text, penalty, config.get("chunk_bytes", MAX_CHUNK_BYTES))
+    chunk_bytes, reads_prompt = config.get("chunk_bytes", MAX_CHUNK_BYTES), config.get("reads_prompt", True)
+    return LmSpec(config, chat, tokens, text, penalty, chunk_bytes, reads_prompt)
 
 
 def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:

@@ -15,6 +15,8 @@ class KMeansConfig:
     frames_per_token: int = 2
     """The number of encoder frames that are averaged into one token. 2 turns 50 Hz into 25 Hz."""
     seed: int = 0
+    pad_to_window: bool = True
+    """Pad the audio to Whisper's 30 s, as in its training. False is several times faster on short cuts."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 2, "num_codes")

@@ -28,6 +28,15 @@ def with_tokens(cut: Cut, tokens: Tensor, spec: TokenSpec, source: str) -> Cut:
     return fastcopy(cut, supervisions=[fastcopy(first, custom={**(first.custom or {}), **fields}), *others])
 
 
+def with_tokens_of(part: Cut, whole: Cut) -> Cut:
+    """Returns a copy of `part` with its share of the tokens of `whole`, if that has any."""
+    if not has_tokens(whole):
+        return part
+    spec, source = tokenizer_of(whole)
+    start, end = (round((time_s - whole.start) * spec.rate_hz) for time_s in (part.start, part.end))
+    return with_tokens(part, cut_tokens(whole, spec)[start:end], spec, source)
+
+
 def has_tokens(cut: Cut) -> bool:
     return _TOKENS in _fields(cut)
 

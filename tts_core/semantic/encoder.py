@@ -18,16 +18,20 @@ _CONFIG, _PREPROCESSOR = "encoder/config.json", "encoder/preprocessor_config.jso
 
 
 class SpeechEncoder(nn.Module):
-    def __init__(self, model: Any, extractor: Any, layer: int | None) -> None:
-        """`layer` selects the hidden state: 0 is the first Transformer layer's input, and None is the mean of all."""
+    def __init__(self, model: Any, extractor: Any, layer: int | None, pad_to_window: bool = True) -> None:
+        """`layer` selects the hidden state: 0 is the first Transformer layer's input, and None is the mean of all.
+
+        Without `pad_to_window`, Whisper reads the audio at its own length rather than padded to 30 s.
+        """
         super().__init__()
+        self._unpadded = not pad_to_window and model.config.model_type == "whisper"
         self.network = model.get_encoder() if model.config.is_encoder_decoder else model
         self._config, self._extractor, self._layer = model.config, extractor, layer
         self.sample_rate: int = extractor.sampling_rate
         self.eval()
 
     @classmethod
-    def pretrained(cls, name: str, layer: int | None) -> "SpeechEncoder":
+    def pretrained(cls, name: str, layer: int | None, pad_to_window: bool = True) -> "SpeechEncoder":
         """Loads a pretrained encoder, without the later layers that `layer` does not depend on."""
         folder = model_folder(name)
         config, extractor = load_part("AutoConfig", folder), load_part("AutoFeatureExtractor", folder)
@@ -44,10 +48,12 @@ class SpeechEncoder(nn.Module):
         # Unused, but random if the file lacks it, which would make two k-means bundles differ.
         if hasattr(model, "masked_spec_embed"):
             nn.init.zeros_(model.masked_spec_embed)
-        return cls(model, extractor, layer)
+        return cls(model, extractor, layer, pad_to_window)
 
     @classmethod
-    def from_files(cls, files: dict[str, bytes], layer: int | None, source: str) -> "SpeechEncoder":
+    def from_files(
+        cls, files: dict[str, bytes], layer: int | None, pad_to_window: bool, source: str
+    ) -> "SpeechEncoder":
         """Builds the encoder from its stored config files, with random weights."""
         transformers = require("transformers", "llm")
         try:
@@ -58,7 +64,7 @@ class SpeechEncoder(nn.Module):
             with quiet():
                 config = transformers.AutoConfig.for_model(**config)
                 model = transformers.AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
-                return cls(model, kind.from_dict(settings), layer)
+                return cls(model, kind.from_dict(settings), layer, pad_to_window)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"cannot build the encoder of {source}: {first_line(error)}") from error
 
@@ -81,14 +87,30 @@ class SpeechEncoder(nn.Module):
         There is no batching, because padding changes the output of most of these encoders.
         """
         audio = F.pad(audio, (0, max(0, int(_SHORTEST_S * self.sample_rate) - len(audio))))
-        inputs = self._extractor(audio.numpy(), sampling_rate=self.sample_rate, return_tensors="pt")
-        states = self.network(**inputs.to(self.network.device), output_hidden_states=True).hidden_states
+        states = self._unpadded_whisper_states(audio) if self._unpadded else self._states(audio)
         features = (torch.stack(states).mean(dim=0) if self._layer is None else states[self._layer])[0]
         if not features.isfinite().all():
             raise UserError("the speech encoder gave NaN or infinite values: check its weights")
-        if window := getattr(self._extractor, "n_samples", None):  # Whisper pads to its window
-            return features[: math.ceil(len(features) * len(audio) / window)]
         return features
+
+    def _states(self, audio: Tensor) -> list[Tensor]:
+        inputs = self._extractor(audio.numpy(), sampling_rate=self.sample_rate, return_tensors="pt")
+        states = self.network(**inputs.to(self.network.device), output_hidden_states=True).hidden_states
+        if window := getattr(self._extractor, "n_samples", None):  # Whisper pads to its window
+            return [state[:, : math.ceil(state.shape[1] * len(audio) / window)] for state in states]
+        return list(states)
+
+    def _unpadded_whisper_states(self, audio: Tensor) -> list[Tensor]:
+        """Runs the layers one by one, since transformers' own forward pass refuses anything but 30 s."""
+        inputs = self._extractor(audio.numpy(), sampling_rate=self.sample_rate, padding="longest", return_tensors="pt")
+        network = self.network
+        x = F.gelu(network.conv2(F.gelu(network.conv1(inputs.input_features.to(network.device))))).mT
+        states = [x + network.embed_positions.weight[: x.shape[1]]]
+        for layer in network.layers[: self._layer]:
+            states.append(layer(states[-1], attention_mask=None))
+        if len(states) > len(network.layers):
+            states[-1] = network.layer_norm(states[-1])
+        return states
 
 
 def parse_layer(flag: str) -> int | None:
@@ -97,5 +119,5 @@ def parse_layer(flag: str) -> int | None:
     return int(flag) if flag.isdecimal() else None
 
 
-def describe_layer(name: str, layer: int | None) -> str:
-    return f"{Path(name).name}, layer {'avg' if layer is None else layer}"
+def describe_layer(name: str, layer: int | None, pad_to_window: bool) -> str:
+    return f"{Path(name).name}, layer {'avg' if layer is None else layer}{'' if pad_to_window else ', unpadded'}"

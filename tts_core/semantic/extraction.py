@@ -34,11 +34,11 @@ def store_tokens(
 
 
 def store_teacher_features(
-    name: str, layer: int | None, manifest_dir: Path, output_dir: Path, config: ShardConfig
+    name: str, layer: int | None, pad_to_window: bool, manifest_dir: Path, output_dir: Path, config: ShardConfig
 ) -> None:
     files = sorted(filter(Path.is_file, model_folder(name).glob("[!.]*")))
-    settings = f"{describe_layer(name, layer)} {[file_digest(path) for path in files]}"
-    _extract_splits(manifest_dir, output_dir, partial(_teacher_extractor, name, layer), settings, config)
+    settings = f"{describe_layer(name, layer, pad_to_window)} {[file_digest(path) for path in files]}"
+    _extract_splits(manifest_dir, output_dir, partial(_teacher_extractor, name, layer, pad_to_window), settings, config)
 
 
 def _extract_splits(folder: Path, output_dir: Path, make: MakeExtractor, settings: str, config: ShardConfig) -> None:
@@ -59,8 +59,9 @@ def _token_extractor(source: str, original_rate: bool, device: torch.device) -> 
     return extract
 
 
-def _teacher_extractor(name: str, layer: int | None, device: torch.device) -> Extract:
-    teacher, title = SpeechEncoder.pretrained(name, layer).to(device), describe_layer(name, layer)
+def _teacher_extractor(name: str, layer: int | None, pad_to_window: bool, device: torch.device) -> Extract:
+    teacher = SpeechEncoder.pretrained(name, layer, pad_to_window).to(device)
+    title = describe_layer(name, layer, pad_to_window)
 
     def extract(cuts: list[Cut], archive: Path) -> Iterator[Cut]:
         archive = archive.with_suffix(".lca")

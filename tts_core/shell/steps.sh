@@ -160,12 +160,16 @@ compute_teacher_features() {
     --teacher "$1" --layer "$2" "${@:4}" --feature-lists ${lists[@]+"${lists[@]}"}
 }
 
-# Tokenizes the cuts of fbank/ with semantic_tokenizer/, and writes them to tokens/.
-compute_semantic_tokens() {
-  tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
+# tokenize_cuts FOLDER: tokenizes the cuts of that folder with semantic_tokenizer/, and writes them to tokens/.
+tokenize_cuts() {
+  tts-core once --needs "$data_dir/$1"/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
     --makes "$data_dir"/tokens/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core semantic-tokens --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/tokens" \
-    --semantic-tokenizer "$data_dir/semantic_tokenizer" --original-rate True "$@"
+    tts-core semantic-tokens --manifest-dir "$data_dir/$1" --output-dir "$data_dir/tokens" \
+    --semantic-tokenizer "$data_dir/semantic_tokenizer" --original-rate True "${@:2}"
+}
+
+compute_semantic_tokens() {
+  tokenize_cuts fbank "$@"
 }
 
 # Exports the flow model and the speech LM of an llm_f5 recipe, and joins them into $exp_dir/export.

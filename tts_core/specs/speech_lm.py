@@ -16,7 +16,7 @@ from tts_core.text.tokenizer import TextConfig
 MAX_CHUNK_BYTES = 200
 """The longest text chunk: about 13 s of English or Chinese. With a prompt, that matches a long training cut."""
 _TOKENIZER, _GENERATION = "tokenizer.json", "generation_config.json"
-_OUR_KEYS = ("format_version", "files", "kind", "text", "semantic_tokens", "chunk_bytes")
+_OUR_KEYS = ("format_version", "files", "kind", "text", "semantic_tokens", "chunk_bytes", "reads_prompt")
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,12 @@ class LmSpec:
     repetition_penalty: float = 1.0
     chunk_bytes: int = MAX_CHUNK_BYTES
     """The longest text chunk, in UTF-8 bytes. An LM is unreliable on text longer than it was trained on."""
+    reads_prompt: bool = True
 
     def blueprint(self) -> Blueprint:
         ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}
+        if not self.reads_prompt:  # otherwise left out, so that a run of format 1 resumes with the same config
+            ours["reads_prompt"] = False
         ends = {"eos_token_id": self.chat.end_id, "pad_token_id": self.chat.end_id}
         sampling = asdict(LmSampling(repetition_penalty=self.repetition_penalty))
         tokenizer = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "pad_token": END}
@@ -58,7 +61,15 @@ class LmSpec:
                 raise UserError(f"{bundle.source} is damaged ({first_line(error)}): export it again") from error
             text = TextConfig.from_dict(config["text"], bundle.source)
             tokens = TokenSpec(**config["semantic_tokens"])
-            return cls(_without_ours(config), chat, tokens, text, penalty, config["chunk_bytes"])
+            return cls(
+                _without_ours(config),
+                chat,
+                tokens,
+                text,
+                penalty,
+                config["chunk_bytes"],
+                config.get("reads_prompt", True),
+            )
 
 
 def _without_ours(config: dict[str, Any]) -> dict[str, Any]:

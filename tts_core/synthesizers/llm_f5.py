@@ -56,7 +56,8 @@ class LlmF5Synthesizer:
         return f"{self.lm_digest} {self.config.fingerprint('lm')} {self._flow.fingerprint}"
 
     def reads(self, request: Request) -> set[str]:
-        return self.flow.reads(request) | ({"lm", "prompt_text"} if request.source_audio is None else set())
+        own = {"lm", "prompt_text"} if self.lm.reads_prompt else {"lm"}
+        return self.flow.reads(request) | (own if request.source_audio is None else set())
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
@@ -107,7 +108,8 @@ class LlmF5Synthesizer:
         text = reader.read(request.text)
         self.lm.chat.check(text)
         before, tokens = "", []
-        if prompt and prompt.transcript and len(prompt.tokens) <= MAX_LM_PROMPT_S * self.lm.tokens.rate_hz:
+        longest = MAX_LM_PROMPT_S * self.lm.tokens.rate_hz
+        if self.lm.reads_prompt and prompt and prompt.transcript and len(prompt.tokens) <= longest:
             try:
                 check_speakable(prompt.transcript)
                 before, tokens = reader.normalized(prompt.transcript), prompt.tokens.tolist()

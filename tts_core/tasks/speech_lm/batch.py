@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
+import torch.nn.functional as F
 from lhotse.cut import Cut
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -19,9 +20,12 @@ from tts_core.data.manifests import transcript
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.tasks.speech_lm.config import LmConfig
+from tts_core.tasks.speech_lm.letters import timed_words, with_swapped_endings
 from tts_core.tasks.speech_lm.words import SpeechSegment, WordAligner, spliced
 from tts_core.text.joining import join_texts
 from tts_core.text.tokenizer import normalize
+
+_LETTER_GUIDES = 3
 
 
 class ChatBatch(NamedTuple):
@@ -32,8 +36,8 @@ class ChatBatch(NamedTuple):
     targets: Tensor
     """The next token at each of those positions, [targets]."""
     guides: Tensor | None
-    """The targets of guided attention, [targets, 2]: the positions in the row of the current and the next word's
-    text."""
+    """The targets of guided attention, [targets, heads]: the positions in the row of the text being spoken, and of
+    what follows it. That is the next word, or for aligned cuts the next two pieces of text."""
 
 
 def utterance_of(cut: Cut, spec: LmSpec) -> SpeechSegment:
@@ -53,6 +57,8 @@ class ChatCollator:
     config: LmConfig
     context_length: float
     word_aligner: WordAligner | None = None
+    aligned: bool = False
+    """Time the words, and their letters, by the cuts' alignments."""
 
     def __call__(self, cuts: Sequence[Cut]) -> ChatBatch:
         rows = list(self._rows(cuts))
@@ -67,31 +73,46 @@ class ChatCollator:
             )
         ends = [number * ids.shape[1] + len(each) for number, each in enumerate(chats)]
         targets = torch.cat([torch.arange(end - len(own) - 1, end) for end, own in zip(ends, tokens, strict=True)])
-        guides = torch.cat(list(map(self._guides, rows, chats))) if self.config.guidance_weight else None
+        guide = self._letter_guides if self.aligned else self._word_guides
+        guides = torch.cat(list(map(guide, rows, chats))) if self.config.guidance_weight else None
         return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
     def check(self, cut: Cut) -> None:
-        utterance_of(cut, self.spec)
+        utterance = utterance_of(cut, self.spec)
+        if self.aligned:
+            timed_words(cut, utterance)
 
     def _rows(self, cuts: Sequence[Cut]) -> Iterator[list[SpeechSegment]]:
-        """Yields each row's segments: words if there is a word aligner, and otherwise whole utterances."""
+        """Yields each row's segments: words if they can be timed, and otherwise whole utterances."""
         # Pairing is decided per batch, so that the rows of a batch stay similar in length.
         rng = random.Random(derive_seed(*(cut.id for cut in cuts)))
         size, splices = 1 + (rng.random() < self.config.paired_share), rng.random() < self.config.spliced_share
-        wholes = [utterance_of(cut, self.spec) for cut in cuts]
-        utterances, speakers = (
-            self.word_aligner(wholes) if self.word_aligner else [[each] for each in wholes],
-            defaultdict(list),
-        )
+        utterances, speakers = self._segments(cuts), defaultdict(list)
         for number, cut in enumerate(cuts):
             # A cut with no speaker forms its own group.
             speakers[cut.supervisions[0].speaker or number].append(utterances[number])
         for own in speakers.values():
-            own = spliced(own, rng) if splices else own
+            if splices:
+                own = spliced(with_swapped_endings(own, rng) if self.aligned else own, rng)
             for first in range(0, len(own), size):
                 yield [piece for utterance in own[first : first + size] for piece in utterance]
 
-    def _guides(self, words: list[SpeechSegment], ids: Tensor) -> Tensor:
+    def _segments(self, cuts: Sequence[Cut]) -> list[list[SpeechSegment]]:
+        wholes = [utterance_of(cut, self.spec) for cut in cuts]
+        if self.aligned:
+            return list(map(timed_words, cuts, wholes))
+        return self.word_aligner(wholes) if self.word_aligner else [[each] for each in wholes]
+
+    def _letter_guides(self, words: list[SpeechSegment], ids: Tensor) -> Tensor:
+        chat, spaced = self.spec.chat, [f" {word.text}" for word in words]
+        pieces = chat.tokenizer.encode("".join(spaced), add_special_tokens=False)
+        starts = accumulate(map(len, spaced), initial=1)
+        letters = torch.cat([start + cast(Tensor, word.letters) for start, word in zip(starts, words, strict=False)])
+        current = torch.searchsorted(torch.tensor([end for _, end in pieces.offsets]), letters, right=True)
+        first_piece = ids.tolist().index(chat.end_id) - len(pieces)
+        return first_piece + F.pad(current, (1, 0))[:, None] + torch.arange(_LETTER_GUIDES)
+
+    def _word_guides(self, words: list[SpeechSegment], ids: Tensor) -> Tensor:
         chat = self.spec.chat
         sizes = [len(chat.tokenizer.encode(f" {word.text}", add_special_tokens=False)) for word in words]
         before_text = ids.tolist().index(chat.end_id) - sum(sizes) - 1

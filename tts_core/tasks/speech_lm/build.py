@@ -40,7 +40,7 @@ def build_lm(flags: LmTaskConfig, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
         with quiet():  # its replacement is not in every supported release of transformers
             network.gradient_checkpointing_enable({"use_reentrant": False})
     longest = max(len(normalize(transcript(cut), spec.text).encode()) for cut in cuts)
-    return network, replace(spec, chunk_bytes=min(longest, MAX_CHUNK_BYTES))
+    return network, replace(spec, chunk_bytes=min(longest, MAX_CHUNK_BYTES), reads_prompt=flags.model.reads_prompt)
 
 
 def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:

@@ -32,13 +32,16 @@ class LmConfig:
     """The fraction of batches in which cuts of one speaker are concatenated in pairs, like a prompt and its target. A
     corpus of single short sentences needs this, or the LM stops where the prompt ends."""
     guidance_weight: float = 0.0
-    """The weight of a guided-attention loss that teaches two heads to follow the words. It is meant for a small corpus
-    with few distinct words."""
+    """The weight of a guided-attention loss that teaches some heads to follow the text. It is meant for a small corpus,
+    which must be aligned or have few distinct words."""
     spliced_share: float = 0.0
     """The fraction of batches in which each speaker's words are shuffled between cuts, so that no cut is memorised. It
-    is meant for a small corpus with few distinct words."""
+    is meant for a small corpus, which must be aligned or have few distinct words."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
+    reads_prompt: bool = True
+    """In synthesis, continue the prompt's text and tokens. With False, only the flow model hears the prompt, which
+    suits an LM of one voice that trains on short phrases."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead")

@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from tts_core.base.distributed import World
 from tts_core.base.errors import require
+from tts_core.data.speech_batch import is_aligned
 from tts_core.models.speech_lm.decoder import context_length
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
 from tts_core.tasks.speech_lm.build import build_lm
 from tts_core.tasks.speech_lm.config import LmTaskConfig
-from tts_core.tasks.speech_lm.words import WordAligner
+from tts_core.tasks.speech_lm.words import WordAligner, repeats_its_words
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Task
 
 _CUTS_TO_MEASURE = 1000
@@ -24,9 +25,11 @@ class LmTask(Task[ChatBatch]):
     def __init__(self, flags: LmTaskConfig, world: World) -> None:
         with world.together():
             self._network, spec = build_lm(flags, cuts := flags.data.first_cuts("train", _CUTS_TO_MEASURE))
-            word_aligner = None
+            aligned, word_aligner = False, None
             if flags.model.guidance_weight or flags.model.spliced_share:
-                word_aligner = WordAligner([utterance_of(cut, spec) for cut in cuts], spec.tokens.vocab_size)
+                utterances = [utterance_of(cut, spec) for cut in cuts]
+                aligned = is_aligned(cuts[0]) and not repeats_its_words(utterances)
+                word_aligner = None if aligned else WordAligner(utterances, spec.tokens.vocab_size)
         self._guidance_weight = flags.model.guidance_weight
         if self._guidance_weight:
             self._network.set_attn_implementation("eager")  # only eager attention returns its weights
@@ -37,7 +40,7 @@ class LmTask(Task[ChatBatch]):
         matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._network, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
-        self.collate = ChatCollator(spec, flags.model, context_length(self._network), word_aligner)
+        self.collate = ChatCollator(spec, flags.model, context_length(self._network), word_aligner, aligned)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: ChatBatch, step: int) -> Iterator[Loss]:
         total, metrics = self._measure(nets[MODEL], batch)
@@ -92,10 +95,9 @@ def _attend_without_a_mask(network: Any) -> None:
 def _guidance(attentions: Sequence[Tensor], places: Tensor, guides: Tensor) -> Tensor:
     """Returns the guided-attention loss, given each layer's attention weights [batch, heads, ids, ids].
 
-    Head 0 of the second-to-last layer should attend to the word being spoken, and head 0 of the last layer to the next
-    word.
+    Head 0 of the second-to-last layer should attend to the text being spoken, and the first heads of the last layer to
+    the text that follows.
     """
-    weights = [
-        each[:, 0].flatten(end_dim=1)[places, keys] for each, keys in zip(attentions[-2:], guides.T, strict=True)
-    ]
+    heads = [attentions[-2][:, 0], *attentions[-1].unbind(dim=1)]
+    weights = [head.flatten(end_dim=1)[places, keys] for head, keys in zip(heads, guides.T, strict=False)]
     return -(torch.cat(weights).float() + 1e-9).log().sum()

@@ -22,6 +22,14 @@ _MIN_OCCURRENCES = 10  # the minimum mean count of a distinct word
 class SpeechSegment(NamedTuple):
     text: str
     tokens: Tensor
+    letters: Tensor | None = None
+    """For a word of an aligned cut, the index in `text` that each token speaks. Silence lies just outside the text."""
+
+
+def repeats_its_words(utterances: Sequence[SpeechSegment]) -> bool:
+    """Returns whether the words occur often enough for a `WordAligner`."""
+    words = [word for each in utterances for word in each.text.split()]
+    return len(words) >= _MIN_OCCURRENCES * len(set(words))
 
 
 class WordAligner:
@@ -34,10 +42,10 @@ class WordAligner:
     def __init__(self, utterances: Sequence[SpeechSegment], num_codes: int) -> None:
         words = [word for each in utterances for word in each.text.split()]
         self._rows = {word: row for row, word in enumerate(dict.fromkeys(words), start=1)}  # row 0 is any other word
-        if len(words) < _MIN_OCCURRENCES * len(self._rows):
+        if not repeats_its_words(utterances):
             raise UserError(
                 f"the first {len(utterances)} cuts have {len(self._rows)} different words in {len(words)}, too many "
-                "to time by counting: set --spliced-share and --guidance-weight to 0"
+                "to time by counting: use cuts from tts-core align, or set --spliced-share and --guidance-weight to 0"
             )
         parts = [each.tokens.tensor_split(len(self._states(each))) for each in utterances]
         for _ in range(_ROUNDS):

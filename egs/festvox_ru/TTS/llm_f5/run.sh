@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Train the flow model and the speech LM, export, synthesize and score. Arguments after -- go to train.py.
+#SBATCH --signal=B:USR1@120 --requeue --open-mode=append
+set -euo pipefail
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
+# shellcheck source=tts_core/shell/recipe.sh
+source "$library"
+
+# Options
+stage=1
+stop_stage=5
+dl_dir=../download
+data_dir=../data
+exp_dir=exp
+train=both   # or flow, or lm
+lm_flags=    # for train_lm.py, such as "--max-steps 500"
+infer_flags= # for infer_dist.py, such as "--temperature 0.5"
+world_size=1
+device=auto
+asr=openai/whisper-small
+parse_options "$@"
+
+[[ $train =~ ^(both|flow|lm)$ ]] || die "--train must be both, flow or lm"
+
+if stage 1 "Prepare"; then
+  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+fi
+
+if stage 2 "Train the flow model and the speech LM" gpu; then
+  common=(--world-size "$world_size" --device "$device")
+  read -ra lm_words <<<"$lm_flags"
+  if [[ $train != lm ]]; then
+    launch train.py --exp-dir "$exp_dir/flow" --manifest-dir "$data_dir/tokens" "${common[@]}" ${rest[@]+"${rest[@]}"}
+  fi
+  if [[ $train != flow ]]; then
+    launch train_lm.py --exp-dir "$exp_dir/lm" --manifest-dir "$data_dir/token_phrases" "${common[@]}" \
+      --tokens "$data_dir/lang_subwords/tokens.txt" ${lm_words[@]+"${lm_words[@]}"}
+  fi
+fi
+
+if stage 3 "Average, export and join the two"; then
+  export_llm_f5
+fi
+
+if stage 4 "Speak the test set: from its text, and from its true tokens" gpu; then
+  speak=(launch infer_dist.py --input "$data_dir/tokens/cuts_test.jsonl.gz" --world-size "$world_size" --device "$device")
+  read -ra infer_words <<<"$infer_flags"
+  "${speak[@]}" --model "$exp_dir/export" --output-dir "$exp_dir/infer/test" ${infer_words[@]+"${infer_words[@]}"}
+  "${speak[@]}" --model "$exp_dir/flow/export" --output-dir "$exp_dir/infer/true_tokens"
+fi
+
+if stage 5 "Score" gpu; then
+  for name in test true_tokens; do
+    tts-core score "$exp_dir/infer/$name" --asr "$asr" --language ru --device "$device"
+  done
+  show_next_steps "Добрый вечер, как ваши дела?"
+fi

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Train, export, resynthesise and score. Arguments after -- go to train.py.
+#SBATCH --signal=B:USR1@120 --requeue --open-mode=append
+set -euo pipefail
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
+# shellcheck source=tts_core/shell/recipe.sh
+source "$library"
+
+# Options
+stage=1
+stop_stage=5
+dl_dir=../download
+data_dir=../data
+exp_dir=exp
+world_size=1
+device=auto
+asr=openai/whisper-small
+parse_options "$@"
+
+if stage 1 "Prepare"; then
+  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+fi
+
+if stage 2 "Train" gpu; then
+  launch train.py --exp-dir "$exp_dir" --manifest-dir "$data_dir/teacher" \
+    --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
+fi
+
+if stage 3 "Average and export"; then
+  tts-core export --exp-dir "$exp_dir"
+fi
+
+if stage 4 "Resynthesise the test set: from all layers, and from the first alone" gpu; then
+  speak=(launch infer_dist.py --model "$exp_dir/export" --input "$data_dir/cuts/cuts_test.jsonl.gz")
+  speak+=(--world-size "$world_size" --device "$device")
+  "${speak[@]}" --output-dir "$exp_dir/infer/test"
+  "${speak[@]}" --output-dir "$exp_dir/infer/first_layer" --num-layers 1
+fi
+
+if stage 5 "Score" gpu; then
+  for name in test first_layer; do
+    tts-core score "$exp_dir/infer/$name" --asr "$asr" --language ru --device "$device"
+  done
+  tts-core score-codes --model "$exp_dir/export" --manifest-dir "$data_dir/teacher" \
+    --output "$exp_dir/infer/test/codes.json" --device "$device"
+fi
