@@ -1,6 +1,7 @@
 """The SEANet encoder and decoder. All layers take and return [batch, channels, time]."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -106,8 +107,29 @@ class _Snake(nn.Module):
         return x + (self.alpha * x).sin().square() / (self.alpha + 1e-9)
 
 
+class _Elu(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and x.device.type == "cpu" and not torch.compiler.is_compiling():
+            return EluFromExp.apply(x)  # type: ignore[no-untyped-call]
+        return F.elu(x)
+
+
+class EluFromExp(torch.autograd.Function):
+    """ELU through exp. PyTorch's own CPU kernel uses expm1, which takes nearly half of a small codec's update."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        slope = x.clamp(max=0).exp_()
+        context.save_for_backward(slope)
+        return (slope - 1).add_(x.relu())
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return gradient * context.saved_tensors[0]
+
+
 def _activation(arch: CodecArchitecture, width: int) -> nn.Module:
-    return _Snake(width) if arch.activation == "Snake" else nn.ELU()
+    return _Snake(width) if arch.activation == "Snake" else _Elu()
 
 
 def _residuals(arch: CodecArchitecture, width: int) -> list[nn.Module]:
