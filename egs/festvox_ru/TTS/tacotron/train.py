@@ -31,7 +31,7 @@ ON_CPU = Flags(
     data=DataConfig(Path("../data/phrases"), max_duration=40, num_buckets=10, num_workers=0),
     optim=OptimConfig("muon", base_lr=5e-3, warmup_steps=30, betas=(0.9, 0.98)),
     train=TrainConfig(
-        max_steps=12_000,
+        max_steps=8000,
         max_minutes=85,
         save_every_n=100,
         keep_last_k=6,
