@@ -56,6 +56,17 @@ def save_hubert(folder, **settings):
     return model
 
 
+def save_whisper(folder):
+    torch.manual_seed(0)
+    sizes = {
+        f"{side}_{name}": 2 for side in ("encoder", "decoder") for name in ("layers", "attention_heads", "ffn_dim")
+    }
+    model = transformers.WhisperModel(transformers.WhisperConfig(d_model=8, init_std=0.3, **sizes)).eval()
+    model.save_pretrained(folder)
+    transformers.WhisperFeatureExtractor().save_pretrained(folder)
+    return model
+
+
 def prepare(data, folder):
     """From the cuts and mels in `data`: `folder`/kmeans with 16 codes at 25 Hz, and the cuts `folder`/tokens."""
     save_hubert(folder / "hubert")

@@ -3,11 +3,14 @@
 import random
 
 import pytest
+import torch
 from lhotse.testing.dummies import dummy_cut, dummy_supervision
 
 from tts_core.base.errors import UserError
 from tts_core.data.phrases import phrases_of
 from tts_core.data.speech_batch import ALIGNMENT, alignment
+from tts_core.semantic.cuts import cut_tokens, with_tokens, with_tokens_of
+from tts_core.semantic.token_spec import COSYVOICE2
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
 
 CHARACTERS, FRAME_S = Tokenizer(TextConfig(), BYTE_VOCABULARY), 0.01
@@ -49,6 +52,12 @@ def test_every_letter_keeps_its_time_and_every_mark_its_place(seed):
         f" {own} " for own in texts
     ]
     assert len(phrases) > 2 and [each for phrase in phrases for each in letters(phrase)] == letters(cut)
+
+
+def test_a_phrase_keeps_the_semantic_tokens_of_its_own_time():
+    cut = with_tokens(aligned("a b", [47, 81, 90, 80, 22]), torch.arange(80), COSYVOICE2, "s3")
+    phrases = [with_tokens_of(phrase, cut) for phrase in phrases_of(cut, CHARACTERS, FRAME_S, 1.5)]
+    assert [cut_tokens(each, COSYVOICE2).tolist() for each in phrases] == [[*range(8, 36)], [*range(51, 78)]]
 
 
 def test_a_changed_transcript_is_refused():

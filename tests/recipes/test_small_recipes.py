@@ -1,4 +1,4 @@
-"""The demo, festvox_ru and custom recipes, from copies of their folders, with the real shell scripts."""
+"""The demo and custom recipes, from copies of their folders, with the real shell scripts."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from tests import tones
-from tests.recipes import miniatures, shell
+from tests.recipes import shell
 from tests.recipes.shell import EGS, call
 from tts_core.data.digits import VOICES, voice_files
 
@@ -71,22 +71,6 @@ def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_mode
     student, teacher = (json.loads((folder / f"exp/{name}/config.json").read_text()) for name in ("export", "teacher"))
     assert student["sampling"]["num_steps"] == 1 < teacher["sampling"]["num_steps"]
     assert (folder / "exp/export/vocoder/model.safetensors").is_file()
-
-
-def test_festvox_ru_reads_the_layout_of_the_package(tmp_path):
-    folder = copy_of("festvox_ru", tmp_path)
-    miniatures.festvox_ru(folder.parent / "download")
-    output = call(folder, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3, "--vocoder-steps", 0)
-    assert "24 edges of pauses: median error" in output
-    assert "+" not in (folder.parent / "data/lang/tokens.txt").read_text("utf-8")
-    output = call(folder, "python", "train.py", "--exp-dir", "elsewhere", "--device", "cpu", *BRIEFLY)
-    assert "Finished: 2 updates" in output
-
-    # The Tacotron recipe shares that data, and so trains no second aligner.
-    tacotron = shell.copy_of("festvox_ru/tacotron", folder.with_name("tacotron"))
-    assert "updates" not in call(tacotron, "./prepare.sh", "--num-valid", 1, "--num-test", 1, "--aligner-steps", 3)
-    output = call(tacotron, "./run.sh", "--stage", 2, "--stop-stage", 4, "--device", "cpu", "--", *BRIEFLY)
-    assert "off_alignment" in output and len(list(tacotron.glob("exp/infer/test/*.wav"))) == 1
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ from tests.tones import command
 from tts_core import recipe
 from tts_core.data.features import cut_audio, cut_mel, stored_mel
 from tts_core.data.manifests import read_cuts
+from tts_core.data.pitch import PITCH, stored_pitch
 from tts_core.data.teacher import load_teacher
 from tts_core.models.bigvgan import BigVGANArchitecture
 from tts_core.models.f5.architecture import SIZES as F5_SIZES
 from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.guided_fit import GuidedFit
 from tts_core.models.tacotron.architecture import SIZES as TACOTRON_SIZES
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.vocos import VocosArchitecture
@@ -73,6 +75,24 @@ def _speak(bundle, text="bad cab.", **settings):
 
 def _f5_aligned(folder, _):
     return _speak(folder / "bundles/f5_aligned")
+
+
+def _lexicon(folder, _):
+    return _speak(folder / "bundles/f5_aligned", "zoo.", pitch=2)
+
+
+def _guided_fit(folder, _):
+    """What its network predicts. The waveform is fitted by iterations, which magnify each CPU's own rounding."""
+    vocoder = tts_core.load_vocoder(folder / "bundles/f5_aligned/vocoder")
+    [network] = (each for each in vocoder.modules() if isinstance(each, GuidedFit))
+    mel = torch.from_numpy(np.random.default_rng(0).normal(size=(1, 100, 8))).float()
+    with torch.no_grad():
+        return network(mel, guidance_only=True)._asdict()
+
+
+def _distilled(folder, _):
+    """With the sampling settings that its bundle records."""
+    return tts_core.load(folder / "bundles/distilled", device="cpu").synthesize("bad cab.").arrays
 
 
 def _f5_padded(folder, _):
@@ -135,6 +155,9 @@ def _tokenizer(name):
 
 OUTPUTS = {
     "f5_aligned": _f5_aligned,
+    "lexicon": _lexicon,
+    "guided_fit": _guided_fit,
+    "distilled": _distilled,
     "f5_padded": _f5_padded,
     "token_f5": _token_f5,
     "llm_f5": _llm_f5,
@@ -165,6 +188,8 @@ def manifest_arrays(folder):
         "speech_tokens": cut_tokens(tokens, tokenizer_of(tokens)[0]),
         "teacher_features": load_teacher(teacher),
     }
+    if PITCH in aligned.custom:  # from format 2 on
+        arrays["pitch"] = stored_pitch(aligned)
     return {key: np.asarray(value) for key, value in arrays.items()}
 
 

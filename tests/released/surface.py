@@ -1,6 +1,7 @@
-"""What programs and copied recipes may rely on. `python -m tests.released.surface` records it in surface.json.
+"""What programs and copied recipes may rely on. Each release has a record of it, and surface.json is the first one's.
 
-Run that before each release. It only adds: it refuses to write while something in the record is broken.
+To make a release, raise the version in pyproject.toml and run `python -m tests.released.surface`. A released record
+never changes.
 """
 
 import dataclasses
@@ -9,6 +10,7 @@ import inspect
 import json
 import re
 import runpy
+import tomllib
 import typing
 from pathlib import Path
 from unittest import mock
@@ -19,11 +21,13 @@ import tts_core
 import tts_core.recipe
 from tts_core.cli.main import COMMANDS
 from tts_core.infer.request import Result, Word
+from tts_core.server.encoding import FORMATS
+from tts_core.server.openai_api import SpeechRequest, make_app
 from tts_core.synthesizers.codec import Codec
 from tts_core.synthesizers.voice import Voice
 
 REPOSITORY = Path(__file__).parents[2]
-RECORD = Path(__file__).with_name("surface.json")
+RECORDS = {path.name: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("surface*.json"))}
 LIBRARY = sorted((REPOSITORY / "tts_core/shell").glob("*.sh"))
 
 
@@ -50,6 +54,7 @@ def current():
             surface |= _python(f"{module.__name__}.{name}", getattr(module, name))
     for kind in (Voice, Codec, Result, Word):  # users are handed these, and never make them
         surface |= _members(kind.__name__, kind)
+    surface |= _routes()
     return {name: {key: value for key, value in entry.items() if value} for name, entry in surface.items()}
 
 
@@ -70,6 +75,17 @@ def breaks(released, now):
                 yield from (f"{name} has lost {each} {choice}" for choice in before if choice not in choices)
             elif each in old.get("names", []):
                 yield f"{name} now limits {each} to {choices}"
+
+
+def _routes():
+    routes = {f"{method} {route.path}": {} for route in make_app(None, None).routes for method in route.methods}
+    fields = SpeechRequest.model_fields
+    routes["POST /v1/audio/speech"] |= {
+        "names": list(fields),
+        "required": [name for name, field in fields.items() if field.is_required()],
+        "choices": {"response_format": list(FORMATS), "stream_format": _choices(fields["stream_format"].annotation)},
+    }
+    return routes
 
 
 def _flag(name):
@@ -162,8 +178,11 @@ def _signature(function):
 
 
 if __name__ == "__main__":
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    if (record := Path(__file__).with_name(f"surface_{version}.json")).exists():
+        raise SystemExit(f"{record.name} exists: raise the version, or delete that file if it was never released")
     surface = current()
-    if RECORD.exists() and (broken := list(breaks(json.loads(RECORD.read_text()), surface))):
-        raise SystemExit("\n".join([*broken, f"If none of that was ever released, delete {RECORD.name} first."]))
+    if broken := [each for released in RECORDS.values() for each in breaks(released, surface)]:
+        raise SystemExit("\n".join(broken))
     lines = (f"  {json.dumps(name)}: {json.dumps(entry)}" for name, entry in sorted(surface.items()))
-    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    record.write_text("{\n" + ",\n".join(lines) + "\n}\n")

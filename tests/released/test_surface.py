@@ -1,33 +1,19 @@
 """A program or a copied recipe that was written against a release still finds all that it calls."""
 
 import ast
-import json
 import re
 
 import pytest
 
 from tests.released import surface
 
-RELEASED = json.loads(surface.RECORD.read_text())
-# These have become public since the last release, so they are not yet in its record.
-NEW_SHELL_FUNCTIONS = {
-    "describe_corpus",
-    "download_festvox_ru",
-    "festvox_ru_folder",
-    "import_festvox_ru",
-    "unpack_debian_packages",
-    "train_corpus_vocoder",
-    "export_voice",
-    "distill_voice",
-}
-NEW_COMMANDS = {"tts-core corpus-page", "tts-core asr-language", "tts-core segment", "tts-core phrases"}
-NEW_NAMES = {
-    f"tts_core.recipe.{name}" for name in ("VOICE_DEFAULTS", "VoiceFlags", "takes_pitch", "voice_defaults_for")
-}
+RELEASED = {name for record in surface.RECORDS.values() for name in record}
+SHELL_FUNCTIONS = {name for record in surface.RECORDS.values() for name in record["shell functions"]["names"]}
 
 
 def test_all_that_was_released_is_still_there():
-    assert list(surface.breaks(RELEASED, surface.current())) == []
+    now = surface.current()
+    assert [(name, each) for name, record in surface.RECORDS.items() for each in surface.breaks(record, now)] == []
 
 
 @pytest.mark.parametrize(
@@ -51,16 +37,15 @@ def test_only_additions_pass(change, passes):
 
 def test_shell_scripts_call_only_recorded_commands_and_functions():
     library = "".join(path.read_text() for path in surface.LIBRARY)
-    internal = set(re.findall(r"^(\w+)\(\)", library, re.M)) - set(RELEASED["shell functions"]["names"])
-    internal -= NEW_SHELL_FUNCTIONS
+    internal = set(re.findall(r"^(\w+)\(\)", library, re.M)) - SHELL_FUNCTIONS
     for name, path in surface.scripts(".sh").items():
         code = re.sub(r'#.*|"error: .*', "", path.read_text())
-        assert set(re.findall(r"tts-core [a-z][\w-]*", code)) <= {*RELEASED, *NEW_COMMANDS}, name
+        assert set(re.findall(r"tts-core [a-z][\w-]*", code)) <= RELEASED, name
         assert not internal & set(re.findall(r"\w+", code)), name
 
 
 def test_recipes_import_only_the_public_names():
-    public = {"tts_core", "tts_core.recipe", *RELEASED, *NEW_NAMES}
+    public = {"tts_core", "tts_core.recipe", *RELEASED}
     for name, path in surface.scripts(".py").items():
         used = set()
         for node in ast.walk(ast.parse(path.read_text())):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -144,6 +145,14 @@ def test_the_lm_reads_both_texts_and_continues_the_prompts_tokens_in_every_chunk
             f"<|im_start|>user\nConvert the text to speech: Hello {chunk}<|im_end|>\n<|im_start|>assistant\n"
             + "<|s_3|>" * 30
         )
+
+
+def test_an_lm_that_reads_no_prompt_leaves_it_to_the_flow_model(folder, tmp_path):
+    config = shutil.copytree(folder / "export", tmp_path / "export") / "llm/config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"reads_prompt": False}))
+    voice, quick = tts_core.load(tmp_path / "export"), {"num_steps": 2, "max_new_tokens": 20}
+    prompted, alone = (voice.synthesize("jkl", default_prompt=each, **quick).arrays for each in (True, False))
+    assert torch.equal(prompted["tokens"], alone["tokens"]) and not torch.equal(prompted["mel"], alone["mel"])
 
 
 def test_the_output_has_the_level_of_a_quiet_stereo_prompt(folder, tmp_path):

@@ -6,6 +6,7 @@ from lhotse import AudioSource, Recording
 
 from tests import tiny_codec
 from tests.tiny_codec import HOP, WIDTH, attach, command, flags_of
+from tests.tiny_tokens import save_whisper
 from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.data.crops import first_frame
@@ -55,12 +56,19 @@ def test_stored_features_are_huberts(corpus, layer):
 
 
 def test_whispers_encoder_can_teach(tmp_path):
-    sizes = {
-        f"{side}_{name}": 2 for side in ("encoder", "decoder") for name in ("layers", "attention_heads", "ffn_dim")
-    }
-    transformers.WhisperModel(transformers.WhisperConfig(d_model=8, **sizes)).save_pretrained(tmp_path)
-    transformers.WhisperFeatureExtractor().save_pretrained(tmp_path)
+    save_whisper(tmp_path)
     assert SpeechEncoder.pretrained(str(tmp_path), None)(torch.randn(16000)).shape == (50, 8)
+
+
+@pytest.mark.parametrize("layer", [0, 1, 2, None])
+def test_without_padding_whisper_is_that_of_transformers_with_a_window_of_the_audios_length(layer, tmp_path):
+    oracle, audio = save_whisper(tmp_path).encoder, torch.randn(16000)
+    oracle.config.max_source_positions = 50
+    oracle.embed_positions = torch.nn.Embedding.from_pretrained(oracle.embed_positions.weight[:50])
+    mel = transformers.WhisperFeatureExtractor(chunk_length=1)(audio.numpy(), sampling_rate=16000, return_tensors="pt")
+    states = torch.cat(oracle(mel.input_features, output_hidden_states=True).hidden_states)
+    ours = SpeechEncoder.pretrained(str(tmp_path), layer, pad_to_window=False)(audio)
+    torch.testing.assert_close(ours, states.mean(dim=0) if layer is None else states[layer], rtol=1e-4, atol=1e-4)
 
 
 def test_lists_as_users_save_them_give_the_same_cuts(corpus):
