@@ -40,6 +40,15 @@ class ChatBatch(NamedTuple):
     what follows it. That is the next word, or for aligned cuts the next two pieces of text."""
 
 
+def with_token_noise(batch: ChatBatch, share: float, end_id: int) -> ChatBatch:
+    """Replaces that share of the speech tokens in the input by others of the batch. The targets stay as they are."""
+    true = batch.targets
+    others = true[torch.randint_like(true, len(true))]
+    replaced = (torch.rand(len(true), device=true.device) < share) & (true != end_id) & (others != end_id)
+    ids = batch.ids.flatten().scatter(0, batch.places + 1, others.where(replaced, true))
+    return batch._replace(ids=ids.view_as(batch.ids))
+
+
 def utterance_of(cut: Cut, spec: LmSpec) -> SpeechSegment:
     piece = SpeechSegment(normalize(transcript(cut), spec.text), cut_tokens(cut, spec.tokens))
     try:

@@ -42,6 +42,9 @@ class LmConfig:
     reads_prompt: bool = True
     """In synthesis, continue the prompt's text and tokens. With False, only the flow model hears the prompt, which
     suits an LM of one voice that trains on short phrases."""
+    token_noise: float = 0.0
+    """The fraction of the speech tokens that the LM reads in training which are replaced by others. It then learns a
+    small corpus less by heart, and recovers from its own mistakes."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead")

@@ -11,7 +11,7 @@ from tts_core.base.distributed import World
 from tts_core.base.errors import require
 from tts_core.data.speech_batch import is_aligned
 from tts_core.models.speech_lm.decoder import context_length
-from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of
+from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of, with_token_noise
 from tts_core.tasks.speech_lm.build import build_lm
 from tts_core.tasks.speech_lm.config import LmTaskConfig
 from tts_core.tasks.speech_lm.words import WordAligner, repeats_its_words
@@ -30,6 +30,7 @@ class LmTask(Task[ChatBatch]):
                 utterances = [utterance_of(cut, spec) for cut in cuts]
                 aligned = is_aligned(cuts[0]) and not repeats_its_words(utterances)
                 word_aligner = None if aligned else WordAligner(utterances, spec.tokens.vocab_size)
+        self._token_noise, self._end_id = flags.model.token_noise, spec.chat.end_id
         self._guidance_weight = flags.model.guidance_weight
         if self._guidance_weight:
             self._network.set_attn_implementation("eager")  # only eager attention returns its weights
@@ -43,6 +44,8 @@ class LmTask(Task[ChatBatch]):
         self.collate = ChatCollator(spec, flags.model, context_length(self._network), word_aligner, aligned)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: ChatBatch, step: int) -> Iterator[Loss]:
+        if self._token_noise:
+            batch = with_token_noise(batch, self._token_noise, self._end_id)
         total, metrics = self._measure(nets[MODEL], batch)
         yield Loss(MODEL, total / len(batch.targets), {**metrics, FRAMES: Metric(len(batch.targets), 1)})
 
