@@ -18,7 +18,7 @@ from tts_core.checkpoint.weights import Weights
 
 FORMAT_VERSION = 2
 """The newest that can be read."""
-_FORMAT_2_KEYS = ("sampling", "lexicon", "pad_to_window", "reads_prompt")
+_FORMAT_2_KEYS = {"sampling", "lexicon", "pad_to_window", "reads_prompt", "encoder_dropout"}
 _FORMAT_1_SPELLINGS = ("none", "en", "zh", "auto")
 _FORMAT_2_VALUES = (("vocoder", "mel-fit"), ("vocoder", "vocoder"), ("variant", "guided-fit"))
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -107,7 +107,7 @@ def format_version_for(config: Mapping[str, Any]) -> int:
         return 2
     if config.get("text", {}).get("spell_out", "none") not in _FORMAT_1_SPELLINGS:
         return 2
-    return 2 if any(key in config for key in _FORMAT_2_KEYS) else 1
+    return 2 if {*config, *config.get("architecture", ())} & _FORMAT_2_KEYS else 1
 
 
 def check_version(version: object, known: int, source: str | Path) -> None:

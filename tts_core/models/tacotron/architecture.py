@@ -1,6 +1,9 @@
 """Tacotron's sizes."""
 
 from dataclasses import dataclass
+from typing import Any
+
+PRENET_DROPOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,15 @@ class TacotronArchitecture:
     attention_dim: int = 128
     decoder_dim: int = 512
     postnet_dim: int = 512
+    encoder_dropout: float = PRENET_DROPOUT
+    """The dropout of the encoder's prenet, which stays on at inference."""
 
     @property
     def memory_dim(self) -> int:
         return 2 * self.prenet_dim
 
 
-SIZES: dict[str, dict[str, int]] = {
+SIZES: dict[str, dict[str, Any]] = {
     "tiny": {
         "embedding_dim": 64,
         "prenet_dim": 48,

@@ -7,9 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from tts_core.models.tacotron.architecture import TacotronArchitecture
+from tts_core.models.tacotron.architecture import PRENET_DROPOUT, TacotronArchitecture
 
-PRENET_DROPOUT = 0.5
 ATTENTION_NOISE = 2.0
 ZONEOUT = 0.1
 
@@ -37,14 +36,14 @@ class Noise:
 
     def for_tokens(self) -> Tensor:
         """Returns the scaled dropout masks for the encoder's prenet, [batch, tokens, width]."""
-        width = 3 * self._arch.prenet_dim
+        width, rate = 3 * self._arch.prenet_dim, self._arch.encoder_dropout
         if self._items is None:
-            return _dropout(torch.rand(self._batch, self._tokens, width, device=self._device))
+            return _dropout(torch.rand(self._batch, self._tokens, width, device=self._device), rate)
         drawn = [
             F.pad(torch.rand(tokens, width, generator=generator), (0, 0, 0, self._tokens - tokens))
             for generator, tokens in self._items
         ]
-        return _dropout(torch.stack(drawn).to(self._device))
+        return _dropout(torch.stack(drawn).to(self._device), rate)
 
     def for_steps(self, count: int) -> StepNoise:
         widths = [3 * self._arch.prenet_dim, 2 * self._arch.decoder_dim, self._arch.max_reduction]
@@ -58,8 +57,8 @@ class Noise:
             uniform = torch.stack(drawn, dim=1).to(self._device)
         prenet, zoneout, stop, energy = uniform.split([*widths, self._tokens], dim=-1)
         normal = torch.special.ndtri(energy.clamp(min=1e-7))
-        return StepNoise(_dropout(prenet), (zoneout < ZONEOUT).float(), stop, ATTENTION_NOISE * normal)
+        return StepNoise(_dropout(prenet, PRENET_DROPOUT), (zoneout < ZONEOUT).float(), stop, ATTENTION_NOISE * normal)
 
 
-def _dropout(uniform: Tensor) -> Tensor:
-    return (uniform >= PRENET_DROPOUT) / (1 - PRENET_DROPOUT)
+def _dropout(uniform: Tensor, rate: float) -> Tensor:
+    return (uniform >= rate) / (1 - rate)

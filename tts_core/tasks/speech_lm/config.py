@@ -52,9 +52,9 @@ class LmConfig:
         check_at_least(self, 0, "guidance_weight")
         if self.decoder_dim % (2 * self.nhead):
             raise UserError(f"--decoder-dim must be a multiple of twice --nhead, not {self.decoder_dim}")
-        for flag, share in (("--paired-share", self.paired_share), ("--spliced-share", self.spliced_share)):
-            if not 0 <= share <= 1:
-                raise UserError(f"{flag} must be from 0 to 1, not {share}")
+        for name in ("paired_share", "spliced_share", "token_noise"):
+            if not 0 <= (share := getattr(self, name)) <= 1:
+                raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1, not {share}")
 
 
 @dataclass(frozen=True, kw_only=True)

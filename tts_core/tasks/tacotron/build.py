@@ -33,7 +33,7 @@ def build_model(flags: TacotronTaskConfig) -> tuple[Tacotron, TacotronSpec]:
 
     torch.manual_seed(flags.train.seed)
     counts = len(tokenizer.vocabulary), mel.num_mels, len(speakers) + 1, config.reduction_factor
-    model = Tacotron(TacotronArchitecture(*counts, **SIZES[config.size]))
+    model = Tacotron(TacotronArchitecture(*counts, **SIZES[config.size], encoder_dropout=config.encoder_dropout))
     model.mel_mean, model.mel_std = mel_statistics(cuts[:_CUTS_TO_MEASURE], mel, flags.data.on_the_fly_feats)
     chunk_bytes = min(max(longest, _CHUNK_BYTES[0]), _CHUNK_BYTES[1])
     return model, TacotronSpec(model.arch, mel, tokenizer, speakers, chunk_bytes, vocoder)

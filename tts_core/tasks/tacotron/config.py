@@ -7,6 +7,7 @@ from typing import Literal
 from tts_core.audio.config import MelName
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
+from tts_core.models.tacotron.architecture import PRENET_DROPOUT
 from tts_core.tasks.config import TaskFlags
 
 MAX_REDUCTION = 16
@@ -34,10 +35,14 @@ class TacotronConfig:
     """The weight of the guided-attention loss, which penalises attention far from the diagonal. 0 is off."""
     duration_guidance_weight: float = 0.0
     """The weight of a loss on attention that is far from the token being spoken. It needs aligned cuts. 0 is off."""
+    encoder_dropout: float = PRENET_DROPOUT
+    """The dropout of the encoder's prenet. Less than the published 0.5 suits a narrow model and a short run."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "reduction_factor", "final_reduction_factor")
         check_at_least(self, 0, "reduction_steps", "stop_weight", "guided_attention_weight", "duration_guidance_weight")
+        if not 0 <= self.encoder_dropout < 1:
+            raise UserError(f"--encoder-dropout must be at least 0 and below 1, not {self.encoder_dropout}")
         if not self.final_reduction_factor <= self.reduction_factor <= MAX_REDUCTION:
             raise UserError(
                 f"--reduction-factor must be from --final-reduction-factor ({self.final_reduction_factor}) "

@@ -24,14 +24,17 @@ ON_CPU = Flags(
         size="small",
         vocoder="mel-fit",
         reduction_factor=4,
-        final_reduction_factor=4,
+        final_reduction_factor=2,
+        reduction_steps=400,
+        encoder_dropout=0.1,
         stop_weight=0.3,
-        duration_guidance_weight=0.3,
+        duration_guidance_weight=0.15,
     ),
-    data=DataConfig(Path("../data/phrases"), max_duration=40, num_buckets=10, num_workers=0),
-    optim=OptimConfig("muon", base_lr=5e-3, warmup_steps=30, betas=(0.9, 0.98)),
+    data=DataConfig(Path("../data/phrases"), max_duration=30, num_buckets=10, num_workers=0),
+    # With a higher rate, or without the weight decay, the prenets grow until they saturate the recurrent layers.
+    optim=OptimConfig("muon", base_lr=2e-3, warmup_steps=30, betas=(0.9, 0.98), weight_decay=0.2),
     train=TrainConfig(
-        max_steps=8000,
+        max_steps=5000,
         max_minutes=85,
         save_every_n=100,
         keep_last_k=6,
@@ -43,9 +46,9 @@ ON_CPU = Flags(
 )
 ON_GPU = replace(
     ON_CPU,
-    model=replace(ON_CPU.model, size="base", reduction_factor=2, final_reduction_factor=2),
+    model=replace(ON_CPU.model, size="base"),
     data=replace(ON_CPU.data, max_duration=200, num_workers=4),
-    optim=replace(ON_CPU.optim, base_lr=2e-3, warmup_steps=100),
+    optim=replace(ON_CPU.optim, base_lr=1e-3, warmup_steps=100),
     train=replace(ON_CPU.train, max_steps=6000, save_every_n_epochs=10),
 )
 
