@@ -23,7 +23,7 @@ class Flags(CodecFlags):
 
 
 ON_CPU = Flags(
-    arch=CodecArchitecture(n_filters=8, dimension=64, lstm_layers=1, codebook_size=256),
+    arch=CodecArchitecture(n_filters=8, strides=(5, 4, 4, 4), dimension=64, lstm_layers=1, codebook_size=256),
     codec=CodecConfig(crop_duration=0.5, unquantized_steps=2000),
     # No waveform loss: a short run learns the spectrum, but not the phase.
     loss=LossConfig(waveform_weight=0, mel_weights=(15, 10, 10, 10), linear_mel_weight=45),
