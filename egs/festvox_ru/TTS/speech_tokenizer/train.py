@@ -24,14 +24,14 @@ class Flags(CodecFlags):
 
 ON_CPU = Flags(
     arch=CodecArchitecture(n_filters=8, strides=(5, 4, 4, 4), dimension=64, lstm_layers=1, codebook_size=256),
-    codec=CodecConfig(crop_duration=0.5, unquantized_steps=2000),
+    codec=CodecConfig(crop_duration=1.0, unquantized_steps=1500),
     # No waveform loss: a short run learns the spectrum, but not the phase.
     loss=LossConfig(waveform_weight=0, mel_weights=(15, 10, 10, 10), linear_mel_weight=45),
-    adversarial=AdversarialConfig(mel_only_steps=9500, discriminator_channels=2, discriminator_lr=3e-2),
-    data=DataConfig(Path("../data/teacher"), max_duration=None, max_cuts=8, num_buckets=1, num_workers=0),
+    adversarial=AdversarialConfig(mel_only_steps=5900, discriminator_channels=2, discriminator_lr=3e-2),
+    data=DataConfig(Path("../data/teacher"), max_duration=None, max_cuts=4, num_buckets=1, num_workers=0),
     optim=OptimConfig("muon", base_lr=2e-3, warmup_steps=50, betas=(0.8, 0.99), weight_decay=0),
     train=TrainConfig(
-        max_steps=10_000,
+        max_steps=6000,
         max_minutes=85,
         save_every_n=200,
         save_every_n_epochs=10,
@@ -40,7 +40,7 @@ ON_CPU = Flags(
         average_period=10,
         log_interval=100,
         valid_interval=1000,
-        sample_interval=5000,
+        sample_interval=3000,
     ),
 )
 ON_GPU = replace(
