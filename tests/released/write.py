@@ -43,7 +43,7 @@ RUNS = {
     "f5_aligned": _run("F5Flags", "aligned", f"{_F5} {_PITCH}", "f5_aligned"),
     "token_f5": _run("F5Flags", "tokens", f"{_F5} --use-cosyvoice-semantic-token True", "llm_f5"),
     "speech_lm": _run("LmFlags", "tokens", f"{_LM} --reads-prompt False", "llm_f5/llm"),
-    "tacotron": _run("TacotronFlags", "phrases", "--size tiny --vocoder mel-fit", "tacotron"),
+    "tacotron": _run("TacotronFlags", "phrases", "--size tiny --vocoder mel-fit --encoder-dropout 0.1", "tacotron"),
 }
 """The runs whose files differ from the format before, each with the bundle that has its weights."""
 OUTPUTS = ("f5_aligned", "guided_fit", "lexicon", "distilled", "llm_f5", "speech_lm", "tacotron", "kmeans_tokenizer")

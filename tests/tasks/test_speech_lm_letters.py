@@ -11,16 +11,17 @@ from tests.tones import command
 from tts_core.base.errors import UserError
 from tts_core.data.manifests import write_cuts
 from tts_core.data.speech_batch import ALIGNMENT
+from tts_core.tasks.speech_lm.batch import with_token_noise
 from tts_core.tasks.speech_lm.letters import timed_words, with_swapped_endings
 from tts_core.tasks.speech_lm.words import SpeechSegment
 
 SYMBOLS = " abcdef"
 
 
-def make_cut(name, rng):
-    text = " ".join("".join(rng.sample(SYMBOLS[1:], rng.randint(1, 6))) for _ in range(4))
+def make_cut(name, rng, symbols=SYMBOLS):
+    text = " ".join("".join(rng.sample(symbols[1:], rng.randint(1, 6))) for _ in range(4))
     counts = [(symbol, rng.randint(1, 3)) for symbol in f" {text} "]
-    tokens = [SYMBOLS.index(symbol) for symbol, count in counts for _ in range(count)]
+    tokens = [symbols.index(symbol) for symbol, count in counts for _ in range(count)]
     duration, custom = len(tokens) / 25, {"speech_tokens": " ".join(map(str, tokens))}
     supervision = SupervisionSegment(name, name, 0, duration, text=text, speaker="ann", custom=custom)
     frames = [(symbol, 4 * count) for symbol, count in counts]
@@ -59,17 +60,30 @@ def test_an_alignment_of_other_words_is_refused():
         words_of(cut)
 
 
-@pytest.mark.parametrize("spliced_share", [0, 1])
-def test_guidance_points_at_the_piece_of_text_being_spoken(spliced_share, tmp_path):
+def cuts_and_task(folder, symbols, *flags):
     rng = random.Random(0)
-    cuts = [make_cut(f"u{number}", rng) for number in range(12)]
+    cuts = [make_cut(f"u{number}", rng, symbols) for number in range(12)]
     for split in ("train", "valid"):
-        write_cuts(tmp_path / f"tokens/cuts_{split}.jsonl.gz", cuts)
-    options = ("--output-dir", tmp_path / "lang", "--frontend", "sentencepiece", "--vocab-size", 14)
-    command("vocabulary", tmp_path / "tokens/cuts_train.jsonl.gz", *options)
-    task = tiny_lm.task(tmp_path / "tokens", "--guidance-weight", 1, "--spliced-share", spliced_share)
+        write_cuts(folder / f"tokens/cuts_{split}.jsonl.gz", cuts)
+    options = ("--output-dir", folder / "lang", "--frontend", "sentencepiece", "--vocab-size", 14)
+    command("vocabulary", folder / "tokens/cuts_train.jsonl.gz", *options)
+    return cuts, tiny_lm.task(folder / "tokens", *flags)
+
+
+def test_token_noise_replaces_its_share_of_the_speech_that_is_read_and_nothing_else(tmp_path):
+    cuts, task = cuts_and_task(tmp_path, SYMBOLS)
+    batch, end_id = task.collate(cuts), task.collate.spec.chat.end_id
+    noisy = with_token_noise(batch, 0.5, end_id)
+    changed, speech = (noisy.ids != batch.ids).flatten().nonzero()[:, 0], batch.places[batch.targets != end_id] + 1
+    assert torch.isin(changed, speech).all() and 0.3 < len(changed) / len(speech) < 0.5  # some draw their own kind
+    assert torch.equal(noisy.targets, batch.targets) and torch.equal(noisy.ids == end_id, batch.ids == end_id)
+
+
+@pytest.mark.parametrize(("symbols", "spliced_share"), [(SYMBOLS, 0), (SYMBOLS, 1), (" 一二三四五六", 1)])
+def test_guidance_points_at_the_piece_of_text_being_spoken(symbols, spliced_share, tmp_path):
+    cuts, task = cuts_and_task(tmp_path, symbols, "--guidance-weight", 1, "--spliced-share", spliced_share)
     batch, name_of = task.collate(cuts), task.collate.spec.chat.tokenizer.id_to_token
-    letters = {f"<|s_{number}|>": letter for number, letter in enumerate(SYMBOLS) if number}
+    letters = {f"<|s_{number}|>": letter for number, letter in enumerate(symbols) if number}
     checked = 0
     for place, guides in zip(batch.places, batch.guides, strict=True):
         row = batch.ids[place // batch.ids.shape[1]]

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tts_core.base.errors import UserError
 from tts_core.base.files import check_not_overwritten
 from tts_core.base.flags import check_at_least
 from tts_core.base.progress import with_progress
@@ -30,7 +31,9 @@ def run(flags: Flags) -> None:
     from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec
 
     check_not_overwritten(flags.manifest_dir, [flags.output_dir])
-    spec = AlignerSpec.of(read_bundle(flags.aligner or flags.manifest_dir / ALIGNER_FOLDER))
+    if not (aligner := flags.aligner or flags.manifest_dir / ALIGNER_FOLDER).is_dir():
+        raise UserError(f"{aligner} is not a folder: give as --aligner the {ALIGNER_FOLDER}/ that tts-core align wrote")
+    spec = AlignerSpec.of(read_bundle(aligner))
     for split in SPLITS:
         cuts = with_progress(read_cuts(manifest_path(flags.manifest_dir, split)), None, "cuts", f"Cutting {split}")
         phrases = (

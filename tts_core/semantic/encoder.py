@@ -24,7 +24,7 @@ class SpeechEncoder(nn.Module):
         Without `pad_to_window`, Whisper reads the audio at its own length rather than padded to 30 s.
         """
         super().__init__()
-        self._unpadded = not pad_to_window and model.config.model_type == "whisper"
+        self.skips_padding = not pad_to_window and model.config.model_type == "whisper"
         self.network = model.get_encoder() if model.config.is_encoder_decoder else model
         self._config, self._extractor, self._layer = model.config, extractor, layer
         self.sample_rate: int = extractor.sampling_rate
@@ -87,7 +87,7 @@ class SpeechEncoder(nn.Module):
         There is no batching, because padding changes the output of most of these encoders.
         """
         audio = F.pad(audio, (0, max(0, int(_SHORTEST_S * self.sample_rate) - len(audio))))
-        states = self._unpadded_whisper_states(audio) if self._unpadded else self._states(audio)
+        states = self._unpadded_whisper_states(audio) if self.skips_padding else self._states(audio)
         features = (torch.stack(states).mean(dim=0) if self._layer is None else states[self._layer])[0]
         if not features.isfinite().all():
             raise UserError("the speech encoder gave NaN or infinite values: check its weights")

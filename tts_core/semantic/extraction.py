@@ -61,7 +61,7 @@ def _token_extractor(source: str, original_rate: bool, device: torch.device) -> 
 
 def _teacher_extractor(name: str, layer: int | None, pad_to_window: bool, device: torch.device) -> Extract:
     teacher = SpeechEncoder.pretrained(name, layer, pad_to_window).to(device)
-    title = describe_layer(name, layer, pad_to_window)
+    title = describe_layer(name, layer, not teacher.skips_padding)
 
     def extract(cuts: list[Cut], archive: Path) -> Iterator[Cut]:
         archive = archive.with_suffix(".lca")

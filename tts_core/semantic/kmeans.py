@@ -50,7 +50,7 @@ class KMeansTokenizer(nn.Module):
 def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMeansConfig) -> Bundle:
     """Fits k-means to `recordings`, waveforms [samples] at the encoder's rate, and returns the tokenizer's bundle."""
     layer, rate_hz = parse_layer(config.layer), encoder.frame_rate_hz() / config.frames_per_token
-    name = f"k-means of {describe_layer(config.encoder, layer, config.pad_to_window)}"
+    name = f"k-means of {describe_layer(config.encoder, layer, not encoder.skips_padding)}"
     tokens = TokenSpec(name, config.num_codes, rate_hz)
     clustering = require("sklearn.cluster", "llm").MiniBatchKMeans(
         config.num_codes, batch_size=4096, n_init=3, random_state=config.seed % 2**32
@@ -64,7 +64,7 @@ def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMe
     centroids = torch.from_numpy(clustering.fit(features.div_(scale).numpy()).cluster_centers_).float()
 
     settings = {"layer": layer, "frames_per_token": config.frames_per_token, "semantic_tokens": asdict(tokens)}
-    if not config.pad_to_window:  # otherwise left out, so that the bundle stays in format 1
+    if encoder.skips_padding:  # otherwise left out, so that the bundle stays in format 1
         settings["pad_to_window"] = False
     model = KMeansTokenizer(encoder, config.frames_per_token, scale, centroids).cpu()
     return Bundle(Blueprint({"kind": KMEANS, **settings}, encoder.files()), model.state_dict(), config.encoder)

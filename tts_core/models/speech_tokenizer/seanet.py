@@ -109,7 +109,7 @@ class _Snake(nn.Module):
 
 class _Elu(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        if self.training and x.device.type == "cpu" and not torch.compiler.is_compiling():
+        if self.training and x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling():
             return EluFromExp.apply(x)  # type: ignore[no-untyped-call]
         return F.elu(x)
 

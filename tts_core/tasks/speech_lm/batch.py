@@ -113,10 +113,10 @@ class ChatCollator:
         return self.word_aligner(wholes) if self.word_aligner else [[each] for each in wholes]
 
     def _letter_guides(self, words: list[SpeechSegment], ids: Tensor) -> Tensor:
-        chat, spaced = self.spec.chat, [f" {word.text}" for word in words]
-        pieces = chat.tokenizer.encode("".join(spaced), add_special_tokens=False)
-        starts = accumulate(map(len, spaced), initial=1)
-        letters = torch.cat([start + cast(Tensor, word.letters) for start, word in zip(starts, words, strict=False)])
+        chat, texts = self.spec.chat, list(accumulate((word.text for word in words), join_texts))
+        pieces = chat.tokenizer.encode(f" {texts[-1]}", add_special_tokens=False)
+        starts = [1 + len(text) - len(word.text) for text, word in zip(texts, words, strict=True)]
+        letters = torch.cat([start + cast(Tensor, word.letters) for start, word in zip(starts, words, strict=True)])
         current = torch.searchsorted(torch.tensor([end for _, end in pieces.offsets]), letters, right=True)
         first_piece = ids.tolist().index(chat.end_id) - len(pieces)
         return first_piece + F.pad(current, (1, 0))[:, None] + torch.arange(_LETTER_GUIDES)

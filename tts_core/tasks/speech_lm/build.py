@@ -36,11 +36,13 @@ def build_lm(flags: LmTaskConfig, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
     network, spec = _extended(name, flags.model, tokens) if name else _new(flags, tokens)
     if flags.model.spell_out:
         spec = replace(spec, text=replace(spec.text, spell_out=flags.model.spell_out))
+    if flags.model.reads_prompt is not None:
+        spec = replace(spec, reads_prompt=flags.model.reads_prompt)
     if flags.model.checkpoint_activations:
         with quiet():  # its replacement is not in every supported release of transformers
             network.gradient_checkpointing_enable({"use_reentrant": False})
     longest = max(len(normalize(transcript(cut), spec.text).encode()) for cut in cuts)
-    return network, replace(spec, chunk_bytes=min(longest, MAX_CHUNK_BYTES), reads_prompt=flags.model.reads_prompt)
+    return network, replace(spec, chunk_bytes=min(longest, MAX_CHUNK_BYTES))
 
 
 def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:

@@ -39,9 +39,9 @@ class LmConfig:
     is meant for a small corpus, which must be aligned or have few distinct words."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
-    reads_prompt: bool = True
+    reads_prompt: bool | None = None
     """In synthesis, continue the prompt's text and tokens. With False, only the flow model hears the prompt, which
-    suits an LM of one voice that trains on short phrases."""
+    suits an LM of one voice that trains on short phrases. By default True, or as in the LM being fine-tuned."""
     token_noise: float = 0.0
     """The fraction of the speech tokens that the LM reads in training which are replaced by others. It then learns a
     small corpus less by heart, and recovers from its own mistakes."""
