@@ -110,7 +110,7 @@ class _Snake(nn.Module):
 class _Elu(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.training and x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling():
-            return EluFromExp.apply(x)  # type: ignore[no-untyped-call]
+            return EluFromExp.apply(x)
         return F.elu(x)
 
 
@@ -124,7 +124,7 @@ class EluFromExp(torch.autograd.Function):
         return (slope - 1).add_(x.relu())
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         return gradient * context.saved_tensors[0]
 
 
