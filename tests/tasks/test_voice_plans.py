@@ -23,7 +23,7 @@ def plan(tone_data, tmp_path):
 
 @pytest.mark.parametrize(
     ("args", "steps", "minutes"),
-    [("", 3000, 21), ("--max-minutes 90", None, 90), ("--max-minutes 35", None, 35), ("--max-steps 9000", 9000, None)],
+    [("", 6000, 21), ("--max-minutes 90", None, 90), ("--max-minutes 35", None, 35), ("--max-steps 9000", 9000, None)],
 )
 def test_a_length_that_the_user_gives_is_the_only_limit(plan, args, steps, minutes):
     flags = plan(*args.split())

@@ -41,7 +41,7 @@ VOICE_DEFAULTS = VoiceFlags(
 # the minutes that the schedule is shortened to on a machine too slow for those updates.
 Plan = tuple[float, Size, float, float, float, int, float | None]
 ON_CPU: list[Plan] = [
-    (0.5, "mini", 2.5, 21, 6e-3, 3000, 21),
+    (0.5, "mini", 2.5, 21, 6e-3, 6000, 21),
     (math.inf, "mini", 2.5, 21, 6e-3, 8000, 35),
 ]
 WITHOUT_PITCH_ON_CPU: list[Plan] = [  # the rates are AdamW's. Runs of version 0.1.0 resume with these
