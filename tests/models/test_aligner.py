@@ -44,11 +44,13 @@ def test_an_utterance_aligns_the_same_alone_and_among_garbage(progress):
     num_frames, num_tokens = torch.tensor([17, 60, 6, 1]), torch.tensor([5, 9, 6, 1])
     mel, ids = torch.randn(4, 60, 24), torch.randint(len(TOKENS), (4, 9))
     mel[~length_mask(num_frames, 60)] *= 100
-    together, total = aligner(mel, num_frames, ids, num_tokens, progress)
+    together, total, _ = aligner(mel, num_frames, ids, num_tokens, progress)
     assert together.durations.sum(dim=1).equal(num_frames)
     assert (together.durations > 0).equal(length_mask(num_tokens, 9))
     for item, (frames, tokens) in enumerate(zip(num_frames, num_tokens, strict=True)):
-        alone, part = aligner(mel[None, item, :frames], frames[None], ids[None, item, :tokens], tokens[None], progress)
+        alone, part, _ = aligner(
+            mel[None, item, :frames], frames[None], ids[None, item, :tokens], tokens[None], progress
+        )
         assert together.durations[item, :tokens].equal(alone.durations[0])
         assert_within(together.loss[item], alone.loss[0], 1e-4)
         assert_within(together.misfit[item], alone.misfit[0], 1e-4)
@@ -74,7 +76,7 @@ def test_learns_known_durations_and_notices_a_wrong_transcript():
     for step in range(steps):
         chosen = torch.randint(80, (12,))
         batch = [each[chosen] for each in corpus]
-        alignment, duration_loss = aligner(*batch, step / steps)
+        alignment, duration_loss, _ = aligner(*batch, step / steps)
         optimizer.zero_grad()
         (alignment.loss.sum() / batch[1].sum() + duration_loss / batch[3].sum()).backward()
         assert all(weight.grad is not None for weight in aligner.parameters())  # as DDP needs, at every stage
@@ -87,7 +89,10 @@ def test_learns_known_durations_and_notices_a_wrong_transcript():
     assert (aligner.log_durations(ids, num_tokens).exp() - usual[ids])[real].abs().mean() < 1
     swapped = aligner.align(mel, num_frames, ids.roll(1, 0), num_tokens.roll(1))
     assert swapped.misfit.min() > found.misfit.max()
-    right = aligner.gain_without_text(mel, num_frames, found)
-    assert aligner.gain_without_text(mel, num_frames, swapped).min() > right.max()
-    alone = mel[:1, : num_frames[0]], num_frames[:1]
-    assert_within(aligner.gain_without_text(*alone, aligner.align(*alone, ids[:1], num_tokens[:1])), right[:1], 1e-3)
+    features = aligner.features(mel, num_frames)
+    right = aligner.gain_without_text(features, num_frames, found)
+    assert aligner.gain_without_text(features, num_frames, swapped).min() > right.max()
+    alone = features[:1, : num_frames[0]], num_frames[:1]
+    assert_within(
+        aligner.gain_without_text(*alone, aligner.align_features(*alone, ids[:1], num_tokens[:1])), right[:1], 1e-3
+    )

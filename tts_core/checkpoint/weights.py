@@ -1,6 +1,6 @@
 """Loading stored weights into a module."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from tts_core.base.errors import UserError, first_line
+from tts_core.text.nearest import nearest_token
+from tts_core.text.vocabulary import Vocabulary
 
 Weights = dict[str, Tensor]
 Module = TypeVar("Module", bound=nn.Module)
@@ -78,3 +80,21 @@ def grow_rows(weights: Weights, module: nn.Module, *names: str) -> Weights:
         noise = torch.randn(len(module.get_parameter(name)) - len(old), old.shape[1])
         grown[name] = torch.cat([old, old.mean(dim=0) + old.std() * noise])
     return grown
+
+
+def with_nearest_rows(weights: Weights, names: Iterable[str], old: Vocabulary, new: Vocabulary) -> Weights:
+    """Returns `weights` with the embedding tables `names` changed from the vocabulary `old` to `new`.
+
+    A token that `old` lacks or never heard gets the row of its nearest heard one. If none is like it, its row is
+    sampled with the heard rows' mean and standard deviation. Rows before the tokens', such as F5's filler, stay.
+    """
+    nearest = [nearest_token(token, old) for token in new.tokens]
+    sources = old.ids(token or old.tokens[0] for token in nearest)
+    is_unlike = torch.tensor([token is None for token in nearest])[:, None]
+    changed, generator = dict(weights), torch.Generator().manual_seed(0)
+    for name in names:
+        leading, rows = weights[name].cpu().split([len(weights[name]) - len(old), len(old)])
+        heard = rows[sorted(old.ids(old.heard))].float()
+        sampled = heard.mean(dim=0) + heard.std() * torch.randn(len(new), rows.shape[1], generator=generator)
+        changed[name] = torch.cat([leading, torch.where(is_unlike, sampled.to(rows), rows[sources])]).to(weights[name])
+    return changed

@@ -7,9 +7,10 @@ import tyro
 from tts_core.base.errors import UserError
 from tts_core.base.files import write_text
 from tts_core.base.flags import check_at_least
-from tts_core.text.building import new_tokenizer, with_tokens
-from tts_core.text.languages import LanguageChoice, spelling_for, text_config_for
-from tts_core.text.tokenizer import TOKENS_FILE, TextConfig
+from tts_core.text.building import new_tokenizer, with_all_phonemes, with_tokens
+from tts_core.text.language_codes import spelling_for
+from tts_core.text.languages import LanguageChoice, text_config_for
+from tts_core.text.tokenizer import TOKENS_FILE, UNHEARD_FILE, TextConfig
 from tts_core.text.vocabulary import describe
 
 NUM_RAREST = 10
@@ -26,7 +27,10 @@ class Flags:
     output_dir: Annotated[Path, tyro.conf.arg(metavar="DIR")]
     """The folder in which to write tokens.txt, text.json and, for SentencePiece, sentencepiece.model."""
     language: Annotated[str | None, tyro.conf.arg(metavar="CODE")] = None
-    """A code such as en, de or pt-BR. It sets the defaults of the text flags, and is saved in language.txt."""
+    """A code such as en, de or pt-BR. It sets the defaults of the text flags, and is saved in language.txt.
+    espeak reads a cut that names another language in that one."""
+    all_phonemes: bool = False
+    """Also list every other symbol that espeak writes, in any language, for a model that others are to fine-tune."""
     skip_unreadable: bool = False
     """Go on if espeak cannot read a few of the transcripts. tts-core align leaves those cuts out."""
     text: TextConfig = field(default_factory=TextConfig)
@@ -73,14 +77,21 @@ def run(flags: Flags) -> None:
         base = replace(base, config=_text_config(flags, base.config))
         print(f"Using the front end of {flags.pretrained_model_path}: {_describe(base.config)}")
     else:
-        base = new_tokenizer(_text_config(flags), transcripts(flags.cuts), flags.vocab_size)
+        base = new_tokenizer(_text_config(flags), (each.text for each in transcripts(flags.cuts)), flags.vocab_size)
         if flags.language:
             print(f"The text settings for {flags.language}: {_describe(base.config)}")
+    if flags.all_phonemes and base.config.frontend != "espeak":
+        raise UserError(
+            f"--all-phonemes is for the espeak front end, not {base.config.frontend}: give --frontend espeak"
+        )
     scratch = flags.output_dir / ".partial-counts"
-    counts, num_readable, unreadable = count_tokens(base, transcripts(flags.cuts), scratch, flags.num_jobs)
+    counts, num_readable, unreadable, languages = count_tokens(base, transcripts(flags.cuts), scratch, flags.num_jobs)
+    if base.config.frontend == "espeak":
+        for language, count in languages.most_common():
+            print(f"{count} cuts in {language}, read by the voice {base.in_language(language).config.espeak_voice}")
     if unreadable:
         _report_unreadable(unreadable, num_readable, flags.skip_unreadable)
-    tokenizer = with_tokens(base, counts)
+    tokenizer = with_all_phonemes(base, counts) if flags.all_phonemes else with_tokens(base, counts)
     tokenizer.save(flags.output_dir)
     if flags.language:
         write_text(flags.output_dir / LANGUAGE_FILE, f"{flags.language}\n")
@@ -88,8 +99,12 @@ def run(flags: Flags) -> None:
         (flags.output_dir / LANGUAGE_FILE).unlink(missing_ok=True)
 
     if flags.pretrained_model_path:
-        added = tokenizer.vocabulary.tokens[len(base.vocabulary) :]
+        added = sorted(tokenizer.vocabulary.heard - base.vocabulary.heard)
         print(f"Its {len(base.vocabulary)} tokens keep their ids. New tokens: {describe(added) or 'none'}")
+    if flags.all_phonemes:
+        print(
+            f"{len(tokenizer.vocabulary.unheard)} tokens were hardly or never heard: {flags.output_dir / UNHEARD_FILE}"
+        )
     print(f"Wrote {len(tokenizer.vocabulary)} tokens to {flags.output_dir / TOKENS_FILE}. The rarest, with counts:")
     for token in sorted(counts, key=lambda token: (counts[token], token))[:NUM_RAREST]:
         print(f"{counts[token]:8}  {describe([token])}")

@@ -4,6 +4,7 @@ import hashlib
 import multiprocessing
 import os
 import shutil
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,11 +28,18 @@ _PIECES_BEFORE_JOBS = 3  # a process takes seconds to start, which a small corpu
 
 
 @contextmanager
-def job_pool(num_jobs: int) -> Iterator[ProcessPoolExecutor]:
-    threads = max(1, torch.get_num_threads() // num_jobs)
+def job_pool(num_jobs: int, forked: bool = False, niceness: int = 0) -> Iterator[ProcessPoolExecutor]:
+    """With `forked`, the processes start at once on Linux, but have one thread each and must not use a GPU."""
+    forked = forked and sys.platform == "linux"
+    threads = 1 if forked else max(1, torch.get_num_threads() // num_jobs)
+    context = multiprocessing.get_context("fork" if forked else "spawn")
     try:
-        with ProcessPoolExecutor(num_jobs, multiprocessing.get_context("spawn"), _start_job, (threads,)) as pool:
-            yield pool
+        with ProcessPoolExecutor(num_jobs, context, _start_job, (threads, niceness)) as pool:
+            try:
+                yield pool
+            except BaseException:
+                pool.shutdown(cancel_futures=forked)
+                raise
     except BrokenProcessPool as error:
         raise UserError(
             "a job was killed, perhaps for lack of memory: run again, with a lower --num-jobs. "
@@ -56,7 +64,12 @@ def unfinished_work(folder: Path) -> Iterator[Path]:
 
 
 def make_files(
-    write: Callable[[Piece, Path], None], pieces: Iterable[Piece], settings: str, folder: Path, num_jobs: int
+    write: Callable[[Piece, Path], None],
+    pieces: Iterable[Piece],
+    settings: str,
+    folder: Path,
+    num_jobs: int,
+    forked: bool = False,
 ) -> Iterator[Path]:
     """Calls `write(piece, path)` for each piece whose file `folder` lacks, and yields all the paths in order.
 
@@ -69,8 +82,8 @@ def make_files(
         for piece in pieces:
             path, job = folder / f"{hashlib.sha256(repr([settings, piece]).encode()).hexdigest()[:24]}.gz", None
             if not path.exists():
-                if num_jobs > 1 and num_made == _PIECES_BEFORE_JOBS:
-                    pool = stack.enter_context(job_pool(num_jobs))
+                if num_jobs > 1 and num_made == (1 if forked else _PIECES_BEFORE_JOBS):
+                    pool = stack.enter_context(job_pool(num_jobs, forked))
                 num_made += 1
                 if pool:
                     job = pool.submit(write, piece, path)
@@ -89,7 +102,8 @@ def _finished(waiting: "deque[tuple[Path, Future[None] | None]]", leave: int) ->
         yield path
 
 
-def _start_job(threads: int) -> None:
+def _start_job(threads: int, niceness: int) -> None:
+    os.nice(niceness)
     torch.set_num_threads(threads)
     share_cores()
     log_to_console()

@@ -25,10 +25,11 @@ class Summary(NamedTuple):
     duration: float
     text: str
     """The transcript, or "" if there is none."""
+    language: str | None = None
 
     @classmethod
     def of(cls, cut: "Cut") -> "Summary":
-        return cls(str(cut.id), float(cut.duration), any_transcript(cut))
+        return cls(str(cut.id), float(cut.duration), any_transcript(cut), language_of(cut))
 
 
 def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
@@ -38,7 +39,11 @@ def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
 
 def write_cuts(path: Path, cuts: Iterable["Cut"]) -> None:
     """Writes a gzipped manifest. The same cuts give the same bytes, so later stages can tell if their input changed."""
-    write_lines(path, (json.dumps(cut.to_dict(), ensure_ascii=False).encode() + b"\n" for cut in cuts))
+    write_lines(path, map(cut_line, cuts))
+
+
+def cut_line(cut: "Cut") -> bytes:
+    return json.dumps(cut.to_dict(), ensure_ascii=False).encode() + b"\n"
 
 
 def write_lines(path: Path, lines: Iterable[bytes]) -> None:
@@ -91,7 +96,8 @@ class Manifest:
             try:
                 row = json.loads(line)
                 [first, *_] = row["supervisions"] or [{}]
-                summary = Summary(str(row["id"]), float(row["duration"]), str(first.get("text") or ""))
+                text, language = str(first.get("text") or ""), str(first.get("language") or "") or None
+                summary = Summary(str(row["id"]), float(row["duration"]), text, language)
             except (ValueError, KeyError, TypeError, AttributeError):  # such as a mixed cut, which has no such keys
                 summary = Summary.of(self._parse(number, line))
             yield summary, line
@@ -161,6 +167,11 @@ def transcript(cut: "Cut") -> str:
 def speaker_of(cut: "Cut") -> str | None:
     speaker = cut.supervisions[0].speaker if cut.supervisions else None
     return None if speaker is None else str(speaker)
+
+
+def language_of(cut: "Cut") -> str | None:
+    """Returns the cut's language as it is stored. Lhotse's own recipes store names, such as "English"."""
+    return (str(cut.supervisions[0].language or "") or None) if cut.supervisions else None
 
 
 def any_transcript(cut: "Cut") -> str:

@@ -8,7 +8,7 @@ from lhotse.cut import Cut
 from lhotse.utils import fastcopy
 
 from tts_core.base.errors import UserError
-from tts_core.data.manifests import transcript
+from tts_core.data.manifests import language_of, transcript
 from tts_core.data.speech_batch import ALIGNMENT, alignment
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import SPACE, Tokenizer
@@ -29,6 +29,7 @@ class _Word(NamedTuple):
 
 def phrases_of(cut: Cut, tokenizer: Tokenizer, frame_shift_s: float, max_duration_s: float) -> Iterator[Cut]:
     """Yields aligned cuts that together hold each word of `cut` once. One is longer only if it has no pause."""
+    tokenizer = tokenizer.in_language(language_of(cut))
     (tokens, frames), written = alignment(cut), tokenizer.normalize(transcript(cut))
     text = with_silence(tokenizer.split(written))
     if text.tokens != list(tokens):

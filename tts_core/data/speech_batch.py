@@ -14,9 +14,9 @@ from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.data import features
 from tts_core.data.crops import first_frame
-from tts_core.data.manifests import transcript
+from tts_core.data.manifests import language_of, transcript
 from tts_core.text.silence import with_silence
-from tts_core.text.tokenizer import Tokenizer
+from tts_core.text.tokenizer import Tokenized, Tokenizer
 
 ALIGNMENT = "token_frames"
 """The custom field of an aligned cut: a list of [token, frames]."""
@@ -38,6 +38,8 @@ class SpeechBatch(NamedTuple):
     """The mean pitch of each whole cut in semitones, [batch]."""
     phrasing: Tensor | None = None
     """Each token's place in its phrase and sentence, [batch, tokens, features]."""
+    speaker: Tensor | None = None
+    """Each cut's row in the table of a model with speaker vectors, [batch]."""
 
 
 class SpeechSource(Protocol):
@@ -73,8 +75,8 @@ class SpeechCollator:
         self.ids_and_durations(cut, features.num_frames(cut.duration, self.mel))
 
     def tokens(self, cut: Cut) -> list[str]:
-        text = self.tokenizer.split(self.tokenizer.normalize(transcript(cut)))
-        return (with_silence(text) if self.edge_silence else text).tokens
+        tokens = self.tokenizer.in_language(language_of(cut)).tokens(transcript(cut))
+        return with_silence(Tokenized(tokens, [])).tokens if self.edge_silence else tokens
 
     def ids_and_durations(self, cut: Cut, num_frames: int) -> tuple[Tensor, Tensor | None]:
         durations = None

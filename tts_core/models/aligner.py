@@ -24,6 +24,8 @@ _STATES_AT_ONCE = 512  # a vocabulary of syllables has thousands
 # because a token that sees its neighbours too early learns to model them instead of itself.
 _DIAGONAL_UNTIL = 0.4
 _CONTEXT_FROM = 0.6
+ROOM_DIM = 80
+_ROOM_KERNELS = (7, 31, 63, 31, 7)  # together they reach 67 frames, or 0.7 s, to each side
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class AlignerArchitecture:
     dim: int = 96
     num_cepstra: int = 20
     duration_depth: int = 3
+    room_dim: int = 0
+    """The width of the room front end, or 0 for none."""
 
 
 class Alignment(NamedTuple):
@@ -42,6 +46,31 @@ class Alignment(NamedTuple):
     """The negative log-likelihood, averaged over feature dimensions and summed over each item's frames, [batch]."""
     misfit: Tensor
     """The mean log-likelihood in nats that a frame would gain if it could take any state of the transcript, [batch]."""
+
+
+class RoomFrontEnd(nn.Module):
+    """Estimates the features that noisy, reverberant speech would have if it were dry."""
+
+    def __init__(self, num_mels: int, num_features: int, dim: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(2 * num_mels + num_features, dim)
+        self.blocks = nn.ModuleList(ConvNeXtBlock(dim, kernel_size) for kernel_size in _ROOM_KERNELS)
+        self.norm = nn.LayerNorm(dim)
+        self.head = nn.Linear(dim, 2 * num_features)
+        for weight in self.head.parameters():
+            nn.init.zeros_(weight)
+
+    def forward(self, mel: Tensor, features: Tensor, mask: Tensor) -> Tensor:
+        """Corrects the `features` [batch, frames, features] of `mel` [batch, frames, mels]."""
+        real = mask[..., None]
+        mean = (mel * real).sum(dim=1, keepdim=True) / real.sum(dim=1, keepdim=True)
+        # The mean spectrum shows which bands are empty or full of noise. Neither input depends on the level.
+        colour = (mean - mean.amax(dim=-1, keepdim=True) + 3).expand_as(mel)
+        hidden = self.embed(torch.cat([(mel - mean) / 2, colour / 8, features], dim=-1) * real)
+        for block in self.blocks:
+            hidden = block(hidden, mask)
+        scale, shift = self.head(self.norm(hidden)).chunk(2, dim=-1)
+        return (features * (1 + scale / 4) + shift) * real
 
 
 class Aligner(nn.Module):
@@ -60,6 +89,7 @@ class Aligner(nn.Module):
             ConvNeXtBlock(arch.dim, 5, dropout=0.2) for _ in range(arch.duration_depth)
         )
         self.duration_head = nn.Sequential(nn.LayerNorm(arch.dim), nn.Linear(arch.dim, 1))
+        self.room = RoomFrontEnd(arch.num_mels, 2 * arch.num_cepstra, arch.room_dim) if arch.room_dim else None
         self.flat_start()
         sounding = [any(unicodedata.category(c) in ("Ll", "Lu", "Lo", "Nd") for c in token) for token in tokens]
         self.register_buffer("sounding", torch.tensor(sounding), persistent=False)
@@ -72,14 +102,27 @@ class Aligner(nn.Module):
             nn.init.zeros_(weight)
 
     def forward(
-        self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
-    ) -> tuple[Alignment, Tensor]:
-        """Returns the alignment, and the duration predictor's Poisson loss on it, summed over the tokens."""
+        self,
+        mel: Tensor,
+        num_frames: Tensor,
+        ids: Tensor,
+        num_tokens: Tensor,
+        progress: float = 1.0,
+        in_room: Tensor | None = None,
+    ) -> tuple[Alignment, Tensor, Tensor]:
+        """Returns the alignment, the duration predictor's Poisson loss on it, and the room front end's squared error.
+
+        The last two are summed over the tokens and the frames. `in_room` is `mel` as heard in a room. With it, the
+        front end learns to give the features of `mel`, which are aligned as they are.
+        """
         with torch.autocast(mel.device.type, enabled=False):
-            alignment = self.align(mel, num_frames, ids, num_tokens, progress)
+            x, room_loss = self.features(mel, num_frames, is_dry=in_room is not None), mel.new_zeros(())
+            if in_room is not None:
+                room_loss = (self.features(in_room, num_frames) - x).square().mean(dim=-1).sum()
+            alignment = self.align_features(x, num_frames, ids, num_tokens, progress)
             log_durations = self.log_durations(ids, num_tokens)
         losses = F.poisson_nll_loss(log_durations, alignment.durations.float(), full=True, reduction="none")
-        return alignment, (losses * length_mask(num_tokens, ids.shape[1])).sum()
+        return alignment, (losses * length_mask(num_tokens, ids.shape[1])).sum(), room_loss
 
     def log_durations(self, ids: Tensor, num_tokens: Tensor) -> Tensor:
         """Returns the log of each token's predicted duration in frames, [batch, tokens]."""
@@ -88,12 +131,20 @@ class Aligner(nn.Module):
             x = block(x, mask)
         return self.duration_head(x).squeeze(-1) + 2  # an untrained model predicts about 7 frames
 
-    def align(
-        self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
-    ) -> Alignment:
+    def align(self, mel: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor) -> Alignment:
         """Aligns `ids` [batch, tokens] with `mel` [batch, frames, mels]. No item may have more tokens than frames."""
-        frame_mask, token_mask = length_mask(num_frames, mel.shape[1]), length_mask(num_tokens, ids.shape[1])
-        x = self._features(mel, num_frames, frame_mask)
+        return self.align_features(self.features(mel, num_frames), num_frames, ids, num_tokens)
+
+    def features(self, mel: Tensor, num_frames: Tensor, is_dry: bool = False) -> Tensor:
+        """Returns what the Gaussians model, [batch, frames, features]. Dry speech can skip the room front end."""
+        frame_mask = length_mask(num_frames, mel.shape[1])
+        x = self._cepstra(mel, num_frames, frame_mask)
+        return x if is_dry or self.room is None else self.room(mel, x, frame_mask)
+
+    def align_features(
+        self, x: Tensor, num_frames: Tensor, ids: Tensor, num_tokens: Tensor, progress: float = 1.0
+    ) -> Alignment:
+        frame_mask, token_mask = length_mask(num_frames, x.shape[1]), length_mask(num_tokens, ids.shape[1])
         states, num_states = self._states(ids, token_mask, num_frames)
         hidden = self.sound_embed(ids)
         hidden = torch.lerp(hidden, self.context(hidden, token_mask), float(progress >= _CONTEXT_FROM))
@@ -116,14 +167,13 @@ class Aligner(nn.Module):
         durations = torch.zeros_like(ids).scatter_add(1, states // _STATES, state_durations)
         return Alignment(durations, loss, regret.sum(dim=1) / num_frames)
 
-    def gain_without_text(self, mel: Tensor, num_frames: Tensor, alignment: Alignment) -> Tensor:
+    def gain_without_text(self, x: Tensor, num_frames: Tensor, alignment: Alignment) -> Tensor:
         """Returns the mean log-likelihood that a frame would gain if it could be any token of the vocabulary, [batch].
 
         Unlike the alignment's misfit, this does not shrink with the transcript, so it can rank clips of any length.
         It is negative for a good transcript, since the free tokens have no context.
         """
-        frame_mask = length_mask(num_frames, mel.shape[1])
-        x, alone = self._features(mel, num_frames, frame_mask), self.sound_embed.weight[:, None]
+        frame_mask, alone = length_mask(num_frames, x.shape[1]), self.sound_embed.weight[:, None]
         hidden = self.context(alone, torch.ones_like(alone[..., 0], dtype=torch.bool))
         best = torch.full_like(x[..., 0], -torch.inf)
         for gaussians in self.gaussians(hidden).reshape(1, -1, 2 * x.shape[-1]).split(_STATES_AT_ONCE, dim=1):
@@ -131,7 +181,7 @@ class Aligner(nn.Module):
             best = best.maximum(_log_likelihoods(x, mean, log_std.clamp(min=_MIN_LOG_STD)).amax(dim=-1))
         return ((best * frame_mask).sum(dim=1) + alignment.loss * x.shape[-1]) / num_frames
 
-    def _features(self, mel: Tensor, num_frames: Tensor, frame_mask: Tensor) -> Tensor:
+    def _cepstra(self, mel: Tensor, num_frames: Tensor, frame_mask: Tensor) -> Tensor:
         """Returns cepstra and their deltas, with per-utterance mean and variance normalisation (CMVN).
 
         These features hide pitch, level and much of the speaker's identity.

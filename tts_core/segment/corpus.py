@@ -50,15 +50,19 @@ def segment_sources(
                 yield source, outcome
 
     cues = dict(usable((source, _cues(source.subtitles, encoding)) for source in sources if source.subtitles))
-    models = {source: config.asr or _default_asr(source) for source in sources if not source.subtitles}
-    language = _asr_language(config, needs_spelling=WRITING_ASR in models.values()) if models else None
+    models = {
+        source: (config.asr or _default_asr(source), source.row.language or config.language)
+        for source in sources
+        if not source.subtitles
+    }
+    codes = {(asr, language): _asr_language(language, asr, config) for asr, language in dict.fromkeys(models.values())}
     steps = _Steps(cache, config)
     activities = usable(steps.find_activity([source for source in sources if source not in results]))
     speech = {source: find_phrases(activity, _whole(source)) for source, activity in activities}
     heard: dict[Source, list[str]] = {}
-    for asr in dict.fromkeys(models.values()):
-        own = {source: speech[source] for source in speech if models.get(source) == asr}
-        heard.update(usable(steps.recognize(own, asr, language)))
+    for (asr, language), code in codes.items():
+        own = {source: speech[source] for source in speech if models.get(source) == (asr, language)}
+        heard.update(usable(steps.recognize(own, asr, code)))
     remove_partials(cache)
 
     names = cut_ids([each.row.id for each in sources], [each.path for each in sources])
@@ -67,7 +71,7 @@ def segment_sources(
             continue
         if source in heard:
             speech[source], heard[source] = without_fragments(speech[source], heard[source])
-        segmenter = Segmenter(source, speech[source], config.language)
+        segmenter = Segmenter(source, speech[source], source.row.language or config.language)
         if not speech[source].phrases:
             rows = [source.row.rejected("not speech", "the voice activity detector heard none")]
         elif source in cues:
@@ -94,12 +98,12 @@ def _default_asr(source: Source) -> str:
     return MATCHING_ASR if source.has_words else WRITING_ASR
 
 
-def _asr_language(config: SegmentConfig, needs_spelling: bool) -> str | None:
-    code = whisper_code(config.language) if config.language else None
-    if config.language and not code and not config.asr:
-        if needs_spelling:
-            raise UserError(f"Whisper cannot write {config.language}: bring a text, or name a model with --asr")
-        log.warning("Whisper does not know %s, so little may be kept: name a model with --asr", config.language)
+def _asr_language(language: str | None, asr: str, config: SegmentConfig) -> str | None:
+    code = whisper_code(language) if language else None
+    if language and not code and not config.asr:
+        if asr == WRITING_ASR:
+            raise UserError(f"Whisper cannot write {language}: bring a text, or name a model with --asr")
+        log.warning("Whisper does not know %s, so little may be kept: name a model with --asr", language)
     return code
 
 

@@ -57,7 +57,7 @@ def find_sources(
             return row
         if not row.text and not _is_txt(row) and (row.start_s, row.end_s) == (0, None):
             try:
-                source = replace(source, subtitles=subtitles_of(source.path, config.language))
+                source = replace(source, subtitles=subtitles_of(source.path, source.row.language or config.language))
             except UserError as error:
                 return source.row.rejected("subtitles in doubt", str(error))
         if source.end_s - row.start_s > config.longer_than:

@@ -43,11 +43,12 @@ def write_table(table: Path, cuts: Iterable["Cut"]) -> None:
         said, times = cut.supervisions[0], (round(time_s, 6) for time_s in (cut.start, cut.end))
         made_by = "machine" if (said.custom or {}).get(MACHINE_MADE) else "user"
         path, text = cut.recording.sources[0].source, " ".join(said.text.split())
-        return [path, *times, text, made_by, said.speaker or "", cut.id, text_checksum(text)]
+        return [path, *times, text, made_by, said.speaker or "", cut.id, text_checksum(text), said.language or ""]
 
     check_uncorrected(table)  # again, since recognition may have taken hours
     # Excel takes a file for UTF-8 only by its byte order mark.
-    write_tsv(table, ["\ufeffaudio", "start", "end", "text", MADE_BY, "speaker", "id", CHECKSUM], map(row, cuts))
+    names = ["\ufeffaudio", "start", "end", "text", MADE_BY, "speaker", "id", CHECKSUM, "language"]
+    write_tsv(table, names, map(row, cuts))
     write_text(_stamp(table), file_digest(table))
 
 

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise, zip_longest
 
-from tts_core.text.espeak_library import phonemize
+from tts_core.text.espeak_library import holding_espeak, phonemize
 from tts_core.text.espeak_reading import check_readable, readable
 from tts_core.text.ipa import starts_with_vowel
 from tts_core.text.pauses import MARKS, clauses
@@ -23,6 +23,16 @@ _GERMAN_ORDINAL = re.compile(
 )
 
 
+@holding_espeak()
+def tokens(text: str, voice: str) -> list[str]:
+    """Returns the tokens of `segments`, several times as fast, since it need not find where each word's begin."""
+    if PRONOUNCED.search(text) or len(list(word_ranges(text))) > _MAX_WORDS:
+        return [token for segment in segments(text, voice) for token in segment.tokens]
+    check_readable(text, voice)
+    return list(_phonemes(text, voice))
+
+
+@holding_espeak()
 def segments(text: str, voice: str) -> list[Segment]:
     """Returns one segment per word, including the spaces and lone punctuation that follow it."""
     masked = PRONOUNCED.sub(lambda match: "q" * len(match[0]), text)
@@ -55,8 +65,8 @@ def _as_pronounced(word: str, spoken: Segment, voice: str) -> Segment:
             phonemes += "ɪz" if phonemes[-1] in "szʃʒ" else "s" if phonemes[-1] in "ptkfθ" else "z"
             plain = plain[possessive.end() :]
         phonemes += (_phonemes(plain, voice) if is_spoken(plain) else "") + given
-    tokens = "".join(spoken.tokens)
-    pause = tokens[len(tokens.rstrip(MARKS + SPACE)) :]
+    said = "".join(spoken.tokens)
+    pause = said[len(said.rstrip(MARKS + SPACE)) :]
     return Segment(as_written(word), list(phonemes.rstrip(MARKS) + pause))
 
 

@@ -1,7 +1,10 @@
 """Calling espeak-ng, which is bundled with Piper, and finding its voice for a language code."""
 
 import re
+import threading
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from types import ModuleType
 
@@ -11,13 +14,41 @@ _LANGUAGE_LINE = re.compile(r"(?m)^language[ \t]+(\S+)(?:[ \t]+(\d+))?")
 _DEFAULT_PRIORITY = 5  # espeak's own; the voice with the lowest is preferred
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 
+_lock = threading.RLock()
+_held_voices: list[str | None] = []  # espeak's voice, while a block of `holding_espeak` runs
+
+
+@contextmanager
+def holding_espeak() -> Iterator[None]:
+    """Within this block a voice stays loaded until another is needed. Loading Russian takes as long as 30 sentences.
+
+    Outside it, other code in the process, such as Piper, may have changed espeak's voice.
+    """
+    with _lock:
+        is_outermost = not _held_voices
+        if is_outermost:
+            _held_voices.append(None)
+        try:
+            yield
+        finally:
+            if is_outermost:
+                _held_voices.clear()
+
+
+def _set_voice(name: str) -> None:
+    with holding_espeak():
+        if _held_voices[0] != name:
+            _held_voices[0] = None
+            _bridge().set_voice(name)
+            _held_voices[0] = name
+
 
 @lru_cache(maxsize=200_000)
 def phonemize(clause: str, voice: str) -> str:
     """Returns the phonemes of a clause, without its closing mark. Any marks that espeak finds inside it are kept."""
-    bridge = _bridge()
-    bridge.set_voice(_loadable(voice))
-    parts = bridge.get_phonemes(clause.replace("\0", ""))
+    with holding_espeak():
+        _set_voice(_loadable(voice))
+        parts = _bridge().get_phonemes(clause.replace("\0", ""))
     marked = [phonemes + mark for phonemes, mark, _ in parts[:-1]] + [phonemes for phonemes, _, _ in parts[-1:]]
     return " ".join(unicodedata.normalize("NFD", _LANGUAGE_SWITCH.sub("", " ".join(marked))).split())
 
@@ -35,7 +66,7 @@ def _loadable(voice: str) -> str:
     code, plus, variant = voice.partition("+")
     name = voice if (found := voice_for(code)) is None else found + plus + variant
     try:
-        _bridge().set_voice(name)
+        _set_voice(name)
     except (RuntimeError, ValueError) as error:
         raise UserError(f"espeak has no voice {voice!r}: give --espeak-voice a code such as en-us, de or ru") from error
     return name

@@ -44,6 +44,13 @@ _TYPED = str.maketrans(
 )
 _ANY_VOWEL = "".join(_VOWELS) + "ɚ"
 
+_SOUNDS = "".join([*_VOWELS, *_CONSONANTS, *_USUAL_STAND_INS])
+_DIACRITICS = "ˈˌːʰʲʷᵐᵑᵝⁿ\u0303\u0308\u030a\u031d\u031e\u0327\u0329\u032a\u032f\u033a\u033b\u0361"
+_TONES = "123456789"
+_OWN_NOTATION = '"#+-[^_`ANSXZΦε'  # which a few voices leave in their IPA
+ESPEAK_SYMBOLS = frozenset(unicodedata.normalize("NFD", _SOUNDS + _DIACRITICS + _TONES + _OWN_NOTATION))
+"""What espeak's voices write, one code point at a time, and the rest of the chart."""
+
 
 def as_espeak_writes(ipa: str, voice: str) -> str:
     """Converts a dictionary's IPA. espeak has no syllable marks or tie bars, and marks stress just before a vowel."""

@@ -1,10 +1,13 @@
-"""The nearest characters that a vocabulary has, for those that it lacks."""
+"""The nearest characters and tokens that a vocabulary has, for those that it lacks."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
+from tts_core.text.ipa import nearest_phonemes
 from tts_core.text.pauses import MARKS, mark_of, stand_ins
+from tts_core.text.pinyin import nearest_syllable
+from tts_core.text.vocabulary import SPACE, Vocabulary
 from tts_core.text.words import UNSPACED
 
 _ALIKE = {
@@ -26,6 +29,25 @@ _ALIKE = {
 _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u093c\u20d0-\u20ff\ufe00-\ufe0f]")
 _APOSTROPHES = "'‘’ʼʻ`´"
 _KANA_DISTANCE = ord("ア") - ord("あ")
+_LIKE_A_MARK = {"\u0303": "ŋn", "ˌ": "ˈ", "ˈ": "ˌ"}
+
+
+def nearest_token(token: str, vocabulary: Vocabulary) -> str | None:
+    """Returns the one heard token that a model should start from to learn `token`, or None if none is like it."""
+    heard = vocabulary.heard
+    if token in heard:
+        return token
+    if len(token) > 1:
+        candidates = [nearest_syllable(token, vocabulary)]
+    else:
+        sound = unicodedata.normalize("NFKC", token)[0]  # ʰ is like h
+        candidates = [*_LIKE_A_MARK.get(token, ""), sound.strip(), nearest_phonemes(sound, heard)[:1]]
+        candidates.append(_nearest(token, heard.__contains__)[:1])
+        if unicodedata.category(token)[0] in "PZ":
+            candidates += [*(",." if mark_of(token) else ""), SPACE]
+        elif unicodedata.category(token) not in ("Ll", "Lu", "Lo"):
+            candidates.append("ː")  # like a length mark, a diacritic or a tone goes on with the sound before it
+    return next((each for each in candidates if each in heard), None)
 
 
 def with_nearest(text: str, knows: Callable[[str], bool]) -> tuple[str, dict[str, str]]:

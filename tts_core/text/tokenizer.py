@@ -14,11 +14,12 @@ from tts_core.base.files import atomic_path, read_text, to_json, write_text
 from tts_core.text import espeak, pinyin, subwords
 from tts_core.text.espeak_reading import is_unreadable_symbol, unreadable_characters
 from tts_core.text.ipa import nearest_phonemes
+from tts_core.text.language_codes import other_voice
 from tts_core.text.nearest import with_nearest
 from tts_core.text.pauses import nearest_marks
 from tts_core.text.pronounced import MASK, around_pronounced
 from tts_core.text.spelling import can_spell_out, check_spell_out, spell_out
-from tts_core.text.vocabulary import SPACE, Vocabulary
+from tts_core.text.vocabulary import SPACE, Vocabulary, to_symbol
 from tts_core.text.words import Segment, Tokenized, WordSpan, is_spoken, join_segments
 
 __all__ = [
@@ -41,6 +42,7 @@ BYTE_VOCABULARY = Vocabulary(tuple(map(chr, range(256))))  # a byte's id is its 
 TOKENS_FILE = "tokens.txt"
 CONFIG_FILE = "text.json"
 SENTENCEPIECE_FILE = "sentencepiece.model"
+UNHEARD_FILE = "unheard.txt"
 
 # Soft hyphens, zero-width spaces and marks of direction come with pasted text.
 _INVISIBLE = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
@@ -137,6 +139,14 @@ class Tokenizer:
         if self.config.frontend == "sentencepiece" and not self.sentencepiece_model:
             raise UserError(f"the sentencepiece front end needs {SENTENCEPIECE_FILE} beside {TOKENS_FILE}")
 
+    def in_language(self, code: str | None) -> "Tokenizer":
+        """Returns the tokenizer that spells out and phonemises this language, with the same vocabulary.
+
+        It is this one for a front end other than espeak, for its own language, and for a name such as "English".
+        """
+        found = other_voice(code, self.config.espeak_voice) if code and self.config.frontend == "espeak" else None
+        return replace(self, config=replace(self.config, espeak_voice=found[0], spell_out=found[1])) if found else self
+
     def normalize(self, text: str) -> str:
         """Returns the text in NFC with single spaces, then spelled out and lower-cased if the config says so."""
         return normalize(text, self.config)
@@ -152,10 +162,14 @@ class Tokenizer:
         return join_segments(self.fit(normalized_text).segments)
 
     def tokens(self, text: str) -> list[str]:
+        if self.config.frontend == "espeak" and not self.uses_nearest:
+            return self._in_heard_marks(self.needed_tokens(text))
         return self.fit(self.normalize(text)).tokens
 
     def needed_tokens(self, text: str) -> list[str]:
         """Returns the tokens for building a vocabulary. Unlike in `tokens`, no mark is replaced by a known one."""
+        if self.config.frontend == "espeak":
+            return espeak.tokens(self.normalize(text), self.config.espeak_voice)
         return [token for segment in self._segments(self.normalize(text)) for token in segment.tokens]
 
     def encode(self, text: str) -> list[int]:
@@ -173,19 +187,24 @@ class Tokenizer:
         if self.uses_nearest:
             text = around_pronounced(in_known_characters, text)
         segments = self._segments(text)
-        if self.config.frontend == "espeak" and len(self.vocabulary) > 1:  # a new vocabulary has only the space
-            segments = [Segment(segment.text, nearest_marks(segment.tokens, self.vocabulary)) for segment in segments]
+        if self.config.frontend == "espeak":
+            segments = [Segment(segment.text, self._in_heard_marks(segment.tokens)) for segment in segments]
         if self.uses_nearest:
-            lacking = dict.fromkeys(token for _, tokens in segments for token in tokens if token not in self.vocabulary)
+            heard = self.vocabulary.heard
+            lacking = dict.fromkeys(token for _, tokens in segments for token in tokens if token not in heard)
             near = {token: self._nearest_sounds(token) for token in lacking}
             segments = [Segment(word, [new for old in own for new in near.get(old, [old])]) for word, own in segments]
             replaced.update((old, "".join(new)) for old, new in near.items() if new != [old])
         return Fitted(text, segments, replaced)
 
+    def _in_heard_marks(self, tokens: list[str]) -> list[str]:
+        is_new = len(self.vocabulary) == 1  # it has only the space
+        return tokens if is_new else nearest_marks(tokens, self.vocabulary.heard)
+
     def _nearest_sounds(self, token: str) -> list[str]:
         match self.config.frontend:
             case "espeak":
-                return list(nearest_phonemes(token, self.vocabulary))
+                return list(nearest_phonemes(token, self.vocabulary.heard))
             case "pinyin":
                 return [pinyin.nearest_syllable(token, self.vocabulary)]
             case _:
@@ -228,7 +247,9 @@ class Tokenizer:
     def files(self) -> dict[str, bytes]:
         """Returns the contents of the tokenizer's files by name, without the config."""
         model = {SENTENCEPIECE_FILE: self.sentencepiece_model} if self.sentencepiece_model else {}
-        return {TOKENS_FILE: self.vocabulary.dumps().encode(), **model}
+        symbols = "".join(f"{to_symbol(token)}\n" for token in sorted(self.vocabulary.unheard))
+        unheard = {UNHEARD_FILE: symbols.encode()} if symbols else {}
+        return {TOKENS_FILE: self.vocabulary.dumps().encode(), **model, **unheard}
 
     @classmethod
     def from_files(cls, config: TextConfig, files: Mapping[str, bytes]) -> "Tokenizer":
@@ -236,10 +257,12 @@ class Tokenizer:
             table = files[TOKENS_FILE].decode("utf-8-sig")
         except (KeyError, UnicodeError) as error:
             raise UserError(f"the bundle's {TOKENS_FILE} is missing or not UTF-8: export the bundle again") from error
-        return cls(config, Vocabulary.parse(table, TOKENS_FILE), files.get(SENTENCEPIECE_FILE))
+        unheard = files.get(UNHEARD_FILE, b"").decode("utf-8-sig", errors="replace")
+        return cls(config, _with_unheard(Vocabulary.parse(table, TOKENS_FILE), unheard), files.get(SENTENCEPIECE_FILE))
 
     def save(self, folder: Path) -> None:
         write_text(folder / CONFIG_FILE, to_json(asdict(self.config)))
+        (folder / UNHEARD_FILE).unlink(missing_ok=True)
         for name, content in self.files().items():
             with atomic_path(folder / name) as partial:
                 partial.write_bytes(content)
@@ -251,7 +274,15 @@ class Tokenizer:
         config = TextConfig.from_dict(_read_json(config_path), config_path) if config_path.exists() else default
         model_path = tokens_path.parent / SENTENCEPIECE_FILE
         has_model = config.frontend == "sentencepiece" and model_path.is_file()
-        return cls(config, Vocabulary.read(tokens_path), model_path.read_bytes() if has_model else None)
+        vocabulary, unheard_path = Vocabulary.read(tokens_path), tokens_path.parent / UNHEARD_FILE
+        vocabulary = _with_unheard(vocabulary, read_text(unheard_path) if unheard_path.is_file() else "")
+        return cls(config, vocabulary, model_path.read_bytes() if has_model else None)
+
+
+def _with_unheard(vocabulary: Vocabulary, listing: str) -> Vocabulary:
+    symbols = set(listing.split())
+    unheard = frozenset(token for token in vocabulary.tokens if symbols and to_symbol(token) in symbols)
+    return replace(vocabulary, unheard=unheard)
 
 
 def _read_json(path: Path) -> Any:

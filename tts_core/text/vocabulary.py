@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +25,8 @@ class Vocabulary:
     """Distinct tokens. A token's id is its position."""
 
     tokens: tuple[str, ...]
+    unheard: frozenset[str] = field(default=frozenset(), compare=False)
+    """The tokens that have an id, but that the corpora had too seldom, or never, for a model to learn them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tokens", tuple(self.tokens))
@@ -34,6 +36,10 @@ class Vocabulary:
     @cached_property
     def _ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.tokens)}
+
+    @cached_property
+    def heard(self) -> frozenset[str]:
+        return frozenset(self.tokens) - self.unheard
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -51,8 +57,9 @@ class Vocabulary:
         return [self._ids[token] for token in tokens]
 
     def extended(self, tokens: Iterable[str]) -> "Vocabulary":
-        """Returns a vocabulary with the same ids, followed by the new tokens in sorted order."""
-        return Vocabulary((*self.tokens, *sorted(set(tokens) - set(self.tokens))))
+        """Returns a vocabulary with the same ids, followed by the new tokens, sorted. All `tokens` are heard."""
+        added = set(tokens)
+        return Vocabulary((*self.tokens, *sorted(added - set(self.tokens))), self.unheard - added)
 
     @classmethod
     def build(cls, tokens: Iterable[str]) -> "Vocabulary":

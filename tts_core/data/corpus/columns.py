@@ -21,6 +21,7 @@ _NAMES = {
     "text": "text transcript transcription sentence transcripts rawtext originaltext textoriginal txt utterance "
     "normalizedtext normalisedtext textnormalized normalizedtranscription caption content prompt",
     "speaker": "speaker speakerid speakername spk spkid clientid voice narrator",
+    "language": "language languagecode langcode lang languageid locale",
 }
 _TIMES = {"start": "start begin onset offset", "end": "end stop offset", "duration": "duration dur length"}
 _TIME_NAME = re.compile(
@@ -54,7 +55,7 @@ def _plain_names(names: tuple[str, ...]) -> list[str]:
 
 @lru_cache(maxsize=64)  # JSONL repeats its keys on every line
 def named_columns(names: tuple[str, ...], skipped: frozenset[str] = frozenset()) -> Mapping[str, int]:
-    """Returns the indices of "audio", "text", "id", "speaker", "start", "end" and "duration" in `names`."""
+    """Returns the indices of "audio", "text", "id", "speaker", "language", "start", "end" and "duration" in `names`."""
     plain = ["" if name in skipped else plain_name(name) for name in names]
     columns = {}
     for role, usual in _NAMES.items():
@@ -108,7 +109,7 @@ def named_row(source: Path, line: int, names: Sequence[str], values: Sequence[st
         is_uncorrected = cells.get(CHECKSUM, "") in ("", text_checksum(found.get("text", "")))
         is_machine_made = cells.get(plain_name(MADE_BY)) == "machine" and is_uncorrected
     row = Row(source, line, found.get("audio", ""), found.get("text", ""), found.get("speaker"), found.get("id"))
-    row = replace(row, is_machine_made=True) if is_machine_made else row
+    row = replace(row, is_machine_made=is_machine_made, language=found.get("language"))
     times = {}
     for role in (role for role in _TIMES if role in found):
         name = names[columns[role]]

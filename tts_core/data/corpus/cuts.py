@@ -132,6 +132,7 @@ def _cut(cut_id: str, clip: _Clip) -> Cut:
     cut.supervisions = [
         SupervisionSegment(cut_id, cut_id, 0.0, cut.duration, cut.channel, text=clip.row.text, speaker=clip.row.speaker)
     ]
+    cut.supervisions[0].language = clip.row.language
     if clip.row.is_machine_made:
         cut.supervisions[0].custom = {MACHINE_MADE: True}
     cut.custom = {"audio_crc32": audio.crc32}

@@ -38,6 +38,8 @@ def describe(cuts: "Sequence[Cut]") -> str:
     durations_s = np.array([cut.duration for cut in cuts])
     speakers = Counter(cut.supervisions[0].speaker for cut in cuts)
     unknown = speakers.pop(None, 0)
+    languages = Counter(cut.supervisions[0].language for cut in cuts)
+    by_language = ", ".join(f"{code or 'not given'} ({count})" for code, count in languages.most_common())
     quantiles = np.percentile(durations_s, [0, 5, 50, 95, 100])
     spread = zip(["min", "5%", "median", "95%", "max"], quantiles, strict=True)
     rates = Counter(cut.sampling_rate for cut in cuts).most_common()
@@ -50,6 +52,7 @@ def describe(cuts: "Sequence[Cut]") -> str:
         [
             f"hours: {durations_s.sum() / 3600:.2f} ({durations_s.sum() / 60:.1f} minutes)",
             f"speakers: {len(speakers)}" + (f" (not given for {unknown} of {len(cuts)} cuts)" if unknown else ""),
+            *([f"languages: {by_language}"] if any(languages) else []),
             "durations: " + ", ".join(f"{name} {value:.2f} s" for name, value in spread),
             "sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in rates),
             f"rare characters (under {RARE_BELOW} uses, of {len(characters)} in all): {' '.join(listed) or 'none'}",

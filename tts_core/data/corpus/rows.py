@@ -45,6 +45,7 @@ class Row:
     end_s: float | None = None
     fault: Fault | None = None
     is_machine_made: bool = False
+    language: str | None = None
 
     def rejected(self, cause: str, detail: str = "") -> "Row":
         """Returns this row marked as rejected. A row that already has a fault keeps that one."""

@@ -10,6 +10,7 @@ from tts_core.base.encoding import check_encoding, read_joined_text
 from tts_core.base.errors import UserError
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.kaldi import read_kaldi
+from tts_core.data.corpus.languages import with_language_codes
 from tts_core.data.corpus.locate import AudioFinder, name_key, walk_files
 from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row, has_audio_suffix
 from tts_core.data.corpus.table import parse_table
@@ -32,7 +33,7 @@ def open_corpus(
     elif metadata.is_dir():
         rows = _read_folder(folder, output_dir, encoding, audio_is_elsewhere=audio_dir is not None)
     else:
-        rows = _read_file(metadata, encoding)
+        rows = with_language_codes(_read_file(metadata, encoding))
     return rows, AudioFinder([audio_dir, *roots] if audio_dir else roots, output_dir, (row.audio for row in rows))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_core.base.flags import Device
+from tts_core.base.flags import Device, check_at_least
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,8 +18,12 @@ class AlignFlags:
     """The folder in which to write the aligned manifests, aligner/ and suspects.tsv."""
     pretrained_model_path: str | None = None
     """Start from the aligner of this bundle, if it has one."""
-    max_steps: int = 800
-    """The number of updates to train the aligner for."""
+    max_steps: int | None = None
+    """The number of updates. By default 1,000, and for a pretrained aligner fitted to the amount of speech."""
+    room_front_end: bool = False
+    """Also train a front end that undoes rooms and noise, for later fine-tuning. This corpus must be dry."""
+    num_jobs: int = 1
+    """The number of processes that read the transcripts, track the pitch and align. Several use no GPU."""
     max_duration: float = 100.0
     """Seconds of audio in a batch."""
     device: Device = "auto"
@@ -28,3 +32,6 @@ class AlignFlags:
     """Also store each frame's pitch, for --pitch-conditioning. This reads the audio."""
     keep_misfits: bool = False
     """Keep the training cuts whose transcript plainly does not fit the audio. They are still listed."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "max_steps", "num_jobs")
