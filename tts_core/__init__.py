@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
 from tts_core.base.threads import LOADING, share_cores
+from tts_core.pretrained.shipped import BASE
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,9 +19,9 @@ __all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 
 
 def load(
-    bundle: str | Path, *, vocoder: str | Path | None = None, device: str = "auto", compile: bool | None = None
+    bundle: str | Path = BASE, *, vocoder: str | Path | None = None, device: str = "auto", compile: bool | None = None
 ) -> "Voice":
-    """Loads a model bundle from a folder or a Hugging Face Hub name.
+    """Loads a model bundle from a folder or a Hugging Face Hub name, or by default the base that ships with tts-core.
 
     `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name, on by default for a GPU.
     """

@@ -16,17 +16,20 @@ from tts_core.base.files import atomic_folder, is_safe_name, restore_folder, to_
 from tts_core.base.hub import files_hint, find_folder
 from tts_core.checkpoint.weights import Weights
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The newest that can be read."""
+_FORMAT_3_SIZES = ("num_speakers", "room_dim")
 _FORMAT_2_KEYS = {"sampling", "lexicon", "pad_to_window", "reads_prompt", "encoder_dropout"}
 _FORMAT_1_SPELLINGS = ("none", "en", "zh", "auto")
 _FORMAT_2_VALUES = (("vocoder", "mel-fit"), ("vocoder", "vocoder"), ("variant", "guided-fit"))
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
 # keys. Of those, only the number of heads is listed, since the weights' shapes do not reveal it.
-_MEANING_KEYS = ("kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens", "num_attention_heads")
+_MEANING_KEYS = (
+    "kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens", "num_attention_heads", "voices"
+)  # fmt: skip
 # What a bundle takes from the corpus that it was trained on: config keys, and the beginnings of file names.
-_CORPUS_KEYS = ("prompt_rms", "prompt_text", "prompt_tokens", "chunk_bytes")
+_CORPUS_KEYS = ("prompt_rms", "prompt_text", "prompt_tokens", "chunk_bytes", "default_voice")
 _CORPUS_FILES = ("prompt.wav", "aligner/")
 _PART_KEYS = ("vocoder", "semantic_tokenizer")
 """The config keys that name another model."""
@@ -103,6 +106,8 @@ def weights_digest(weights: Weights) -> str:
 
 def format_version_for(config: Mapping[str, Any]) -> int:
     """The oldest format that can hold a blueprint's config, so that older releases read all that they can."""
+    if any(config.get("architecture", {}).get(key) for key in _FORMAT_3_SIZES):
+        return 3
     if any(config.get(key) == value for key, value in _FORMAT_2_VALUES):
         return 2
     if config.get("text", {}).get("spell_out", "none") not in _FORMAT_1_SPELLINGS:

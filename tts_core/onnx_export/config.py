@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tts_core.base.errors import UserError
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.pretrained.shipped import BASE
 from tts_core.synthesizers.config import SpeakConfig
 
 
@@ -12,10 +13,12 @@ from tts_core.synthesizers.config import SpeakConfig
 class OnnxFlags:
     """Write an aligned F5 voice as one ONNX graph, from tokens to waveform, for Piper and sherpa-onnx."""
 
-    model: str
-    """A bundle: a folder or a hub name."""
+    model: str = str(BASE)
+    """A bundle: a folder or a hub name. By default, the base that ships with tts-core."""
     output: Path
     """The file to write, NAME.onnx. Piper's NAME.onnx.json and sherpa-onnx's tokens.txt are written beside it."""
+    speaker: str | None = None
+    """The name of the speaker to bake in. By default, the model's own choice."""
     prompt_audio: Path | None = None
     """A recording of the voice to bake in."""
     prompt_text: str | None = None
@@ -37,6 +40,7 @@ class OnnxFlags:
     def speak_config(self) -> SpeakConfig:
         return SpeakConfig(
             vocoder=self.vocoder,
+            speaker=self.speaker,
             default_prompt=self.default_prompt,
             compile=False,
             sampling=self.sampling,

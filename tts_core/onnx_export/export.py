@@ -1,6 +1,7 @@
 """The steps of tts-core export-onnx."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,10 @@ from tts_core.onnx_export.runtimes import piper_config, sherpa_metadata, sherpa_
 from tts_core.onnx_export.speaker import Speaker
 from tts_core.onnx_export.symbols import Symbols
 from tts_core.specs.f5 import F5Spec
+from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import TextPlanner
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+from tts_core.synthesizers.f5.takes import cast
 from tts_core.text.tokenizer import TOKENS_FILE
 
 MAX_MEL_DISTANCE = 0.05
@@ -42,7 +45,10 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     """Writes the graph, Piper's config and sherpa-onnx's tokens, and returns their paths."""
     bundle = read_bundle(flags.model)
     spec = _exportable_spec(bundle)
-    speaker = _speaker(bundle, spec, flags)
+    request = Request("prompt", "", flags.prompt_audio, flags.prompt_text)
+    request, config = cast(spec.speakers, request, flags.speak_config())
+    spec = replace(spec, tokenizer=spec.tokenizer.in_language(config.language))
+    speaker = _speaker(bundle, spec, request, config)
     symbols = Symbols(speaker.tokens, spec.tokenizer.config)
     tokens_path, tokens = flags.output.with_name(TOKENS_FILE), sherpa_tokens(symbols).encode()
     if tokens_path.exists() and tokens_path.read_bytes() != tokens:
@@ -90,8 +96,7 @@ def _exportable_spec(bundle: Bundle) -> F5Spec:
     return spec
 
 
-def _speaker(bundle: Bundle, spec: F5Spec, flags: OnnxFlags) -> Speaker:
-    config = flags.speak_config()
+def _speaker(bundle: Bundle, spec: F5Spec, request: Request, config: SpeakConfig) -> Speaker:
     evaluations = config.sampling.settled(spec.sampling).num_steps * _EVALUATIONS_A_STEP[config.sampling.solver]
     if evaluations > _MAX_EVALUATIONS:
         raise UserError(
@@ -101,7 +106,7 @@ def _speaker(bundle: Bundle, spec: F5Spec, flags: OnnxFlags) -> Speaker:
     synthesizer = F5Synthesizer.load(bundle, config, torch.device("cpu"), resumable=False)
     if isinstance(synthesizer.vocode.network.generator, GriffinLim):
         raise UserError("griffin-lim cannot be exported, as it works on complex spectra: give --vocoder mel-fit")
-    prompt = TextPlanner(spec).prompt(Request("prompt", "", flags.prompt_audio, flags.prompt_text), config)
+    prompt = TextPlanner(spec, synthesizer.model).prompt(request, config)
     speaker = Speaker(synthesizer, spec, prompt).requires_grad_(False)
     if (size := sum(weight.nbytes for weight in speaker.parameters())) > _MAX_WEIGHT_BYTES:
         raise UserError(f"the model and its vocoder have {size / 1e9:.1f} GB of weights, and an ONNX file holds 2 GB")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tts_core.onnx_export.speaker import USUAL_NOISE
+from tts_core.onnx_export.speaker import USUAL_NOISE, USUAL_NOISE_W
 from tts_core.onnx_export.symbols import END, START, Symbols
 from tts_core.specs.f5 import F5Spec
 from tts_core.text.espeak_library import voice_for
@@ -17,7 +17,7 @@ def piper_config(spec: F5Spec, symbols: Symbols, language: str) -> dict[str, Any
         "language": {"code": language},
         "espeak": {"voice": _espeak_voice(text)},
         "phoneme_type": "espeak" if text.frontend == "espeak" else "text",
-        "inference": {"noise_scale": USUAL_NOISE, "length_scale": 1.0, "noise_w": 0.0},
+        "inference": {"noise_scale": USUAL_NOISE, "length_scale": 1.0, "noise_w": USUAL_NOISE_W},
         "hop_length": spec.mel.hop_length,
         "num_speakers": 1,
         "speaker_id_map": {},

@@ -24,8 +24,9 @@ MAX_WHOLE_BYTES = 100_000_000
 class ServeFlags:
     """Serve voices over OpenAI's speech API, with a web page at the root, and to Home Assistant over Wyoming."""
 
-    model: tyro.conf.UseAppendAction[list[str]]
-    """A bundle, as a folder or a hub name, or NAME=BUNDLE to name its voice. Repeat the flag for more voices."""
+    model: tyro.conf.UseAppendAction[list[str]] = field(default_factory=list)
+    """A bundle, as a folder or a hub name, or NAME=BUNDLE to name its voice. Repeat the flag for more voices. By
+    default, the base that ships with tts-core."""
     host: str = "127.0.0.1"
     """The address to listen on. 0.0.0.0 lets other machines in."""
     port: int = 8000
@@ -49,8 +50,6 @@ class ServeFlags:
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "max_text_chars", "max_requests")
-        if not self.model:
-            raise UserError("give a bundle to serve, with --model")
         if self.api_key == "":
             raise UserError("--api-key is empty: give a key, or leave the flag out")
         for flag, port in (("--port", self.port), ("--wyoming-port", self.wyoming_port)):

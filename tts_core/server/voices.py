@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError
+from tts_core.pretrained.shipped import BASE
 from tts_core.server.config import ServeFlags
 from tts_core.server.errors import Refusal
 from tts_core.synthesizers.resynthesis import Resynthesizer
@@ -15,6 +16,9 @@ from tts_core.synthesizers.voice import ConfigurableSynthesizer, load_synthesize
 
 _UNTELLING_FOLDERS = ("export", "exp")
 _VOICES_TO_LIST = 20
+OPENAI_VOICES = (
+    "alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin", "nova", "onyx", "sage", "shimmer", "verse"
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Voices:
     @classmethod
     def load(cls, flags: ServeFlags) -> "Voices":
         voices = []
-        for name, bundle in _named(flags.model).items():
+        for name, bundle in (_named(flags.model) or {"base": str(BASE)}).items():
             synthesizer = load_synthesizer(
                 bundle, replace(flags.speak, language=None), pick_device(flags.device), resumable=False
             )
@@ -60,13 +64,13 @@ class Voices:
         return iter(self._by_name.values())
 
     def find(self, voice: str | None, model: str | None = None) -> ServedVoice:
-        """Returns the named voice. Clients insist on names such as alloy, so any will do where there is no choice."""
+        """Returns the named voice. Clients insist on names such as alloy, which get the model's default speaker."""
         model = self.models[0] if len(self.models) == 1 or not (voice or model) else model
         for name in (voice, f"{model}/{voice}"):
             if name in self._by_name:
                 return self._by_name[name]
         own = [each for each in self if each.model == model]
-        if own and (len(own) == 1 or not voice):
+        if own and (len(own) == 1 or not voice or voice in OPENAI_VOICES):
             return own[0]
         names = list(self._by_name)
         listed = ", ".join(names[:_VOICES_TO_LIST]) + (", and more" if len(names) > _VOICES_TO_LIST else "")

@@ -22,6 +22,7 @@ from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.ode import SamplingConfig, SamplingDefaults
 from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
+from tts_core.specs.speakers import Speakers
 from tts_core.specs.vocoder import MEL_FIT, inherited_vocoder
 from tts_core.text.lexicon import Lexicon
 from tts_core.text.tokenizer import Tokenizer
@@ -59,6 +60,8 @@ class BaseF5Spec(ABC):
     sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
     teacher: dict[str, Any] | None = None
     """For a distilled model, the digest of the model that it imitates, and the settings of both."""
+    speakers: Speakers | None = None
+    """Those of a model with speaker vectors."""
 
     @property
     @abstractmethod
@@ -75,8 +78,11 @@ class BaseF5Spec(ABC):
         """Returns the config and files of the model's bundle."""
 
     def check_sampling(self, config: SamplingConfig) -> None:
-        """Refuses the settings that a distilled model has not learned, with which it would speak badly."""
-        learned = SamplingConfig(noise_scale=config.noise_scale, contrast=config.contrast).with_defaults(self.sampling)
+        """Refuses the settings that the model has not learned, with which it would speak badly or no differently."""
+        if config.variation is not None and not self.speakers:
+            raise UserError("--variation needs a model with speaker vectors, such as the base or a voice made from it")
+        free = SamplingConfig(noise_scale=config.noise_scale, contrast=config.contrast, variation=config.variation)
+        learned = free.with_defaults(self.sampling)
         if self.teacher and config.with_defaults(self.sampling) != learned:
             raise UserError(
                 f"this model was distilled for --num-steps {learned.num_steps} with its guidance built in: leave out "
@@ -168,7 +174,10 @@ class AlignerSpec:
     tokenizer: Tokenizer
 
     def blueprint(self) -> Blueprint:
-        return text_blueprint("aligner", self.arch, self.mel, self.tokenizer)
+        blueprint = text_blueprint("aligner", self.arch, self.mel, self.tokenizer)
+        if not self.arch.room_dim:  # earlier formats do not have the key
+            del blueprint.config["architecture"]["room_dim"]
+        return blueprint
 
     @classmethod
     def of(cls, bundle: Bundle) -> "AlignerSpec":
@@ -212,6 +221,10 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
         config["teacher"] = spec.teacher
     if not spec.arch.pitch:
         del config["architecture"]["pitch"]
+    if spec.speakers:
+        config.update(spec.speakers.to_config())
+    else:
+        del config["architecture"]["num_speakers"]
     if spec.default_prompt:
         blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
         config.update({"prompt_tokens": list(tokens)} if tokens else {})
@@ -221,8 +234,10 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
 def _shared_fields(bundle: Bundle) -> dict[str, Any]:
     config, wav = bundle.blueprint.config, bundle.blueprint.files.get(_PROMPT_FILE)
     prompt = StoredPrompt(wav, config["prompt_text"], tuple(config.get("prompt_tokens", ()))) if wav else None
+    arch = F5Architecture(**config["architecture"], variant=config["variant"])
     return {
-        "arch": F5Architecture(**config["architecture"], variant=config["variant"]),
+        "arch": arch,
+        "speakers": Speakers.of_config(config, arch.num_speakers) if arch.num_speakers else None,
         "mel": MelConfig(**config["mel"]),
         "vocoder": inherited_vocoder(bundle),
         "prompt_rms": config["prompt_rms"],

@@ -28,8 +28,8 @@ class SpeakConfig:
     num_layers: int | None = None
     """For a codec, the number of RVQ layers to resynthesise from. By default, all."""
     speaker: str | None = None
-    """For Tacotron, the speaker's name. By default, the speaker of the request's cut, or else the one with the most
-    training cuts."""
+    """The name of one of the model's speakers. By default, the speaker of the request's cut, or else the one with the
+    most training speech."""
     stop_threshold: float | None = None
     """For Tacotron, stop once the stop probability exceeds this. By default, the stop token is sampled."""
     dtype: Dtype = "auto"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tts_core.base.config import LaunchConfig
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
+from tts_core.pretrained.shipped import BASE
 from tts_core.synthesizers.config import SpeakConfig
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 class InferFlags:
     """Speak one --text into --output, or a file of requests (--input) into --output-dir."""
 
-    model: str
-    """A bundle: a folder or a hub name."""
+    model: str = str(BASE)
+    """A bundle: a folder or a hub name. By default, the base that ships with tts-core."""
     text: str | None = None
     source_audio: Path | None = None
     """Voice conversion, instead of --text: say what this recording says, in the prompt's voice. It needs a model that

@@ -18,6 +18,7 @@ from tts_core.checkpoint.spec import stored_lexicon
 from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
+from tts_core.specs.speakers import check_speaker
 from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
@@ -31,7 +32,6 @@ LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
 """A chunk may last LIMIT_S plus LIMIT_S_PER_BYTE for each byte of its text: over three times its usual duration."""
 _SETTINGS = ("speaker", "stop_threshold", "dtype")
 _MIN_CHUNKS_AT_ONCE = 8
-_SPEAKERS_TO_LIST = 20
 _STEPS_BEFORE_COMPILING = 5000  # compiling would not pay off for fewer decoder steps
 
 
@@ -56,12 +56,7 @@ class TacotronSynthesizer:
         if self.config.speed != 1:
             raise UserError("Tacotron sets its own pace: leave out --speed")
         self.config.refuse_pitch()
-        if self.config.speaker is not None and self.config.speaker not in self.spec.speakers:
-            names = self.spec.speakers
-            more = ", and more in config.json" if len(names) > _SPEAKERS_TO_LIST else ""
-            listed = ", ".join(names[:_SPEAKERS_TO_LIST]) + more
-            hint = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
-            raise UserError(f"this model has no speaker {self.config.speaker!r}: {hint}")
+        check_speaker(self.config.speaker, self.spec.speakers)
 
     @classmethod
     def load(

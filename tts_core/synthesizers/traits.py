@@ -31,7 +31,7 @@ def traits_of(synthesizer: Synthesizer) -> Traits | None:
         # An LM may end at once on a text unlike those that it was trained on.
         trial_text = (prompt and prompt.text) or _word_of(chat.tokenizer.get_vocab())
         return Traits(lambda text: chat.check(reader.read(text)), _language(reader.config), trial_text, reader.lexicon)
-    speakers = spec.speakers if isinstance(spec, TacotronSpec) else ()
+    speakers = spec.speakers if isinstance(spec, TacotronSpec) else spec.speakers.names if spec.speakers else ()
     return Traits(reader.read, _language(reader.config), _known_word(spec.tokenizer), reader.lexicon, speakers)
 
 

@@ -54,12 +54,22 @@ class F5Architecture:
     """
     pitch: bool = False
     """Give each frame its pitch, and learn to predict that. Such a model is also trained for sampling in few steps."""
+    num_speakers: int = 0
+    """The number of speakers that have a learned vector. A model with any needs no prompt. It also predicts its own
+    durations, samples its timing and intonation, and learns to speak in one evaluation."""
 
     def __post_init__(self) -> None:
+        if self.num_speakers and not self.pitch:
+            raise UserError("--speaker-vectors True needs --pitch-conditioning True")
         if self.pitch and (self.conditioning, self.prediction) != ("aligned", "mel"):
             raise UserError("--pitch-conditioning True needs --conditioning aligned")
         if self.dim % POSITION_CONV_GROUPS:
             raise UserError(f"--decoder-dim must be a multiple of {POSITION_CONV_GROUPS}, not {self.dim}")
+
+    @property
+    def condition_dim(self) -> int:
+        """The width of the embedding of time and speaker. At the full width, its projections are 43% of a block."""
+        return 64 if self.num_speakers else self.dim
 
     @property
     def rotary_heads(self) -> int:
@@ -71,6 +81,7 @@ class F5Architecture:
 SIZES: dict[str, dict[str, Any]] = {
     "tiny": {"dim": 128, "depth": 3, "heads": 4, "head_dim": 32, "text_dim": 64, "text_depth": 2, "dropout": 0.0},
     "mini": {"dim": 192, "depth": 4, "heads": 4, "head_dim": 48, "text_dim": 96, "text_depth": 3, "dropout": 0.0},
+    "compact": {"dim": 256, "depth": 6, "heads": 4, "text_dim": 128, "text_depth": 4, "dropout": 0.0},
     "medium": {"dim": 384, "depth": 10, "heads": 6, "text_dim": 192},
     "small": {"dim": 768, "depth": 18, "heads": 12},
     "base": {},

@@ -14,15 +14,15 @@ class Modulation(nn.Module):
     They are initialised to zero, so a new block is the identity.
     """
 
-    def __init__(self, dim: int, count: int) -> None:
+    def __init__(self, arch: F5Architecture, count: int) -> None:
         super().__init__()
         self.count = count
-        self.linear = nn.Linear(dim, count * dim)
+        self.linear = nn.Linear(arch.condition_dim, count * arch.dim)
         nn.init.zeros_(self.linear.weight)
         nn.init.zeros_(self.linear.bias)
 
     def forward(self, time: Tensor) -> tuple[Tensor, ...]:
-        """Maps the time embedding [batch, dim] to `count` tensors of [batch, 1, dim]."""
+        """Maps the time embedding [batch, condition_dim] to `count` tensors of [batch, 1, dim]."""
         return self.linear(F.silu(time))[:, None].chunk(self.count, dim=-1)
 
 
@@ -44,7 +44,7 @@ class FeedForward(nn.Module):
 class DiTBlock(nn.Module):
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__()
-        self.attn_norm = Modulation(arch.dim, 6)
+        self.attn_norm = Modulation(arch, 6)
         self.attn = Attention(arch)
         self.ff = FeedForward(arch)
 

@@ -11,6 +11,7 @@ from tts_core.models.f5.architecture import POSITION_CONV_GROUPS, F5Architecture
 from tts_core.models.f5.attention import Rotary
 from tts_core.models.f5.blocks import DiTBlock, Modulation, modulate
 from tts_core.models.f5.harmonics import NUM_PITCH_SCALARS
+from tts_core.models.f5.prosody import speaker_table
 from tts_core.models.f5.text import AlignedText, PaddedText
 from tts_core.models.layers import convolve
 
@@ -62,22 +63,31 @@ class DiT(nn.Module):
         self.arch = arch
         self.checkpoint_activations = False
         # F5-TTS's fastest sinusoids act as noise until a model has learned to ignore them, which a short run cannot.
-        self.time_embed = TimeEmbedding(arch.dim, top_rate=30 if arch.pitch else 1000)
+        self.time_embed = TimeEmbedding(arch.condition_dim, top_rate=30 if arch.pitch else 1000)
+        self.speaker_embed = speaker_table(arch, arch.condition_dim) if arch.num_speakers else None
         self.text_embed = AlignedText(arch) if arch.conditioning == "aligned" else PaddedText(arch)
         self.input_embed = InputEmbedding(arch)
         self.rotary_embed = Rotary(arch)
         self.transformer_blocks = nn.ModuleList(DiTBlock(arch) for _ in range(arch.depth))
         self.long_skip_connection = nn.Linear(2 * arch.dim, arch.dim, bias=False) if arch.long_skip else None
-        self.norm_out = Modulation(arch.dim, 2)
+        self.norm_out = Modulation(arch, 2)
         self.proj_out = nn.Linear(arch.dim, arch.frames_per_position * arch.num_mels * (2 if arch.pitch else 1))
         nn.init.zeros_(self.proj_out.weight)
         nn.init.zeros_(self.proj_out.bias)
 
-    def forward(self, noisy: Tensor, prompt: Tensor, text: Tensor, time: Tensor, frame_mask: Tensor) -> Tensor:
+    def forward(
+        self,
+        noisy: Tensor,
+        prompt: Tensor,
+        text: Tensor,
+        time: Tensor,
+        frame_mask: Tensor,
+        speaker: Tensor | None = None,
+    ) -> Tensor:
         """Returns the predicted velocity or mel. It, `noisy` and `prompt` are [batch, frames, mels].
 
         `text` is the output of `text_embed`, after the features from `Harmonics` if the model has pitch. `time` is
-        [batch], or [1] if all items share it.
+        [batch], or [1] if all items share it. `speaker` is that of `Text`.
         """
         batch, num_frames, num_mels = noisy.shape
         stride = self.arch.frames_per_position
@@ -89,6 +99,8 @@ class DiT(nn.Module):
 
         x = first = self.input_embed(inputs, mask).float()  # the residual stream stays fp32 under autocast
         time, geometry = self.time_embed(time), self.rotary_embed(mask)
+        if self.speaker_embed:
+            time = time + self.speaker_embed(speaker)
         for block in self.transformer_blocks:
             if self.checkpoint_activations and self.training:
                 x = checkpoint(block, x, time, geometry, use_reentrant=False)

@@ -1,10 +1,12 @@
 """Flow matching: the training objective and the sampler, around the backbone."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from tts_core.base.compiling import bucket
 from tts_core.base.tuned_inference import TunedNetwork
@@ -13,9 +15,10 @@ from tts_core.models.f5.attention import Attention
 from tts_core.models.f5.contrast import with_contrast
 from tts_core.models.f5.dit import DiT
 from tts_core.models.f5.harmonics import Harmonics
-from tts_core.models.f5.intonation import Intonation
+from tts_core.models.f5.intonation import Errors, Intonation
 from tts_core.models.f5.ode import SamplingConfig, integrate
-from tts_core.models.f5.text import Text
+from tts_core.models.f5.prosody import Prosody
+from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.models.layers import length_mask, pad_to
 
 MIN_MASKED_SHARE = 0.7
@@ -29,18 +32,25 @@ _TIME_LEFT_FLOOR_SAMPLING = 0.02
 # detail near t = 1, which would otherwise make up most of the loss.
 _TIME_LEFT_FLOOR_WITH_PITCH = 0.4
 _DROP_PROMPT_AND_TEXT_WITH_PITCH = 0.12
+# A model with speaker vectors mostly speaks without a prompt. With one, it also learns to do without the vector.
+_DROP_PROMPT_WITH_SPEAKERS, _DROP_SPEAKER_WITH_PROMPT = 0.7, 0.5
+_ONE_STEP_TIME = -1.0
+"""A time that no solver asks for. Given this, a model with speaker vectors returns where all its steps would end."""
 # An estimate: an evaluation takes a GPU some hundredths of a second, and compiling the backbone takes minutes.
 _EVALUATIONS_TO_REPAY_COMPILING = 4000
 
 
 class Losses(NamedTuple):
-    """Each is a sum, for the caller to divide by the number of frames."""
-
     flow: Tensor
-    """The velocity's squared error over the masked frames."""
+    """The velocity's squared error, summed over the masked frames."""
     masked_frames: Tensor
-    intonation: tuple[Tensor, Tensor] | None = None
-    """The errors of the predicted pitch and voicing."""
+    others: Errors
+    """Those of predicting the pitch and the durations, and of speaking in one step."""
+
+
+def token_tables(arch: F5Architecture) -> list[str]:
+    """Returns the names of the weights that have a row for each token."""
+    return ["transformer.text_embed.text_embed.weight", *["intonation.embed.weight"] * arch.pitch]
 
 
 class F5(nn.Module):
@@ -52,17 +62,24 @@ class F5(nn.Module):
         self.arch = arch
         self.transformer = DiT(arch)
         self.harmonics = Harmonics(arch.num_mels) if arch.pitch else None
-        self.intonation = Intonation(arch) if arch.pitch else None
+        self.intonation = Prosody(arch) if arch.num_speakers else Intonation(arch) if arch.pitch else None
         self.tuned: TunedNetwork | None = None
         self.register_buffer("mel_mean", torch.zeros(arch.num_mels), persistent=arch.normalize_mel)
         self.register_buffer("mel_std", torch.ones(()), persistent=arch.normalize_mel)
 
     def forward(
-        self, mel: Tensor, num_frames: Tensor, text: Text, pitch: Tensor | None = None, level: Tensor | None = None
+        self,
+        mel: Tensor,
+        num_frames: Tensor,
+        text: Text,
+        pitch: Tensor | None = None,
+        level: Tensor | None = None,
+        imitated: SamplingConfig | None = None,
     ) -> Losses:
         """Returns the losses of infilling a random span of each `mel` [batch, frames, mels].
 
         A model with pitch also takes `pitch` [batch, frames] in Hz, and the `level` [batch] of each whole utterance.
+        With `imitated`, half of the batch learns to reach in one step what the model samples with those settings.
         """
         time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
         noise = torch.randn_like(mel)
@@ -72,23 +89,43 @@ class F5(nn.Module):
         span_start = ((num_frames - span_length + 1) * place).long()
         span = length_mask(span_start + span_length, mel.shape[1]) & ~length_mask(span_start, mel.shape[1])
         drop_text = text_draw < (_DROP_PROMPT_AND_TEXT_WITH_PITCH if self.arch.pitch else DROP_PROMPT_AND_TEXT)
-        drop_prompt = drop_text | (prompt_draw < DROP_PROMPT)
-        time_left_floor, intonation = _TIME_LEFT_FLOOR_TRAINING, None
+        drop_prompt = drop_text | (
+            prompt_draw < (_DROP_PROMPT_WITH_SPEAKERS if self.arch.num_speakers else DROP_PROMPT)
+        )
+        if text.speaker is not None:
+            drop_speaker = ~drop_prompt & (torch.rand_like(time) < _DROP_SPEAKER_WITH_PROMPT)
+            text = text._replace(speaker=text.speaker.masked_fill(drop_speaker, ANY_SPEAKER))
+        time_left_floor, others = _TIME_LEFT_FLOOR_TRAINING, {}
         if self.intonation:
             assert pitch is not None and level is not None
-            intonation = self.intonation.losses(text, frame_mask, pitch, level)
+            others = self.intonation.losses(text, frame_mask, pitch, level)
             time, time_left_floor = 1 - (torch.pi / 2 * time).cos(), _TIME_LEFT_FLOOR_WITH_PITCH
             span = torch.where(drop_prompt[:, None], frame_mask, span)  # without a prompt, every frame is masked
 
         t = time[:, None, None]
         prompt = clean.masked_fill((span | drop_prompt[:, None])[..., None], 0)
+        noisy, count = torch.lerp(noise, clean, t), len(mel) // 2 if imitated else 0
+        if imitated and count:
+            wanted = self._own_result(imitated, count, noise, mel, frame_mask & ~span, num_frames, text, pitch)
+            noisy[:count], drop_text[:count] = noise[:count] * imitated.settled().noise_scale, False
+            time = torch.cat([time.new_full((count,), _ONE_STEP_TIME), time[count:]])
         text_frames = self._frame_inputs(text, pitch, frame_mask, drop_text)
-        output = self.transformer(torch.lerp(noise, clean, t), prompt, text_frames, time, frame_mask).float()
+        output = self.transformer(noisy, prompt, text_frames, time, frame_mask, text.speaker).float()
+        if count:
+            others["one_step"] = (output[:count] - wanted).abs().mean(dim=-1), span[:count]
         if self.arch.prediction == "velocity":
             error = output - (clean - noise)
         else:
             error = (output - clean) / (1 - t).clamp(min=time_left_floor)
-        return Losses((error.square().mean(dim=-1) * span).sum(), span.sum(), intonation)
+        return Losses((error.square().mean(dim=-1) * span)[count:].sum(), span[count:].sum(), others)
+
+    @torch.no_grad()
+    def _own_result(self, config: SamplingConfig, count: int, *inputs: Tensor | Text | None) -> Tensor:
+        """Returns the normalised mel at the end of `trajectory`, for the first `count` items of its `inputs`."""
+        *first, pitch = tree_map_only(Tensor, lambda each: each[:count], inputs)
+        mel = deque(self.trajectory(*first, config=config, pitch=pitch), maxlen=1).pop()  # type: ignore[misc]
+        torch.clear_autocast_cache()  # weights that were cast without a gradient would get none in this update
+        return (mel - self.mel_mean) / self.mel_std
 
     def _frame_inputs(self, text: Text, pitch: Tensor | None, frame_mask: Tensor, drop_text: Tensor) -> Tensor:
         """The pitch is never dropped, so guidance sharpens the sounds and leaves the harmonics as they are."""
@@ -123,15 +160,17 @@ class F5(nn.Module):
         keep = torch.zeros(len(noise), dtype=torch.bool, device=noise.device)
         prompts = torch.where(known, (prompt - self.mel_mean) / self.mel_std, 0)
         texts = self._frame_inputs(text, pitch, frame_mask, keep)
-        guided = sampling.cfg_strength > 0
+        guided, speaker = sampling.cfg_strength > 0, text.speaker
+        in_one_step = self.arch.num_speakers and (sampling.num_steps, config.solver, guided) == (1, "euler", False)
         if guided:  # for CFG, the second half of the batch is unconditional: no prompt and no text
             prompts = torch.cat([prompts, torch.zeros_like(prompts)])
             texts = torch.cat([texts, self._frame_inputs(text, pitch, frame_mask, ~keep)])
-            frame_mask = frame_mask.repeat(2, 1)
+            frame_mask, speaker = frame_mask.repeat(2, 1), None if speaker is None else speaker.repeat(2)
 
         def velocity(x: Tensor, t: float) -> Tensor:
             noisy = x.repeat(2, 1, 1) if guided else x
-            output = (self.tuned or self.transformer)(noisy, prompts, texts, x.new_full((1,), t), frame_mask)
+            time = x.new_full((1,), _ONE_STEP_TIME if in_one_step else t)
+            output = (self.tuned or self.transformer)(noisy, prompts, texts, time, frame_mask, speaker)
             output = output.to(torch.float32, copy=True)  # a CUDA graph's next replay overwrites its output
             if guided:
                 conditional, unconditional = output.chunk(2)

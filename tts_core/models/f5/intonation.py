@@ -12,7 +12,6 @@ from tts_core.models.f5.text import Text, spread_over_frames
 from tts_core.models.layers import ConvNeXtBlock, length_mask
 from tts_core.text.phrasing import NUM_PHRASING_FEATURES
 
-_DIM = 64
 _SEMITONES_PER_UNIT = 3.0  # of the network's output
 _MAX_DEVIATION = 10.0  # semitones from the median; beyond that lie creaks and the tracker's octave errors
 _MIN_VOICED_FRAMES = 10
@@ -21,6 +20,9 @@ _STRETCH_RANGE = (0.7, 1.8)
 _SMOOTHING_FRAMES = 5
 _JOIN_FRAMES, _JOIN_REACH_FRAMES = 5, 25  # a gap is joined to this many voiced frames, found within this reach
 _MAX_BEND = 6.0  # semitones
+
+Errors = dict[str, tuple[Tensor, Tensor]]
+"""Losses by name: each frame's or token's, and a mask of those that count."""
 
 
 class PitchRange(NamedTuple):
@@ -45,6 +47,14 @@ def pitch_range(pitch: Tensor) -> PitchRange | None:
     return PitchRange(float(values.mean()), float(values.std()))
 
 
+def typical_range(pitches: Sequence[Tensor]) -> Tensor | None:
+    """The `PitchRange` of many utterances. Medians fall on a real speaker, where means would not."""
+    if not (measured := [(found, int((pitch > 0).sum())) for pitch in pitches if (found := pitch_range(pitch))]):
+        return None
+    ranges, num_frames = map(torch.tensor, zip(*measured, strict=True))
+    return ranges.repeat_interleave(num_frames, dim=0).median(dim=0).values
+
+
 def join_pitch(recorded: Tensor, predicted: Tensor, known: Tensor) -> Tensor:
     """Returns `recorded` [frames] where it is `known`, and in the gaps `predicted`, bent to meet it at both ends."""
     errors = (semitones(recorded) - semitones(predicted)).clamp(-_MAX_BEND, _MAX_BEND)
@@ -66,51 +76,37 @@ class Intonation(nn.Module):
     """It predicts the pitch relative to the utterance's own level, so that all speakers teach it the same thing."""
 
     corpus_range: Tensor
+    """The `PitchRange` to speak in without a prompt."""
 
-    def __init__(self, arch: F5Architecture) -> None:
+    def __init__(
+        self, arch: F5Architecture, dim: int = 64, depth: int = 3, kernel_size: int = 7, num_outputs: int = 2
+    ) -> None:
         super().__init__()
-        self.embed = nn.Embedding(arch.vocab_size + 1, _DIM)
-        self.phrasing = nn.Sequential(nn.Linear(NUM_PHRASING_FEATURES, _DIM), nn.GELU(), nn.Linear(_DIM, _DIM))
-        self.token_blocks = nn.ModuleList(ConvNeXtBlock(_DIM, dropout=0.2) for _ in range(3))
-        self.timing = nn.Linear(3, _DIM)
-        self.frame_block = ConvNeXtBlock(_DIM, kernel_size=15)
-        self.head = nn.Sequential(nn.LayerNorm(_DIM), nn.Linear(_DIM, 2))
+        self.embed = nn.Embedding(arch.vocab_size + 1, dim)
+        self.phrasing = nn.Sequential(nn.Linear(NUM_PHRASING_FEATURES, dim), nn.GELU(), nn.Linear(dim, dim))
+        self.token_blocks = nn.ModuleList(ConvNeXtBlock(dim, kernel_size, dropout=0.2) for _ in range(depth))
+        self.timing = nn.Linear(3, dim)
+        self.frame_block = ConvNeXtBlock(dim, kernel_size=15)
+        self.head = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, num_outputs))
         self.register_buffer("corpus_range", torch.tensor([88.0, 3.0]))
 
-    def measure_corpus(self, pitches: Sequence[Tensor]) -> None:
-        """Note the range to speak in without a prompt. Medians fall on a real speaker, where means would not."""
-        if measured := [(found, int((pitch > 0).sum())) for pitch in pitches if (found := pitch_range(pitch))]:
-            ranges, num_frames = map(torch.tensor, zip(*measured, strict=True))
-            self.corpus_range = ranges.repeat_interleave(num_frames, dim=0).median(dim=0).values
+    def losses(self, text: Text, frame_mask: Tensor, pitch: Tensor, level: Tensor) -> Errors:
+        encoded, contour = self._encode(text), (semitones(pitch) - level[:, None]).where(pitch > 0, torch.nan)
+        return self._errors(text, encoded, self._decode(text, encoded, frame_mask), frame_mask, contour)
 
-    def forward(self, text: Text, frame_mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Each frame's semitones above the utterance's level, and the logit of its being voiced."""
-        x = self.embed(text.rows()) + self.phrasing(text.phrasing)
-        token_mask = length_mask(text.lengths, text.ids.shape[1])
-        for block in self.token_blocks:
-            x = block(x, token_mask)
-        x = spread_over_frames(x, text, frame_mask.shape[1], self.timing)
-        contour, voicing = self.head(self.frame_block(x, frame_mask)).float().unbind(dim=-1)
-        return contour * _SEMITONES_PER_UNIT, voicing
-
-    def losses(self, text: Text, frame_mask: Tensor, pitch: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
-        """The contour's error in semitones, summed over the voiced frames, and the voicing's, summed over all."""
-        contour, voicing = self(text, frame_mask)
-        voiced = pitch > 0
-        contour_error = F.smooth_l1_loss(contour, semitones(pitch) - level[:, None], reduction="none")
-        voicing_error = F.binary_cross_entropy_with_logits(voicing, voiced.float(), reduction="none")
-        return (contour_error * voiced).sum(), (voicing_error * frame_mask).sum()
-
-    def predict(self, text: Text, num_frames: int, prompt_pitch: Tensor | None, shift: float) -> Tensor:
+    def predict(
+        self, text: Text, num_frames: int, prompt_pitch: Tensor | None, shift: float, noise: Tensor | None = None
+    ) -> Tensor:
         """The pitch [frames] in Hz for a batch of one text, in the prompt's range, and raised by `shift` semitones.
 
         A regression hedges between all the ways to say a sentence, and so is flatter than any of them. The contour is
-        therefore stretched to the speaker's spread.
+        therefore stretched to the speaker's spread. `noise` [tokens] varies it, in a model that samples.
         """
-        outputs = torch.stack(self(text, text.ids.new_ones(1, num_frames, dtype=torch.bool)), dim=1).cpu()
+        outputs = self._decode(text, self._encode(text), text.ids.new_ones(1, num_frames, dtype=torch.bool)).cpu()[0].T
+        outputs = torch.stack([self._sampled(text, outputs, noise), outputs[1]])[None]
         smoothed = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
         contour, voiced = smoothed[0, 0], (smoothed[0, 1] > 0).float()
-        (level, spread), count = self._range(prompt_pitch), voiced.sum()
+        (level, spread), count = self._range(text, prompt_pitch), voiced.sum()
         # No branch depends on the values, so that this can be exported as a graph.
         centred = contour - (contour * voiced).sum() / count.clamp(min=1)
         deviation = ((centred * voiced).square().sum() / (count - 1).clamp(min=1)).sqrt()
@@ -118,8 +114,37 @@ class Intonation(nn.Module):
         contour = torch.where(count >= _MIN_VOICED_FRAMES, centred * stretch, contour)
         return 2 ** ((level + shift + contour) / 12) * voiced
 
-    def _range(self, prompt_pitch: Tensor | None) -> PitchRange:
-        corpus = PitchRange(*self.corpus_range.tolist())
+    def _embed(self, text: Text) -> Tensor:
+        return self.embed(text.rows()) + self.phrasing(text.phrasing)
+
+    def _encode(self, text: Text) -> Tensor:
+        x, token_mask = self._embed(text), length_mask(text.lengths, text.ids.shape[1])
+        for block in self.token_blocks:
+            x = block(x, token_mask)
+        return x
+
+    def _decode(self, text: Text, encoded: Tensor, frame_mask: Tensor) -> Tensor:
+        """Returns [batch, frames, outputs]: first the semitones above the utterance's level, then the voicing logit."""
+        x = spread_over_frames(encoded, text, frame_mask.shape[1], self.timing)
+        outputs = self.head(self.frame_block(x, frame_mask)).float()
+        return torch.cat([outputs[..., :1] * _SEMITONES_PER_UNIT, outputs[..., 1:]], dim=-1)
+
+    def _errors(self, text: Text, encoded: Tensor, outputs: Tensor, frame_mask: Tensor, contour: Tensor) -> Errors:
+        """`contour` is the true one, and NaN where it is unvoiced."""
+        voiced = contour.isfinite()
+        voicing_error = F.binary_cross_entropy_with_logits(outputs[..., 1], voiced.float(), reduction="none")
+        contour_error = F.smooth_l1_loss(outputs[..., 0], contour.nan_to_num(), reduction="none")
+        return {"pitch": (contour_error, voiced), "voicing": (voicing_error, frame_mask)}
+
+    def _sampled(self, text: Text, outputs: Tensor, noise: Tensor | None) -> Tensor:
+        """Returns the contour [frames], given `outputs` [outputs, frames]."""
+        return outputs[0]
+
+    def _own_range(self, text: Text) -> Tensor:
+        return self.corpus_range
+
+    def _range(self, text: Text, prompt_pitch: Tensor | None) -> PitchRange:
+        corpus = PitchRange(*self._own_range(text).tolist())
         if prompt_pitch is None or not (prompt := pitch_range(prompt_pitch)):
             return corpus
         num_voiced = int((prompt_pitch > 0).sum())

@@ -17,6 +17,7 @@ Grid = Literal["uniform", "pruned"]
 MAX_STEPS = 1000
 MAX_NOISE_SCALE = 2.0
 MAX_CONTRAST = 2.0
+USUAL_VARIATION, MAX_VARIATION = 0.3, 2.0
 
 # Empirically pruned step sampling (Zheng et al., 2025): the points kept of a 32-step grid.
 _PRUNED = {
@@ -59,6 +60,9 @@ class SamplingConfig:
     """The size of the starting noise. Less gives cleaner and less varied speech. By default, the bundle's, or 1."""
     contrast: float | None = None
     """The factor by which the mel's formants and harmonics are deepened. 1 is off. By default, the bundle's, or 1."""
+    variation: float | None = None
+    """How freely a model with speaker vectors samples its timing and intonation. 0 is the same reading for every seed,
+    and at 1 they stray as far as its predictions do from the recordings. By default, 0.3."""
 
     def __post_init__(self) -> None:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
@@ -76,6 +80,12 @@ class SamplingConfig:
             raise UserError(f"--noise-scale must be from 0 to {MAX_NOISE_SCALE:g}, not {self.noise_scale}")
         if self.contrast is not None and not 1 <= self.contrast <= MAX_CONTRAST:
             raise UserError(f"--contrast must be from 1 to {MAX_CONTRAST:g}, not {self.contrast}")
+        if not 0 <= self.settled_variation <= MAX_VARIATION:
+            raise UserError(f"--variation must be from 0 to {MAX_VARIATION:g}, not {self.variation}")
+
+    @property
+    def settled_variation(self) -> float:
+        return USUAL_VARIATION if self.variation is None else self.variation
 
     @classmethod
     def of_given(cls, **settings: Any) -> "SamplingConfig":

@@ -10,6 +10,7 @@ from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
 
 FILLER = 0  # the embedding's first row; token i is row i + 1
+ANY_SPEAKER = 0  # the first row of a table of speakers: the voice is the prompt's. Speaker i is row i + 1
 
 
 class Text(NamedTuple):
@@ -21,6 +22,8 @@ class Text(NamedTuple):
     """Each token's duration in frames, [batch, tokens], for aligned models. Padding and tokens outside a crop get 0."""
     phrasing: Tensor | None = None
     """Where each token stands in its sentence, [batch, tokens, features], for predicting pitch."""
+    speaker: Tensor | None = None
+    """The row of the speaker who says it, [batch], for a model with speaker vectors."""
 
     def rows(self) -> Tensor:
         return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)

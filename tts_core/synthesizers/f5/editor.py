@@ -10,7 +10,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
-from torch.utils._pytree import tree_map_only
 
 from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.audio.resampling import resample
@@ -19,15 +18,14 @@ from tts_core.base.errors import UserError
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.intonation import join_pitch
-from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.f5.edit_plan import EditPlan, EditPlanner, Gap
 from tts_core.synthesizers.f5.planner import TextPlanner
 from tts_core.synthesizers.f5.prompts import normalized_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Infill
-from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt
+from tts_core.synthesizers.f5.takes import cast, take_of
+from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, as_text, on_device_of
 from tts_core.synthesizers.recordings import load_recording
-from tts_core.text.phrasing import phrasing_features
 
 CONTEXT_S = 1.5
 """The model hears this much of the recording on each side of a gap."""
@@ -106,9 +104,9 @@ class F5Editor:
         plan = self.planner(heard, str(path), request.prompt_text, request.text, synthesizer.config.speed)
         known = plan.spread(torch.ones(len(heard.mel), dtype=torch.bool))
         ids = torch.tensor(self.spec.tokenizer.vocabulary.ids(plan.tokens))
-        whole = Infill(
-            plan.spread(heard.mel), known, ids, plan.durations, self._pitch(heard, plan, ids, known), generator
-        )
+        speaker = take_of(self.spec.speakers, cast(self.spec.speakers, request, synthesizer.config)[1]).speaker
+        pitch = self._pitch(heard, plan, speaker, known)
+        whole = Infill(plan.spread(heard.mel), known, ids, plan.durations, pitch, generator, speaker)
 
         original, patches = Recording.read(path), []
         for gap in plan.gaps:
@@ -134,14 +132,12 @@ class F5Editor:
         margin = round(margin_s / self.spec.mel.frame_shift_s)
         return slice(max(0, frames.start - margin), frames.stop + margin)
 
-    def _pitch(self, heard: Prompt, plan: EditPlan, ids: Tensor, known: Tensor) -> Tensor | None:
+    def _pitch(self, heard: Prompt, plan: EditPlan, speaker: int, known: Tensor) -> Tensor | None:
         """Returns the recording's pitch, and in the gaps a predicted one that meets it on both sides."""
         if not (intonation := self.synthesizer.model.intonation):
             return None
         recorded = pitch_of_mel_frames(heard.audio, self.spec.mel, len(heard.mel))
-        phrasing = torch.from_numpy(phrasing_features(plan.tokens))
-        text = Text(ids[None], torch.tensor([len(ids)]), plan.durations[None], phrasing[None])
-        text = tree_map_only(Tensor, lambda each: each.to(self.synthesizer.device), text)
+        text = on_device_of(intonation, as_text(self.spec, plan.tokens, speaker, plan.durations))
         pitch = join_pitch(plan.spread(recorded), intonation.predict(text, len(known), recorded, 0), known)
         return pitch.where(known, pitch * 2 ** (self.synthesizer.config.pitch / 12))
 

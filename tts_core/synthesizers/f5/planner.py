@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from tts_core.audio.edit import trim_silence
 from tts_core.audio.io import decode_audio
 from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
+from tts_core.models.f5.flow import F5
+from tts_core.models.f5.prosody import Prosody
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop
+from tts_core.synthesizers.f5.takes import cast, take_of
 from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 from tts_core.text.length import spoken_length
@@ -39,14 +42,17 @@ class UtterancePlan(NamedTuple):
 class Planner(Protocol):
     """Prepares a request's prompt, and splits its speech into chunks. Each kind of F5 model has its own."""
 
-    def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan: ...
+    def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
+        """With a `generator`, a model that can samples its timing and intonation."""
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         """Validates a prompt as synthesis would, and returns its semantic tokens if the model reads any."""
 
 
 class TextPlanner:
-    def __init__(self, spec: F5Spec) -> None:
+    def __init__(self, spec: F5Spec, model: F5 | None = None) -> None:
+        """A `model` with speaker vectors predicts the durations. Otherwise the aligner does."""
+        self._prosody = model.intonation if model and isinstance(model.intonation, Prosody) else None
         self._spec, self.reader = spec, Reader.of(spec.tokenizer, spec.lexicon)
         self._timings: dict[str, AlignedTiming | PaddedTiming] = {}
         self._timing = self._timing_for(self.reader)
@@ -55,7 +61,8 @@ class TextPlanner:
     def timing(self) -> AlignedTiming | PaddedTiming:
         return self._timing
 
-    def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan:
+    def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
+        request, config = cast(self._spec.speakers, request, config)
         reader, frame_shift_s = config.reader(self.reader), self._spec.mel.frame_shift_s
         if request.source_audio is not None:
             raise UserError("this model speaks text, and cannot convert --source-audio: use one of semantic tokens")
@@ -66,7 +73,9 @@ class TextPlanner:
         letters_per_s = 1 / (prompt.frames_per_letter * frame_shift_s) if prompt else _LETTERS_PER_S
         bytes_per_s = letters_per_s * len(text.encode()) / spoken_length(text)
         chunks = reader.chunks(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
-        natural = torch.tensor([timing.natural_frames(chunk, prompt) for chunk in chunks])
+        take = take_of(self._spec.speakers, config, generator)
+        drafts = [timing.draft(chunk, prompt, take) for chunk in chunks]
+        natural = torch.tensor([float(draft.frames.sum()) for draft in drafts])
         overlap = round(timing.cross_fade_s / frame_shift_s)
         if request.duration_s is None:
             total = round(float(natural.sum()) / config.speed)
@@ -78,7 +87,7 @@ class TextPlanner:
         frames = whole_frames(natural, total + overlap * (len(chunks) - 1)).tolist()
         if max(frames) * frame_shift_s > 2 * MAX_CHUNK_S:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
-        return UtterancePlan(prompt, [timing.plan(c, prompt, n) for c, n in zip(chunks, frames, strict=True)], overlap)
+        return UtterancePlan(prompt, [timing.plan(d, prompt, n) for d, n in zip(drafts, frames, strict=True)], overlap)
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         self(request, SpeakConfig())
@@ -90,16 +99,18 @@ class TextPlanner:
         voice = reader.config.espeak_voice if reader.config.frontend == "espeak" else ""
         if voice not in self._timings:
             spec = replace(self._spec, tokenizer=reader.tokenizer)
-            self._timings[voice] = AlignedTiming(spec) if spec.aligner else PaddedTiming(spec)
+            self._timings[voice] = AlignedTiming(spec, self._prosody) if spec.aligner else PaddedTiming(spec)
         return self._timings[voice]
 
     def prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
+        """`config` is as `cast` returns it."""
         source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate
         if (source is None) != (request.prompt_text is None):
             raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")
         if source is not None and request.prompt_text is not None:
             audio, reader = load_recording(source, rate), config.reader(self.reader)
-            return self._prepared(audio, request.prompt_text, describe_recording(source), reader)
+            speaker = take_of(self._spec.speakers, config).speaker
+            return self._prepared(audio, request.prompt_text, describe_recording(source), reader, speaker)
         if stored and config.default_prompt:
             name, text = "the bundle's prompt", self._spec.tokenizer.without_unreadable(stored.text)
             return self._prepared(
@@ -107,7 +118,7 @@ class TextPlanner:
             )
         return None
 
-    def _prepared(self, audio: Tensor, transcript: str, name: str, reader: Reader) -> TextPrompt:
+    def _prepared(self, audio: Tensor, transcript: str, name: str, reader: Reader, speaker: int = 0) -> TextPrompt:
         tokenizer = reader.tokenizer
         assert tokenizer
         normalized = normalized_prompt(trim_silence(audio, self._spec.mel.sample_rate), self._spec, name)
@@ -122,4 +133,4 @@ class TextPlanner:
         prompt = TextPrompt(
             normalized.audio, normalized.gain, normalized.mel, text, len(normalized.mel) / spoken_length(transcript)
         )
-        return self._timing.fit_prompt(prompt, name)
+        return self._timing.fit_prompt(prompt, name, speaker)

@@ -1,7 +1,7 @@
 """F5 as a synthesizer of the inference loop."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils._pytree import tree_map_only
 
 from tts_core.audio.edit import cross_fade
 from tts_core.base.compiling import wants_compiling
@@ -19,19 +18,21 @@ from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import build_with_weights
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.flow import F5
-from tts_core.models.f5.text import Text
+from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.specs.f5 import BaseF5Spec, F5Spec
+from tts_core.specs.speakers import check_speaker
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
-from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt
+from tts_core.synthesizers.f5.takes import cast
+from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt, on_device_of
 from tts_core.synthesizers.scripts import ScriptSpeaker
 from tts_core.synthesizers.unused import speech_inputs
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.reader import Reader
 
-SETTINGS = ("speed", "pitch", "default_prompt", "dtype", "sampling")
+SETTINGS = ("speaker", "speed", "pitch", "default_prompt", "dtype", "sampling")
 """The fields of `SpeakConfig` that change the mel."""
 _MIN_PASSES_AT_ONCE = 4
 
@@ -55,6 +56,7 @@ class Infill(NamedTuple):
     durations: Tensor | None
     pitch: Tensor | None
     generator: Generator
+    speaker: int = ANY_SPEAKER
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ class F5Synthesizer:
     model_digest: str = ""
 
     def __post_init__(self) -> None:
-        if self.config.speaker is not None:
+        if self.spec.speakers:
+            check_speaker(self.config.speaker, self.spec.speakers.names)
+        elif self.config.speaker is not None:
             raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
         if not self.spec.arch.pitch:
             self.config.refuse_pitch()
@@ -77,14 +81,14 @@ class F5Synthesizer:
     @classmethod
     def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":
         spec = F5Spec.of(bundle)
-        return cls.assemble(bundle, spec, TextPlanner(spec), config, device, resumable)
+        return cls.assemble(bundle, spec, lambda model: TextPlanner(spec, model), config, device, resumable)
 
     @classmethod
     def assemble(
         cls,
         bundle: Bundle,
         spec: BaseF5Spec,
-        planner: Planner,
+        planner_for: Callable[[F5], Planner],
         config: SpeakConfig,
         device: torch.device,
         resumable: bool,
@@ -93,7 +97,7 @@ class F5Synthesizer:
         model = build_with_weights(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
-        return cls(model, spec, planner, vocode, config, device, bundle.digest() if resumable else "")
+        return cls(model, spec, planner_for(model), vocode, config, device, bundle.digest() if resumable else "")
 
     @property
     def fingerprint(self) -> str:
@@ -115,12 +119,13 @@ class F5Synthesizer:
     def reader(self) -> Reader:
         if not isinstance(self.planner, TextPlanner):
             raise UserError("this model speaks semantic tokens, and no text")
-        return self.config.reader(self.planner.reader)
+        _, config = cast(self.spec.speakers, Request("", ""), self.config)
+        return config.reader(self.planner.reader)
 
     def _speak_plain(
         self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
     ) -> list[Result]:
-        utterances = [self.planner(request, config) for request in requests]
+        utterances = [self.planner(request, config, rng) for request, rng in zip(requests, generators, strict=True)]
         return replace(self, config=config).synthesize(requests, utterances, generators)
 
     def synthesize(
@@ -147,6 +152,8 @@ class F5Synthesizer:
         noise = [torch.randn(each.mel.shape, generator=each.generator) for each in items]
         durations = [each.durations for each in items if each.durations is not None]
         text = Text(self._padded(ids), self._lengths(ids), self._padded(durations) if durations else None)
+        if self.spec.speakers:
+            text = text._replace(speaker=torch.tensor([each.speaker for each in items], device=self.device))
         pitches = [each.pitch for each in items if each.pitch is not None]
         states = self.model.trajectory(
             self._padded(noise), self._padded(mels), self._padded(known), self._lengths(mels), text,
@@ -161,14 +168,14 @@ class F5Synthesizer:
         mel = F.pad(prompt, (0, 0, 0, each.plan.num_new_frames))
         pitch = None if each.pitch is None else _with_prompt(each.prompt, each.pitch)
         known = torch.arange(len(mel)) < len(prompt)
-        return Infill(mel, known, each.plan.ids, each.plan.durations, pitch, each.generator)
+        return Infill(mel, known, each.plan.ids, each.plan.durations, pitch, each.generator, each.plan.take.speaker)
 
     def _predicted_pitch(self, prompt: Prompt | None, plan: ChunkPlan) -> Tensor | None:
-        if not self.model.intonation:
+        if not (self.model.intonation and plan.new_text):
             return None
-        text = tree_map_only(Tensor, lambda each: each.to(self.device), plan.new_text)
+        text, noise = on_device_of(self.model.intonation, plan.new_text), plan.take.noise(int(plan.new_text.lengths))
         return self.model.intonation.predict(
-            text, plan.num_new_frames, prompt.pitch if prompt else None, self.config.pitch
+            text, plan.num_new_frames, prompt.pitch if prompt else None, self.config.pitch, noise
         )
 
     def _result(self, request: Request, utterance: UtterancePlan, passes: list[Pass], mels: list[Tensor]) -> Result:

@@ -7,14 +7,18 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import load_weights
 from tts_core.models.aligner import Aligner
-from tts_core.models.f5.text import Text
+from tts_core.models.f5.intonation import Intonation
+from tts_core.models.f5.prosody import Prosody
+from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
+from tts_core.synthesizers.f5.takes import Take
 from tts_core.text.length import spoken_length
 from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
@@ -48,6 +52,15 @@ class TextPrompt(Prompt):
     """The ratio of the prompt's aligned durations to its predicted ones. Above 1, the prompt is slow."""
 
 
+class Draft(NamedTuple):
+    """A chunk at its natural pace."""
+
+    text: Tokenized
+    frames: Tensor
+    """Those of each token, or for a padded model, of them all. They are not rounded."""
+    take: Take
+
+
 class ChunkPlan(NamedTuple):
     """One pass of the model: the prompt, followed by a chunk of new speech."""
 
@@ -58,6 +71,7 @@ class ChunkPlan(NamedTuple):
     """Each word with its start and end frame, counted from the start of the new speech."""
     new_text: Text | None = None
     """The chunk without the prompt, as a batch of one, for a model that predicts its pitch."""
+    take: Take = Take()
 
 
 class PaddedTiming:
@@ -68,7 +82,7 @@ class PaddedTiming:
     def __init__(self, spec: F5Spec) -> None:
         self._spec = spec
 
-    def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
+    def fit_prompt(self, prompt: TextPrompt, name: str, speaker: int) -> TextPrompt:
         if (duration_s := len(prompt.mel) * self._spec.mel.frame_shift_s) > MAX_PROMPT_S:
             raise UserError(
                 f"{name} has {duration_s:.1f} s of speech, and a prompt may have {MAX_PROMPT_S:g} s: "
@@ -76,15 +90,16 @@ class PaddedTiming:
             )
         return prompt
 
-    def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
+    def draft(self, chunk: str, prompt: TextPrompt | None, take: Take) -> Draft:
         if prompt is None:
             raise UserError("this model needs a voice to follow: give --prompt-audio and --prompt-text")
         # Very short texts need more frames per letter. hypot gives a minimum length without a jump.
-        return prompt.frames_per_letter * math.hypot(spoken_length(chunk), _SHORT_TEXT_LETTERS)
+        frames = prompt.frames_per_letter * math.hypot(spoken_length(chunk), _SHORT_TEXT_LETTERS)
+        return Draft(self._spec.tokenizer.split(chunk), torch.tensor([frames]), take)
 
-    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
+    def plan(self, draft: Draft, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
         assert prompt
-        tokens = self._spec.tokenizer.split(chunk).tokens
+        tokens = draft.text.tokens
         _check_room(tokens, num_frames)
         gap = [] if tokens[0] == SPACE or SPACE not in self._spec.tokenizer.vocabulary else [SPACE]
         return ChunkPlan(_ids(self._spec, [*prompt.text.tokens, *gap, *tokens]), num_frames)
@@ -95,61 +110,62 @@ class AlignedTiming:
 
     cross_fade_s = 0.01  # each chunk starts and ends in its own predicted silence
 
-    def __init__(self, spec: F5Spec) -> None:
+    def __init__(self, spec: F5Spec, prosody: Prosody | None = None) -> None:
         assert spec.aligner
+        self._prosody = prosody
         self._aligner, tokenizer = load_aligner(spec.aligner)
         self._hop, self._max_frames = spec.mel.hop_length, int(MAX_PROMPT_S / spec.mel.frame_shift_s)
         self._spec, self._tokenizer = spec, replace(tokenizer, config=spec.tokenizer.config)
-        self._last_fit: tuple[TextPrompt, TextPrompt] | None = None
+        self._last_fit: tuple[TextPrompt, TextPrompt, int] | None = None
 
-    def fit_prompt(self, prompt: TextPrompt, name: str) -> TextPrompt:
+    def fit_prompt(self, prompt: TextPrompt, name: str, speaker: int) -> TextPrompt:
         """The last prompt's fit is kept, since every piece of a stream has the same prompt."""
         last = self._last_fit
-        if not (last and last[0].text == prompt.text and torch.equal(last[0].audio, prompt.audio)):
-            last = self._last_fit = prompt, self._fitted(prompt, name)
+        if not (
+            last and (last[0].text, last[2]) == (prompt.text, speaker) and torch.equal(last[0].audio, prompt.audio)
+        ):
+            last = self._last_fit = prompt, self._fitted(prompt, name, speaker), speaker
         return last[1]
 
-    def _fitted(self, prompt: TextPrompt, name: str) -> TextPrompt:
+    def _fitted(self, prompt: TextPrompt, name: str, speaker: int) -> TextPrompt:
         text = with_silence(prompt.text)
         durations, _ = self.align(prompt.mel, text)
-        prompt = replace(prompt, text=text, durations=durations, tempo=self.tempo(text, durations))
+        prompt = replace(prompt, text=text, durations=durations, tempo=self.tempo(text, durations, speaker))
         if len(prompt.mel) > self._max_frames:
             prompt = self._shortened(prompt, durations, name)
         if self._spec.arch.pitch:
             prompt = replace(prompt, pitch=pitch_of_mel_frames(prompt.audio, self._spec.mel, len(prompt.mel)))
         return prompt
 
-    def natural_frames(self, chunk: str, prompt: TextPrompt | None) -> float:
-        return float(self._predict(self._split(chunk)).sum()) * (prompt.tempo if prompt else 1)
+    def draft(self, chunk: str, prompt: TextPrompt | None, take: Take) -> Draft:
+        text = with_silence(self._tokenizer.split(chunk))
+        return Draft(text, self._predict(text, take) * (prompt.tempo if prompt else 1), take)
 
-    def plan(self, chunk: str, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
-        text = self._split(chunk)
+    def plan(self, draft: Draft, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
+        text = draft.text
         _check_room(text.tokens, num_frames)
-        durations = whole_frames(self._predict(text), num_frames, minimum=1)
+        durations = whole_frames(draft.frames, num_frames, minimum=1)
         bounds = F.pad(durations.cumsum(dim=0), (1, 0)).tolist()
         words = tuple((word.text, bounds[word.start], bounds[word.end]) for word in text.words)
-        ids, new_text = _ids(self._spec, text.tokens), None
-        if self._spec.arch.pitch:
-            phrasing = torch.from_numpy(phrasing_features(text.tokens))
-            new_text = Text(ids[None], torch.tensor([len(ids)]), durations[None], phrasing[None])
-        if prompt is None:
-            return ChunkPlan(ids, num_frames, durations, words, new_text)
-        assert prompt.durations is not None
-        ids, durations = after_prompt(_ids(self._spec, prompt.text.tokens), prompt.durations, ids, durations)
-        return ChunkPlan(ids, num_frames, durations, words, new_text)
+        ids = _ids(self._spec, text.tokens)
+        new_text = as_text(self._spec, text.tokens, draft.take.speaker, durations) if self._spec.arch.pitch else None
+        if prompt:
+            assert prompt.durations is not None
+            ids, durations = after_prompt(_ids(self._spec, prompt.text.tokens), prompt.durations, ids, durations)
+        return ChunkPlan(ids, num_frames, durations, words, new_text, draft.take)
 
     def align(self, mel: Tensor, text: Tokenized) -> tuple[Tensor, float]:
         """Returns each token's frames in `mel` [frames, mels], and the text's misfit."""
         alignment = self._aligner.align(mel[None], torch.tensor([len(mel)]), *self._inputs(text))
         return alignment.durations[0], float(alignment.misfit)
 
-    def tempo(self, text: Tokenized, durations: Tensor) -> float:
+    def tempo(self, text: Tokenized, durations: Tensor, speaker: int = ANY_SPEAKER) -> float:
         spoken = torch.tensor([token != SPACE for token in text.tokens])  # pauses say little about the tempo
-        return float((durations[spoken].sum() / self._predict(text)[spoken].sum()).clamp(*_TEMPO_RANGE))
+        return float((durations[spoken].sum() / self._predict(text, Take(speaker))[spoken].sum()).clamp(*_TEMPO_RANGE))
 
     def durations_like(self, text: Tokenized, model: Tokenized, durations: Tensor) -> Tensor:
         """Predicts each token's frames at the tempo of `model`, a text that was spoken with `durations`."""
-        return self._predict(text) * self.tempo(model, durations)
+        return self._predict(text, Take()) * self.tempo(model, durations)
 
     def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
         """Truncates a long prompt's audio and transcript after the same word.
@@ -176,14 +192,14 @@ class AlignedTiming:
             durations=F.pad(durations[:count], (0, 1), value=silence),
         )
 
-    def _split(self, chunk: str) -> Tokenized:
-        return with_silence(self._tokenizer.split(chunk))
-
     def _inputs(self, text: Tokenized) -> tuple[Tensor, Tensor]:
         return torch.tensor([self._tokenizer.vocabulary.ids(text.tokens)]), torch.tensor([len(text.tokens)])
 
-    def _predict(self, text: Tokenized) -> Tensor:
+    def _predict(self, text: Tokenized, take: Take) -> Tensor:
         with torch.autocast("cpu", enabled=False):
+            if self._prosody:
+                inputs = on_device_of(self._prosody, as_text(self._spec, text.tokens, take.speaker))
+                return self._prosody.durations(inputs, take.noise(len(text.tokens)))
             return self._aligner.log_durations(*self._inputs(text))[0].exp().clamp(min=1)
 
 
@@ -192,6 +208,17 @@ def load_aligner(bundle: Bundle) -> tuple[Aligner, Tokenizer]:
     aligner = Aligner(spec.arch, spec.tokenizer.vocabulary.tokens).eval()
     load_weights(aligner, bundle.weights, bundle.source)
     return aligner, spec.tokenizer
+
+
+def as_text(spec: F5Spec, tokens: list[str], speaker: int, durations: Tensor | None = None) -> Text:
+    """Returns a batch of one text, for predicting its timing or pitch."""
+    ids, phrasing = _ids(spec, tokens)[None], torch.from_numpy(phrasing_features(tokens))[None]
+    frames = None if durations is None else durations[None]
+    return Text(ids, torch.tensor([len(tokens)]), frames, phrasing, torch.tensor([speaker]))
+
+
+def on_device_of(model: Intonation, text: Text) -> Text:
+    return tree_map_only(Tensor, lambda each: each.to(model.corpus_range.device), text)
 
 
 def after_prompt(prompt_ids: Tensor, prompt_durations: Tensor, ids: Tensor, durations: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,6 +15,7 @@ from tts_core.audio.io import decode_audio
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.infer.request import Request, Result
+from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import token_frames, with_fillers
 from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
@@ -44,7 +45,7 @@ class TokenPlanner:
     def __init__(self, spec: TokenF5Spec, device: torch.device) -> None:
         self._spec, self._device = spec, device
 
-    def __call__(self, request: Request, config: SpeakConfig) -> UtterancePlan:
+    def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
         return self.plan(request, self.prompt(request, config), self.source_tokens(request), config)
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
@@ -157,12 +158,12 @@ class TokenPlanner:
         return ChunkPlan(with_fillers(ids, durations), num_new_frames)
 
 
-def planner_for(spec: BaseF5Spec, device: torch.device) -> Planner:
+def planner_for(spec: BaseF5Spec, device: torch.device, model: F5 | None = None) -> Planner:
     """Returns the planner for either kind of F5 model. A semantic tokenizer runs on `device`."""
     if isinstance(spec, TokenF5Spec):
         return TokenPlanner(spec, device)
     assert isinstance(spec, F5Spec)
-    return TextPlanner(spec)
+    return TextPlanner(spec, model)
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ class TokenF5Synthesizer(F5Synthesizer):
         cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
     ) -> "TokenF5Synthesizer":
         spec = TokenF5Spec.of(bundle)
-        return cls.assemble(bundle, spec, TokenPlanner(spec, device), config, device, resumable)
+        return cls.assemble(bundle, spec, lambda _: TokenPlanner(spec, device), config, device, resumable)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""

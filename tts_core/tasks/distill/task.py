@@ -18,12 +18,11 @@ from tts_core.checkpoint.weights import build_with_weights
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
-from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
 from tts_core.semantic.cuts import tokenizer_of
 from tts_core.specs.f5 import TokenF5Spec, f5_spec_of
 from tts_core.tasks.distill.config import DistillTaskConfig
-from tts_core.tasks.f5.batch import collator_for, cropping_for
+from tts_core.tasks.f5.batch import collator_for, cropping_for, text_of
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
@@ -37,8 +36,7 @@ class Sampler(F5):
     def forward(  # type: ignore[override]
         self, noise: Tensor, batch: SpeechBatch, prompt_frames: Tensor, config: SamplingConfig
     ) -> Tensor:
-        text = Text(batch.ids, batch.num_tokens, batch.durations)
-        states = self.trajectory(noise, batch.mel, prompt_frames, batch.num_frames, text, config, batch.pitch)
+        states = self.trajectory(noise, batch.mel, prompt_frames, batch.num_frames, text_of(batch), config, batch.pitch)
         return deque(states, maxlen=1).pop()
 
 

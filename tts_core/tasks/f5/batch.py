@@ -11,14 +11,16 @@ from torch.nn.utils.rnn import pad_sequence
 from tts_core.audio.config import MelConfig
 from tts_core.data.crops import Cropping, first_frame
 from tts_core.data.loader import Collate
+from tts_core.data.manifests import speaker_of
 from tts_core.data.pitch import stored_pitch
 from tts_core.data.speech_batch import SpeechBatch, SpeechCollator, alignment, collate_speech, tokens_in_crop
 from tts_core.models.f5.intonation import pitch_range
-from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.models.f5.text import Text, token_frames, with_fillers
 from tts_core.models.layers import pad_to
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.f5 import BaseF5Spec, TokenF5Spec
+from tts_core.specs.speakers import Speakers
 from tts_core.text.phrasing import phrasing_features
 
 
@@ -28,7 +30,11 @@ def collator_for(spec: BaseF5Spec, on_the_fly: bool) -> Collate[SpeechBatch]:
         return TokenCollator(spec.tokens, spec.mel, on_the_fly, aligned)
     assert spec.text_tokenizer
     speech = SpeechCollator(spec.text_tokenizer, spec.mel, on_the_fly, aligned=aligned)
-    return PitchCollator(speech) if spec.arch.pitch else speech
+    return PitchCollator(speech, spec.speakers) if spec.arch.pitch else speech
+
+
+def text_of(batch: SpeechBatch) -> Text:
+    return Text(batch.ids, batch.num_tokens, batch.durations, batch.phrasing, batch.speaker)
 
 
 def cropping_for(spec: BaseF5Spec, duration_s: float) -> Cropping | None:
@@ -39,9 +45,10 @@ def cropping_for(spec: BaseF5Spec, duration_s: float) -> Cropping | None:
 
 @dataclass(frozen=True)
 class PitchCollator:
-    """Adds the pitch to a batch of aligned cuts. The level and the phrasing are taken before cropping."""
+    """Adds the pitch and any speakers to a batch of aligned cuts. Level and phrasing are taken before cropping."""
 
     speech: SpeechCollator
+    speakers: Speakers | None = None
 
     def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
         batch, pitches, levels, phrasings = self.speech(cuts), [], [], []
@@ -57,6 +64,7 @@ class PitchCollator:
             pitch=pad_to(pad_sequence(pitches, batch_first=True), batch.mel.shape[1]),
             pitch_level=torch.tensor(levels),
             phrasing=pad_sequence(phrasings, batch_first=True),
+            speaker=torch.tensor([self.speakers.row_of(speaker_of(cut)) for cut in cuts]) if self.speakers else None,
         )
 
     def check(self, cut: Cut) -> None:

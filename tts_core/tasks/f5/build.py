@@ -15,13 +15,15 @@ from tts_core.audio.io import wav_bytes
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
-from tts_core.checkpoint.weights import grow_rows, load_weights
+from tts_core.checkpoint.weights import load_weights, with_nearest_rows
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
 from tts_core.data.manifests import any_transcript, transcript
 from tts_core.data.pitch import stored_pitch
 from tts_core.data.screening import usable
+from tts_core.data.token_counts import cover_cuts
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
-from tts_core.models.f5.flow import F5
+from tts_core.models.f5.flow import F5, token_tables
+from tts_core.models.f5.intonation import typical_range
 from tts_core.models.f5.ode import SamplingDefaults
 from tts_core.pretrained.f5.read import Pretrained, read_pretrained
 from tts_core.pretrained.vocoders import BIGVGAN_V2, vocoder_to_record
@@ -30,12 +32,14 @@ from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, S
 from tts_core.specs.vocoder import GRIFFIN_LIM, MEL_FIT
 from tts_core.tasks.f5.batch import collator_for
 from tts_core.tasks.f5.config import F5TaskConfig
+from tts_core.tasks.f5.speakers import Cast, cast_of, with_cast
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
 _CUTS_TO_MEASURE = 64
 _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
 _SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.2, contrast=1.2)
+_SAMPLING_IN_ONE_STEP = replace(_SAMPLING_WITH_PITCH, num_steps=1, cfg_strength=0.0)
 
 log = logging.getLogger(__name__)
 
@@ -66,23 +70,26 @@ def build_model(flags: F5TaskConfig) -> InitialModel:
 
 def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     if old:
-        model, spec = _with_extended_vocabulary(flags, old)
+        model, spec, cast = _adapted(flags, old)
     elif flags.model.hints.language or flags.model.hints.spell_out:
         raise UserError("a new model takes --language and --spell-out from tts-core vocabulary: give them there")
     else:
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
-        model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1")
+        cast = cast_of(flags.data, tokenizer) if flags.model.speaker_vectors else None
+        model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1", len(cast.speakers.names) if cast else 0)
         spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
-        spec = replace(spec, sampling=_SAMPLING_WITH_PITCH) if model.arch.pitch else spec
-    spec = _with_inference_defaults(replace(spec, aligner=_aligner(flags, spec)), flags, cuts, _text_prompt)
+        if model.arch.pitch:
+            spec = replace(spec, sampling=_SAMPLING_IN_ONE_STEP if cast else _SAMPLING_WITH_PITCH)
+    spec = replace(spec, aligner=_aligner(flags, spec), speakers=cast.speakers if cast else None)
     if model.intonation:
-        model.intonation.measure_corpus([stored_pitch(cut) for cut in cuts])
-    return InitialModel(model, spec)
+        ranges = cast.pitch_ranges if cast else typical_range([stored_pitch(cut) for cut in cuts])
+        model.intonation.corpus_range = model.intonation.corpus_range if ranges is None else ranges
+    return InitialModel(model, _with_inference_defaults(spec, flags, cuts, _text_prompt))
 
 
 def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
-    if flags.model.pitch_conditioning:
-        raise UserError("--pitch-conditioning True is for models of text, not of semantic tokens")
+    if flags.model.pitch_conditioning or flags.model.speaker_vectors:
+        raise UserError("--pitch-conditioning and --speaker-vectors are for models of text, not of semantic tokens")
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
@@ -104,13 +111,15 @@ def _corpus_tokenizer(flags: F5TaskConfig, default: TextConfig) -> Tokenizer:
     return Tokenizer.load(flags.data.tokens_path(flags.model.tokens), default)
 
 
-def _new(flags: F5TaskConfig, cuts: Sequence[Cut], vocab_size: int, default_variant: Variant) -> tuple[F5, MelConfig]:
+def _new(
+    flags: F5TaskConfig, cuts: Sequence[Cut], vocab_size: int, default_variant: Variant, num_speakers: int = 0
+) -> tuple[F5, MelConfig]:
     config, hints = flags.model, flags.model.hints
     mel = choose_mel(hints.mel, cuts[0])
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
     settings: dict[str, Any] = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
     settings |= ALIGNED if config.conditioning == "aligned" else {}
-    settings["pitch"] = config.pitch_conditioning
+    settings |= {"pitch": config.pitch_conditioning, "num_speakers": num_speakers}
     model = F5(F5Architecture(vocab_size, num_mels=mel.num_mels, variant=hints.variant or default_variant, **settings))
     if model.arch.normalize_mel:
         model.mel_mean, model.mel_std = mel_statistics(cuts, mel, flags.data.on_the_fly_feats)
@@ -123,8 +132,8 @@ def _vocoder_for(mel: MelConfig) -> str:
     return BIGVGAN_V2 if mel == MELS["bigvgan"] else MEL_FIT
 
 
-def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec]:
-    """Returns the pretrained model and its spec, extended by the corpus's tokens that its vocabulary lacks."""
+def _adapted(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec, Cast | None]:
+    """Returns the pretrained model and its spec, with the corpus's new tokens, and its speakers in place of the old."""
     name = str(flags.model.pretrained_model_path)
     spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
     ours, theirs = _corpus_tokenizer(flags, spec.tokenizer.config), spec.tokenizer
@@ -132,17 +141,20 @@ def _with_extended_vocabulary(flags: F5TaskConfig, old: Pretrained) -> tuple[F5,
         theirs = replace(theirs, config=ours.config)  # tts-core vocabulary may have been given another language
     if (ours.config, ours.sentencepiece_model) != (theirs.config, theirs.sentencepiece_model):
         # The model's front end decides what the tokens are, so the corpus's own list does not apply.
-        texts = (transcript(cut) for split in ("train", "valid") for cut in flags.data.cuts(split))
-        needed = sorted({token for text in texts for token in theirs.needed_tokens(text)})
+        vocabulary = cover_cuts(
+            theirs, (cut for split in ("train", "valid") for cut in flags.data.cuts(split))
+        ).vocabulary
     else:
-        needed = list(ours.vocabulary.tokens)
-    vocabulary = theirs.vocabulary.extended(needed)
+        vocabulary = theirs.vocabulary.extended(ours.vocabulary.heard)
     if added := vocabulary.tokens[len(theirs.vocabulary) :]:
         log.info("The vocabulary of %s grows by %d: %s", name, len(added), describe(added))
-    model = F5(replace(spec.arch, vocab_size=len(vocabulary)))
-    embeddings = [f"{path}.weight" for path, layer in model.named_modules() if isinstance(layer, torch.nn.Embedding)]
-    load_weights(model, grow_rows(old.weights, model, *embeddings), name)
-    return model, replace(spec, arch=model.arch, tokenizer=theirs.with_vocabulary(vocabulary))
+    tokenizer, arch, cast = theirs.with_vocabulary(vocabulary), replace(spec.arch, vocab_size=len(vocabulary)), None
+    weights = with_nearest_rows(old.weights, token_tables(arch), theirs.vocabulary, vocabulary)
+    if spec.speakers:
+        cast = cast_of(flags.data, tokenizer)
+        weights, arch = with_cast(weights, spec.speakers, cast), replace(arch, num_speakers=len(cast.speakers.names))
+    load_weights(model := F5(arch), weights, name)
+    return model, replace(spec, arch=arch, tokenizer=tokenizer), cast
 
 
 def _aligner(flags: F5TaskConfig, spec: F5Spec) -> Bundle | None:
@@ -182,7 +194,7 @@ def _with_inference_defaults(
     shortest, best, longest = _PROMPT_S
     cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
     level = round(median(rms(_trimmed_audio(cut, spec.mel)) for cut in cuts), 5)
-    prompt = to_prompt(spec, cuts[0]) if flags.model.store_prompt else None
+    prompt = to_prompt(spec, cuts[0]) if flags.model.store_prompt and not spec.speakers else None
     return replace(spec, prompt_rms=level or spec.prompt_rms, default_prompt=prompt)
 
 

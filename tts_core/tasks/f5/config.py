@@ -11,14 +11,14 @@ from tts_core.models.f5.ode import SamplingConfig
 from tts_core.pretrained.config import Hints
 from tts_core.tasks.config import TaskFlags
 
-Size = Literal["tiny", "mini", "medium", "small", "base"]
+Size = Literal["tiny", "mini", "compact", "medium", "small", "base"]
 
 
 @dataclass(frozen=True)
 class F5Config:
     size: Size = "base"
-    """The model size: 1M, 3M or 23M parameters, or F5-TTS's Small (159M) or Base (337M). A pretrained model keeps its
-    own size."""
+    """The model size: 1M, 3M, 7M or 23M parameters, or F5-TTS's Small (159M) or Base (337M). A pretrained model
+    keeps its own size."""
     conditioning: Conditioning = "padded"
     """How the input tokens are laid out in time. padded pads them to the mel's length, as in the F5-TTS paper. aligned
     repeats each for its duration and learns in minutes, but for text it needs cuts from tts-core align."""
@@ -39,7 +39,7 @@ class F5Config:
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
     store_prompt: bool = True
-    """Keep one training recording in the bundle, as its default voice."""
+    """Keep one training recording in the bundle, as its default voice. A model with speaker vectors keeps none."""
     pretrained_model_path: str | None = None
     """The model to fine-tune: a bundle, or a checkpoint of tts-core, F5-TTS, icefall or f5-tts-mlx, by path or hub
     name."""
@@ -57,6 +57,8 @@ class F5Config:
     """The --noise-scale that the bundle records."""
     default_contrast: float | None = None
     """The --contrast that the bundle records."""
+    speaker_vectors: bool = False
+    """Give a new model with pitch a vector for each speaker. It then needs no prompt, and speaks in one evaluation."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")

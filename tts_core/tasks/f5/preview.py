@@ -41,11 +41,11 @@ class Preview:
             dtype=flags.train.dtype, sampling=SamplingConfig(num_steps=min(16, spec.sampling.num_steps))
         )
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
-        self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device), vocode, speak, device)
+        self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device, model), vocode, speak, device)
         self._request = _request(config, flags.data, spec)
         try:
             with torch.no_grad():
-                self._utterance = self._synthesizer.planner(self._request, speak)
+                self._synthesizer.planner(self._request, speak)
         except UserError as error:
             raise UserError(
                 f"cannot speak the training sample ({self._request.id}): {error}.\n"
@@ -56,8 +56,8 @@ class Preview:
             self._recognizer = load_recognizer(config.sample_asr, config.sample_language, device)
 
     def __call__(self) -> dict[str, Sample]:
-        synthesizer, request, utterance, config = self._synthesizer, self._request, self._utterance, self._config
-        mel = synthesizer.spec.mel
+        synthesizer, request, config = self._synthesizer, self._request, self._config
+        mel, utterance = synthesizer.spec.mel, synthesizer.planner(request, synthesizer.config)
         passes = synthesizer.passes(utterance, torch.Generator().manual_seed(0))
         states = [torch.cat(chunks) for chunks in synthesizer.trajectories(passes)]
         audio = synthesizer.vocode(states[-1]) / (utterance.prompt.gain if utterance.prompt else 1)

@@ -6,15 +6,17 @@ from torch import Tensor, nn
 
 from tts_core.base.distributed import World
 from tts_core.data.speech_batch import SpeechBatch
-from tts_core.models.f5.text import Text
-from tts_core.tasks.f5.batch import collator_for, cropping_for
+from tts_core.models.f5.ode import SamplingConfig
+from tts_core.tasks.f5.batch import collator_for, cropping_for, text_of
 from tts_core.tasks.f5.build import build_model
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
 # The pitch predictor shares no weights with the flow. Small weights keep it from deciding when gradients are clipped.
-_PITCH_WEIGHT, _VOICING_WEIGHT = 0.03, 0.1
+_WEIGHTS = {"pitch": 0.02, "voicing": 0.1, "duration": 0.02, "pitch_spread": 0.005, "duration_spread": 0.005}
+_WEIGHTS["one_step"] = 0.5
+_ONE_STEP_PERIOD = 2  # updates. The model's own sampling costs more than the rest of an update
 
 
 class F5Task(Task[SpeechBatch]):
@@ -28,9 +30,11 @@ class F5Task(Task[SpeechBatch]):
         self.blueprint = spec.blueprint()
         self.collate = collator_for(spec, flags.data.on_the_fly_feats)
         self.cropping = cropping_for(spec, flags.model.crop_duration)
+        self._imitated = SamplingConfig(4, cfg_strength=1.0, noise_scale=spec.sampling.noise_scale, contrast=1.0)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
-        loss, metrics = _loss(nets[MODEL], batch)
+        imitates = self._model.arch.num_speakers and step % _ONE_STEP_PERIOD == 1
+        loss, metrics = _loss(nets[MODEL], batch, self._imitated if imitates else None)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
 
     def evaluate(self, batch: SpeechBatch) -> Metrics:
@@ -40,13 +44,10 @@ class F5Task(Task[SpeechBatch]):
         return self._preview() if self._preview else {}
 
 
-def _loss(net: nn.Module, batch: SpeechBatch) -> tuple[Tensor, Metrics]:
-    text = Text(batch.ids, batch.num_tokens, batch.durations, batch.phrasing)
-    flow, masked_frames, intonation = net(batch.mel, batch.num_frames, text, batch.pitch, batch.pitch_level)
-    loss, metrics = flow / masked_frames, {"loss": Metric(flow, masked_frames)}
-    if batch.pitch is not None:
-        (pitch_error, voicing_error), frames = intonation, batch.num_frames.sum()
-        loss = loss + (_PITCH_WEIGHT * pitch_error + _VOICING_WEIGHT * voicing_error) / frames
-        metrics["pitch_loss"] = Metric(pitch_error, (batch.pitch > 0).sum().clamp(min=1))
-        metrics["voicing_loss"] = Metric(voicing_error, frames)
+def _loss(net: nn.Module, batch: SpeechBatch, imitated: SamplingConfig | None = None) -> tuple[Tensor, Metrics]:
+    flow, frames, others = net(batch.mel, batch.num_frames, text_of(batch), batch.pitch, batch.pitch_level, imitated)
+    loss, metrics = flow / frames, {"loss": Metric(flow, frames)}
+    for name, (errors, counts) in others.items():
+        total, count = (errors * counts).sum(), counts.sum().clamp(min=1)
+        loss, metrics[f"{name}_loss"] = loss + _WEIGHTS[name] * total / count, Metric(total, count)
     return loss, metrics

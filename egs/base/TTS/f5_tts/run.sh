@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Train, export, synthesize and score. Arguments after -- go to train.py.
+#SBATCH --signal=B:USR1@120 --requeue --open-mode=append
+set -euo pipefail
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
+# shellcheck source=tts_core/shell/recipe.sh
+source "$library"
+
+# Options
+stage=1
+stop_stage=5
+dl_dir=../download
+data_dir=../data
+exp_dir=exp
+world_size=1
+device=auto
+asr=openai/whisper-base
+voices="heart=af_heart michael=am_michael" # those that exp/base keeps, as NAME=SPEAKER. The first is the default
+parse_options "$@"
+
+if stage 1 "Prepare"; then
+  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+fi
+
+if stage 2 "Train" gpu; then
+  launch train.py --exp-dir "$exp_dir" --manifest-dir "$data_dir/aligned" \
+    --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
+fi
+
+if stage 3 "Export all the voices, and pack a few as the base"; then
+  export_voice
+  read -ra voices <<<"$voices"
+  tts-core pack-base --model "$exp_dir/export" --voices "${voices[@]}" --output-dir "$exp_dir/base"
+fi
+
+if stage 4 "Speak the test set" gpu; then
+  launch infer_dist.py --model "$exp_dir/export" --input "$data_dir/cuts/cuts_test.jsonl.gz" \
+    --output-dir "$exp_dir/infer/test" --world-size "$world_size" --device "$device"
+fi
+
+if stage 5 "Score" gpu; then
+  tts-core score "$exp_dir/infer/test" --asr "$asr" --device "$device"
+  show_next_steps "Would you like a cup of tea?"
+fi

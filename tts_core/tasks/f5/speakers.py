@@ -1,0 +1,54 @@
+"""Finding a corpus's speakers, and giving each a vector to start from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tts_core.checkpoint.weights import Weights
+from tts_core.data.config import DataConfig
+from tts_core.data.manifests import language_of, speaker_of
+from tts_core.data.pitch import stored_pitch
+from tts_core.models.f5.intonation import typical_range
+from tts_core.models.f5.text import ANY_SPEAKER
+from tts_core.specs.speakers import UNNAMED, Speakers
+from tts_core.text.tokenizer import Tokenizer
+
+_RANGES = "intonation.corpus_range"
+_TABLES = ("transformer.speaker_embed.weight", "intonation.speaker_embed.0.weight", _RANGES)
+_CUTS_TO_MEASURE = 40
+
+
+class Cast(NamedTuple):
+    speakers: Speakers
+    pitch_ranges: Tensor
+    """[rows, 2], with that of the whole corpus in the row of any speaker."""
+
+
+def cast_of(data: DataConfig, tokenizer: Tokenizer) -> Cast:
+    """Returns the training set's speakers, each with the language of most of their speech."""
+    seconds: dict[str, Counter[str]] = defaultdict(Counter)
+    pitches: dict[str, list[Tensor]] = defaultdict(list)
+    for cut in filter(data.keeps, data.cuts("train")):
+        name, language = speaker_of(cut) or UNNAMED, language_of(cut)
+        seconds[name][language if language and tokenizer.in_language(language) != tokenizer else ""] += cut.duration
+        if len(pitches[name]) < _CUTS_TO_MEASURE:
+            pitches[name].append(stored_pitch(cut))
+    languages = {name: counts.most_common(1)[0][0] for name, counts in seconds.items()}
+    speakers = Speakers(languages, default=max(sorted(seconds), key=lambda name: seconds[name].total()))
+    ranges = [typical_range(pitches[name]) for name in speakers.names]
+    overall = torch.stack([each for each in ranges if each is not None] or [torch.tensor([88.0, 3.0])]).median(0).values
+    return Cast(speakers, torch.stack([overall if each is None else each for each in (None, *ranges)]))
+
+
+def with_cast(weights: Weights, old: Speakers, cast: Cast) -> Weights:
+    """Returns `weights` for the new speakers. Each starts as the old one of that name, or else of the nearest pitch."""
+    nearest = (cast.pitch_ranges[1:, :1] - weights[_RANGES][1:, 0]).abs().argmin(dim=1) + 1
+    rows = [old.row_of(name) or int(row) for name, row in zip(cast.speakers.names, nearest, strict=True)]
+    return with_speaker_rows(weights, rows)
+
+
+def with_speaker_rows(weights: Weights, rows: Sequence[int]) -> Weights:
+    return weights | {name: weights[name][[ANY_SPEAKER, *rows]] for name in _TABLES}
