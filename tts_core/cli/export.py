@@ -56,17 +56,22 @@ def run(flags: Flags) -> None:
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
     write_bundle(folder, bundle)
     print(f"Exported {bundle.source} to {folder}")
+    if recordings := [name for name in bundle.blueprint.files if name.endswith(".wav")]:
+        print(
+            f"The bundle holds a training recording, {recordings[0]}, as its default prompt: whoever gets the bundle "
+            "gets that recording. Training with --store-prompt False leaves it out."
+        )
 
 
 def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
     from tts_core.audio.config import MelConfig
     from tts_core.pretrained.vocoders import checked_for, read_vocoder
-    from tts_core.specs.vocoder import MEL_FIT, with_own_vocoder
+    from tts_core.specs.vocoder import MEL_FIT, VOCODER_FOLDER, with_own_vocoder
 
     config = bundle.blueprint.config
     if "vocoder" not in config:
         raise UserError(f"{bundle.source} does not speak through a vocoder: leave out --corpus-vocoder")
-    if config["vocoder"] != MEL_FIT:
+    if config["vocoder"] not in (MEL_FIT, VOCODER_FOLDER):
         print(f"The run names the vocoder {config['vocoder']}, so {name} is left out")
         return bundle
     return with_own_vocoder(bundle, checked_for(MelConfig(**config["mel"]), read_vocoder(name)))

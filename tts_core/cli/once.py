@@ -9,6 +9,7 @@ from tyro.conf import Positional
 
 from tts_core.base.files import file_digest, read_text, write_text
 from tts_core.base.job_arrays import array_task
+from tts_core.cli.main import main
 
 _NO_EFFECT = {"--num-jobs", "--world-size", "--device"}  # flags that do not affect the result
 
@@ -34,7 +35,9 @@ def run(flags: Flags) -> None:
         print(f"{flags.makes[0]} is up to date")
         return
     stamp.unlink(missing_ok=True)  # so that a killed command is never taken as done
-    if status := subprocess.run(flags.command, check=False).returncode:
+    if flags.command[:1] == ("tts-core",):
+        main(flags.command[1:])  # which saves starting another Python, and exits if the command fails
+    elif status := subprocess.run(flags.command, check=False).returncode:
         raise SystemExit(status if status > 0 else 128 - status)
     if not array_task():  # a task of a Slurm job array has done only its own shards
         write_text(stamp, key)

@@ -24,6 +24,9 @@ class Flags:
     """The language code, such as en, zh or ru. By default, Whisper detects the language of each utterance."""
     speaker_model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
     """An x-vector model in transformers format, to measure speaker similarity with in place of Resemblyzer."""
+    recordings: Annotated[Path | None, tyro.conf.arg(metavar="CUTS")] = None
+    """A cutset of the speaker's recordings, of any sentences. The outputs' voice and pitch spread are compared with
+    theirs. Of several speakers, the nearest is taken."""
     spell_digits: bool = False
     """Read digits one by one in English: 6239 is six two three nine."""
     device: Device = "auto"
@@ -47,6 +50,7 @@ def run(flags: Flags) -> None:
     from tts_core.evaluate.recognizer import load_recognizer
     from tts_core.evaluate.report import write_report
     from tts_core.evaluate.score import details, score_outputs, summary, table
+    from tts_core.evaluate.target_voice import read_target_voices
 
     listed = read_outputs(flags.folder)
     outputs = [output for output in listed if output.has_words or "original" in output.references]
@@ -54,7 +58,11 @@ def run(flags: Flags) -> None:
         raise UserError(f"no text in {flags.folder / 'results.jsonl'} has any words: there is nothing to score")
     if len(outputs) < len(listed):
         log.warning("%d of %d texts have no words, and are left out", len(listed) - len(outputs), len(listed))
-    if flags.speaker_model and not any(output.prompt or output.references for output in outputs):
+    if (
+        flags.speaker_model
+        and not flags.recordings
+        and not any(output.prompt or output.references for output in outputs)
+    ):
         log.warning("no output in %s has a prompt or a recording, so there is no speaker similarity", flags.folder)
 
     device = pick_device(flags.device)
@@ -63,11 +71,15 @@ def run(flags: Flags) -> None:
         log.info("Loading %s", flags.asr)
         recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size)
     meter = AcousticMeter(device, flags.quality, flags.speaker_model)
-    scores = score_outputs(outputs, recognizer, meter, flags.language, flags.spell_digits, flags.cache)
+    voices = read_target_voices(flags.recordings, meter) if flags.recordings else []
+    scores, voice = score_outputs(outputs, recognizer, meter, flags.language, flags.spell_digits, flags.cache, voices)
 
-    overview = {**summary(scores), **meter.model_names(), "settings": flag_values(flags) | {"device": str(device)}}
+    settings = flag_values(flags) | {"device": str(device)}
+    overview = {**summary(scores, voice), **meter.model_names(), "settings": settings}
     write_text(flags.folder / "score.json", to_json({**overview, "utterances": [details(score) for score in scores]}))
     print(aligned(table(overview)))
+    if voice and len(voices) > 1:
+        print(f"The speaker is {voice.speaker}, the nearest of the {len(voices)} in {flags.recordings}.")
     counts = ", ".join(f"{count} {status}" for status, count in overview["counts"].items() if count)
     print(f"{counts}. Brackets hold 95% intervals." if len(scores) > 1 else counts)
     if meter.quality_model:

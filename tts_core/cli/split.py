@@ -6,7 +6,7 @@ from tyro.conf import Positional
 from tts_core.base.files import check_not_overwritten
 from tts_core.base.flags import check_at_least
 from tts_core.base.progress import with_progress
-from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_lines
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,34 @@ class Flags:
     """The number of validation cuts. By default, one cut in 30, and at most 200."""
     num_test: int | None = None
     """The number of test cuts. By default, one cut in 20: at most 100, and at least 6 of 60 or more."""
+    max_held_out: float | None = None
+    """The largest share of the speech that those defaults may take, such as 0.1. With it, a corpus of under five
+    minutes gets no test cuts."""
+    train_minutes: float | None = None
+    """Keep only this many minutes of the training cuts, sentences of 2 to 8 s first. Smaller subsets are part of larger
+    ones, and the held-out cuts stay the same."""
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "num_valid", "num_test")
+        check_at_least(self, 1, "num_valid")
+        check_at_least(self, 0, "num_test", "max_held_out")
+        check_at_least(self, 0.01, "train_minutes")
 
 
 def run(flags: Flags) -> None:
-    from tts_core.data.splits import split_cuts
+    from tts_core.data.splits import first_minutes, split_summaries
 
     check_not_overwritten(flags.cuts, (manifest_path(flags.output_dir, split) for split in SPLITS))
-    corpus = with_progress(read_cuts(flags.cuts), None, "cuts", "Reading")
-    for split, cuts in split_cuts(corpus, flags.num_valid, flags.num_test, flags.seed).items():
-        write_cuts(manifest_path(flags.output_dir, split), with_progress(cuts, len(cuts), "cuts", f"Writing {split}"))
-        print(f"{split}: {len(cuts)} cuts, {sum(cut.duration for cut in cuts) / 60:.1f} minutes")
+    rows = list(with_progress(read_cuts(flags.cuts).summaries(), None, "cuts", "Reading"))  # which needs no torch
+    cuts = [cut for cut, _ in rows]
+    splits = split_summaries(cuts, flags.num_valid, flags.num_test, flags.seed, flags.max_held_out)
+    if flags.train_minutes:
+        splits["train"] = first_minutes(cuts, splits["train"], flags.train_minutes)
+    for split, indices in splits.items():
+        lines = (rows[index][1].rstrip() + b"\n" for index in indices)
+        write_lines(
+            manifest_path(flags.output_dir, split), with_progress(lines, len(indices), "cuts", f"Writing {split}")
+        )
+        print(f"{split}: {len(indices)} cuts, {sum(cuts[index].duration for index in indices) / 60:.1f} minutes")
+    if set(splits["valid"]) & set(splits["train"]):
+        print("No cut can be spared, so the validation cut is trained on too, and its loss says little.")

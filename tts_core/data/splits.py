@@ -1,22 +1,28 @@
 """Shuffling a corpus, and holding parts of it out."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
-
-from lhotse.cut import Cut
+from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.data.config import DataConfig
-from tts_core.data.manifests import transcript
+from tts_core.data.manifests import Summary
 from tts_core.text.words import word_ranges
+
+if TYPE_CHECKING:
+    from lhotse.cut import Cut
 
 _SENTENCE_WORDS = 3
 _FEWEST_TO_COMPARE = 6  # tts-core compare gives no verdict on fewer sentences
+_MIN_SPEECH_TO_TEST_S = 300
+_TEST_SHARE_OF_HELD_OUT = 2 / 3
+_SUBSET_CUT_S = (2, 8)
 
 
-def shuffled(cuts: Iterable[Cut], seed: int = 0) -> list[Cut]:
+def shuffled(cuts: Iterable["Cut"], seed: int = 0) -> list["Cut"]:
     """Returns the cuts in a fixed random order.
 
     Lhotse's sampler shuffles only within a buffer, so manifests need this.
@@ -30,37 +36,95 @@ def text_key(text: str) -> str:
 
 
 def split_cuts(
-    cuts: Iterable[Cut], num_valid: int | None = None, num_test: int | None = None, seed: int = 0
-) -> dict[str, list[Cut]]:
-    """Returns train, valid and test cuts that share no transcript. Default sizes scale with the corpus.
+    cuts: Iterable["Cut"], num_valid: int | None = None, num_test: int | None = None, seed: int = 0
+) -> dict[str, list["Cut"]]:
+    """Returns the cuts themselves in the splits of `split_summaries`."""
+    every = list(cuts)
+    splits = split_summaries([Summary.of(cut) for cut in every], num_valid, num_test, seed)
+    return {name: [every[index] for index in indices] for name, indices in splits.items()}
+
+
+def split_summaries(
+    cuts: Sequence[Summary],
+    num_valid: int | None = None,
+    num_test: int | None = None,
+    seed: int = 0,
+    max_share: float | None = None,
+) -> dict[str, list[int]]:
+    """Returns the shuffled indices of train, valid and test cuts that share no transcript.
 
     Ordinary sentences are held out first: those of three words or more, and of a length that training takes.
     Among them, a hash of the text decides, so adding recordings leaves most held-out ones in their split.
+
+    Default sizes scale with the corpus, and together take at most `max_share` of the speech. If no cut is short enough
+    for that, the shortest training cut also serves for validation, which training cannot do without.
     """
     by_text = defaultdict(list)
-    for cut in cuts:
-        by_text[text_key(transcript(cut))].append(cut)
-    total = sum(map(len, by_text.values()))
+    for index, cut in enumerate(cuts):
+        if not cut.text:
+            raise UserError(f"cut {cut.id} has no transcript")
+        by_text[text_key(cut.text)].append(index)
+    total = len(cuts)
     wanted = {
         "test": min(max(total // 20, min(total // 10, _FEWEST_TO_COMPARE), 1), 100) if num_test is None else num_test,
         "valid": min(max(total // 30, 1), 200) if num_valid is None else num_valid,
     }
-    splits: dict[str, list[Cut]] = {"train": [], "valid": [], "test": []}
+    left_s = dict.fromkeys(wanted, math.inf)
+    if max_share is not None:
+        speech_s = sum(cut.duration for cut in cuts)
+        test_s = max_share * speech_s * _TEST_SHARE_OF_HELD_OUT * (speech_s >= _MIN_SPEECH_TO_TEST_S)
+        left_s["test"] = test_s if num_test is None else math.inf
+        left_s["valid"] = max_share * speech_s - test_s if num_valid is None else math.inf
+    splits: dict[str, list[int]] = {"train": [], "valid": [], "test": []}
     # Texts that were recorded many times come last, so that one of them cannot swallow a whole split.
-    room = max(1, min(wanted.values()))
+    room = min(filter(None, wanted.values()), default=1)
 
     def rank(text: str) -> tuple[bool, bool, int, int]:
-        group = by_text[text]
-        usable = all(DataConfig.filter_min_duration <= cut.duration <= DataConfig.filter_max_duration for cut in group)
-        num_words = len(list(islice(word_ranges(transcript(group[0])), _SENTENCE_WORDS)))
-        return not usable, len(group) > room, -num_words, derive_seed(seed, text)
+        group = [cuts[index] for index in by_text[text]]
+        return not all(map(_is_usable, group)), len(group) > room, -_num_words(group[0]), derive_seed(seed, text)
 
     for text in sorted(by_text, key=rank):
-        split = next((name for name, size in wanted.items() if len(splits[name]) < size), "train")
-        splits[split] += by_text[text]
+        group = by_text[text]
+        group_s = sum(cuts[index].duration for index in group)
+        is_eligible = max_share is None or all(_is_usable(cuts[index]) for index in group)
+        open_splits = (name for name, size in wanted.items() if len(splits[name]) < size and group_s <= left_s[name])
+        split = next(open_splits, "train") if is_eligible else "train"
+        splits[split] += group
+        if split in left_s:
+            left_s[split] -= group_s
     if not splits["train"]:
         raise UserError(
             f"{total} recordings of {len(by_text)} different texts leave none to train on after holding out "
             f"{wanted['test']} for test and {wanted['valid']} for validation: bring more recordings"
         )
-    return {name: shuffled(part, seed) for name, part in splits.items()}
+    if not splits["valid"]:
+        splits["valid"] = [min(splits["train"], key=lambda index: (not _is_usable(cuts[index]), cuts[index].duration))]
+    return {name: sorted(part, key=lambda index: derive_seed(seed, cuts[index].id)) for name, part in splits.items()}
+
+
+def first_minutes(cuts: Sequence[Summary], indices: Sequence[int], minutes: float) -> list[int]:
+    """Returns the fewest of the shuffled `indices` that last this long, taking sentences of 2 to 8 s before the rest.
+
+    A smaller subset is part of every larger one.
+    """
+
+    def is_unusual(index: int) -> tuple[bool, bool]:
+        cut = cuts[index]
+        is_ordinary = _SUBSET_CUT_S[0] <= cut.duration <= _SUBSET_CUT_S[1] and _num_words(cut) == _SENTENCE_WORDS
+        return not _is_usable(cut), not is_ordinary
+
+    chosen, left_s = set(), 60 * minutes
+    for index in sorted(indices, key=is_unusual):
+        if left_s > 0:
+            chosen.add(index)
+            left_s -= cuts[index].duration
+    return [index for index in indices if index in chosen]
+
+
+def _is_usable(cut: Summary) -> bool:
+    return DataConfig.filter_min_duration <= cut.duration <= DataConfig.filter_max_duration
+
+
+def _num_words(cut: Summary) -> int:
+    """Counts only as far as makes a sentence."""
+    return len(list(islice(word_ranges(cut.text), _SENTENCE_WORDS)))

@@ -3,7 +3,7 @@
 import inspect
 import json
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -47,6 +47,8 @@ def similarity(first: list[float] | None, second: list[float] | None) -> float |
 
 
 class AcousticMeter:
+    sample_rate = _RATE
+
     def __init__(self, device: torch.device, quality: bool = True, speaker_model: str | None = None) -> None:
         """Leaves out, with one warning, each measure whose package is not installed."""
         self._device = device
@@ -92,14 +94,16 @@ class AcousticMeter:
             return Acoustics(quality=WORST_QUALITY if self.quality_model else None)
         if cache and (known := cache.get(audio)) is not None:
             return Acoustics(**json.loads(known))
-        measured = Acoustics(
-            self.quality_model(audio, _RATE) if self.quality_model else None,
-            pitch_spread(audio, _RATE),
-            self.speaker_model(audio, _RATE).tolist() if self.speaker_model else None,
-        )
+        quality = self.quality_model(audio, _RATE) if self.quality_model else None
+        measured = replace(self.measure_voice(audio), quality=quality)
         if cache:
             cache.put(audio, json.dumps(asdict(measured)))
         return measured
+
+    def measure_voice(self, audio: Tensor) -> Acoustics:
+        """Takes the measures that are quick, of a waveform [samples] at `sample_rate`."""
+        embedding = self.speaker_model(audio, _RATE).tolist() if self.speaker_model else None
+        return Acoustics(pitch_spread=pitch_spread(audio, _RATE), embedding=embedding)
 
     def embed_prompt(self, path: Path | None) -> list[float] | None:
         if not path or not self.speaker_model:

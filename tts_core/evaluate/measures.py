@@ -48,6 +48,7 @@ MEASURES = (
     Measure("quality", "predicted quality", ".2f", "higher", depends_on=("quality_model",)),
     Measure("speaker_similarity", "similarity to prompt", ".3f", "higher", depends_on=_SPEAKER),
     Measure("recording_similarity", "similarity to recording", ".3f", "higher", depends_on=_SPEAKER),
+    Measure("voice_similarity", "similarity to speaker", ".3f", "higher", depends_on=(*_SPEAKER, "recordings")),
     Measure("pitch_spread", "pitch spread (semitones)", ".2f", None),
     Measure("pesq", "PESQ", ".2f", "higher"),
     Measure("stoi", "STOI", ".3f", "higher"),

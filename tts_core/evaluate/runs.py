@@ -35,6 +35,8 @@ def read_run(folder: Path) -> Run:
         settings = content["settings"] | {
             key: content[key] for key in ("quality_model", "speaker_model") if key in content
         }
+        if speaker := content.get("speaker"):  # the recordings matter, and not their path
+            settings["recordings"] = speaker["digest"], speaker["name"]
         if settings["language"]:
             settings["language"] = language_code(settings["language"])
         utterances = {(each["id"], each["text"]): _checked(each) for each in content["utterances"]}

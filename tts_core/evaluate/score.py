@@ -24,9 +24,10 @@ from tts_core.evaluate.measures import MEASURES
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
 from tts_core.evaluate.resampling import interval, pooled
+from tts_core.evaluate.target_voice import TargetVoice, nearest_voice
 
 _FIRST_PROGRESS_S = 2
-_ACOUSTIC_KEYS = ("quality", "pitch_spread", "speaker_similarity", "recording_similarity")
+_ACOUSTIC_KEYS = ("quality", "pitch_spread", "speaker_similarity", "recording_similarity", "voice_similarity")
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +67,9 @@ def score_outputs(
     language: str | None = None,
     spell_digits: bool = False,
     use_cache: bool = False,
-) -> list[OutputScore]:
-    """Scores every output and its reference audio.
+    voices: Sequence[TargetVoice] = (),
+) -> tuple[list[OutputScore], TargetVoice | None]:
+    """Scores every output and its reference audio. Also returns the one of `voices` that they were compared with.
 
     `recognizer` may be None if no text has words. The caches hold only the references, which seldom change.
     """
@@ -82,21 +84,27 @@ def score_outputs(
         fidelity_scores, unreadable = _fidelity(path, output.references.get("original"))
         return FileScore(hypothesis, comparison, fidelity_scores, problem or unreadable, acoustics)
 
-    scores = []
-    for output in with_progress(outputs, len(outputs), "outputs", "Measuring"):
-        acoustics = _acoustics(output, meter, measures)
+    measured = [
+        (_measured(output, meter, measures), meter.embed_prompt(output.prompt))
+        for output in with_progress(outputs, len(outputs), "outputs", "Measuring")
+    ]
+    voice = nearest_voice(voices, (files["output"] for files, _ in measured)) if voices else None
+    scores, target = [], voice.embedding if voice else None
+    for output, (files, prompt) in zip(outputs, measured, strict=True):
+        acoustics = _acoustics(files, prompt, target)
         references = {name: score_file(output, path, acoustics[name]) for name, path in output.references.items()}
         scores.append(OutputScore(output, score_file(output, output.audio, acoustics["output"]), references))
-    return scores
+    return scores, voice
 
 
-def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
+def summary(scores: Sequence[OutputScore], voice: TargetVoice | None = None) -> dict[str, Any]:
     """Returns the corpus-level figures of score.json."""
     references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
     counts = Counter(score.status for score in scores)
     return {
         **_row([score.file_score for score in scores]),
         **{name: _row(file_scores) if file_scores else None for name, file_scores in references.items()},
+        "speaker": _speaker_row(voice) if voice else None,
         "num_speaker_pairs": sum(each.file_score.acoustics["speaker_similarity"] is not None for each in scores),
         "counts": {status: counts[status] for status in (*STATUSES, "missing")},
     }
@@ -104,7 +112,7 @@ def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
 
 def table(overview: Mapping[str, Any]) -> list[list[str]]:
     """Formats a `summary` as text cells: a row for each measure, and a column for the output and each reference."""
-    columns = {"output": overview, **{name: overview[name] for name in REFERENCES if overview[name]}}
+    columns = {"output": overview, **{name: overview[name] for name in (*REFERENCES, "speaker") if overview[name]}}
     rows = [
         [measure.title, *(measure.show(each.get(key), each["intervals"].get(key)) for each in columns.values())]
         for measure in MEASURES
@@ -149,11 +157,27 @@ def _row(file_scores: Sequence[FileScore]) -> dict[str, Any]:
     }
 
 
-def _acoustics(output: Output, meter: AcousticMeter, cache: AudioCache | None) -> dict[str, dict[str, float | None]]:
-    """Returns the acoustic measures of the output and of each of its references, by name."""
-    measured = {name: meter.measure(path, cache) for name, path in output.references.items()}
-    measured["output"] = meter.measure(output.audio)
-    prompt = meter.embed_prompt(output.prompt)
+def _speaker_row(voice: TargetVoice) -> dict[str, Any]:
+    entries = voice.own_scores()
+    terms = {measure.key: measure.terms(entries) for measure in MEASURES if measure.key in entries[0]}
+    return {
+        "name": voice.speaker,
+        "digest": voice.digest,
+        "num_utterances": len(entries),
+        **{key: float(pooled(each)) if len(each) else None for key, each in terms.items()},
+        "intervals": {key: interval(each) for key, each in terms.items() if len(each)},
+    }
+
+
+def _measured(output: Output, meter: AcousticMeter, cache: AudioCache | None) -> dict[str, Acoustics]:
+    references = {name: meter.measure(path, cache) for name, path in output.references.items()}
+    return references | {"output": meter.measure(output.audio)}
+
+
+def _acoustics(
+    measured: Mapping[str, Acoustics], prompt: list[float] | None, voice: list[float] | None
+) -> dict[str, dict[str, float | None]]:
+    """Returns the acoustic scores of an output and of each of its references, by name, given two embeddings."""
     truth = measured.get("recording") or measured.get("original") or Acoustics()
     return {
         name: {
@@ -161,6 +185,8 @@ def _acoustics(output: Output, meter: AcousticMeter, cache: AudioCache | None) -
             "pitch_spread": each.pitch_spread,
             "speaker_similarity": similarity(each.embedding, prompt),
             "recording_similarity": None if each is truth else similarity(each.embedding, truth.embedding),
+            # A reference may be among the recordings that the voice is known from, which would flatter it.
+            "voice_similarity": similarity(each.embedding, voice) if name == "output" else None,
         }
         for name, each in measured.items()
     }

@@ -24,7 +24,7 @@ _option_lines() {
 # parse_options "$@": each --some-name VALUE sets the option some_name. What follows -- goes into the array `rest`.
 parse_options() {
   local name value
-  rest=() _command=("./${0##*/}")
+  rest=() _given=" " _command=("./${0##*/}")
   while (($#)); do
     case $1 in
       --)
@@ -54,6 +54,7 @@ parse_options() {
       die "$0 has no option $name: see $0 --help. Flags of train.py go after --, as in ./run.sh -- $name $value"
     [[ $variable != *stage || $value =~ ^-?[0-9]+$ ]] || die "$name must be a number, not $value"
     printf -v "$variable" %s "$value"
+    _given+="$variable "
     [[ $variable == *stage ]] || _command+=("$name" "$value")
   done
   # shellcheck disable=SC2154 # both are options of the recipe
@@ -95,3 +96,5 @@ source "${BASH_SOURCE[0]%/*}/launch.sh"
 source "${BASH_SOURCE[0]%/*}/debian.sh"
 # shellcheck source=tts_core/shell/steps.sh
 source "${BASH_SOURCE[0]%/*}/steps.sh"
+# shellcheck source=tts_core/shell/voice.sh
+source "${BASH_SOURCE[0]%/*}/voice.sh"

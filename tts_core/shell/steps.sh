@@ -24,9 +24,13 @@ import_festvox_ru() {
 
 # Splits corpus/ into the train, valid and test manifests in cuts/.
 split_corpus() {
+  _split_corpus "$@"
+  describe_corpus
+}
+
+_split_corpus() {
   tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
-  describe_corpus
 }
 
 # Writes corpus.html, from what the steps so far have found. The steps that find something call this themselves.
@@ -89,11 +93,15 @@ distill_voice() {
     --world-size "$world_size" --device "$device" ${flags[@]+"${flags[@]}"}
 }
 
-# show_next_steps TEXT: prints the path of the listening report, and a command that synthesizes TEXT.
+# show_next_steps TEXT [SET]: prints the path of the listening report of SET, by default test, if there is one, and a
+# command that synthesizes TEXT.
 show_next_steps() {
-  local exp
+  local exp report
   exp=$(cd "$exp_dir" && pwd)
-  printf '\nTo listen, open:\n  %s\nTo speak your own text:\n' "$exp/infer/test/report.html"
+  report=$exp/infer/${2:-test}/report.html
+  echo
+  [[ ! -f $report ]] || printf 'To listen, open:\n  %s\n' "$report"
+  echo "To speak your own text:"
   printf '  %q synthesize --model %q --text "%s" --output out.wav\n' "$(command -v tts-core)" "$exp/export" "$1"
 }
 

@@ -2,24 +2,39 @@
 
 import logging
 import math
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from tts_core.base.errors import UserError
 from tts_core.base.fallbacks import FallbackFloat, is_given
 from tts_core.data.config import DataConfig
+from tts_core.models.f5.architecture import SIZES, F5Architecture
 from tts_core.tasks.f5.config import F5Config, Size
 from tts_core.tasks.flags import F5Flags
+from tts_core.tasks.starting_point import recorded_bundle
 from tts_core.train.config import OptimConfig, TrainConfig
+
+if TYPE_CHECKING:
+    from tts_core.base.distributed import World
+    from tts_core.tasks.f5.task import F5Task
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class VoiceFlags(F5Flags):
-    """Train F5 on a corpus of any size. The defaults of --size, --crop-duration, --max-duration,
-    --filter-max-duration, --num-workers, --pitch-conditioning, --optimizer, --base-lr, --warmup-steps, --max-steps,
-    --max-minutes and the saves are not those shown here, but follow the data and the device:
+    """Train F5 on a corpus of any size. The defaults of --pretrained-model-path, --size, --crop-duration,
+    --max-duration, --filter-max-duration, --num-workers, --pitch-conditioning, --optimizer, --base-lr, --warmup-steps,
+    --max-steps, --max-minutes, the saves and the samples are not those shown here, but follow the data and the device:
     see docs/your-own-voice.md."""
+
+    def task(self, world: "World") -> "F5Task":
+        # `voice_defaults_for` cannot tell --size base from no --size, but by now the default is another.
+        if self.model.size == "base" and _starts_as_recorded(self):
+            _refuse_shape(self, ["--size base"])
+        return super().task(world)
 
 
 VOICE_DEFAULTS = VoiceFlags(
@@ -55,6 +70,33 @@ ON_GPU: list[Plan] = [
 ]
 
 
+class AdaptingPlan(NamedTuple):
+    max_speech_minutes: float
+    base_lr: float
+    cpu_steps: int
+    cpu_minutes: float
+    """The schedule is shortened to this on a machine too slow for those updates."""
+    gpu_steps: int
+    vocoder_steps: int
+
+
+# For the base, and for voices that were adapted from it.
+ADAPTING = [
+    AdaptingPlan(1, 1e-3, 200, 1.5, 200, 0),
+    AdaptingPlan(5, 1e-3, 400, 3, 400, 0),
+    AdaptingPlan(15, 1e-3, 1200, 7, 1000, 400),
+    AdaptingPlan(45, 1e-3, 2000, 12, 2000, 600),
+    AdaptingPlan(math.inf, 1e-3, 4000, 25, 5000, 1200),
+]
+_ADAPTING_WARMUP_STEPS, _ADAPTING_CROP_S = 20, 2.5
+_ADAPTING_CPU_BATCH_S, _ADAPTING_GPU_BATCH_S = 16, 48
+_SHORT_RUN_STEPS = 1000  # tts-core export averages only the saves after this update
+
+
+def adapting_plan(speech_minutes: float) -> AdaptingPlan:
+    return next(plan for plan in ADAPTING if speech_minutes <= plan.max_speech_minutes)
+
+
 def takes_pitch(flags: F5Flags) -> bool:
     """Returns whether the flags and the prepared corpus allow a new model with pitch conditioning."""
     from tts_core.data.pitch import PITCH
@@ -69,9 +111,89 @@ def takes_pitch(flags: F5Flags) -> bool:
 
 
 def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
-    hours = sum(cut.duration for cut in flags.data.cuts("train")) / 3600
-    on_gpu = flags.launch.on_gpu
-    conditioning, arch = flags.model.conditioning, flags.model.pretrained_architecture()
+    hours = sum(flags.data.cuts("train").durations()) / 3600
+    if flags.model.pretrained_model_path is None and (recorded := _recorded_bundle(flags)):
+        flags = replace(flags, model=replace(flags.model, pretrained_model_path=recorded))
+    arch = flags.model.pretrained_architecture()
+    if arch and (ignored := _ignored_flags(flags.model, arch)):
+        _refuse_shape(flags, ignored)
+    defaults = _for_adapting(flags, 60 * hours) if arch and arch.num_speakers else _for_others(flags, hours, arch)
+    return replace(defaults, model=replace(defaults.model, pretrained_model_path=flags.model.pretrained_model_path))
+
+
+def _recorded_bundle(flags: VoiceFlags) -> str | None:
+    bundle = recorded_bundle(flags.data.manifest_dir.resolve().parent)
+    return str(bundle) if bundle else None
+
+
+def _starts_as_recorded(flags: VoiceFlags) -> bool:
+    return bool(flags.model.pretrained_model_path) and flags.model.pretrained_model_path == _recorded_bundle(flags)
+
+
+def _ignored_flags(model: F5Config, arch: F5Architecture) -> list[str]:
+    """Returns the flags that ask for another model than the pretrained one."""
+    size = SIZES[model.size]
+    is_met = {
+        "size": bool(size) and all(getattr(arch, name) == size[name] for name in ("dim", "depth")),
+        "decoder_dim": model.decoder_dim == arch.dim,
+        "nhead": model.nhead == arch.heads,
+        "num_decoder_layers": model.num_decoder_layers == arch.depth,
+        "conditioning": model.conditioning == arch.conditioning,
+        "pitch_conditioning": model.pitch_conditioning == arch.pitch,
+        "speaker_vectors": model.speaker_vectors == bool(arch.num_speakers),
+    }
+    return [
+        f"--{name.replace('_', '-')} {getattr(model, name)}"
+        for name in is_met
+        if not is_met[name] and getattr(model, name) != getattr(VOICE_DEFAULTS.model, name)
+    ]
+
+
+def _refuse_shape(flags: VoiceFlags, ignored: list[str]) -> None:
+    """Whoever names the pretrained model in the same command knows of it, and only gets a warning."""
+    problem = f"{flags.model.pretrained_model_path} keeps its architecture, so {' and '.join(ignored)} cannot apply"
+    if _starts_as_recorded(flags):
+        raise UserError(f"{problem}: leave that out, or first run ./prepare.sh --from-scratch True")
+    log.warning(problem)
+
+
+def _for_adapting(flags: VoiceFlags, speech_minutes: float) -> VoiceFlags:
+    plan, on_gpu = adapting_plan(speech_minutes), flags.launch.on_gpu
+    steps, minutes = (plan.gpu_steps, None) if on_gpu else (plan.cpu_steps, plan.cpu_minutes)
+    if is_given(flags.train.max_minutes):  # a length that the user asks for is the only limit
+        length = flags.train
+    elif flags.train.max_steps or flags.train.num_epochs:
+        length = replace(flags.train, max_minutes=None)
+    else:
+        length = replace(flags.train, max_steps=steps, max_minutes=minutes)
+    steps = length.max_steps or steps
+    is_short = steps <= _SHORT_RUN_STEPS
+    return replace(
+        VOICE_DEFAULTS,
+        model=replace(VOICE_DEFAULTS.model, size="mini", crop_duration=_ADAPTING_CROP_S),
+        data=replace(
+            VOICE_DEFAULTS.data,
+            max_duration=_ADAPTING_GPU_BATCH_S if on_gpu else _ADAPTING_CPU_BATCH_S,
+            num_workers=4 if on_gpu and not is_short else 0,
+        ),
+        optim=replace(
+            VOICE_DEFAULTS.optim, optimizer="muon", base_lr=plan.base_lr, warmup_steps=_ADAPTING_WARMUP_STEPS
+        ),
+        train=replace(
+            length,
+            compile=False,  # it would take longer than the run
+            oom_check=on_gpu,
+            save_every_n=_SHORT_RUN_STEPS if is_short else steps // 10,
+            save_every_n_epochs=sys.maxsize,  # an epoch may be two updates
+            sample_interval=0,
+            tensorboard=not is_short,
+        ),
+    )
+
+
+def _for_others(flags: VoiceFlags, hours: float, arch: F5Architecture | None) -> VoiceFlags:
+    """The defaults for a new model, and for fine-tuning one without speaker vectors."""
+    on_gpu, conditioning = flags.launch.on_gpu, flags.model.conditioning
     with_pitch = not arch and takes_pitch(flags)
     plans = ON_GPU if on_gpu else ON_CPU if with_pitch else WITHOUT_PITCH_ON_CPU
     _, size, crop_s, batch_s, lr, steps, minutes = next(plan for plan in plans if hours <= plan[0])

@@ -23,8 +23,8 @@ _WEIGHTS = {"pitch": 0.1, "voicing": 0.3, "envelope": 3.0}
 
 
 class GuidedFitTask(Task[AnalysedBatch]):
-    def __init__(self, mel: MelConfig, optim: OptimConfig) -> None:
-        arch = GuidedFitArchitecture()
+    def __init__(self, mel: MelConfig, optim: OptimConfig, arch: GuidedFitArchitecture | None = None) -> None:
+        arch = arch or GuidedFitArchitecture()
         self.model, self.blueprint = arch.build(mel), VocoderSpec(arch, mel).blueprint()
         self.roles, self.collate = {MODEL: Role(self.model, optim)}, AnalysingCollator(mel)
 

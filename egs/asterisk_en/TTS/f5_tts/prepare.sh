@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetch 25 minutes of English telephone prompts from Debian, and prepare them as the custom recipe would.
+# Fetch 25 minutes of English or Russian telephone prompts from Debian, and prepare them as the custom recipe would.
 set -euo pipefail
 PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
 library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
@@ -9,44 +9,59 @@ source "$library"
 # Options
 stage=0
 stop_stage=100
+language=en        # or ru, for the Russian prompts of another speaker
+minutes=None       # train on only this many minutes of the training set, such as 0.5 or 2
 dl_dir=../download
 data_dir=../data
+pretrained_model_path= # a bundle to start from instead of the base
+from_scratch=      # True trains a new model, and False adapts the base. By default the base, wherever it serves
 num_valid=None     # by default, one recording in 30
 num_test=None      # by default, one in 20
 mel=vocos          # or bigvgan
-aligner_steps=1000
+aligner_steps=     # by default 1000, or as many as suit the speech when adapting
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
-vocoder_steps=2400 # 0 trains none
+vocoder_steps=     # by default 2400, or as many as suit the speech when adapting. 0 trains none
 parse_options "$@"
+[[ $language == en || $language == ru ]] || die "--language must be en or ru, not $language"
+remember_options language minutes num_valid num_test mel aligner_steps keep_misfits vocoder_steps
 
-sounds=$dl_dir/asterisk-en/usr/share/asterisk/sounds/en_US_f_Allison
-transcripts=$dl_dir/asterisk-en/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz
+speaker=en_US_f_Allison
+[[ $language != ru ]] || speaker=ru_RU_f_IvrvoiceRU
+[[ $minutes != None ]] || minutes=
+sounds=$dl_dir/asterisk-$language/usr/share/asterisk/sounds/$speaker
+transcripts=$dl_dir/asterisk-$language/usr/share/doc/asterisk-core-sounds-$language/core-sounds-$language.txt.gz
 
 if stage 0 "Download the prompts and their transcripts (11 MB)"; then
-  [[ -d $sounds ]] || local/download.sh "$dl_dir"
+  [[ -d $sounds ]] || local/download.sh "$dl_dir" "$language"
 fi
 
-if stage 1 "Make the manifests"; then
+if stage 1 "Make the manifests, and choose the model to start from"; then
+  # Every prompt is imported, whatever --minutes is, since the held-out sets depend on all of them.
   tts-core once --needs "$transcripts" "$sounds" --makes "$data_dir"/recordings/{metadata.csv,wavs} -- \
     python local/convert.py --sounds-dir "$sounds" --transcripts "$transcripts" --output-dir "$data_dir/recordings"
   tts-core once --needs "$data_dir"/recordings/{metadata.csv,wavs} --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
     tts-core import-corpus "$data_dir/recordings/metadata.csv" --output-dir "$data_dir/corpus"
-  split_corpus --num-valid "$num_valid" --num-test "$num_test"
+  choose_starting_point --language "$language"
+  split_voice --num-valid "$num_valid" --num-test "$num_test" ${minutes:+--train-minutes "$minutes"}
 fi
 
 if stage 2 "Compute the mel spectrograms" array; then
-  compute_features --mel "$mel"
+  choose_starting_point --language "$language"
+  compute_features --mel "$mel" ${pretrained_model_path:+--pretrained-model-path "$pretrained_model_path"}
 fi
 
 if stage 3 "List the tokens"; then
-  make_vocabulary --language en --lowercase True --skip-unreadable True
+  choose_starting_point --language "$language"
+  make_vocabulary --language "$language" --lowercase True --skip-unreadable True \
+    ${pretrained_model_path:+--pretrained-model-path "$pretrained_model_path"}
 fi
 
 if stage 4 "Train the aligner, and align the corpus" gpu; then
-  align_corpus --max-steps "$aligner_steps" --track-pitch True
+  choose_starting_point --language "$language"
+  align_voice "$aligner_steps"
 fi
 
 if stage 5 "Train the vocoder" gpu; then
-  train_corpus_vocoder "$vocoder_steps"
-  describe_corpus
+  choose_starting_point --language "$language"
+  train_voice_vocoder "$vocoder_steps"
 fi

@@ -1,4 +1,4 @@
-"""Train F5 on Asterisk's English prompts, with the defaults that the custom recipe would choose for them."""
+"""Train F5 on Asterisk's prompts, with the defaults that the custom recipe would choose for them."""
 
 from tts_core.recipe import VOICE_DEFAULTS, VoiceFlags, parse_flags, run_training, voice_defaults_for
 

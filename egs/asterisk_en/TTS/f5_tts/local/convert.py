@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Flags:
 
     sounds_dir: Path
     transcripts: Path
-    """core-sounds-en.txt.gz, which has `id: text` lines, and comments that start with a semicolon."""
+    """core-sounds-LANGUAGE.txt.gz, which has `id: text` lines, and comments that start with a semicolon."""
     output_dir: Path
 
 
@@ -35,6 +36,7 @@ def decode(path: Path) -> np.ndarray:
 def convert(flags: Flags) -> None:
     with gzip.open(flags.transcripts, "rt", encoding="utf-8") as file:
         lines = [line.partition(":") for line in file if line.strip() and not line.startswith(";")]
+    shutil.rmtree(flags.output_dir / "wavs", ignore_errors=True)  # it may hold the prompts of another language
     for source in flags.sounds_dir.rglob("*.g722"):
         target = flags.output_dir / "wavs" / source.relative_to(flags.sounds_dir).with_suffix(".wav")
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154,SC2034 # data_dir, language and the like are options of the recipe
+# The steps of the recipes that make one voice, by adapting the base or from scratch.
+
+# remember_options NAME...: those of these options that are given are kept in $data_dir/options.txt, and those that are
+# not get the value that they were given last. Call it after parse_options.
+remember_options() {
+  local file=$data_dir/options.txt before='' after='' recalled='' name line
+  [[ ! -f $file ]] || before=$(<"$file")
+  # Release 0.2.0 recorded only the language, and its runs need the held-out sets that they had.
+  if [[ ! -f $file && ! -f $data_dir/start.json && -f $data_dir/cuts/cuts_train.jsonl.gz ]]; then
+    before=max_held_out=None
+    if [[ -f $data_dir/lang/tokens.txt ]]; then
+      before+=$'\n'language=$(cat "$data_dir/lang/language.txt" 2>/dev/null || echo none)
+    fi
+  fi
+  for name; do
+    if [[ $_given != *" $name "* ]]; then
+      line=$(grep "^$name=" <<<"$before") || continue
+      printf -v "$name" %s "${line#*=}"
+      [[ -z ${!name} ]] || recalled+=" --${name//_/-} ${!name}"
+    fi
+    after+=${after:+$'\n'}$name=${!name}
+  done
+  [[ -z ${TTS_CORE_STAGE_LIST:-} ]] || return 0
+  [[ -z $recalled ]] || echo "As recorded in $file:$recalled"
+  if [[ $after && (! -f $file || $after != "$before") ]]; then
+    mkdir -p "$data_dir" && printf '%s\n' "$after" >"$file.$$" && mv "$file.$$" "$file"
+  fi
+}
+
+# choose_starting_point ARGS...: decides between the base, $pretrained_model_path and $from_scratch, and points
+# $pretrained_model_path at the result. Any stage may be the first, so each calls it, and only the first call works.
+choose_starting_point() {
+  [[ -z ${_has_chosen:-} ]] || return 0
+  tts-core starting-point --data-dir "$data_dir" --mel "$mel" --device "${device:-auto}" \
+    ${from_scratch:+--from-scratch "$from_scratch"} \
+    ${pretrained_model_path:+--pretrained-model-path "$pretrained_model_path"} "$@"
+  _has_chosen=yes pretrained_model_path=
+  if grep -qE '"kind": "(base|bundle)"' "$data_dir/start.json"; then
+    pretrained_model_path=$data_dir/pretrained
+  fi
+}
+
+# As split_corpus, but leaves corpus.html to align_voice, if that follows in stage 4.
+split_voice() {
+  _split_corpus "$@"
+  ((stop_stage >= 4)) || describe_corpus
+}
+
+# align_voice STEPS: as align_corpus, with pitch. Without STEPS, a pretrained aligner gets as many as suit the corpus.
+align_voice() {
+  local steps=1000
+  [[ -z $pretrained_model_path ]] || steps=None
+  align_corpus --max-steps "${1:-$steps}" --track-pitch True --pretrained-model-path "$pretrained_model_path"
+}
+
+# train_voice_vocoder STEPS: as train_corpus_vocoder, but from the pretrained model's vocoder if it has one.
+train_voice_vocoder() {
+  if [[ $pretrained_model_path && -d $pretrained_model_path/vocoder ]]; then
+    tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$pretrained_model_path/vocoder" --makes "$data_dir/vocoder" -- \
+      tts-core train-vocoder --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/vocoder" \
+      --pretrained-model-path "$pretrained_model_path" --max-steps "${1:-None}"
+  else
+    train_corpus_vocoder "${1:-2400}"
+  fi
+}
+
+# has_cuts SPLIT: succeeds unless that manifest of cuts/ is empty, as a small corpus's test set is.
+has_cuts() {
+  [[ $(gzip -dc "$data_dir/cuts/cuts_$1.jsonl.gz" | head -n 1) ]]
+}
