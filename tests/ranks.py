@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import torch
 
-from tts_core.base.config import LaunchConfig
-from tts_core.base.distributed import launch
+from tts_core.runtime.config import LaunchConfig
+from tts_core.runtime.distributed import launch
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["tests.heavy_imports"])

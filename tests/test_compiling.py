@@ -15,7 +15,6 @@ from tests import tiny_codec
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan
 from tests.models.tiny import assert_within, tiny_f5
 from tts_core.audio.config import MELS
-from tts_core.base.compiling import CompiledBlocks, bucket, is_compiled, relative_error
 from tts_core.models.discriminators import MIN_SAMPLES, Discriminators
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.models.f5.ode import SamplingConfig
@@ -23,6 +22,7 @@ from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
 from tts_core.models.speech_tokenizer.model import SpeechTokenizer
 from tts_core.pretrained.vocoders import load_vocoder
+from tts_core.runtime.compiling import CompiledBlocks, bucket, is_compiled, relative_error
 
 CPU = torch.device("cpu")
 SHALLOW = {"depth": 1, "text_depth": 1}

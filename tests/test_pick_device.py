@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError
+from tts_core.runtime.devices import pick_device
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from tests.ranks import wait_until
-from tts_core.base import progress
 from tts_core.base.errors import UserError, short_errors
+from tts_core.runtime import progress
 
 
 @pytest.mark.parametrize(("is_terminal", "shown"), [(False, "Speaking: 1/3 requests in 00:0"), (True, "| 1/3 [00:0")])

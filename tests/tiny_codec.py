@@ -12,7 +12,6 @@ from lhotse import Recording
 
 from tests.tiny_gan import few_discriminators
 from tts_core import load_codec
-from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.cli.main import main as tts_core
 from tts_core.data.config import DataConfig
@@ -20,6 +19,7 @@ from tts_core.data.features import cut_audio
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
 from tts_core.data.teacher import load_teacher
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
+from tts_core.runtime.distributed import World
 from tts_core.tasks.codec.config import CodecConfig
 from tts_core.tasks.codec.task import CodecTask
 from tts_core.tasks.config import AdversarialConfig

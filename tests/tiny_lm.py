@@ -69,7 +69,7 @@ def lm_flags(manifest_dir, *args):
 
 
 def task(manifest_dir, *args):
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
     from tts_core.tasks.speech_lm.task import LmTask
 
     return LmTask(lm_flags(manifest_dir, *args), World())
@@ -77,7 +77,7 @@ def task(manifest_dir, *args):
 
 def train(manifest_dir, exp_dir, *args):
     """As a recipe's train_lm.py."""
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
     from tts_core.tasks.run import train_task
 
     flags, made = lm_flags(manifest_dir, "--exp-dir", exp_dir, *args), task(manifest_dir, *args)

@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 
 from tts_core.audio.config import MELS
-from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.data.config import DataConfig
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
+from tts_core.runtime.distributed import World
 from tts_core.specs.tacotron import TacotronSpec
 from tts_core.tasks.flags import TacotronFlags
 from tts_core.tasks.run import train_task

@@ -102,7 +102,7 @@ def distill_flags(teacher, manifest_dir, exp_dir, *args):
 
 def train_f5(manifest_dir, exp_dir, *args):
     """As a recipe's train.py."""
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
     from tts_core.tasks.f5.task import F5Task
     from tts_core.tasks.run import train_task
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
-from tts_core.base.threads import LOADING, share_cores
 from tts_core.pretrained.shipped import BASE
+from tts_core.runtime.threads import LOADING
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,12 +26,11 @@ def load(
     `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name, on by default for a GPU.
     """
     # Imported here, so that `tts-core --help` does not wait for torch.
-    from tts_core.base.devices import pick_device
+    from tts_core.runtime.devices import pick_device
     from tts_core.synthesizers.config import SpeakConfig
     from tts_core.synthesizers.unused import warn_of_unused
     from tts_core.synthesizers.voice import Voice, load_synthesizer
 
-    share_cores()
     config = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile)
     with LOADING:
         synthesizer = load_synthesizer(bundle, config, pick_device(device), resumable=False)
@@ -41,11 +40,10 @@ def load(
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":
     """Loads a SpeechTokenizer bundle from a folder or a Hugging Face Hub name."""
-    from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import read_bundle
+    from tts_core.runtime.devices import pick_device
     from tts_core.synthesizers.codec import Codec
 
-    share_cores()
     with LOADING:
         return Codec(read_bundle(bundle), pick_device(device))
 
@@ -59,7 +57,6 @@ def load_vocoder(name: str | Path, *, mel: "MelName" = "vocos") -> "Vocoder":
     from tts_core.audio.config import mel_named
     from tts_core.pretrained import vocoders
 
-    share_cores()
     with LOADING:
         return vocoders.load_vocoder(str(name), mel_named(mel))
 
@@ -70,6 +67,5 @@ def log_mel(audio: str | Path, *, mel: "MelName" = "vocos") -> "Tensor":
     from tts_core.audio.io import read_audio
     from tts_core.audio.mel import log_mel
 
-    share_cores()
     config = mel_named(mel)
     return log_mel(read_audio(Path(audio), config.sample_rate), config).T

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from tts_core.base.config import LaunchConfig
 from tts_core.base.flags import parse_flags
 from tts_core.cli import synthesize
 from tts_core.data.config import DataConfig
@@ -10,6 +9,8 @@ from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.pretrained.config import Hints
+from tts_core.runtime.config import LaunchConfig
+from tts_core.runtime.threads import spin_briefly
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.flags import InferFlags
 from tts_core.synthesizers.llm_f5_flags import LlmF5InferFlags
@@ -58,10 +59,12 @@ __all__ = [
     "voice_defaults_for",
 ]
 
+spin_briefly()  # on import, since a script may load torch before it calls anything here
+
 
 def run_training(flags: TaskFlags) -> None:
     """On every rank, build the task that the flags describe, and train it on their manifests."""
-    from tts_core.base.distributed import launch
+    from tts_core.runtime.distributed import launch
     from tts_core.tasks.run import train_rank
 
     launch(train_rank, flags, flags.launch)

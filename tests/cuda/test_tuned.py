@@ -11,9 +11,6 @@ from tests.models.tiny import tiny_f5
 from tests.test_compiling import speech
 from tests.tiny_tacotron import tacotron_flags, tiny_tacotron
 from tts_core.audio.config import MELS
-from tts_core.base.compiling import is_compiled, relative_error
-from tts_core.base.devices import autocast
-from tts_core.base.distributed import World
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.models.f5.ode import SamplingConfig
@@ -23,6 +20,9 @@ from tts_core.models.speech_lm.decoder import Decoder
 from tts_core.models.tacotron.model import Text as TacotronText
 from tts_core.pretrained.vocoders import load_vocoder
 from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, TrainConfig, parse_flags
+from tts_core.runtime.compiling import is_compiled, relative_error
+from tts_core.runtime.devices import autocast
+from tts_core.runtime.distributed import World
 from tts_core.tasks.run import train_task
 from tts_core.train import loop
 

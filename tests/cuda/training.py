@@ -11,14 +11,14 @@ from tests.cuda.comparing import CPU, HostDraws, difference, flat
 from tests.tasks.tiny_vocoder import vocoder_flags
 from tests.tiny_tacotron import tacotron_flags
 from tts_core.audio.config import MELS
-from tts_core.base.devices import autocast
-from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.store import load_checkpoint
 from tts_core.data.config import DataConfig
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import AlignerArchitecture
+from tts_core.runtime.devices import autocast
+from tts_core.runtime.distributed import World
 from tts_core.specs.f5 import AlignerSpec
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.aligner.task import AlignerTask

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from lhotse import MonoCut, SupervisionSegment
 
 from tts_core.audio.config import MELS
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.data.config import DataConfig
 from tts_core.data.crops import Cropping, first_frame
@@ -19,6 +18,7 @@ from tts_core.data.loader import Position, TrainLoader, ValidLoader
 from tts_core.data.manifests import read_cuts, write_cuts
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.data.splits import split_cuts
+from tts_core.runtime.distributed import World
 from tts_core.text.tokenizer import Tokenizer
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.evaluate.test_score import Page
 from tests.tones import command
 from tts_core.base.files import file_digest
-from tts_core.evaluate.resampling import interval, p_value
+from tts_core.evaluate.significance import interval, p_value
 
 NOISE = np.random.default_rng(1).normal(size=(2, 100))
 MARKUP = "<script>a</script> {{ 7*7 }}"

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from tts_core.base.errors import UserError
 from tts_core.base.hub import find_file
-from tts_core.base.transformers_models import model_folder
 from tts_core.evaluate.error_rates import compare
 from tts_core.evaluate.recognizer import is_runaway, load_recognizer, split_at_pauses
+from tts_core.runtime.transformers_models import model_folder
 
 WHISPER = "openai/whisper-tiny"
 TEXTS = ["The weather is very nice today.", "She bought twenty one apples at the market."]

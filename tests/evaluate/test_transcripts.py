@@ -122,7 +122,7 @@ def test_progress_is_shown_before_the_first_batch_ends(run, folder, capsys, monk
 
     monkeypatch.setattr(recognizer._Ctc, "_recognize_one", stall_at_the_second_file)
     monkeypatch.setattr(score, "_FIRST_PROGRESS_S", 0.01)
-    monkeypatch.setattr("tts_core.base.progress._LOG_INTERVAL_S", 3600)
+    monkeypatch.setattr("tts_core.runtime.progress._LOG_INTERVAL_S", 3600)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     run(folder, "--batch-size", 8)
     assert seen == [shown]

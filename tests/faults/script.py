@@ -11,7 +11,7 @@ from pathlib import Path
 import torch.distributed as dist
 
 from tests.faults import jobs
-from tts_core.base.distributed import launch
+from tts_core.runtime.distributed import launch
 
 MAX_STEPS = 8
 

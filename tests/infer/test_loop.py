@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import pytest
 import torch
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.infer.loop import InferConfig, infer
 from tts_core.infer.request import Request, Result
+from tts_core.runtime.distributed import World
 
 
 @dataclass

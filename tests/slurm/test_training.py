@@ -10,9 +10,9 @@ from tests import ranks
 from tests.slurm import stand_in
 from tests.slurm.cluster import wait_for
 from tests.train import toy
-from tts_core.base.config import LaunchConfig
-from tts_core.base.distributed import launch
 from tts_core.checkpoint.store import newest_checkpoint
+from tts_core.runtime.config import LaunchConfig
+from tts_core.runtime.distributed import launch
 
 ARGS = ("--device", "cpu", "--gan", "True", "--log-interval", "1", "--save-every-n-epochs", "1000")
 RUN = ("run.sh", "--stage", 2, "--stop-stage", 3, "--", "--exp-dir", "exp", *ARGS)

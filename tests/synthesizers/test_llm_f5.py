@@ -18,7 +18,6 @@ from tests.models.tiny import tiny_f5
 from tests.tones import command
 from tts_core.audio.config import MELS
 from tts_core.audio.io import wav_bytes
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.base.flags import parse_flags
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
@@ -27,6 +26,7 @@ from tts_core.infer.request import Request
 from tts_core.infer.seed_tts_cosy2 import read_split
 from tts_core.models.f5.architecture import ALIGNED
 from tts_core.recipe import run_inference
+from tts_core.runtime.distributed import World
 from tts_core.semantic.bundles import tokens_of
 from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder

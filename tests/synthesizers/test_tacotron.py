@@ -12,12 +12,12 @@ from tests.checkpoint.parts import command, refusal
 from tests.checkpoint.published_vocoders import save_vocos
 from tests.models.tiny import assert_within
 from tests.tiny_tacotron import tiny_bundle
-from tts_core.base.compiling import is_compiled
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import write_bundle
 from tts_core.data.manifests import write_cuts
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request
+from tts_core.runtime.compiling import is_compiled
 from tts_core.synthesizers import tacotron
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.tacotron import TacotronSynthesizer

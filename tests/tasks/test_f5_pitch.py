@@ -14,12 +14,12 @@ from tests import tones, vowels
 from tts_core.audio.config import MELS
 from tts_core.audio.mel import log_mel, mel_filters
 from tts_core.audio.pitch import track_pitch
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.models.f5.intonation import pitch_range, semitones
 from tts_core.models.layers import pad_to
+from tts_core.runtime.distributed import World
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.voice import load_synthesizer
 from tts_core.tasks.f5.config import F5Config

@@ -10,7 +10,6 @@ from tests.models.tiny import assert_within
 from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
 from tests.tiny_tacotron import tacotron_flags, train_tacotron
 from tts_core.audio.config import MELS
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
 from tts_core.checkpoint.store import BEST, load_checkpoint
@@ -20,6 +19,7 @@ from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
 from tts_core.data.speech_batch import alignment
 from tts_core.models.tacotron.model import TAIL_FRAMES
 from tts_core.pretrained.vocoders import VOCOS_24KHZ
+from tts_core.runtime.distributed import World
 from tts_core.specs.tacotron import load_tacotron
 from tts_core.tasks.tacotron.measures import coverage, mel_error, off_alignment, off_diagonal, stop_error
 from tts_core.tasks.tacotron.task import TacotronTask

@@ -16,12 +16,12 @@ from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
 from tests.tiny_gan import few_discriminators
 from tts_core.audio.config import MELS
 from tts_core.audio.io import read_audio
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import write_bundle
 from tts_core.checkpoint.store import BEST, load_checkpoint
 from tts_core.data.manifests import manifest_path, write_cuts
 from tts_core.pretrained.vocoders import load_vocoder, read_vocoder
+from tts_core.runtime.distributed import World
 from tts_core.tasks.vocoder.task import VocoderTask
 
 OPTIMIZERS = ("optimizer", "discriminator_optimizer")

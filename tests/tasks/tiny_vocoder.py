@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 
 from tests.tiny_gan import few_discriminators
-from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.data.config import DataConfig
+from tts_core.runtime.distributed import World
 from tts_core.tasks.config import AdversarialConfig
 from tts_core.tasks.flags import VocoderFlags
 from tts_core.tasks.run import train_task

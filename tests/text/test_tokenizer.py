@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.peers import PEERS, f5_tts
 from tts_core.base.errors import UserError
 from tts_core.text.building import cover, new_tokenizer
-from tts_core.text.tokenizer import MAX_TEXT_CHARS, SPACE, TextConfig, Tokenizer, check_speakable
-from tts_core.text.vocabulary import Vocabulary
+from tts_core.text.tokenizer import MAX_TEXT_CHARS, TextConfig, Tokenizer, check_speakable
+from tts_core.text.vocabulary import SPACE, Vocabulary
 
 FRONTENDS = ["char", "byte", "sentencepiece", "espeak", "pinyin"]
 CORPUS = [

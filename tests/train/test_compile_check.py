@@ -12,10 +12,10 @@ from tests import ranks
 from tests.models.tiny import tiny_f5
 from tests.test_compiling import speech
 from tests.train import toy
-from tts_core.base.compiling import CompiledBlocks, is_compiled, wants_compiling
-from tts_core.base.distributed import World
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.models.f5.flow import F5
+from tts_core.runtime.compiling import CompiledBlocks, is_compiled, wants_compiling
+from tts_core.runtime.distributed import World
 from tts_core.train import loop
 from tts_core.train.compile_check import check_compiled
 

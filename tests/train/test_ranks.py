@@ -10,8 +10,8 @@ import torch
 
 from tests import ranks
 from tests.train import toy
-from tts_core.base.distributed import World
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint
+from tts_core.runtime.distributed import World
 from tts_core.train.loop import INTERRUPTED
 
 

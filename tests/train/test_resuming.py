@@ -12,13 +12,13 @@ from tests import tones
 from tests.checkpoint.parts import tiny_bundle
 from tests.train import toy
 from tts_core.audio.config import MELS
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
 from tts_core.checkpoint.store import load_checkpoint, newest_checkpoint, save_checkpoint
 from tts_core.data import screening
 from tts_core.data.features import cut_mel
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
+from tts_core.runtime.distributed import World
 from tts_core.tasks.run import train_rank
 
 

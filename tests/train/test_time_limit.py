@@ -8,8 +8,8 @@ import torch
 
 from tests import ranks
 from tests.train import toy
-from tts_core.base.distributed import World
 from tts_core.checkpoint.store import newest_checkpoint
+from tts_core.runtime.distributed import World
 from tts_core.train import loop
 
 ARGS = "--max-steps 1000 --max-minutes 1 --oom-check False"

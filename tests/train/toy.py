@@ -9,13 +9,13 @@ import torch
 from lhotse import MonoCut
 from torch import nn
 
-from tts_core.base.config import LaunchConfig
-from tts_core.base.distributed import World, launch
 from tts_core.base.errors import UserError
 from tts_core.base.flags import parse_flags
 from tts_core.checkpoint.bundle import Blueprint
 from tts_core.data.config import DataConfig
 from tts_core.data.loader import TrainLoader, ValidLoader
+from tts_core.runtime.config import LaunchConfig
+from tts_core.runtime.distributed import World, launch
 from tts_core.train.config import OptimConfig, TrainConfig
 from tts_core.train.loop import train
 from tts_core.train.task import Loss, Metric, Role, Task

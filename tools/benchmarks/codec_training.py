@@ -14,10 +14,10 @@ from peers import peer_module
 from torch import Tensor, nn
 from training import noise_cut, only_updates, run_loop, write_manifests
 
-from tts_core.base.distributed import World
 from tts_core.data.config import DataConfig
 from tts_core.data.teacher import TeacherBatch, with_teacher
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
+from tts_core.runtime.distributed import World
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.codec.config import CodecConfig, LossConfig
 from tts_core.tasks.codec.task import CodecTask

@@ -8,7 +8,6 @@ from f5_training import real_frames
 from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
 from training import MEL, only_updates, run_loop, write_manifests, write_speech
 
-from tts_core.base.distributed import World
 from tts_core.checkpoint.bundle import Bundle, write_bundle
 from tts_core.data.config import DataConfig
 from tts_core.data.features import num_frames
@@ -16,6 +15,7 @@ from tts_core.data.manifests import transcript, with_custom
 from tts_core.data.speech_batch import ALIGNMENT
 from tts_core.models.aligner import Aligner, AlignerArchitecture
 from tts_core.models.f5.text import token_frames
+from tts_core.runtime.distributed import World
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec
 from tts_core.tasks.f5.config import F5Config
 from tts_core.tasks.f5.task import F5Task

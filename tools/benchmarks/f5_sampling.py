@@ -12,12 +12,12 @@ from peers import peer_module
 from torch import Tensor
 from training import MEL, TOKENS_PER_S
 
-from tts_core.base.devices import autocast
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask
+from tts_core.runtime.devices import autocast
 
 
 class Sizes(NamedTuple):

@@ -9,13 +9,13 @@ from peers import peer_module
 from torch import nn
 from training import MEL, only_updates, run_loop, write_speech
 
-from tts_core.base.devices import autocast, pick_dtype
-from tts_core.base.distributed import World
 from tts_core.base.flags import Dtype
 from tts_core.data.config import DataConfig
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.layers import length_mask
+from tts_core.runtime.devices import autocast, pick_dtype
+from tts_core.runtime.distributed import World
 from tts_core.tasks.f5.config import F5Config, Size
 from tts_core.tasks.f5.task import F5Task
 from tts_core.tasks.flags import F5Flags

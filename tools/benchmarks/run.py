@@ -20,11 +20,11 @@ import torch
 import vocoding
 from measure import Comparison, Setup
 
-from tts_core.base.compiling import wants_compiling
-from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError, short_errors
 from tts_core.base.files import write_text
 from tts_core.base.flags import parse_flags
+from tts_core.runtime.compiling import wants_compiling
+from tts_core.runtime.devices import pick_device
 
 ROWS: dict[str, Callable[[Setup], Comparison]] = {
     "f5-base-training": partial(f5_training.compare, size="base"),

@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 import torch
 from lhotse.cut import Cut
 
-from tts_core.base.distributed import World
 from tts_core.base.flags import parse_flags
 from tts_core.cli.main import main as tts_core
 from tts_core.data.config import DataConfig, ShardConfig
@@ -26,6 +25,7 @@ from tts_core.data.shards import Extract, extract_in_shards
 from tts_core.infer.loop import InferConfig, infer
 from tts_core.infer.request import Request, Result
 from tts_core.infer.request_files import read_requests
+from tts_core.runtime.distributed import World
 
 Figures = dict[str, float]
 RATE = 24000

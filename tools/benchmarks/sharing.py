@@ -21,11 +21,11 @@ import torch  # before tts_core, as in most programs that use the Python API
 
 import tts_core
 from tts_core.audio.io import write_wav
-from tts_core.base.distributed import launch
 from tts_core.base.files import write_text
 from tts_core.cli.main import main as run_command
 from tts_core.data.digits import digit_strings
 from tts_core.recipe import DataConfig, F5Config, F5Flags, LaunchConfig, TrainConfig, parse_flags
+from tts_core.runtime.distributed import launch
 from tts_core.tasks.f5.task import F5Task
 from tts_core.tasks.run import train_task
 

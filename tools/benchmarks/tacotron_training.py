@@ -6,8 +6,8 @@ from typing import NamedTuple
 from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
 from training import only_updates, run_loop, write_speech
 
-from tts_core.base.distributed import World
 from tts_core.data.config import DataConfig
+from tts_core.runtime.distributed import World
 from tts_core.tasks.flags import TacotronFlags
 from tts_core.tasks.tacotron.batch import TacotronBatch
 from tts_core.tasks.tacotron.task import TacotronTask

@@ -16,12 +16,12 @@ from measure import Setup, Stopwatch
 
 from tts_core.audio.config import MELS
 from tts_core.audio.io import write_wav
-from tts_core.base.distributed import World
 from tts_core.base.flags import Dtype
 from tts_core.data.config import DataConfig
 from tts_core.data.features import cut_mel, with_mels
 from tts_core.data.loader import LoadedBatch, TrainLoader, ValidLoader
 from tts_core.data.manifests import manifest_path, write_cuts
+from tts_core.runtime.distributed import World
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 from tts_core.train.config import TrainConfig

@@ -12,8 +12,8 @@ from tts_core.base.files import write_text
 
 def check(flags: Flags, machine: Machine) -> int:
     """Runs the selected parts, writes performance.md, and returns the exit status."""
-    from tts_core.base.distributed import World
-    from tts_core.base.locks import folder_lock
+    from tts_core.runtime.distributed import World
+    from tts_core.runtime.locks import folder_lock
 
     records, path = Records(flags.output_dir, flags.device), flags.output_dir / "performance.md"
     parts = [*testing.parts(flags, machine), *benchmark.parts(flags), *Festvox(flags, machine, records).parts()]

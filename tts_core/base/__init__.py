@@ -1,1 +1,1 @@
-"""What every other package builds on: flags, errors, files, logs, devices, ranks and compiling."""
+"""What every other package builds on: flags, errors, files and logs."""

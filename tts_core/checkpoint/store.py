@@ -18,8 +18,8 @@ from torch.torch_version import TorchVersion
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
-from tts_core.base.threads import LOADING
 from tts_core.checkpoint.bundle import FORMAT_VERSION, Blueprint, check_version, format_version_for
+from tts_core.runtime.threads import LOADING
 
 BEST = "best-valid-loss.pt"
 Series = Literal["epoch", "checkpoint"]

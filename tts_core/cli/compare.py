@@ -24,7 +24,7 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.evaluate.contrast import CAUTION, contrast, write_comparison
+    from tts_core.evaluate.comparison import CAUTION, contrast, write_comparison
     from tts_core.evaluate.measures import aligned
     from tts_core.evaluate.runs import read_run
 

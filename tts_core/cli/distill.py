@@ -7,7 +7,7 @@ from tts_core.tasks.flags import DistillFlags
 from tts_core.train.config import OptimConfig
 
 if TYPE_CHECKING:
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
 
 Flags = DistillFlags
 
@@ -28,7 +28,7 @@ def defaults_for(flags: Flags) -> Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.base.distributed import launch
+    from tts_core.runtime.distributed import launch
 
     if flags.bundle_dir.resolve() == Path(flags.model.teacher).resolve():
         raise UserError(f"the student would overwrite its teacher, {flags.bundle_dir}: give another --output-dir")

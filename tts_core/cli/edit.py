@@ -37,7 +37,7 @@ class Flags:
 
 def run(flags: Flags) -> None:
     from tts_core.audio.splice import is_lossless
-    from tts_core.base.devices import pick_device
+    from tts_core.runtime.devices import pick_device
     from tts_core.synthesizers.f5.editor import F5Editor
     from tts_core.synthesizers.voice import load_synthesizer
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.flags import Device, check_at_least
-from tts_core.base.progress import with_progress
 from tts_core.data.manifests import Manifest, manifest_path, read_cuts
+from tts_core.runtime.progress import with_progress
 from tts_core.semantic.config import KMeansConfig
 
 if TYPE_CHECKING:
@@ -28,9 +28,9 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.base.devices import pick_device
     from tts_core.checkpoint.bundle import write_bundle
     from tts_core.data.features import cut_audio
+    from tts_core.runtime.devices import pick_device
     from tts_core.semantic.bundles import tokens_of
     from tts_core.semantic.encoder import SpeechEncoder, parse_layer
     from tts_core.semantic.extraction import MAX_CUT_S

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from tts_core.base.errors import UserError, short_errors
 from tts_core.base.flags import parse_flags
 from tts_core.base.logs import log_to_console
-from tts_core.base.threads import share_cores
+from tts_core.runtime.threads import spin_briefly
 
 # Each names a module of this package, with a dataclass `Flags` and a function `run(flags)`.
 # Where some flags decide the defaults of others, it also has `defaults_for(flags)`.
@@ -64,7 +64,7 @@ def main(args: Sequence[str] | None = None) -> None:
         print(f"tts-core {version('tts-core')}")
         return
     log_to_console()
-    share_cores()
+    spin_briefly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # transcripts get printed, whatever the locale
     with short_errors():

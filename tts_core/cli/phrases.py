@@ -4,8 +4,8 @@ from pathlib import Path
 from tts_core.base.errors import UserError
 from tts_core.base.files import check_not_overwritten
 from tts_core.base.flags import check_at_least
-from tts_core.base.progress import with_progress
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
+from tts_core.runtime.progress import with_progress
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,6 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.base.devices import pick_device
     from tts_core.evaluate.acoustics import AcousticMeter
     from tts_core.evaluate.measures import NO_LISTENER, aligned
     from tts_core.evaluate.outputs import read_outputs
@@ -51,6 +50,7 @@ def run(flags: Flags) -> None:
     from tts_core.evaluate.report import write_report
     from tts_core.evaluate.score import details, score_outputs, summary, table
     from tts_core.evaluate.target_voice import read_target_voices
+    from tts_core.runtime.devices import pick_device
 
     listed = read_outputs(flags.folder)
     outputs = [output for output in listed if output.has_words or "original" in output.references]

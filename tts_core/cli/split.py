@@ -5,8 +5,8 @@ from tyro.conf import Positional
 
 from tts_core.base.files import check_not_overwritten
 from tts_core.base.flags import check_at_least
-from tts_core.base.progress import with_progress
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_lines
+from tts_core.runtime.progress import with_progress
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from tts_core.base.errors import UserError
 from tts_core.synthesizers.flags import InferFlags
 
 if TYPE_CHECKING:
-    from tts_core.base.distributed import World
     from tts_core.infer.request import Request, Synthesizer
+    from tts_core.runtime.distributed import World
 
 Flags = InferFlags
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def run(flags: InferFlags) -> None:
-    from tts_core.base.distributed import launch
+    from tts_core.runtime.distributed import launch
 
     if flags.output and not (flags.is_single or flags.input or flags.output_dir or os.isatty(0)):
         flags = replace(flags, text_file=_STANDARD_INPUT)

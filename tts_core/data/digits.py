@@ -12,7 +12,7 @@ from tts_core.audio.io import write_wav
 from tts_core.base.errors import UserError, require
 from tts_core.base.files import read_text, remove_partials, write_text
 from tts_core.base.hub import find_file
-from tts_core.base.progress import with_progress
+from tts_core.runtime.progress import with_progress
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 VOICES = ("ljspeech", "john")

@@ -19,7 +19,6 @@ import torch
 
 from tts_core.base.errors import UserError
 from tts_core.base.logs import log_to_console
-from tts_core.base.threads import share_cores
 
 Item = TypeVar("Item")
 Piece = TypeVar("Piece")
@@ -105,7 +104,6 @@ def _finished(waiting: "deque[tuple[Path, Future[None] | None]]", leave: int) ->
 def _start_job(threads: int, niceness: int) -> None:
     os.nice(niceness)
     torch.set_num_threads(threads)
-    share_cores()
     log_to_console()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
 

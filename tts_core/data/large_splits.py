@@ -10,10 +10,10 @@ import numpy as np
 from lhotse.cut.set import deserialize_cut
 
 from tts_core.base.files import writing
-from tts_core.base.progress import with_progress
 from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import Manifest, Summary, manifest_path, write_cuts, write_lines
 from tts_core.data.splits import split_cuts, text_key
+from tts_core.runtime.progress import with_progress
 
 _NUM_BUCKETS = 64
 _KEY_DIGITS = 16

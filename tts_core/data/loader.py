@@ -16,12 +16,12 @@ from lhotse.cut import Cut
 from lhotse.dataset import DynamicBucketingSampler
 from torch.utils.data import DataLoader, Dataset
 
-from tts_core.base.distributed import STOP_SIGNALS, World
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.data.config import DataConfig
 from tts_core.data.crops import Cropping
 from tts_core.data.manifests import Manifest, Summary
+from tts_core.runtime.distributed import STOP_SIGNALS, World
 
 Batch = TypeVar("Batch")
 Collate = Callable[[Sequence[Cut]], Batch]

@@ -11,7 +11,8 @@ from tts_core.base.errors import UserError
 from tts_core.data.manifests import language_of, transcript
 from tts_core.data.speech_batch import ALIGNMENT, alignment
 from tts_core.text.silence import with_silence
-from tts_core.text.tokenizer import SPACE, Tokenizer
+from tts_core.text.tokenizer import Tokenizer
+from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Tokenized, is_spoken
 
 _MIN_PAUSE_S = 0.1

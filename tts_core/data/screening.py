@@ -10,12 +10,12 @@ from pathlib import Path
 
 from lhotse.cut import Cut
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.base.files import read_text, write_text
-from tts_core.base.progress import with_progress
 from tts_core.data.config import DataConfig
 from tts_core.data.manifests import Manifest
+from tts_core.runtime.distributed import World
+from tts_core.runtime.progress import with_progress
 
 _MIN_BYTES_TO_REMEMBER = 2**22  # some 30,000 cuts. A smaller manifest is checked again in seconds
 _MIN_CUTS_TO_GIVE_UP = 1000

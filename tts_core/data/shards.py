@@ -12,13 +12,13 @@ from pathlib import Path
 import torch
 from lhotse.cut import Cut
 
-from tts_core.base.devices import pick_device, wants_gpu
 from tts_core.base.files import atomic_path, check_not_overwritten, file_digest, remove_partials
 from tts_core.base.job_arrays import array_task
-from tts_core.base.progress import progress_bar, with_progress
 from tts_core.data.config import ShardConfig
 from tts_core.data.jobs import job_pool
 from tts_core.data.manifests import Manifest, read_cuts, write_cuts
+from tts_core.runtime.devices import pick_device, wants_gpu
+from tts_core.runtime.progress import progress_bar, with_progress
 
 Extract = Callable[[list[Cut], Path], Iterable[Cut]]
 """A function that maps a shard's cuts to new cuts. It may store their arrays at the given path plus a suffix."""

@@ -16,7 +16,8 @@ from tts_core.data import features
 from tts_core.data.crops import first_frame
 from tts_core.data.manifests import language_of, transcript
 from tts_core.text.silence import with_silence
-from tts_core.text.tokenizer import Tokenized, Tokenizer
+from tts_core.text.tokenizer import Tokenizer
+from tts_core.text.words import Tokenized
 
 ALIGNMENT = "token_frames"
 """The custom field of an aligned cut: a list of [token, frames]."""

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from lhotse.cut import Cut
 
 from tts_core.base.errors import UserError
-from tts_core.base.progress import with_progress
 from tts_core.data.jobs import in_pieces, make_files, unfinished_work
 from tts_core.data.manifests import Summary, read_cuts, write_lines
+from tts_core.runtime.progress import with_progress
 from tts_core.text.building import with_tokens
 from tts_core.text.espeak_library import holding_espeak
 from tts_core.text.espeak_reading import UnreadableText

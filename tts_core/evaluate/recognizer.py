@@ -15,8 +15,8 @@ from torch import Tensor
 from tts_core.audio.resampling import resample
 from tts_core.base.errors import UserError, require
 from tts_core.base.files import file_digest, to_json
-from tts_core.base.transformers_models import load_model, load_part, model_digests, model_folder, quiet
 from tts_core.evaluate.words import language_code
+from tts_core.runtime.transformers_models import load_model, load_part, model_digests, model_folder, quiet
 
 MAX_PIECE_S = 30  # Whisper's window. It also bounds the attention of a CTC model.
 

@@ -15,7 +15,6 @@ from torch import Tensor
 from tts_core.audio.io import read_audio
 from tts_core.base.errors import UserError
 from tts_core.base.files import file_digest
-from tts_core.base.progress import progress_bar, with_progress
 from tts_core.evaluate.acoustics import AcousticMeter, Acoustics, similarity
 from tts_core.evaluate.cache import AudioCache, open_cache
 from tts_core.evaluate.error_rates import Comparison, ErrorRates, compare, summarize
@@ -23,8 +22,9 @@ from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
 from tts_core.evaluate.measures import MEASURES
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
-from tts_core.evaluate.resampling import interval, pooled
+from tts_core.evaluate.significance import interval, pooled
 from tts_core.evaluate.target_voice import TargetVoice, nearest_voice
+from tts_core.runtime.progress import progress_bar, with_progress
 
 _FIRST_PROGRESS_S = 2
 _ACOUSTIC_KEYS = ("quality", "pitch_spread", "speaker_similarity", "recording_similarity", "voice_similarity")

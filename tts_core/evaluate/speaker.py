@@ -12,7 +12,7 @@ from torchaudio.transforms import MelSpectrogram
 
 from tts_core.audio.resampling import resample
 from tts_core.base.files import file_digest
-from tts_core.base.transformers_models import load_model, load_part, model_digests, model_folder, quiet
+from tts_core.runtime.transformers_models import load_model, load_part, model_digests, model_folder, quiet
 
 MAX_DURATION_S = 30
 

@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 
 from tts_core.base.errors import UserError
-from tts_core.base.progress import with_progress
 from tts_core.evaluate.acoustics import AcousticMeter, Acoustics, similarity
+from tts_core.runtime.progress import with_progress
 
 _MAX_RECORDINGS = 100
 

@@ -12,15 +12,14 @@ import torch
 
 from tts_core.audio.io import write_wav
 from tts_core.audio.writing import MU_LAW, PCM
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
-from tts_core.base.locks import folder_lock
-from tts_core.base.progress import joint_progress
 from tts_core.base.seeds import derive_seed
-from tts_core.base.threads import one_thread_if_one_core
 from tts_core.infer.journal import RESULTS, Journal, Row
 from tts_core.infer.request import Request, Result, Synthesizer
+from tts_core.runtime.distributed import World
+from tts_core.runtime.locks import folder_lock
+from tts_core.runtime.progress import joint_progress
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +104,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed: int) -> Sequence[Result]:
     """Returns a result per request. Each depends on the seed and on the request, but not on its batch or rank."""
     generators = [torch.Generator().manual_seed(derive_seed(seed, request.id)) for request in requests]
-    with torch.no_grad(), one_thread_if_one_core():
+    with torch.no_grad():
         results = synthesizer(requests, generators)
     if not all(result.audio.isfinite().all() for result in results):
         raise UserError("the model gave NaN or infinite samples: try --dtype float32, or an earlier checkpoint")

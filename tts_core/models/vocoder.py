@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
-from tts_core.base.compiling import bucket
-from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.bigvgan import SmoothSnake
 from tts_core.models.griffin_lim import GriffinLim
 from tts_core.models.mel_fit import MelFit
+from tts_core.runtime.compiling import bucket
+from tts_core.runtime.tuned_inference import TunedNetwork
 
 CHUNK_FRAMES = 2048  # a multiple of the period of the weightless vocoders' starting noise
 _CHUNKS_TO_REPAY_COMPILING = 1000

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tts_core.onnx_export.symbols import spaced
 from tts_core.text import phrasing
-from tts_core.text.tokenizer import SPACE
+from tts_core.text.vocabulary import SPACE
 
 MAX_CHUNK_TOKENS = 256
 """About 16 s of speech. Attention takes time and memory with the square of a chunk's length."""

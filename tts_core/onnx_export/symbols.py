@@ -12,7 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.text.pauses import MARKS, nearest_marks
-from tts_core.text.tokenizer import SPACE, TextConfig, normalize
+from tts_core.text.tokenizer import TextConfig, normalize
+from tts_core.text.vocabulary import SPACE
 
 PAD, START, END = "_", "^", "$"
 """Piper's markers. It sends the start, a pad, each symbol followed by a pad, and the end."""

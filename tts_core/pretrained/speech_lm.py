@@ -8,12 +8,12 @@ import torch
 
 from tts_core.base.errors import UserError, first_line, require
 from tts_core.base.hub import find_folder
-from tts_core.base.threads import LOADING
-from tts_core.base.transformers_models import WEIGHT_OPTIONS, load_part, model_folder, quiet
 from tts_core.checkpoint.bundle import CONFIG, Bundle
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
 from tts_core.models.speech_lm.decoder import cache_argument
+from tts_core.runtime.threads import LOADING
+from tts_core.runtime.transformers_models import WEIGHT_OPTIONS, load_part, model_folder, quiet
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.llm_f5 import LM_FOLDER
 from tts_core.specs.speech_lm import MAX_CHUNK_BYTES, LmSpec

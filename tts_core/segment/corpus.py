@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from tts_core.audio.sound import UnreadableAudio
-from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path, remove_partials
-from tts_core.base.progress import progress_bar, with_progress
-from tts_core.base.transformers_models import model_digests
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.rows import Fault, Row
 from tts_core.data.jobs import make_files
 from tts_core.evaluate.whisper_languages import whisper_code
+from tts_core.runtime.devices import pick_device
+from tts_core.runtime.progress import progress_bar, with_progress
+from tts_core.runtime.transformers_models import model_digests
 from tts_core.segment.config import MATCHING_ASR, WRITING_ASR, SegmentConfig
 from tts_core.segment.hearing import batches_of, hear, without_fragments
 from tts_core.segment.recording import Segmenter

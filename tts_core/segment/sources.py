@@ -8,11 +8,11 @@ from pathlib import Path
 from tts_core.audio.reading import open_sound
 from tts_core.base.encoding import read_joined_text
 from tts_core.base.errors import UserError
-from tts_core.base.progress import with_progress
 from tts_core.data.corpus.cuts import MAX_OVERSHOOT_S
 from tts_core.data.corpus.decode import MAX_DURATION_S
 from tts_core.data.corpus.locate import AudioFinder, name_key
 from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row
+from tts_core.runtime.progress import with_progress
 from tts_core.segment.config import SegmentConfig
 from tts_core.segment.pairing import check_for_texts, stray_subtitles, subtitles_in, subtitles_of
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tts_core.base.transformers_models import quiet
 from tts_core.evaluate.recognizer import Whisper
 from tts_core.models.monotonic import monotonic_alignment_search
+from tts_core.runtime.transformers_models import quiet
 from tts_core.text.words import UNSPACED, is_spoken
 
 _FRAMES_PER_S = 50

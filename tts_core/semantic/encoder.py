@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.base.devices import exact_float32
 from tts_core.base.errors import UserError, first_line, require
-from tts_core.base.transformers_models import load_model, load_part, model_folder, quiet
+from tts_core.runtime.devices import exact_float32
+from tts_core.runtime.transformers_models import load_model, load_part, model_folder, quiet
 
 _SHORTEST_S = 0.05  # shorter audio is padded, to fill the encoder's first window
 _CONFIG, _PREPROCESSOR = "encoder/config.json", "encoder/preprocessor_config.json"

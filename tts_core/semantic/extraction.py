@@ -10,12 +10,12 @@ from lhotse.array import Array
 from lhotse.cut import Cut
 
 from tts_core.base.files import atomic_path, file_digest
-from tts_core.base.transformers_models import model_folder
 from tts_core.data.config import ShardConfig
 from tts_core.data.features import at_original_rate, cut_audio
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.data.shards import Extract, MakeExtractor, extract_in_shards
 from tts_core.data.teacher import with_teacher
+from tts_core.runtime.transformers_models import model_folder
 from tts_core.semantic.bundles import read_tokenizer, tokenizer_to_record, tokens_of
 from tts_core.semantic.cuts import with_tokens
 from tts_core.semantic.encoder import SpeechEncoder, describe_layer

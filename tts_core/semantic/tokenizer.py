@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tts_core.base.devices import autocast, exact_float32
 from tts_core.base.errors import require
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import load_weights
+from tts_core.runtime.devices import autocast, exact_float32
 from tts_core.semantic.bundles import KMEANS, S3, tokens_of
 from tts_core.semantic.kmeans import WINDOW_S, KMeansTokenizer
 from tts_core.semantic.speech_tokenizer import codec_for_inference

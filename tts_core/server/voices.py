@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError
 from tts_core.pretrained.shipped import BASE
+from tts_core.runtime.devices import pick_device
 from tts_core.server.config import ServeFlags
 from tts_core.server.errors import Refusal
 from tts_core.synthesizers.resynthesis import Resynthesizer

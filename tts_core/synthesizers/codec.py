@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from tts_core.audio.io import read_audio
-from tts_core.base.devices import exact_float32
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
+from tts_core.runtime.devices import exact_float32
 from tts_core.semantic.speech_tokenizer import codec_for_inference
 from tts_core.synthesizers.resynthesis import Resynthesizer
 

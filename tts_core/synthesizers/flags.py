@@ -4,17 +4,17 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts_core.base.config import LaunchConfig
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
 from tts_core.pretrained.shipped import BASE
+from tts_core.runtime.config import LaunchConfig
 from tts_core.synthesizers.config import SpeakConfig
 
 if TYPE_CHECKING:
     import torch
 
-    from tts_core.base.distributed import World
     from tts_core.infer.request import Request, Synthesizer
+    from tts_core.runtime.distributed import World
 
 
 @dataclass(frozen=True)

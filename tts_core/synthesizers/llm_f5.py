@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Generator
 
-from tts_core.base.compiling import wants_compiling
-from tts_core.base.devices import pick_dtype
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.infer.request import Request, Result
 from tts_core.models.speech_lm.decoder import Decoder, Generated
 from tts_core.pretrained.speech_lm import load_network
+from tts_core.runtime.compiling import wants_compiling
+from tts_core.runtime.devices import pick_dtype
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig

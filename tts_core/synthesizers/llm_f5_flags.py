@@ -15,9 +15,9 @@ from tts_core.synthesizers.flags import InferFlags
 if TYPE_CHECKING:
     import torch
 
-    from tts_core.base.distributed import World
     from tts_core.checkpoint.bundle import Bundle
     from tts_core.infer.request import Request, Synthesizer
+    from tts_core.runtime.distributed import World
     from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
 
 log = logging.getLogger(__name__)

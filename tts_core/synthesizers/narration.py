@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tts_core.audio.writing import AudioFile
 from tts_core.base.files import to_json, write_text
-from tts_core.base.progress import progress_bar, with_progress
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Piece, Request, Synthesizer, Word
 from tts_core.infer.subtitles import Cue, cues_of, write_subtitles
+from tts_core.runtime.progress import progress_bar, with_progress
 from tts_core.synthesizers.streaming import Stream
 from tts_core.synthesizers.traits import traits_of
 from tts_core.text.pieces import Cutter, packed

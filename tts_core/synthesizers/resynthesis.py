@@ -10,7 +10,6 @@ from torch import Generator, Tensor
 
 from tts_core.audio.config import MELS
 from tts_core.base.errors import UserError
-from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
@@ -47,7 +46,6 @@ class Resynthesizer:
             return source.stat().st_size if source.is_file() else 0
         return 0 if source is None else source.duration
 
-    @all_threads()
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Resynthesises the requests one by one, so that padding cannot affect the output."""
         return [self._result(request) for request in requests]

@@ -9,8 +9,6 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.base.compiling import wants_compiling
-from tts_core.base.devices import autocast, pick_dtype
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import Bundle
@@ -18,6 +16,8 @@ from tts_core.checkpoint.spec import stored_lexicon
 from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
+from tts_core.runtime.compiling import wants_compiling
+from tts_core.runtime.devices import autocast, pick_dtype
 from tts_core.specs.speakers import check_speaker
 from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.specs.vocoder import default_vocoder

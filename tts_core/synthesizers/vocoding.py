@@ -7,12 +7,11 @@ from torch import Tensor
 
 from tts_core.audio.config import MelConfig
 from tts_core.audio.mel import log_mel
-from tts_core.base.compiling import wants_compiling
-from tts_core.base.devices import autocast
-from tts_core.base.threads import all_threads
 from tts_core.checkpoint.bundle import weights_digest
 from tts_core.infer.request import Request
 from tts_core.pretrained.vocoders import checked_for, load_vocoder, vocoder_for_inference
+from tts_core.runtime.compiling import wants_compiling
+from tts_core.runtime.devices import autocast
 from tts_core.specs.vocoder import VOCODER_FOLDER, StoredVocoder
 from tts_core.synthesizers.recordings import load_recording
 
@@ -34,7 +33,6 @@ class Vocoding:
     def fingerprint(self) -> str:
         return f"{self._name} {weights_digest(self.network.state_dict())}"
 
-    @all_threads()
     def __call__(self, mel: Tensor) -> Tensor:
         """Vocodes a mel [frames, mels] into a waveform [samples] on the CPU.
 

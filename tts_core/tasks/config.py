@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tts_core.base.config import LaunchConfig
 from tts_core.base.flags import check_at_least
 from tts_core.data.config import DataConfig
+from tts_core.runtime.config import LaunchConfig
 from tts_core.train.config import OptimConfig, TrainConfig
 
 if TYPE_CHECKING:
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
     from tts_core.train.task import Task
 
 

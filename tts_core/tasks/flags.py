@@ -14,7 +14,7 @@ from tts_core.tasks.tacotron.config import TacotronTaskConfig
 from tts_core.tasks.vocoder.config import VocoderTaskConfig
 
 if TYPE_CHECKING:
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
     from tts_core.tasks.codec.task import CodecTask
     from tts_core.tasks.distill.task import DistillTask
     from tts_core.tasks.f5.task import F5Task

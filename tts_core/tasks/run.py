@@ -4,7 +4,6 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from tts_core.base.distributed import World
 from tts_core.base.flags import flag_values
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.store import newest_checkpoint
@@ -12,6 +11,7 @@ from tts_core.data.features import mel_of_manifest
 from tts_core.data.loader import TrainLoader, ValidLoader
 from tts_core.data.manifests import manifest_path
 from tts_core.data.screening import Screening
+from tts_core.runtime.distributed import World
 from tts_core.tasks.config import TaskFlags
 from tts_core.train.loop import train
 from tts_core.train.task import Task

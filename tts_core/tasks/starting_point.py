@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Literal
 
 from tts_core.audio.config import MelName
-from tts_core.base.config import LaunchConfig
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_folder, file_digest, read_text, to_json, write_text
 from tts_core.base.flags import Device
 from tts_core.base.hub import find_folder
 from tts_core.data.manifests import manifest_path
 from tts_core.pretrained import shipped
+from tts_core.runtime.config import LaunchConfig
 from tts_core.text.languages import text_config_for
 from tts_core.text.tokenizer import Frontend
 

@@ -17,7 +17,7 @@ from tts_core.tasks.starting_point import recorded_bundle
 from tts_core.train.config import OptimConfig, TrainConfig
 
 if TYPE_CHECKING:
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
     from tts_core.tasks.f5.task import F5Task
 
 log = logging.getLogger(__name__)

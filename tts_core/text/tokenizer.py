@@ -19,19 +19,8 @@ from tts_core.text.nearest import with_nearest
 from tts_core.text.pauses import nearest_marks
 from tts_core.text.pronounced import MASK, around_pronounced
 from tts_core.text.spelling import can_spell_out, check_spell_out, spell_out
-from tts_core.text.vocabulary import SPACE, Vocabulary, to_symbol
-from tts_core.text.words import Segment, Tokenized, WordSpan, is_spoken, join_segments
-
-__all__ = [
-    "BYTE_VOCABULARY",
-    "MAX_TEXT_CHARS",
-    "SPACE",
-    "TextConfig",
-    "Tokenized",
-    "Tokenizer",
-    "WordSpan",
-    "check_speakable",
-]
+from tts_core.text.vocabulary import Vocabulary, to_symbol
+from tts_core.text.words import Segment, Tokenized, is_spoken, join_segments
 
 Frontend = Literal["char", "byte", "sentencepiece", "espeak", "pinyin"]
 SpellOut = str

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager, nullcontext
 import torch
 from torch import Tensor, nn
 
-from tts_core.base.compiling import CompiledBlocks, relative_error
-from tts_core.base.distributed import World
 from tts_core.base.errors import first_line
 from tts_core.base.seeds import derive_seed
+from tts_core.runtime.compiling import CompiledBlocks, relative_error
+from tts_core.runtime.distributed import World
 
 TOLERANCE = 0.1
 """The relative error allowed in a role's loss and gradient. Half precision changes a gradient by some percent."""

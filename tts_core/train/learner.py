@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.continuation import Continuation
+from tts_core.runtime.distributed import World
 from tts_core.train.optim import build_optimizer
 from tts_core.train.task import Role
 

@@ -10,15 +10,15 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import Any, Generic
 
-from tts_core.base.compiling import wants_compiling
-from tts_core.base.distributed import STOP_SIGNALS, World
 from tts_core.base.errors import UserError
 from tts_core.base.flags import flag_values
-from tts_core.base.locks import folder_lock
 from tts_core.base.logs import logging_to
-from tts_core.base.progress import progress_bar
 from tts_core.checkpoint.store import BEST
 from tts_core.data.loader import LoadedBatch, Position, TrainLoader, ValidLoader
+from tts_core.runtime.compiling import wants_compiling
+from tts_core.runtime.distributed import STOP_SIGNALS, World
+from tts_core.runtime.locks import folder_lock
+from tts_core.runtime.progress import progress_bar
 from tts_core.train.config import TrainConfig, is_due
 from tts_core.train.meters import means
 from tts_core.train.monitor import Monitor

@@ -5,8 +5,8 @@ import logging
 import torch
 from torch import Tensor
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
+from tts_core.runtime.distributed import World
 from tts_core.train.task import FRAMES, Metric, Metrics
 
 MAX_SKIPS_IN_A_ROW = 25  # more than float16's loss scale needs to settle

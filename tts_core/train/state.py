@@ -11,11 +11,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint import store
 from tts_core.checkpoint.weights import load_weights
 from tts_core.data.loader import CORPUS, signature_changes
+from tts_core.runtime.distributed import World
 from tts_core.train.averages import Averages
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner

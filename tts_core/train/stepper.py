@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from tts_core.base.compiling import CompiledBlocks
-from tts_core.base.devices import autocast, pick_dtype
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.data.loader import LoadedBatch, ValidLoader
+from tts_core.runtime.compiling import CompiledBlocks
+from tts_core.runtime.devices import autocast, pick_dtype
+from tts_core.runtime.distributed import World
 from tts_core.train.compile_check import check_compiled, leaving_no_trace
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner

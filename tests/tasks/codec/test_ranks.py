@@ -7,9 +7,9 @@ import torch
 
 from tests import ranks, tiny_codec
 from tests.tiny_gan import few_discriminators
-from tts_core.base.distributed import World
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
 from tts_core.models.speech_tokenizer.quantizer import ResidualQuantizer
+from tts_core.runtime.distributed import World
 
 # The run is killed in its sixth update, in its second epoch, after a save that follows an adversarial update.
 ARGS = "--max-steps 7 --max-cuts 2 --mel-only-steps 3 --unquantized-steps 1 --save-every-n 1 --oom-check True"

@@ -7,13 +7,13 @@ from lhotse import AudioSource, Recording
 from tests import tiny_codec
 from tests.tiny_codec import HOP, WIDTH, attach, command, flags_of
 from tests.tiny_tokens import save_whisper
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.data.crops import first_frame
 from tts_core.data.features import cut_audio
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
 from tts_core.data.teacher import load_teacher, teacher_array, with_teacher
 from tts_core.data.teacher_lists import FeatureLists
+from tts_core.runtime.distributed import World
 from tts_core.semantic.encoder import SpeechEncoder
 from tts_core.tasks.codec.task import CodecTask
 

@@ -9,10 +9,10 @@ import tts_core
 from tests import peers, tiny_codec
 from tests.tiny_codec import command, flags_of
 from tests.tiny_gan import few_discriminators
-from tts_core.base.distributed import World
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import BEST, load_checkpoint, newest_checkpoint
+from tts_core.runtime.distributed import World
 from tts_core.tasks.codec.losses import LossMel, log_error
 from tts_core.tasks.codec.task import CodecTask
 

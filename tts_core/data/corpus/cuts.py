@@ -11,13 +11,13 @@ from pathlib import Path
 from lhotse import AudioSource, Recording, SupervisionSegment
 from lhotse.cut import Cut
 
-from tts_core.base.progress import progress_bar, with_progress
 from tts_core.data.corpus.cleaning import clipping_faults, non_speech_faults
 from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.levels import Levels, levels_between
 from tts_core.data.corpus.locate import AudioFinder
 from tts_core.data.corpus.rows import MACHINE_MADE, Excerpt, Fault, Row
+from tts_core.runtime.progress import progress_bar, with_progress
 
 MAX_TEXT_CHARS = 20_000
 MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi

@@ -18,12 +18,12 @@ from lhotse.cut import Cut
 from lhotse.utils import fastcopy
 
 from tts_core.base.errors import UserError, first_line
-from tts_core.base.progress import with_progress
 from tts_core.data.jobs import in_pieces, make_files, unfinished_work
 from tts_core.data.large_splits import write_shuffled, write_splits
 from tts_core.data.manifests import Manifest, manifest_path, write_cuts
 from tts_core.data.public.download import wenet_folders, wenet_recordings
 from tts_core.data.splits import shuffled, split_cuts
+from tts_core.runtime.progress import with_progress
 
 _MAX_BYTES_PER_S = 60  # four times the pace of speech. Training leaves out a cut with more tokens than frames.
 _HELD_OUT_S = (1.0, 20.0)

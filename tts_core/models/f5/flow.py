@@ -8,8 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from tts_core.base.compiling import bucket
-from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.attention import Attention
 from tts_core.models.f5.contrast import with_contrast
@@ -20,6 +18,8 @@ from tts_core.models.f5.ode import SamplingConfig, integrate
 from tts_core.models.f5.prosody import Prosody
 from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.models.layers import length_mask, pad_to
+from tts_core.runtime.compiling import bucket
+from tts_core.runtime.tuned_inference import TunedNetwork
 
 MIN_MASKED_SHARE = 0.7
 DROP_PROMPT = 0.3

@@ -12,11 +12,11 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.base.compiling import CompiledBlocks, bucket
 from tts_core.base.errors import UserError
 from tts_core.models.speech_lm.chat import Chat
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.sampling import sample_tokens
+from tts_core.runtime.compiling import CompiledBlocks, bucket
 
 _GPU_STEPS_BETWEEN_CHECKS = 8  # checking for finished rows synchronises with the GPU
 

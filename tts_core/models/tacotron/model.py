@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
 from tts_core.audio.mel import MAGNITUDE_FLOOR
-from tts_core.base.tuned_inference import TunedNetwork
 from tts_core.models.layers import length_mask, take
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.decoder import Decoder, Memory
 from tts_core.models.tacotron.layers import CBHG, Postnet, Prenet
 from tts_core.models.tacotron.noise import Noise, StepNoise
+from tts_core.runtime.tuned_inference import TunedNetwork
 
 TAIL_FRAMES = 8
 """Teacher forcing runs this many frames past each item, on copies of its last frame, to train the stop token."""

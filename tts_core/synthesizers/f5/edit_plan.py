@@ -16,7 +16,8 @@ from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, whole_frames
 from tts_core.text.changes import Change, find_changes, sounding_spans
 from tts_core.text.reader import Reader
 from tts_core.text.silence import with_silence
-from tts_core.text.tokenizer import Tokenized, check_speakable
+from tts_core.text.tokenizer import check_speakable
+from tts_core.text.words import Tokenized
 
 MARGIN_FRAMES = 4
 """A gap takes in this much of each neighbour: the aligner errs a little, and a sound colours those next to it."""

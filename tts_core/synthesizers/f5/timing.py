@@ -22,7 +22,9 @@ from tts_core.synthesizers.f5.takes import Take
 from tts_core.text.length import spoken_length
 from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
-from tts_core.text.tokenizer import SPACE, Tokenized, Tokenizer
+from tts_core.text.tokenizer import Tokenizer
+from tts_core.text.vocabulary import SPACE
+from tts_core.text.words import Tokenized
 
 MAX_PROMPT_S = 12.0
 _TEMPO_RANGE = (0.7, 1.4)

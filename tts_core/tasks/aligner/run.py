@@ -13,10 +13,7 @@ import torch
 from lhotse.cut import Cut
 from safetensors.torch import save
 
-from tts_core.base.devices import pick_device
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
-from tts_core.base.progress import progress_bar
 from tts_core.base.tsv import write_tsv
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.data.config import DataConfig
@@ -26,6 +23,9 @@ from tts_core.data.loader import TrainLoader, ValidLoader
 from tts_core.data.manifests import SPLITS, manifest_path, write_lines
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import ROOM_DIM, AlignerArchitecture
+from tts_core.runtime.devices import pick_device
+from tts_core.runtime.distributed import World
+from tts_core.runtime.progress import progress_bar
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
 from tts_core.tasks.aligner.config import AlignFlags
 from tts_core.tasks.aligner.corpus import (

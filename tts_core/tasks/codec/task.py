@@ -11,7 +11,6 @@ from lhotse.cut import Cut
 from torch import Tensor, nn
 
 from tts_core.audio.picture import mel_picture
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.data.crops import Cropping
@@ -21,6 +20,7 @@ from tts_core.models.layers import length_mask
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.model import Reconstruction, SpeechTokenizer
 from tts_core.pretrained.speech_tokenizer import PretrainedCodec, read_codec
+from tts_core.runtime.distributed import World
 from tts_core.semantic.speech_tokenizer import codec_blueprint
 from tts_core.tasks.adversarial import DISCRIMINATOR, Adversary, Objective
 from tts_core.tasks.codec.config import CodecTaskConfig

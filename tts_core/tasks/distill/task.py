@@ -12,13 +12,13 @@ from dataclasses import asdict, replace
 import torch
 from torch import Tensor, nn
 
-from tts_core.base.distributed import World
 from tts_core.checkpoint.bundle import Blueprint, read_bundle
 from tts_core.checkpoint.weights import build_with_weights
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.layers import length_mask
+from tts_core.runtime.distributed import World
 from tts_core.semantic.cuts import tokenizer_of
 from tts_core.specs.f5 import TokenF5Spec, f5_spec_of
 from tts_core.tasks.distill.config import DistillTaskConfig

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from torch import Tensor, nn
 
-from tts_core.base.distributed import World
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.ode import SamplingConfig
+from tts_core.runtime.distributed import World
 from tts_core.tasks.f5.batch import collator_for, cropping_for, text_of
 from tts_core.tasks.f5.build import build_model
 from tts_core.tasks.f5.config import F5TaskConfig

@@ -8,8 +8,6 @@ import torch
 from lhotse.cut import Cut
 
 from tts_core.audio.config import MelConfig
-from tts_core.base.devices import pick_device
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, write_bundle
 from tts_core.checkpoint.weights import load_weights
@@ -18,6 +16,8 @@ from tts_core.data.features import stored_mel
 from tts_core.data.loader import TrainLoader, ValidLoader
 from tts_core.models.guided_fit import GuidedFitArchitecture
 from tts_core.pretrained.vocoders import checked_for, read_vocoder
+from tts_core.runtime.devices import pick_device
+from tts_core.runtime.distributed import World
 from tts_core.tasks.guided_fit.config import TrainVocoderFlags
 from tts_core.tasks.guided_fit.task import GuidedFitTask
 from tts_core.train.config import OptimConfig, TrainConfig

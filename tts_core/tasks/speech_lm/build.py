@@ -9,11 +9,11 @@ import torch
 from lhotse.cut import Cut
 
 from tts_core.base.errors import UserError, require
-from tts_core.base.transformers_models import quiet
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.data.manifests import transcript
 from tts_core.models.speech_lm.chat import ASSISTANT, USER, Chat, speech_token
 from tts_core.pretrained.speech_lm import add_speech_tokens, id_count, read_causal_lm, spec_of
+from tts_core.runtime.transformers_models import quiet
 from tts_core.semantic.cuts import tokenizer_of
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.speech_lm import MAX_CHUNK_BYTES, LmSpec

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import require
 from tts_core.data.speech_batch import is_aligned
 from tts_core.models.speech_lm.decoder import context_length
+from tts_core.runtime.distributed import World
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of, with_token_noise
 from tts_core.tasks.speech_lm.build import build_lm
 from tts_core.tasks.speech_lm.config import LmTaskConfig

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from tts_core.audio.picture import attention_picture, mel_picture, side_by_side
-from tts_core.base.distributed import World
 from tts_core.evaluate.quality import sample_quality
 from tts_core.models.tacotron.model import Prediction, Text
+from tts_core.runtime.distributed import World
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
 from tts_core.tasks.tacotron.build import build_model

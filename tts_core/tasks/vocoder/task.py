@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from tts_core.audio.mel import log_mel
 from tts_core.audio.picture import mel_picture
-from tts_core.base.distributed import World
 from tts_core.data.audio_batch import AudioCollator
 from tts_core.models.vocoder import Vocoder
 from tts_core.models.vocos import Vocos
+from tts_core.runtime.distributed import World
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.vocoder.batch import VocoderBatch, VocoderCollator
 from tts_core.tasks.vocoder.build import build_networks

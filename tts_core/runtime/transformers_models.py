@@ -11,7 +11,7 @@ import torch
 from tts_core.base.errors import UserError, first_line, require
 from tts_core.base.files import file_digest
 from tts_core.base.hub import files_hint, find_folder
-from tts_core.base.threads import LOADING
+from tts_core.runtime.threads import LOADING
 
 WEIGHT_OPTIONS = {"output_loading_info": True, "use_kernels": False}
 """Options for every model's `from_pretrained`. Without them, it would download and run hub kernels on a GPU."""

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from tts_core.base.distributed import World
 from tts_core.base.errors import UserError
 from tts_core.base.files import remove_partials, writing
+from tts_core.runtime.distributed import World
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from tts_core.base.compiling import CompiledBlocks
+from tts_core.runtime.compiling import CompiledBlocks
 
 
 class TunedNetwork:

@@ -7,8 +7,8 @@ from pathlib import Path
 from tts_core.base.errors import UserError
 from tts_core.evaluate.measures import MEASURES, NO_LISTENER, Entry, Measure
 from tts_core.evaluate.pages import MAX_ROWS, relative_url, write_page
-from tts_core.evaluate.resampling import CONFIDENCE, interval, p_value, pooled
 from tts_core.evaluate.runs import Run
+from tts_core.evaluate.significance import CONFIDENCE, interval, p_value, pooled
 
 MIN_UTTERANCES = 6  # with fewer, even a run that wins every utterance does so by chance more than once in 20 times
 CAUTION = (

@@ -18,6 +18,6 @@ class LaunchConfig:
 
     @property
     def on_gpu(self) -> bool:
-        from tts_core.base.devices import wants_gpu
+        from tts_core.runtime.devices import wants_gpu
 
         return wants_gpu(self.device)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tqdm import tqdm
 
 if TYPE_CHECKING:
-    from tts_core.base.distributed import World
+    from tts_core.runtime.distributed import World
 
 Item = TypeVar("Item")
 

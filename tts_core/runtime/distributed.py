@@ -15,12 +15,11 @@ import torch
 import torch.distributed as dist
 import torch.multiprocessing as mp
 
-from tts_core.base.config import LaunchConfig
-from tts_core.base.devices import pick_device
 from tts_core.base.errors import UserError, first_line, short_errors
 from tts_core.base.logs import log_to_console
-from tts_core.base.network import choose_gloo_interface
-from tts_core.base.threads import share_cores
+from tts_core.runtime.config import LaunchConfig
+from tts_core.runtime.devices import pick_device
+from tts_core.runtime.network import choose_gloo_interface
 
 Flags = TypeVar("Flags")
 Value = TypeVar("Value")
@@ -155,7 +154,6 @@ def _run_rank(
     main: Callable[[Flags, World], object], flags: Flags, config: LaunchConfig, rank: int, size: int, local_rank: int
 ) -> None:
     log_to_console(rank)
-    share_cores()
     with short_errors(), _reporting_lost_ranks(rank):
         device = pick_device(config.device, local_rank)
         if device.type == "cuda":

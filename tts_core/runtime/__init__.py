@@ -1,0 +1,1 @@
+"""Running torch: devices, ranks, threads and compiling."""
