@@ -73,7 +73,7 @@ def tone_data(tmp_path_factory):
 
     def make(folder):
         metadata = tones.write_corpus(folder / "download", 60, swapped=4)
-        tones.prepare(metadata, folder / "data", aligner_steps=120, track_pitch=True)
+        tones.prepare(metadata, folder / "data", aligner_steps=120)
 
     return made_once(shared_folder(tmp_path_factory) / "tones", make) / "data"
 

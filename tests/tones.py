@@ -52,7 +52,7 @@ def write_corpus(folder, count, letters=LETTERS, swapped=0):
     return folder / "metadata.csv"
 
 
-def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char", track_pitch=False):
+def prepare(metadata, data, aligner_steps=0, pretrained="", frontend="char", track_pitch=True):
     """What a prepare.sh does, in this process."""
     like = ("--pretrained-model-path", pretrained)
     command("import-corpus", metadata, "--output-dir", data / "corpus")

@@ -40,4 +40,4 @@ def write_corpus(folder, count):
 
 
 def prepare(folder, count):
-    return tones.prepare(write_corpus(folder / "download", count), folder / "data", aligner_steps=40, track_pitch=True)
+    return tones.prepare(write_corpus(folder / "download", count), folder / "data", aligner_steps=40)

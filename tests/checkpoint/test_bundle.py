@@ -120,7 +120,7 @@ def test_a_damaged_file_is_named(tmp_path, name, kept_share):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "format version 3.*upgrade"),
+        ({"format_version": 99}, "format version 99.*upgrade"),
         ({"files": ["../tokens.txt"]}, "outside the folder"),
         ({"files": ["/tokens.txt"]}, "outside the folder"),
         ({"architecture": {"vocab_size": 12, "width": 3}}, "damaged.*width"),

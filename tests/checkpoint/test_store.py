@@ -90,7 +90,7 @@ def test_a_tensor_mislabelled_in_the_archives_index(intact, tmp_path, offset, bi
         load_checkpoint(tmp_path / "epoch-1.pt")
 
 
-@pytest.mark.parametrize(("content", "message"), [([1], "not a checkpoint"), ({"format_version": 3}, "upgrade")])
+@pytest.mark.parametrize(("content", "message"), [([1], "not a checkpoint"), ({"format_version": 99}, "upgrade")])
 def test_other_contents(tmp_path, content, message):
     torch.save(content, tmp_path / "epoch-1.pt")
     with pytest.raises(UserError, match=message):

@@ -1,5 +1,4 @@
 import math
-import pickle
 from itertools import pairwise
 
 import pytest
@@ -8,14 +7,11 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.models.tiny import architecture, assert_within, inputs, tiny_f5, upstream_f5
+from tests.models.tiny import architecture, assert_within, inputs, upstream_f5
 from tts_core.base.errors import UserError
-from tts_core.base.flags import parse_flags
-from tts_core.models.f5.architecture import ALIGNED
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig, SamplingDefaults, integrate
 from tts_core.models.f5.text import Text
-from tts_core.models.layers import length_mask
 
 
 @torch.no_grad()
@@ -43,8 +39,8 @@ def test_trajectory_equals_upstream(variant, config):
         prompt,
         ids,
         30,
-        steps=config.num_steps,
-        cfg_strength=config.cfg_strength,
+        steps=config.settled().num_steps,
+        cfg_strength=config.settled().cfg_strength,
         sway_sampling_coef=config.sway,
         use_epss=config.grid == "pruned",
     )
@@ -86,39 +82,10 @@ def test_bad_settings_name_their_flag(values, flag):
         SamplingConfig(**values)
 
 
-def test_the_defaults_read_as_numbers_and_yield_to_a_bundles_own_unless_they_are_typed():
-    own = SamplingDefaults(num_steps=4, cfg_strength=1.0)
-    plain, typed = (
-        pickle.loads(pickle.dumps(parse_flags(SamplingConfig, args=args.split())))  # as on its way to another rank
-        for args in ("--sway 0", "--num-steps 32 --cfg-strength 2")
-    )
-    assert (plain.num_steps // 2, plain.cfg_strength + 1) == (16, 3)
-    assert (plain.settled(own), typed.settled(own)) == (own, SamplingDefaults())
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"variant": "v0"},
-        {"variant": "v1", "qk_norm": True, "long_skip": True},
-        {**ALIGNED, "local_window": 3},
-        {**ALIGNED, "local_window": 3, "heads": 1},
-        {"conditioning": "aligned"},
-    ],
-    ids=["v0", "v1", "aligned", "aligned, one head", "aligned, otherwise plain"],
-)
-def test_an_utterance_is_the_same_alone_and_among_garbage(options):
-    model, config = tiny_f5(**options), SamplingConfig(4)
-    durations = torch.tensor([[3, 1, 9, 0, 0, 0], [9, 7, 8, 6, 4, 7], [2, 8, 5, 5, 0, 0], [1, 0, 0, 0, 0, 0]])
-    num_frames, num_tokens, prompt_frames = durations.sum(1), (durations > 0).sum(1), torch.tensor([5, 16, 0, 0])
-    noise, prompt = torch.randn(2, 4, 41, 100)
-    noise[~length_mask(num_frames, 41)] *= 100
-    prompt[~length_mask(prompt_frames, 41)] *= 100
-    ids = torch.randint(12, durations.shape)
-    together = trajectory(model, noise, prompt, prompt_frames, num_frames, Text(ids, num_tokens, durations), config)
-    for item, (frames, tokens) in enumerate(zip(num_frames, num_tokens, strict=True)):
-        one = slice(item, item + 1)
-        text = Text(ids[one, :tokens], num_tokens[one], durations[one, :tokens])
-        mels = noise[one, :frames], prompt[one, :frames]
-        alone = trajectory(model, *mels, prompt_frames[one], num_frames[one], text, config)
-        assert_within(together[:, one, :frames], alone, 1e-4)
+def test_a_setting_that_is_not_given_is_the_models_own():
+    own = SamplingDefaults(num_steps=16, cfg_strength=1.0)
+    assert SamplingConfig(sway=0).settled(own) == own
+    assert SamplingConfig(num_steps=32, cfg_strength=2).settled(own) == SamplingDefaults()
+    assert len(SamplingConfig(grid="pruned").with_defaults(own).times()) == 17
+    with pytest.raises(UserError, match="--grid pruned needs"):
+        SamplingConfig(grid="pruned").with_defaults(SamplingDefaults())

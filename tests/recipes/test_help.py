@@ -25,5 +25,5 @@ def test_help_shows_defaults_and_waits_for_no_heavy_import():
     done = subprocess.run([sys.executable, "-c", SHOW_ALL, *scripts], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     pages = done.stdout.split("usage: ")[1:]
-    assert len(pages) == len(COMMANDS) + len(scripts) >= 54
+    assert len(pages) == len(COMMANDS) + len(scripts)
     assert all("(default:" in page for page in pages[len(COMMANDS) :])

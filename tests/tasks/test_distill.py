@@ -1,6 +1,7 @@
 """tts-core distill, for every kind of F5 model."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -71,5 +72,8 @@ def test_a_student_refuses_what_it_has_not_learned(tone_data, tone_bundles, tmp_
     with pytest.raises(UserError, match="fine-tune its teacher"):
         tones.train_f5(tone_data / "aligned", tmp_path / "tuned", "--pretrained-model-path", tmp_path / "export")
     assert "student_steps is 2, was 1" in refusal(capsys, *command, "--num-steps", 2)
+    bundle = read_bundle(teacher)
+    write_bundle(teacher, replace(bundle, weights=read_bundle(tmp_path / "export").weights))
+    assert "teacher weights_digest is" in refusal(capsys, *command)
     assert "overwrite its teacher" in refusal(capsys, *command, "--output-dir", teacher)
     assert "--teacher-cfg-strength must" in refusal(capsys, *command, "--teacher-cfg-strength", -1)

@@ -61,7 +61,7 @@ def test_samples_reach_tensorboard_and_the_folder(tone_data, tmp_path, with_dist
     assert "samples/quality" in tags["scalars"]
     assert {"samples/wer", "samples/cer", "train/loss", "train/lr", "valid/loss"} <= set(tags["scalars"])
     with Image.open(tmp_path / "samples/update-3-trajectory.gif") as gif:
-        assert gif.n_frames > 10
+        assert gif.n_frames == 5  # the noise, and each of the model's four steps
 
 
 def test_the_users_own_sample_is_spoken_and_checked_before_training(tone_data, tmp_path, monkeypatch):

@@ -20,7 +20,8 @@ def letter_error_rate(texts, transcripts):
 @pytest.fixture(scope="module")
 def voice(tone_data, tmp_path_factory):
     exp_dir = tmp_path_factory.mktemp("learns")
-    tones.train_f5(tone_data / "aligned", exp_dir, *TRAINING.split(), "--vocoder", "griffin-lim")
+    without_pitch = ("--pitch-conditioning", False)  # these letters are pitches, which it would fit to a voice's range
+    tones.train_f5(tone_data / "aligned", exp_dir, *TRAINING.split(), *without_pitch, "--vocoder", "griffin-lim")
     tones.command("export", "--exp-dir", exp_dir)
     return tts_core.load(exp_dir / "export")
 

@@ -16,12 +16,11 @@ from tts_core.audio.mel import log_mel, mel_filters
 from tts_core.audio.pitch import track_pitch
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle
-from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.models.f5.intonation import pitch_range, semitones
 from tts_core.models.layers import pad_to
 from tts_core.runtime.distributed import World
+from tts_core.speaking.pipeline import Pipeline
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.voice import load_synthesizer
 from tts_core.tasks.f5.config import F5Config
 
 WITH_PITCH = ("--pitch-conditioning", True, "--crop-duration", 0.8)
@@ -102,7 +101,7 @@ def test_the_pitch_flag_moves_the_voice_by_semitones_and_keeps_the_timing(say, b
     )
     lowered.save(tmp_path / "b.wav")  # which limits its peaks, as the command does
     torch.testing.assert_close(*(soundfile.read(tmp_path / name)[0] for name in ("a.wav", "b.wav")), atol=1e-3, rtol=0)
-    plain, lowered = (load_synthesizer(bundle, SpeakConfig(pitch=each), torch.device("cpu")) for each in (0, -3))
+    plain, lowered = (Pipeline.load(bundle, SpeakConfig(pitch=each), torch.device("cpu")) for each in (0, -3))
     assert plain.fingerprint != lowered.fingerprint  # or a rerun would keep the old outputs
     for bad in (13, float("nan")):
         with pytest.raises(UserError, match="within 12 semitones"):
@@ -123,18 +122,13 @@ def test_the_bundle_samples_by_its_own_settings_unless_a_keyword_overrides_one(s
     assert torch.equal(say(noise_scale=0, seed=1).arrays["mel"], say(noise_scale=0, seed=2).arrays["mel"])
 
 
-@pytest.mark.parametrize(
-    ("args", "version"), [(("--vocoder", "griffin-lim"), 1), ((), 2), (WITH_PITCH, 2), (("--default-num-steps", 7), 2)]
-)
-def test_only_files_that_format_1_cannot_hold_are_in_format_2(data, tmp_path, args, version):
-    tones.train_f5(data / "aligned", tmp_path, "--max-steps", 1, *args)
-    tones.command("export", "--exp-dir", tmp_path)
-    config = json.loads((tmp_path / "export/config.json").read_text())
-    assert config["format_version"] == newest_checkpoint(tmp_path)[1]["format_version"] == version
-    assert ("pitch" in config["architecture"]) == (args == WITH_PITCH)
-    assert ("sampling" in config) == (args == WITH_PITCH or "--default-num-steps" in args)
-    if "--default-num-steps" in args:
-        assert config["sampling"] == {"num_steps": 7, "cfg_strength": 2, "noise_scale": 1, "contrast": 1}
+def test_pitch_is_the_default_where_the_cuts_have_it_unless_the_run_began_without(data, tmp_path):
+    def has_pitch(name, *args):
+        return tones.train_f5(data / "aligned", tmp_path / name, *args).blueprint.config["architecture"]["pitch"]
+
+    assert has_pitch("new", "--max-steps", 1)
+    assert not has_pitch("old", "--max-steps", 1, "--pitch-conditioning", False)
+    assert not has_pitch("old", "--max-steps", 2)
 
 
 def test_more_padding_leaves_the_pitch_losses_as_they_are(data, tmp_path):
@@ -149,7 +143,7 @@ def test_more_padding_leaves_the_pitch_losses_as_they_are(data, tmp_path):
 
 
 def test_fine_tuning_keeps_the_pitch_grows_both_embeddings_and_takes_the_new_range(bundle, tmp_path):
-    data = tones.prepare(tones.write_corpus(tmp_path / "download", 9), tmp_path / "data", 2, bundle, track_pitch=True)
+    data = tones.prepare(tones.write_corpus(tmp_path / "download", 9), tmp_path / "data", 2, bundle)
     model = tones.train_f5(data / "aligned", tmp_path, "--pretrained-model-path", bundle).roles["model"].module
     old = read_bundle(bundle).weights
     assert len(model.intonation.embed.weight) == model.arch.vocab_size + 1 > len(old["intonation.embed.weight"])
@@ -157,13 +151,13 @@ def test_fine_tuning_keeps_the_pitch_grows_both_embeddings_and_takes_the_new_ran
 
 
 def test_what_pitch_needs_is_asked_for(data, bundle, tmp_path):
-    without = tones.prepare(tones.write_corpus(tmp_path / "download", 9), tmp_path / "data", aligner_steps=1)
-    with pytest.raises(UserError, match="--track-pitch True"):
+    without = tones.prepare(tones.write_corpus(tmp_path / "download", 9), tmp_path / "data", 1, track_pitch=False)
+    with pytest.raises(UserError, match="has no pitch"):
         tones.train_f5(without / "aligned", tmp_path, *WITH_PITCH)
     with pytest.raises(UserError, match="needs --conditioning aligned"):
         tones.train_f5(data / "fbank", tmp_path, *WITH_PITCH)
-    with pytest.raises(UserError, match="architecture pitch is None, was True"):
-        tones.train_f5(data / "aligned", bundle.parent)
+    with pytest.raises(UserError, match="architecture pitch is False, was True"):
+        tones.train_f5(data / "aligned", bundle.parent, "--pitch-conditioning", False)
     with pytest.raises(UserError, match="--default-noise-scale must be"):
         F5Config(default_noise_scale=-1)
     with pytest.raises(UserError, match="trained with --pitch-conditioning"):

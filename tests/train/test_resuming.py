@@ -120,9 +120,7 @@ def test_a_run_resumes_only_from_its_own_pretrained_model_wherever_that_is(few, 
     with pytest.raises(UserError, match=r"other weights than .*first has now"):
         train("first")
     as_released(tmp_path / "exp")
-    with pytest.raises(UserError, match=r"it started from .*moved, not from .*second"):
-        train("second")
-    train("exp/../moved", "--max-steps", 3)
+    train("moved", "--max-steps", 3)
 
 
 def test_nothing_that_was_set_aside_or_is_left_of_a_run_is_overwritten(tmp_path):

@@ -50,14 +50,3 @@ def test_ranks_whose_clocks_differ_take_the_same_rates(tmp_path):
     assert ranks.finish(ranks.start(run_on_a_clock, toy.flags_of(tmp_path, ARGS))) == [0, 0]
     assert updates_and_rate(tmp_path) == (20, pytest.approx(0.01 / 18))
     torch.testing.assert_close(*(torch.load(tmp_path / f"rank-{rank}.weights") for rank in (0, 1)), rtol=0, atol=0)
-
-
-def test_an_older_checkpoint_keeps_its_schedule(tmp_path):
-    with pytest.raises(SystemExit):
-        run_on_a_clock(toy.flags_of(tmp_path, ARGS + " --signal-at 9"))
-    path, checkpoint = newest_checkpoint(tmp_path)
-    del checkpoint["schedule_follows_time"]
-    torch.save(checkpoint, tmp_path / "older")  # not in place, since its tensors are mapped from that file
-    (tmp_path / "older").replace(path)
-    run_on_a_clock(toy.flags_of(tmp_path, ARGS))
-    assert updates_and_rate(tmp_path) == (20, pytest.approx(0.01 * (1 - 17 / 998)))

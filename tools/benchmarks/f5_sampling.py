@@ -88,7 +88,11 @@ def _ours(setup: Setup, sizes: Sizes, batch_size: int) -> Figures:
 def _peer(setup: Setup, sizes: Sizes, batch_size: int) -> Figures:
     stopwatch, config = Stopwatch(setup, sizes.repeats[batch_size]), sizes.sampling
     model: Any = peer_f5(sizes.arch).to(setup.device, sizes.dtype)
-    settings = {"steps": config.num_steps, "cfg_strength": config.cfg_strength, "sway_sampling_coef": config.sway}
+    settings = {
+        "steps": config.settled().num_steps,
+        "cfg_strength": config.settled().cfg_strength,
+        "sway_sampling_coef": config.sway,
+    }
     for prompt, num_frames, text in stopwatch.over(_requests(sizes, batch_size), Requests.new_seconds):
         ids = text.ids.where(length_mask(text.lengths, text.ids.shape[1]), -1)
         model.sample(*(each.to(setup.device) for each in (prompt, ids, num_frames)), use_epss=False, **settings)[

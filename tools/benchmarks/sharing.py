@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal
 
-import torch  # before tts_core, as in most programs that use the Python API
+import torch  # before a recipe's import can choose the spin count, which is set here for each worker
 
 import tts_core
 from tts_core.audio.io import write_wav
@@ -26,18 +26,13 @@ from tts_core.cli.main import main as run_command
 from tts_core.data.digits import digit_strings
 from tts_core.recipe import DataConfig, F5Config, F5Flags, LaunchConfig, TrainConfig, parse_flags
 from tts_core.runtime.distributed import launch
+from tts_core.runtime.threads import SPIN_COUNT
 from tts_core.tasks.f5.task import F5Task
 from tts_core.tasks.run import train_task
 
 Work = Literal["training", "synthesis"]
 
 UNITS = {"training": "updates/s", "synthesis": "requests/s"}
-SETTINGS: dict[str, dict[str, str]] = {
-    "torch's default": {"GOMP_SPINCOUNT": "300000"},  # libgomp's own value. Once it is set, tts-core changes nothing
-    "one thread": {"OMP_NUM_THREADS": "1"},
-    "tts-core": {},
-}
-SETTLING_S = 0.6  # not timed, because an idle worker sees the previous worker's turn as a busy machine
 WORD_S = 0.45
 SAMPLE_RATE = 24000
 
@@ -47,7 +42,9 @@ class Flags:
     """Measure training and synthesis, idle and beside one busy process."""
 
     works: tuple[Work, ...] = ("training", "synthesis")
-    turn_s: float = 2.0
+    spin_counts: tuple[int, ...] = (SPIN_COUNT,)
+    """The values of GOMP_SPINCOUNT to compare with torch's default. The commands and recipes use the one shown."""
+    turn_s: float = 1.0
     num_turns: int = 3
     """The number of timed turns per setting. Their median is shown."""
     worker_dir: Path | None = None
@@ -55,10 +52,11 @@ class Flags:
 
 
 def _measure(flags: Flags, folder: Path) -> None:
-    print("| work | machine | " + " | ".join(SETTINGS) + " |\n|---|---|" + "---|" * len(SETTINGS))
+    settings = {"torch's default": {}, **{f"{n} spins": {"GOMP_SPINCOUNT": str(n)} for n in flags.spin_counts}}
+    print("| work | machine | " + " | ".join(settings) + " |\n|---|---|" + "---|" * len(settings))
     for work in flags.works:
         with ExitStack() as stack:
-            workers = {name: stack.enter_context(_worker(work, folder, env)) for name, env in SETTINGS.items()}
+            workers = {name: stack.enter_context(_worker(work, folder, env)) for name, env in settings.items()}
             _compare(f"{work}, {UNITS[work]} | idle", workers, flags)
             with _process("-c", "while True: pass"):
                 _compare(f"{work}, {UNITS[work]} | one busy process", workers, flags)
@@ -72,8 +70,7 @@ def _compare(title: str, workers: Mapping[str, "subprocess.Popen[str]"], flags: 
 
 def _take_turn(worker: "subprocess.Popen[str]", duration_s: float) -> float:
     assert worker.stdin and worker.stdout
-    print(SETTLING_S, duration_s, sep="\n", file=worker.stdin, flush=True)
-    worker.stdout.readline()
+    print(duration_s, file=worker.stdin, flush=True)
     return float(worker.stdout.readline())
 
 
@@ -81,7 +78,7 @@ def _take_turn(worker: "subprocess.Popen[str]", duration_s: float) -> float:
 def _worker(work: Work, folder: Path, settings: Mapping[str, str]) -> Iterator["subprocess.Popen[str]"]:
     env = {name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "GOMP_", "KMP_", "MKL_"))}
     with _process(__file__, "--works", work, "--worker-dir", str(folder), env={**env, **settings}) as worker:
-        _take_turn(worker, SETTLING_S)  # to warm up
+        _take_turn(worker, 0.5)  # to warm up
         yield worker
 
 
@@ -108,7 +105,7 @@ def _turns() -> Iterator[None]:
 
 def _prepare(folder: Path) -> None:
     """Runs the demo's steps on noise with the demo's texts, and exports a barely trained bundle."""
-    texts = digit_strings(300)
+    texts = digit_strings(100)
     for number, text in enumerate(texts):
         num_samples = round(WORD_S * len(text.split()) * SAMPLE_RATE)
         write_wav(folder / "wavs" / f"{number}.wav", 0.1 * torch.randn(num_samples), SAMPLE_RATE)

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, TypeVar
 import tyro
 
 from tts_core.base.errors import UserError, short_errors
-from tts_core.base.fallbacks import FallbackFloat, FallbackInt
 
 Flags = TypeVar("Flags")
 Device = Annotated[str, tyro.conf.arg(help="auto, cpu, cuda or cuda:N.")]
@@ -68,8 +67,6 @@ def flag_values(flags: Any) -> dict[str, Any]:
         value = getattr(flags, field.name)
         if dataclasses.is_dataclass(value):
             values.update(flag_values(value))
-        elif isinstance(value, FallbackInt | FallbackFloat):
-            values[field.name] = value.real
         else:
             values[field.name] = str(value) if isinstance(value, Path) else value
     return values

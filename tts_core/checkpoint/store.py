@@ -18,7 +18,8 @@ from torch.torch_version import TorchVersion
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
-from tts_core.checkpoint.bundle import FORMAT_VERSION, Blueprint, check_version, format_version_for
+from tts_core.checkpoint.bundle import FORMAT_VERSION, Blueprint, check_version
+from tts_core.checkpoint.upgrade import upgrade
 from tts_core.runtime.threads import LOADING
 
 BEST = "best-valid-loss.pt"
@@ -66,10 +67,9 @@ def saved_path(exp_dir: Path, series: Series, number: int) -> Path:
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    version = format_version_for(checkpoint.get("blueprint", {}).get("config", {}))
     try:
         with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save({**checkpoint, "format_version": version}, file)
+            torch.save({**checkpoint, "format_version": FORMAT_VERSION}, file)
     except (RuntimeError, OSError) as error:  # torch reports a failed write as a RuntimeError
         raise UserError(
             f"cannot write {path}; is the disk full? ({first_line(error.__cause__ or error)})\n"
@@ -92,6 +92,7 @@ def load_checkpoint(path: Path, lazy: bool = False) -> Checkpoint:
     if not isinstance(checkpoint, dict):
         raise UserError(f"{path} is not a checkpoint")
     check_version(checkpoint.get("format_version", 0), FORMAT_VERSION, path)
+    upgrade(checkpoint.get("blueprint", {}).get("config", {}))
     return checkpoint
 
 

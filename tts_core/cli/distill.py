@@ -21,7 +21,7 @@ def defaults_for(flags: Flags) -> Flags:
     batch_s = 100 if on_gpu else 6 if arch.conditioning == "aligned" else 34  # a padded model takes whole recordings
     return replace(
         flags,
-        optim=OptimConfig("muon" if arch.pitch else "adamw", lr, warmup_steps=10, betas=(0.9, 0.95)),
+        optim=OptimConfig("muon" if arch.pitch else "adamw", base_lr=lr, warmup_steps=10, betas=(0.9, 0.95)),
         data=replace(flags.data, max_duration=batch_s, num_workers=4 if on_gpu else 0),
         train=replace(flags.train, max_steps=3000 if on_gpu else 300),
     )

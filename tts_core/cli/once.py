@@ -2,6 +2,7 @@ import hashlib
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def run(flags: Flags) -> None:
     inputs = [file_digest(path) for path in _files(flags.needs)]
     words = tuple(word for before, word in pairwise(("", *flags.command)) if not {before, word} & _NO_EFFECT)
     # The key includes the output path, because manifests hold absolute paths and go stale when their folder moves.
-    key = hashlib.sha256(repr([words, inputs, str(stamp.resolve())]).encode()).hexdigest()
+    # It includes the version, because a release may change a default.
+    key = hashlib.sha256(repr([version("tts-core"), words, inputs, str(stamp.resolve())]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
         print(f"{flags.makes[0]} is up to date")
         return

@@ -17,12 +17,12 @@ class Flags:
     """The teacher model: a speech encoder in transformers format, by hub name or folder."""
     layer: str = "avg"
     """The index of the hidden state to use, where 0 is the input of the first layer; or avg for the mean of all."""
+    pad_to_window: bool = True
+    """Pad the audio to Whisper's 30 s, as in its training. False is several times faster on short cuts."""
     feature_lists: tuple[Path, ...] = ()
     """Attach precomputed features instead, from lists with audio<TAB>feature.npy on each line. The lists may omit the
     test cuts."""
     shards: ShardConfig = field(default_factory=ShardConfig)
-    pad_to_window: bool = True
-    """Pad the audio to Whisper's 30 s, as in its training. False is several times faster on short cuts."""
 
 
 def run(flags: Flags) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class DataConfig:
     manifest_dir: Path = Path("../data/fbank")
     """The folder with cuts_train.jsonl.gz and cuts_valid.jsonl.gz."""
+    _: KW_ONLY
     prefix: str = ""
     """Read PREFIX_cuts_train.jsonl.gz and PREFIX_cuts_valid.jsonl.gz instead."""
     max_duration: float | None = 200.0

@@ -197,7 +197,7 @@ class ValidLoader(Generic[Batch]):
 
 def signature_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Returns the keys in which two signatures of `TrainLoader` differ, without those that follow from another."""
-    if CORPUS not in old:  # as in release 0.1.0, which has only the number and the duration of the cuts
+    if CORPUS not in old:  # the oldest checkpoints have only the number and the duration of the cuts
         old = new | old | ({} if old.get(CUTS) == new[CUTS] else {CORPUS: None})
     changed = [key for key in new if old.get(key) != new[key]]
     return [key for key in changed if CORPUS not in changed or key not in (CUTS, ORDER)]

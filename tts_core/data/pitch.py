@@ -26,7 +26,7 @@ def stored_pitch(cut: Cut) -> Tensor:
     """In Hz, and 0 where unvoiced. For a crop, this is the pitch of the whole cut."""
     if PITCH not in (cut.custom or {}):
         raise UserError(
-            f"cut {cut.id} has no pitch: run ./prepare.sh again, or tts-core align with --track-pitch True, "
+            f"cut {cut.id} has no pitch: run ./prepare.sh again, or tts-core align, "
             "or train with --pitch-conditioning False"
         )
     return torch.from_numpy(np.frombuffer(base64.b64decode(cut.custom[PITCH]), "<f2").astype(np.float32))

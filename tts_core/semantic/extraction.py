@@ -11,7 +11,7 @@ from lhotse.cut import Cut
 
 from tts_core.base.files import atomic_path, file_digest
 from tts_core.data.config import ShardConfig
-from tts_core.data.features import at_original_rate, cut_audio
+from tts_core.data.features import cut_audio
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.data.shards import Extract, MakeExtractor, extract_in_shards
 from tts_core.data.teacher import with_teacher
@@ -25,12 +25,10 @@ MAX_CUT_S = 300.0
 _TICK_POWER = -8  # lilcom's precision: teacher features are stored to within 2 ** -9
 
 
-def store_tokens(
-    name: str, manifest_dir: Path, output_dir: Path, config: ShardConfig, original_rate: bool = False
-) -> None:
+def store_tokens(name: str, manifest_dir: Path, output_dir: Path, config: ShardConfig) -> None:
     source = tokenizer_to_record(name)
-    settings = f"{tokens_of(read_tokenizer(source))} {source}{' at the original rate' * original_rate}"
-    _extract_splits(manifest_dir, output_dir, partial(_token_extractor, source, original_rate), settings, config)
+    settings = f"{tokens_of(read_tokenizer(source))} {source} at the original rate"
+    _extract_splits(manifest_dir, output_dir, partial(_token_extractor, source), settings, config)
 
 
 def store_teacher_features(
@@ -48,12 +46,12 @@ def _extract_splits(folder: Path, output_dir: Path, make: MakeExtractor, setting
         extract_in_shards(source, manifest_path(output_dir, split), make, settings, config)
 
 
-def _token_extractor(source: str, original_rate: bool, device: torch.device) -> Extract:
+def _token_extractor(source: str, device: torch.device) -> Extract:
     tokenizer = load_tokenizer(read_tokenizer(source), device)
 
     def extract(cuts: list[Cut], _archive: Path) -> Iterator[Cut]:
         for cut in cuts:
-            audio = cut_audio(at_original_rate(cut) if original_rate else cut, tokenizer.sample_rate, MAX_CUT_S)
+            audio = cut_audio(cut, tokenizer.sample_rate, MAX_CUT_S)
             yield with_tokens(cut, tokenizer(audio), tokenizer.spec, source)
 
     return extract

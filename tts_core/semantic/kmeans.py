@@ -35,7 +35,7 @@ class KMeansTokenizer(nn.Module):
     def of(cls, bundle: Bundle) -> "KMeansTokenizer":
         config, weights = bundle.blueprint.config, bundle.weights
         with reading(bundle, KMEANS):
-            pad_to_window = config.get("pad_to_window", True)
+            pad_to_window = config["pad_to_window"]
             encoder = SpeechEncoder.from_files(bundle.blueprint.files, config["layer"], pad_to_window, bundle.source)
             model = cls(encoder, config["frames_per_token"], weights["scale"].clone(), weights["centroids"].clone())
         load_weights(model, weights, bundle.source)
@@ -64,8 +64,7 @@ def fit_kmeans(encoder: SpeechEncoder, recordings: Iterable[Tensor], config: KMe
     centroids = torch.from_numpy(clustering.fit(features.div_(scale).numpy()).cluster_centers_).float()
 
     settings = {"layer": layer, "frames_per_token": config.frames_per_token, "semantic_tokens": asdict(tokens)}
-    if encoder.skips_padding:  # otherwise left out, so that the bundle stays in format 1
-        settings["pad_to_window"] = False
+    settings["pad_to_window"] = not encoder.skips_padding
     model = KMeansTokenizer(encoder, config.frames_per_token, scale, centroids).cpu()
     return Bundle(Blueprint({"kind": KMEANS, **settings}, encoder.files()), model.state_dict(), config.encoder)
 

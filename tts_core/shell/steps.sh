@@ -173,7 +173,7 @@ tokenize_cuts() {
   tts-core once --needs "$data_dir/$1"/cuts_*.jsonl.gz "$data_dir/semantic_tokenizer" \
     --makes "$data_dir"/tokens/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core semantic-tokens --manifest-dir "$data_dir/$1" --output-dir "$data_dir/tokens" \
-    --semantic-tokenizer "$data_dir/semantic_tokenizer" --original-rate True "${@:2}"
+    --semantic-tokenizer "$data_dir/semantic_tokenizer" "${@:2}"
 }
 
 compute_semantic_tokens() {

@@ -48,11 +48,11 @@ split_voice() {
   ((stop_stage >= 4)) || describe_corpus
 }
 
-# align_voice STEPS: as align_corpus, with pitch. Without STEPS, a pretrained aligner gets as many as suit the corpus.
+# align_voice STEPS: as align_corpus. Without STEPS, a pretrained aligner gets as many as suit the corpus.
 align_voice() {
   local steps=1000
   [[ -z $pretrained_model_path ]] || steps=None
-  align_corpus --max-steps "${1:-$steps}" --track-pitch True --pretrained-model-path "$pretrained_model_path"
+  align_corpus --max-steps "${1:-$steps}" --pretrained-model-path "$pretrained_model_path"
 }
 
 # train_voice_vocoder STEPS: as train_corpus_vocoder, but from the pretrained model's vocoder if it has one.

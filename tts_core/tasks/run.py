@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def train_rank(flags: TaskFlags, world: World) -> None:
+    flags.train.check_end()
     with world.together():
         flags = _with_own_mels(flags)
     train_task(flags.task(world), flags, world)

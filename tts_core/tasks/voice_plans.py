@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tts_core.base.errors import UserError
-from tts_core.base.fallbacks import FallbackFloat, is_given
 from tts_core.data.config import DataConfig
 from tts_core.models.f5.architecture import SIZES, F5Architecture
 from tts_core.tasks.f5.config import F5Config, Size
@@ -26,9 +25,9 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class VoiceFlags(F5Flags):
     """Train F5 on a corpus of any size. The defaults of --pretrained-model-path, --size, --crop-duration,
-    --max-duration, --filter-max-duration, --num-workers, --pitch-conditioning, --optimizer, --base-lr, --warmup-steps,
-    --max-steps, --max-minutes, the saves and the samples are not those shown here, but follow the data and the device:
-    see docs/your-own-voice.md."""
+    --max-duration, --filter-max-duration, --num-workers, --optimizer, --base-lr, --warmup-steps, --max-steps,
+    --max-minutes, the saves and the samples are not those shown here, but follow the data and the device: see
+    docs/your-own-voice.md."""
 
     def task(self, world: "World") -> "F5Task":
         # `voice_defaults_for` cannot tell --size base from no --size, but by now the default is another.
@@ -38,11 +37,10 @@ class VoiceFlags(F5Flags):
 
 
 VOICE_DEFAULTS = VoiceFlags(
-    model=F5Config(conditioning="aligned", pitch_conditioning=True),
+    model=F5Config(conditioning="aligned"),
     data=DataConfig(Path("../data/aligned"), filter_max_duration=60),
     optim=OptimConfig(betas=(0.9, 0.95)),
     train=TrainConfig(
-        max_minutes=FallbackFloat(35),
         keep_last_k=6,
         keep_last_epochs=6,
         average_period=10,
@@ -58,10 +56,6 @@ Plan = tuple[float, Size, float, float, float, int, float | None]
 ON_CPU: list[Plan] = [
     (0.5, "mini", 2.5, 21, 6e-3, 6000, 21),
     (math.inf, "mini", 2.5, 21, 6e-3, 8000, 35),
-]
-WITHOUT_PITCH_ON_CPU: list[Plan] = [  # the rates are AdamW's. Runs of version 0.1.0 resume with these
-    (0.5, "tiny", 2.5, 21, 3e-3, 3000, None),
-    (math.inf, "mini", 2.5, 21, 3e-3, 5000, None),
 ]
 ON_GPU: list[Plan] = [
     (0.5, "mini", 5, 100, 2e-3, 3000, None),
@@ -95,19 +89,6 @@ _SHORT_RUN_STEPS = 1000  # tts-core export averages only the saves after this up
 
 def adapting_plan(speech_minutes: float) -> AdaptingPlan:
     return next(plan for plan in ADAPTING if speech_minutes <= plan.max_speech_minutes)
-
-
-def takes_pitch(flags: F5Flags) -> bool:
-    """Returns whether the flags and the prepared corpus allow a new model with pitch conditioning."""
-    from tts_core.data.pitch import PITCH
-
-    model = flags.model
-    if not model.pitch_conditioning or model.conditioning != "aligned" or model.use_cosyvoice_semantic_token:
-        return False
-    if all(PITCH in (cut.custom or {}) for cut in flags.data.first_cuts("train", 1)):
-        return True
-    log.warning("%s has no pitch labels, so the model gets no pitch conditioning", flags.data.manifest_dir)
-    return False
 
 
 def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
@@ -160,7 +141,7 @@ def _refuse_shape(flags: VoiceFlags, ignored: list[str]) -> None:
 def _for_adapting(flags: VoiceFlags, speech_minutes: float) -> VoiceFlags:
     plan, on_gpu = adapting_plan(speech_minutes), flags.launch.on_gpu
     steps, minutes = (plan.gpu_steps, None) if on_gpu else (plan.cpu_steps, plan.cpu_minutes)
-    if is_given(flags.train.max_minutes):  # a length that the user asks for is the only limit
+    if flags.train.max_minutes is not None:  # a length that the user asks for is the only limit
         length = flags.train
     elif flags.train.max_steps or flags.train.num_epochs:
         length = replace(flags.train, max_minutes=None)
@@ -194,26 +175,25 @@ def _for_adapting(flags: VoiceFlags, speech_minutes: float) -> VoiceFlags:
 def _for_others(flags: VoiceFlags, hours: float, arch: F5Architecture | None) -> VoiceFlags:
     """The defaults for a new model, and for fine-tuning one without speaker vectors."""
     on_gpu, conditioning = flags.launch.on_gpu, flags.model.conditioning
-    with_pitch = not arch and takes_pitch(flags)
-    plans = ON_GPU if on_gpu else ON_CPU if with_pitch else WITHOUT_PITCH_ON_CPU
+    plans = ON_GPU if on_gpu else ON_CPU
     _, size, crop_s, batch_s, lr, steps, minutes = next(plan for plan in plans if hours <= plan[0])
     if arch:
         # A high learning rate would erase much of what a large model has learned. F5-TTS fine-tunes at 1e-5.
         conditioning, lr = arch.conditioning, 2e-3 if arch.dim <= 256 else 3e-4 if arch.dim <= 512 else 1e-5
-        steps = min(steps, 3000)
+        steps, minutes = min(steps, 3000), None
     if flags.train.max_steps or flags.train.num_epochs:
         minutes = None  # a length that the user asks for is not cut short
-    fills_the_time = with_pitch and is_given(flags.train.max_minutes)
+    fills_the_time = not arch and flags.train.max_minutes is not None
     data = replace(VOICE_DEFAULTS.data, max_duration=batch_s, num_workers=4 if on_gpu else 0)
     if conditioning == "padded":  # a padded model trains on whole recordings
         data = replace(data, max_duration=max(batch_s / 2, 34), filter_max_duration=30)
     epochs_a_save = math.ceil(50 * batch_s / max(hours * 3600, 1))  # so that saves are 50 updates apart, or more
     return replace(
         VOICE_DEFAULTS,
-        model=replace(VOICE_DEFAULTS.model, size=size, crop_duration=crop_s, pitch_conditioning=with_pitch),
+        model=replace(VOICE_DEFAULTS.model, size=size, crop_duration=crop_s),
         data=data,
         optim=replace(
-            VOICE_DEFAULTS.optim, optimizer="muon" if with_pitch else "adamw", base_lr=lr, warmup_steps=steps // 50
+            VOICE_DEFAULTS.optim, optimizer="adamw" if arch else "muon", base_lr=lr, warmup_steps=steps // 50
         ),
         train=replace(
             VOICE_DEFAULTS.train,

@@ -1,7 +1,7 @@
 """The training loop's flags, with learning rates as pure functions of the run's progress."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +16,7 @@ _WARMUP_SHARE_OF_TIME = 0.1
 class TrainConfig:
     exp_dir: Path = Path("exp")
     """Checkpoints and logs go here. A run that is already there is resumed."""
+    _: KW_ONLY
     num_epochs: int | None = None
     """The number of epochs. Training ends at the first of --num-epochs, --max-steps and --max-minutes."""
     max_steps: int | None = None
@@ -66,6 +67,8 @@ class TrainConfig:
         check_at_least(self, 1, "save_every_n_epochs")
         if self.ema_decay >= 1:
             raise UserError(f"--ema-decay must be below 1, not {self.ema_decay}")
+
+    def check_end(self) -> None:
         if self.num_epochs is None and self.max_steps is None and self.max_minutes is None:
             raise UserError("training needs an end: set --num-epochs, --max-steps or --max-minutes")
 
@@ -77,6 +80,7 @@ def is_due(update: int, interval: int) -> bool:
 @dataclass(frozen=True)
 class OptimConfig:
     optimizer: Literal["adamw", "adamw8bit", "muon"] = "adamw"
+    _: KW_ONLY
     base_lr: float = 1e-4
     """The learning rate at the end of the warm-up."""
     warmup_steps: int = 0
@@ -84,14 +88,14 @@ class OptimConfig:
     decay_steps: int | None = None
     """Updates after the warm-up over which the learning rate decays. By default, until the run ends."""
     decay: Literal["linear", "cosine", "none"] = "linear"
+    final_lr_share: float = 0.0
+    """The share of --base-lr at which the decay ends."""
     halve_every: int = 0
     """Also halve the learning rate each time this many updates have been made. 0 is off."""
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.01
     max_grad_norm: float = 1.0
     """Clip the gradient to this norm. 0 is off."""
-    final_lr_share: float = 0.0
-    """The share of --base-lr at which the decay ends."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 0, "base_lr", "warmup_steps", "halve_every", "weight_decay", "max_grad_norm")

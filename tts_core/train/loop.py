@@ -201,7 +201,7 @@ class _Run(Generic[Batch]):
 
     def _time_used(self) -> float:
         """The share of --max-minutes that has passed, for the learning rate."""
-        if not (self.config.max_minutes and self.progress.schedule_follows_time):
+        if not self.config.max_minutes:
             return 0.0
         return self.progress.elapsed_s / 60 / self.config.max_minutes
 

@@ -1,7 +1,6 @@
 """The pretrained model that a run started from, so that the run is not resumed as if it came from another."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypedDict
 
 import torch
@@ -19,16 +18,10 @@ class Origin(TypedDict):
 
 def origin_of(flags: Mapping[str, Any], model: nn.Module) -> Origin | None:
     """Returns the origin of a model that has not been trained yet, or None if it is a new one."""
-    if not (name := _name(flags)):
+    if not (name := next((str(flags[flag]) for flag in _FLAGS if flags.get(flag)), None)):
         return None
     first = [weight.detach().flatten()[:1].float() for weight in model.parameters()]
     return Origin(name=name, sample=torch.cat(first).tolist())
-
-
-def stored_origin(checkpoint: Mapping[str, Any]) -> Origin | None:
-    if ORIGIN in checkpoint:
-        return checkpoint[ORIGIN]
-    return Origin(name=name, sample=None) if (name := _name(checkpoint)) else None  # as release 0.1.0 wrote it
 
 
 def origin_difference(given: Origin | None, stored: Origin | None) -> str | None:
@@ -37,18 +30,10 @@ def origin_difference(given: Origin | None, stored: Origin | None) -> str | None
         return None
     if not stored:
         return "it did not start from a pretrained model"
-    if given["sample"] and stored["sample"]:
-        # Most must be equal, and not all: a task may add weights of its own, or compute some from the stored ones.
-        equal = [new == old for new, old in zip(given["sample"], stored["sample"], strict=False) if new or old]
-        is_same = 2 * sum(equal) >= len(equal)
-    else:
-        is_same = Path(given["name"]).resolve() == Path(stored["name"]).resolve()
-    if is_same:
+    # Most must be equal, and not all: a task may add weights of its own, or compute some from the stored ones.
+    equal = [new == old for new, old in zip(given["sample"] or (), stored["sample"] or (), strict=False) if new or old]
+    if 2 * sum(equal) >= len(equal):
         return None
     if given["name"] == stored["name"]:
         return f"it started from other weights than {given['name']} has now"
     return f"it started from {stored['name']}, not from {given['name']}"
-
-
-def _name(flags: Mapping[str, Any]) -> str | None:
-    return next((str(flags[flag]) for flag in _FLAGS if flags.get(flag)), None)

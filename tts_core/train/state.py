@@ -19,7 +19,7 @@ from tts_core.runtime.distributed import World
 from tts_core.train.averages import Averages
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
-from tts_core.train.origin import ORIGIN, origin_difference, origin_of, stored_origin
+from tts_core.train.origin import ORIGIN, origin_difference, origin_of
 from tts_core.train.task import MODEL, Task
 
 log = logging.getLogger(__name__)
@@ -40,8 +40,6 @@ class Progress:
     best_valid_epoch: int = -1
     best_train_loss: float = math.inf
     best_train_epoch: int = -1
-    schedule_follows_time: bool = False
-    """True in every new run. Older checkpoints lack the key, and go on with the schedule that they began."""
 
 
 class RunState:
@@ -60,7 +58,7 @@ class RunState:
         self._average_period, self._blueprint = config.average_period, task.blueprint
         self._origin = origin_of(flags, learners[MODEL].module)
         self._data_changes: list[str] = []
-        self.progress = Progress(schedule_follows_time=True)
+        self.progress = Progress()
         self.first_update = task.continuation.update if task.continuation else 0
         with world.together():
             found = self._find()
@@ -154,7 +152,8 @@ class RunState:
         for role, learner in self._learners.items():
             if (was := checkpoint.get(_key(role, "optimizer_name"))) != learner.config.optimizer:
                 differences.append(f"the optimizer is {learner.config.optimizer}, was {was}")
-        if difference := origin_difference(self._origin, stored_origin(checkpoint)):
+        origin = checkpoint.get(ORIGIN, self._origin)  # without a record, there is no check
+        if difference := origin_difference(self._origin, origin):
             differences.insert(0, difference)
         if differences:
             raise UserError(
@@ -168,7 +167,7 @@ class RunState:
             learner.optimizer.load_state_dict(deepcopy(state) if self._world.device.type == "cpu" else state)
             if scaler := checkpoint[_key(role, "grad_scaler")]:
                 learner.scaler.load_state_dict(scaler)
-        self._origin = stored_origin(checkpoint)
+        self._origin = origin
         self.progress = Progress(
             **{field.name: checkpoint.get(field.name, field.default) for field in fields(Progress)}
         )

@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from tts_core.base.errors import UserError
-from tts_core.base.fallbacks import FallbackFloat, FallbackInt, is_given
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,21 +44,19 @@ class SamplingDefaults:
 
 @dataclass(frozen=True)
 class SamplingConfig:
-    num_steps: int = FallbackInt(SamplingDefaults.num_steps)
-    """The number of ODE steps, of 1 (euler), 2 (midpoint) or 4 (rk4) evaluations. Unless it is given, a bundle that
-    records its own uses that."""
+    num_steps: int | None = None
+    """The number of ODE steps, of 1 (euler), 2 (midpoint) or 4 (rk4) evaluations. By default, the bundle's."""
     solver: Solver = "euler"
     grid: Grid = "uniform"
     """The time grid before sway sampling. The pruned grids (EPSS) have 5, 6, 7, 10, 12 or 16 steps."""
     sway: float = -1.0
     """The sway sampling coefficient. Below 0, the steps are denser near the noise. 0 is off."""
-    cfg_strength: float = FallbackFloat(SamplingDefaults.cfg_strength)
-    """The strength of classifier-free guidance. 0 is off, and halves the work. Unless it is given, a bundle that
-    records its own uses that."""
+    cfg_strength: float | None = None
+    """The strength of classifier-free guidance. 0 is off, and halves the work. By default, the bundle's."""
     noise_scale: float | None = None
-    """The size of the starting noise. Less gives cleaner and less varied speech. By default, the bundle's, or 1."""
+    """The size of the starting noise. Less gives cleaner and less varied speech. By default, the bundle's."""
     contrast: float | None = None
-    """The factor by which the mel's formants and harmonics are deepened. 1 is off. By default, the bundle's, or 1."""
+    """The factor by which the mel's formants and harmonics are deepened. 1 is off. By default, the bundle's."""
     variation: float | None = None
     """How freely a model with speaker vectors samples its timing and intonation. 0 is the same reading for every seed,
     and at 1 they stray as far as its predictions do from the recordings. By default, 0.3."""
@@ -68,13 +65,13 @@ class SamplingConfig:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
             if getattr(self, name) not in choices:
                 raise UserError(f"the {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        if not 1 <= self.num_steps <= MAX_STEPS:
+        if self.num_steps is not None and not 1 <= self.num_steps <= MAX_STEPS:
             raise UserError(f"--num-steps must be from 1 to {MAX_STEPS}, not {self.num_steps}")
-        if self.grid == "pruned" and self.num_steps not in _PRUNED:
+        if self.grid == "pruned" and self.num_steps not in (None, *_PRUNED):
             raise UserError(f"--grid pruned needs --num-steps to be one of {', '.join(map(str, _PRUNED))}")
         if not -1 <= self.sway <= 1.75:
             raise UserError(f"--sway must be from -1 to 1.75, or time would run backwards; not {self.sway}")
-        if not 0 <= self.cfg_strength < math.inf:
+        if self.cfg_strength is not None and not 0 <= self.cfg_strength < math.inf:
             raise UserError(f"--cfg-strength must be 0 or more, not {self.cfg_strength}")
         if self.noise_scale is not None and not 0 <= self.noise_scale <= MAX_NOISE_SCALE:
             raise UserError(f"--noise-scale must be from 0 to {MAX_NOISE_SCALE:g}, not {self.noise_scale}")
@@ -87,23 +84,19 @@ class SamplingConfig:
     def settled_variation(self) -> float:
         return USUAL_VARIATION if self.variation is None else self.variation
 
-    @classmethod
-    def of_given(cls, **settings: Any) -> "SamplingConfig":
-        """Returns the config of those `settings` that are not None."""
-        return cls(**{name: value for name, value in settings.items() if value is not None})
-
     def with_defaults(self, defaults: SamplingDefaults) -> "SamplingConfig":
-        """Fill in the settings that were not given."""
+        """Fills in the settings that were not given, and checks them with the rest."""
         return replace(self, **asdict(self.settled(defaults)))
 
     def settled(self, defaults: SamplingDefaults | None = None) -> SamplingDefaults:
         """Returns the settings in force: those given, and `defaults` or F5-TTS's for the rest."""
-        given = {name: value for name in asdict(SamplingDefaults()) if is_given(value := getattr(self, name))}
+        given = {name: value for name in asdict(SamplingDefaults()) if (value := getattr(self, name)) is not None}
         return replace(defaults or SamplingDefaults(), **given)
 
     def times(self) -> list[float]:
         """Returns the time grid, from 0 (noise) to 1 (speech)."""
-        points = _PRUNED[self.num_steps] if self.grid == "pruned" else range(self.num_steps + 1)
+        num_steps = self.with_defaults(SamplingDefaults()).settled().num_steps
+        points = _PRUNED[num_steps] if self.grid == "pruned" else range(num_steps + 1)
         even = [point / points[-1] for point in points]
         return [t + self.sway * (math.cos(math.pi / 2 * t) - 1 + t) for t in even]
 

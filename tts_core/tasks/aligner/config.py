@@ -28,8 +28,8 @@ class AlignFlags:
     """Seconds of audio in a batch."""
     device: Device = "auto"
     seed: int = 42
-    track_pitch: bool = False
-    """Also store each frame's pitch, for --pitch-conditioning. This reads the audio."""
+    track_pitch: bool = True
+    """Also store each frame's pitch, for --pitch-conditioning, in the cuts that have audio."""
     keep_misfits: bool = False
     """Keep the training cuts whose transcript plainly does not fit the audio. They are still listed."""
 

@@ -67,7 +67,7 @@ def _tokens_or_fault(cut: Cut, collate: SpeechCollator) -> list[str] | str:
 
 
 def with_pitches(mel: MelConfig, piece: Piece) -> Piece:
-    return piece._replace(cuts=[with_pitch(cut, mel) for cut in piece.cuts])
+    return piece._replace(cuts=[with_pitch(cut, mel) if cut.has_recording else cut for cut in piece.cuts])
 
 
 class AlignedPiece(NamedTuple):

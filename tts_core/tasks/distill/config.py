@@ -40,7 +40,7 @@ class DistillConfig:
 
     def teacher_sampling(self) -> SamplingConfig:
         try:
-            return SamplingConfig.of_given(
+            return SamplingConfig(
                 num_steps=self.teacher_num_steps,
                 cfg_strength=self.teacher_cfg_strength,
                 noise_scale=self.teacher_noise_scale,

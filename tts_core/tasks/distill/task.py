@@ -12,7 +12,7 @@ from dataclasses import asdict, replace
 import torch
 from torch import Tensor, nn
 
-from tts_core.checkpoint.bundle import Blueprint, read_bundle
+from tts_core.checkpoint.bundle import Blueprint, read_bundle, weights_digest
 from tts_core.checkpoint.weights import build_with_weights
 from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.flow import F5
@@ -67,7 +67,11 @@ class DistillTask(Task[SpeechBatch]):
         dit = self._student.transformer
         dit.checkpoint_activations = config.checkpoint_activations
         self.roles = {MODEL: Role(self._student, flags.optim, dit.blocks(), dit.hidden_matrices())}
-        teacher = {"digest": bundle.digest(), **asdict(imitated), "student_steps": config.num_steps}
+        teacher = {
+            "weights_digest": weights_digest(bundle.weights),
+            **asdict(imitated),
+            "student_steps": config.num_steps,
+        }
         # The student keeps all of the teacher's files, such as a vocoder or a tokenizer inside the bundle.
         changes = {"sampling": asdict(spec.sampling), "teacher": teacher}
         self.blueprint = Blueprint(bundle.blueprint.config | changes, bundle.blueprint.files)

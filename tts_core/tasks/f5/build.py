@@ -31,7 +31,7 @@ from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, Spec, StoredPrompt, TokenF5Spec
 from tts_core.specs.vocoder import GRIFFIN_LIM, MEL_FIT
 from tts_core.tasks.f5.batch import collator_for
-from tts_core.tasks.f5.config import F5TaskConfig
+from tts_core.tasks.f5.config import F5TaskConfig, takes_pitch
 from tts_core.tasks.f5.speakers import Cast, cast_of, with_cast
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
@@ -119,7 +119,7 @@ def _new(
     chosen = {"dim": config.decoder_dim, "heads": config.nhead, "depth": config.num_decoder_layers}
     settings: dict[str, Any] = SIZES[config.size] | {name: value for name, value in chosen.items() if value}
     settings |= ALIGNED if config.conditioning == "aligned" else {}
-    settings |= {"pitch": config.pitch_conditioning, "num_speakers": num_speakers}
+    settings |= {"pitch": config.pitch_conditioning or takes_pitch(flags), "num_speakers": num_speakers}
     model = F5(F5Architecture(vocab_size, num_mels=mel.num_mels, variant=hints.variant or default_variant, **settings))
     if model.arch.normalize_mel:
         model.mel_mean, model.mel_std = mel_statistics(cuts, mel, flags.data.on_the_fly_feats)
@@ -184,7 +184,7 @@ def _with_inference_defaults(
     spec: Spec, flags: F5TaskConfig, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
 ) -> Spec:
     """Adds the default vocoder and sampling, the corpus's RMS level and a prompt made by `to_prompt` to the spec."""
-    inherited = MEL_FIT if spec.vocoder == GRIFFIN_LIM else spec.vocoder  # Griffin-Lim was the default of format 1
+    inherited = MEL_FIT if spec.vocoder == GRIFFIN_LIM else spec.vocoder  # older bundles have it by default
     vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else inherited
     sampling = flags.model.default_sampling().settled(spec.sampling)
     spec = replace(spec, vocoder=vocoder, sampling=sampling, default_prompt=None)

@@ -1,6 +1,7 @@
 """The flags of an F5 recipe's train.py."""
 
-from dataclasses import dataclass, field
+import logging
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,8 @@ from tts_core.tasks.config import TaskFlags
 
 Size = Literal["tiny", "mini", "compact", "medium", "small", "base"]
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class F5Config:
@@ -22,6 +25,11 @@ class F5Config:
     conditioning: Conditioning = "padded"
     """How the input tokens are laid out in time. padded pads them to the mel's length, as in the F5-TTS paper. aligned
     repeats each for its duration and learns in minutes, but for text it needs cuts from tts-core align."""
+    _: KW_ONLY
+    pitch_conditioning: bool | None = None
+    """Give a new aligned model of text each frame's pitch. By default, if the cuts have pitch labels."""
+    speaker_vectors: bool = False
+    """Give a new model with pitch a vector for each speaker. It then needs no prompt, and speaks in one evaluation."""
     use_cosyvoice_semantic_token: bool = False
     """Condition on the cuts' semantic tokens instead of their text, whichever tokenizer made them."""
     decoder_dim: int | None = None
@@ -32,14 +40,10 @@ class F5Config:
     """Overrides the size's depth."""
     tokens: Path | None = None
     """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
-    vocoder: str | None = None
-    """The bundle's default vocoder. By default, BigVGAN v2 for the bigvgan mel, and otherwise mel-fit."""
     crop_duration: float = 0.0
     """Train an aligned model on random crops of this many seconds. 0 is off."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
-    store_prompt: bool = True
-    """Keep one training recording in the bundle, as its default voice. A model with speaker vectors keeps none."""
     pretrained_model_path: str | None = None
     """The model to fine-tune: a bundle, or a checkpoint of tts-core, F5-TTS, icefall or f5-tts-mlx, by path or hub
     name."""
@@ -47,8 +51,10 @@ class F5Config:
     """Also take over the optimizer state and update count of an F5-TTS or icefall training checkpoint."""
     hints: Hints = field(default_factory=Hints)
     """Settings that another project's checkpoint does not record. --variant and --mel also apply to a new model."""
-    pitch_conditioning: bool = False
-    """Give a new aligned model of text each frame's pitch. It needs cuts from tts-core align --track-pitch True."""
+    vocoder: str | None = None
+    """The bundle's default vocoder. By default, BigVGAN v2 for the bigvgan mel, and otherwise mel-fit."""
+    store_prompt: bool = True
+    """Keep one training recording in the bundle, as its default voice. A model with speaker vectors keeps none."""
     default_num_steps: int | None = None
     """The --num-steps that the bundle records, for synthesis without that flag. By default, what suits the model."""
     default_cfg_strength: float | None = None
@@ -57,8 +63,6 @@ class F5Config:
     """The --noise-scale that the bundle records."""
     default_contrast: float | None = None
     """The --contrast that the bundle records."""
-    speaker_vectors: bool = False
-    """Give a new model with pitch a vector for each speaker. It then needs no prompt, and speaks in one evaluation."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
@@ -68,7 +72,7 @@ class F5Config:
     def default_sampling(self) -> SamplingConfig:
         """The settings given for the bundle to record."""
         try:
-            return SamplingConfig.of_given(
+            return SamplingConfig(
                 num_steps=self.default_num_steps,
                 cfg_strength=self.default_cfg_strength,
                 noise_scale=self.default_noise_scale,
@@ -108,3 +112,19 @@ class F5TaskConfig(TaskFlags):
 
     model: F5Config = field(default_factory=F5Config)
     samples: SampleConfig = field(default_factory=SampleConfig)
+
+
+def takes_pitch(flags: F5TaskConfig) -> bool:
+    """Returns whether the flags and the prepared corpus allow a new model with pitch conditioning."""
+    from tts_core.checkpoint.store import newest_checkpoint
+    from tts_core.data.pitch import PITCH
+
+    model = flags.model
+    if model.pitch_conditioning is False or model.conditioning != "aligned" or model.use_cosyvoice_semantic_token:
+        return False
+    if not all(PITCH in (cut.custom or {}) for cut in flags.data.first_cuts("train", 1)):
+        log.info("%s has no pitch labels, so the model gets no pitch conditioning", flags.data.manifest_dir)
+        return False
+    if model.pitch_conditioning is None and (resumed := newest_checkpoint(flags.train.exp_dir)):
+        return bool(resumed[1].get("blueprint", {}).get("config", {}).get("architecture", {}).get("pitch"))
+    return True

@@ -1,6 +1,6 @@
 """The flags of a recipe's train_lm.py."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from tts_core.base.errors import UserError
@@ -14,6 +14,7 @@ class LmConfig:
     llm_model_name_or_path: str | None = "Qwen/Qwen2.5-0.5B-Instruct"
     """The causal LM to start from, in transformers format, by folder or hub name. None trains a small one from
     scratch."""
+    _: KW_ONLY
     tokenizer_dir: str | None = None
     """The LM's tokenizer, if that is not in the LM's folder."""
     spell_out: SpellOut | None = None
@@ -28,6 +29,9 @@ class LmConfig:
     """For an LM from scratch, the number of attention heads."""
     num_decoder_layers: int = 8
     """For an LM from scratch, the number of layers."""
+    reads_prompt: bool | None = None
+    """In synthesis, continue the prompt's text and tokens. With False, only the flow model hears the prompt, which
+    suits an LM of one voice that trains on short phrases. By default True, or as in the LM being fine-tuned."""
     paired_share: float = 0.0
     """The fraction of batches in which cuts of one speaker are concatenated in pairs, like a prompt and its target. A
     corpus of single short sentences needs this, or the LM stops where the prompt ends."""
@@ -37,14 +41,11 @@ class LmConfig:
     spliced_share: float = 0.0
     """The fraction of batches in which each speaker's words are shuffled between cuts, so that no cut is memorised. It
     is meant for a small corpus, which must be aligned or have few distinct words."""
-    checkpoint_activations: bool = False
-    """Recompute the blocks in the backward pass, to save memory."""
-    reads_prompt: bool | None = None
-    """In synthesis, continue the prompt's text and tokens. With False, only the flow model hears the prompt, which
-    suits an LM of one voice that trains on short phrases. By default True, or as in the LM being fine-tuned."""
     token_noise: float = 0.0
     """The fraction of the speech tokens that the LM reads in training which are replaced by others. It then learns a
     small corpus less by heart, and recovers from its own mistakes."""
+    checkpoint_activations: bool = False
+    """Recompute the blocks in the backward pass, to save memory."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead")

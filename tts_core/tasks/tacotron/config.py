@@ -1,6 +1,6 @@
 """The flags of a Tacotron recipe's train.py."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,9 @@ MAX_REDUCTION = 16
 class TacotronConfig:
     size: Literal["tiny", "small", "base"] = "base"
     """The model size: tiny has 0.6M parameters, small 1.6M, and base has the 13M of TacotronS."""
+    _: KW_ONLY
+    encoder_dropout: float = PRENET_DROPOUT
+    """The dropout of the encoder's prenet. Less than the published 0.5 suits a narrow model and a short run."""
     tokens: Path | None = None
     """The corpus's vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     mel: MelName | None = None
@@ -35,8 +38,6 @@ class TacotronConfig:
     """The weight of the guided-attention loss, which penalises attention far from the diagonal. 0 is off."""
     duration_guidance_weight: float = 0.0
     """The weight of a loss on attention that is far from the token being spoken. It needs aligned cuts. 0 is off."""
-    encoder_dropout: float = PRENET_DROPOUT
-    """The dropout of the encoder's prenet. Less than the published 0.5 suits a narrow model and a short run."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "reduction_factor", "final_reduction_factor")

@@ -37,7 +37,7 @@ if stage 3 "List the tokens"; then
 fi
 
 if stage 4 "Train the aligner, and align the corpus" gpu; then
-  align_corpus --max-steps "$aligner_steps" --track-pitch True
+  align_corpus --max-steps "$aligner_steps"
 fi
 
 if stage 5 "Compare the alignment with the corpus's phone boundaries"; then

@@ -12,7 +12,6 @@ from tts_core.recipe import (
     TrainConfig,
     parse_flags,
     run_training,
-    takes_pitch,
 )
 
 
@@ -22,7 +21,7 @@ class Flags(F5Flags):
 
 
 ON_CPU = Flags(
-    model=F5Config(size="mini", conditioning="aligned", pitch_conditioning=True, crop_duration=2.5),
+    model=F5Config(size="mini", conditioning="aligned", crop_duration=2.5),
     data=DataConfig(Path("../data/aligned"), max_duration=21, num_workers=0),
     optim=OptimConfig(optimizer="muon", base_lr=6e-3, warmup_steps=50, betas=(0.9, 0.95)),
     samples=SampleConfig(sample_language="ru"),
@@ -48,13 +47,7 @@ ON_GPU = replace(
 
 
 def defaults_for(flags: Flags) -> Flags:
-    defaults = ON_GPU if flags.launch.on_gpu else ON_CPU
-    if takes_pitch(flags):
-        return defaults
-    if not flags.launch.on_gpu:  # runs of version 0.1.0 resume with these
-        optim = replace(defaults.optim, optimizer="adamw", base_lr=3e-3)
-        defaults = replace(defaults, optim=optim, train=replace(defaults.train, max_steps=3000, max_minutes=45))
-    return replace(defaults, model=replace(defaults.model, pitch_conditioning=False))
+    return ON_GPU if flags.launch.on_gpu else ON_CPU
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ if stage 3 "List the letters, for the aligner and for the LM"; then
 fi
 
 if stage 4 "Train the aligner, and align the corpus" gpu; then
-  align_corpus --max-steps "$aligner_steps" --track-pitch True # as f5_tts does, so that the two can share it
+  align_corpus --max-steps "$aligner_steps"
 fi
 
 if stage 5 "Cluster the encoder's features into a tokenizer" gpu; then

@@ -37,7 +37,7 @@ if stage 3 "List the tokens"; then
 fi
 
 if stage 4 "Train the aligner, and align the corpus" gpu; then
-  align_corpus --max-steps "$aligner_steps" --track-pitch True # as f5_tts does, so that the two can share it
+  align_corpus --max-steps "$aligner_steps"
 fi
 
 if stage 5 "Cut the sentences into phrases"; then
