@@ -1,6 +1,5 @@
 import io
 import os
-import sys
 import tracemalloc
 
 import numpy as np
@@ -162,7 +161,15 @@ def test_an_odd_rate_is_resampled_without_a_huge_filter(tmp_path, monkeypatch, r
         assert error_of(audio, glide(1, 24000)) < 0.002
 
 
-def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
+def test_a_tone_above_the_models_band_does_not_come_back_as_an_alias(tmp_path):
+    tone = np.hanning(48000) * np.sin(2 * np.pi * 13000 * np.arange(48000) / 48000)
+    soundfile.write(tmp_path / "a.wav", tone, 48000, "FLOAT")
+    cut = cut_of(tmp_path / "a.wav", 0, 1, 48000)
+    for audio in (read_audio(tmp_path / "a.wav", 24000), cut_audio(cut.resample(24000), 24000)):
+        assert audio.abs().max() < 1e-4
+
+
+def test_what_cannot_be_read_is_named(tmp_path):
     write_media(tmp_path / "a.m4a", glide(3), RATE, movflags="faststart")
     content = (tmp_path / "a.m4a").read_bytes()
     (tmp_path / "half.m4a").write_bytes(content[: len(content) // 2])
@@ -170,6 +177,3 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
     for name, message in (("half.m4a", "is truncated: .* of the 3.00 s"), ("list.m4a", "unknown format")):
         with pytest.raises(UserError, match=f"{name}.*{message}"):
             read_audio(tmp_path / name, RATE)
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(UserError, match=r"a\.m4a.*pip install 'tts-core\[media\]'"):
-        read_audio(tmp_path / "a.m4a", RATE)

@@ -10,7 +10,7 @@ from tts_core.audio.io import read_audio
 from tts_core.audio.mel import log_mel
 from tts_core.base.errors import UserError
 from tts_core.data import shards
-from tts_core.data.features import at_original_rate, cut_audio, cut_mel, store_features
+from tts_core.data.features import cut_audio, cut_mel, store_features
 from tts_core.data.manifests import read_cuts
 
 VOCOS = MELS["vocos"]
@@ -66,9 +66,7 @@ def test_any_rate_depth_and_format_gives_the_features_of_the_clean_file(tmp_path
 def test_audio_at_the_files_own_rate_does_not_pass_through_that_of_the_mel(tone_data):
     cut = next(iter(read_cuts(tone_data / "fbank/cuts_test.jsonl.gz")))
     assert cut.sampling_rate == 24000
-    assert torch.equal(
-        cut_audio(at_original_rate(cut), 16000), read_audio(tone_data.parent / f"download/wavs/{cut.id}.wav", 16000)
-    )
+    assert torch.equal(cut_audio(cut, 16000), read_audio(tone_data.parent / f"download/wavs/{cut.id}.wav", 16000))
 
 
 def test_a_wrong_mel_or_a_lost_file_is_named(tone_data):

@@ -2,27 +2,38 @@
 
 import io
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-import soundfile
 import torch
 from torch import Tensor
 
 from tts_core.audio.reading import mono, open_sound
-from tts_core.audio.resampling import resample
+from tts_core.audio.resampling import resample_input
+from tts_core.audio.writing import FORMATS
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path
 
+Resampler = Callable[[Tensor, int, int], Tensor]
 
-def read_audio(path: Path, sample_rate: int, max_duration_s: float = float("inf")) -> Tensor:
+
+def read_audio(
+    path: Path, sample_rate: int, max_duration_s: float = math.inf, resample: Resampler = resample_input
+) -> Tensor:
     """Returns mono float audio [samples] at `sample_rate`, whatever the file's rate, channels and format."""
     if not path.is_file():
         raise UserError(f"{path}: no such audio file")
-    return decode_audio(path, str(path), sample_rate, max_duration_s)
+    return decode_audio(path, str(path), sample_rate, max_duration_s, resample)
 
 
-def decode_audio(source: Path | BinaryIO, name: str, sample_rate: int, max_duration_s: float = float("inf")) -> Tensor:
+def decode_audio(
+    source: Path | BinaryIO,
+    name: str,
+    sample_rate: int,
+    max_duration_s: float = math.inf,
+    resample: Resampler = resample_input,
+) -> Tensor:
     with open_sound(source, name) as sound:
         limit = max_duration_s * sound.sample_rate
         samples = sound.read(count=None if limit == math.inf else math.floor(limit) + 1)
@@ -39,9 +50,9 @@ def decode_audio(source: Path | BinaryIO, name: str, sample_rate: int, max_durat
 
 def wav_bytes(audio: Tensor, sample_rate: int) -> bytes:
     """Returns `audio` [samples] as the bytes of a 16-bit WAV file, scaled down if it would clip."""
-    audio = audio.detach().float().cpu()
     buffer = io.BytesIO()
-    soundfile.write(buffer, (audio / audio.abs().max().clamp(min=1)).numpy(), sample_rate, "PCM_16", format="WAV")
+    with FORMATS["wav"].encoding(buffer, sample_rate) as append:
+        append(audio, sample_rate)
     return buffer.getvalue()
 
 

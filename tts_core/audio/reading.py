@@ -4,16 +4,15 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing
-from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import soxr
 
+from tts_core.audio.media import MediaSound
 from tts_core.audio.sndfile import SndfileSound
 from tts_core.audio.sound import Sound, UnreadableAudio
-from tts_core.base.errors import pip_command
 
 # Opening a long MP4 reads its whole index, and the first seek in an MP3 scans the file up to that point. So files stay
 # open once a late part has been read.
@@ -29,18 +28,14 @@ def open_sound(source: Path | BinaryIO, name: str | None = None) -> closing[Soun
     stated_s: float | None = None
     try:
         sound = SndfileSound(source, name)
-        if not (sound.is_second_best and find_spec("av")):
+        if not sound.is_second_best:
             return closing(sound)
         stated_s = sound.stated_s
         sound.close()
-    except UnreadableAudio as error:
-        if not find_spec("av"):
-            cure = f"M4A and video need PyAV: run {pip_command('tts-core[media]')}"
-            raise UnreadableAudio(name, f"{error.reason.rstrip('.')}. {cure}") from error
+    except UnreadableAudio:
+        pass
     except OSError as error:
         raise UnreadableAudio(name, error.strerror or str(error)) from error
-    from tts_core.audio.media import MediaSound
-
     return closing(MediaSound(source, name, stated_s))
 
 

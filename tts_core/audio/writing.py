@@ -1,26 +1,34 @@
-"""Writing speech piece by piece, in the format that a file's suffix names, without clipping."""
+"""Encoding speech piece by piece, without clipping, into a file or a stream.
+
+It goes through FFmpeg, since libsndfile has no AAC, and must seek back to its headers.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import soundfile
-import soxr
-import torch
+import av
 from torch import Tensor
 
+from tts_core.audio.resampling import resample
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path
 
 SAMPLE_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 TELEPHONE_RATE = 8000
 _MAX_WAV_BYTES = 2**32 - 1024  # its header counts in 32 bits
+# Without these, FFmpeg holds back 32 kB, and up to a second of Ogg. The last leaves its name out of the headers.
+_OPTIONS = {"flush_packets": "1", "page_duration": "100000", "fflags": "bitexact"}
 
 
 @dataclass(frozen=True)
 class Codec:
     name: str
+    encoder: str
+    bits_per_sample: float = 0
+    """The bit rate of a lossy encoder, over the sample rate."""
     ceiling: float = 1.0
     """The highest level that comes back unclipped. A lossy decoder overshoots the peaks that were encoded."""
     sample_rates: tuple[int, ...] = SAMPLE_RATES
@@ -34,69 +42,86 @@ class Codec:
         """Returns the sample rate to use when none was asked for."""
         if self is MU_LAW:
             return TELEPHONE_RATE
-        if self is PCM:
+        if not self.bits_per_sample:
             return model_rate
         return next((rate for rate in self.sample_rates if rate >= model_rate), self.sample_rates[-1])
 
     def prepare(self, audio: Tensor, sample_rate: int, new_rate: int) -> Tensor:
         """Resamples `audio` [samples], and then scales it down if it would clip, since resampling moves the peaks."""
-        audio = audio.detach().float().cpu()
-        if new_rate != sample_rate:  # torchaudio's short filter would let every "s" alias into a telephone's band
-            audio = torch.from_numpy(soxr.resample(audio.numpy(), sample_rate, new_rate))
-        return limit_peak(audio, self.ceiling)
+        return limit_peak(resample(audio.detach().float().cpu(), sample_rate, new_rate), self.ceiling)
 
 
-PCM = Codec("PCM")
-MU_LAW = Codec("µ-law", ceiling=0.98)
-MP3 = Codec("MP3", ceiling=0.75)
-AAC = Codec("AAC", ceiling=0.75)
-OPUS = Codec("Opus", ceiling=0.75, sample_rates=(8000, 12000, 16000, 24000, 48000))
+PCM = Codec("PCM", "pcm_s16le")
+MU_LAW = Codec("µ-law", "pcm_mulaw", ceiling=0.98)
 
-# Each suffix's codec, with libsndfile's names for its container and its encoding.
-_FILE_TYPES = {
-    ".wav": (PCM, "WAV", "PCM_16"),
-    ".flac": (PCM, "FLAC", "PCM_16"),
-    ".mp3": (MP3, "MP3", "MPEG_LAYER_III"),
-    ".opus": (OPUS, "OGG", "OPUS"),
-    ".ogg": (OPUS, "OGG", "OPUS"),
-    ".ulaw": (MU_LAW, "RAW", "ULAW"),
+
+class Format(NamedTuple):
+    codec: Codec
+    muxer: str
+    media_type: str
+
+    @contextmanager
+    def encoding(self, sink: Any, rate: int) -> Iterator[Callable[[Tensor, int], None]]:
+        """Yields a function that takes audio [samples] with its sample rate, and writes it to `sink` at `rate`.
+
+        The header gives the true length only if the sink can seek.
+        """
+        position = 0
+
+        def append(audio: Tensor, sample_rate: int) -> None:
+            nonlocal position
+            if len(samples := self.codec.prepare(audio, sample_rate, rate)):
+                frame = av.AudioFrame.from_ndarray(samples.contiguous().numpy()[None], "flt", "mono")
+                frame.sample_rate, frame.pts = rate, position
+                position += len(samples)
+                container.mux(stream.encode(frame))
+
+        with av.open(sink, "w", self.muxer, container_options=_OPTIONS) as container:
+            stream = container.add_stream(self.codec.encoder, rate, layout="mono")
+            stream.bit_rate = round(self.codec.bits_per_sample * rate)
+            container.start_encoding()
+            yield append
+            container.mux(stream.encode(None))
+
+
+FORMATS = {
+    "wav": Format(PCM, "wav", "audio/wav"),
+    "flac": Format(Codec("FLAC", "flac"), "flac", "audio/flac"),
+    "mp3": Format(Codec("MP3", "libmp3lame", 4, 0.75), "mp3", "audio/mpeg"),
+    "opus": Format(Codec("Opus", "libopus", 2, 0.75, (8000, 12000, 16000, 24000, 48000)), "ogg", "audio/ogg"),
+    "aac": Format(Codec("AAC", "aac", 3, 0.75), "adts", "audio/aac"),
+    "pcm": Format(PCM, "s16le", "audio/pcm"),
+    "ulaw": Format(MU_LAW, "mulaw", "audio/basic"),
 }
-SUFFIXES = tuple(_FILE_TYPES)
+SUFFIXES = {f".{name}": format for name, format in FORMATS.items()} | {".ogg": FORMATS["opus"]}
 
 
 def limit_peak(audio: Tensor, ceiling: float = 1.0) -> Tensor:
     """Scales `audio` down if its peak is above `ceiling`."""
-    return audio / (audio.abs().max() / ceiling).clamp(min=1)
+    return audio / (audio.abs().max() / ceiling).clamp(min=1) if len(audio) else audio
 
 
 class AudioFile:
-    """A mono file to be written. Its settings are checked at once, before there is any audio to lose."""
+    """A mono file in the format that its suffix names. The settings are checked before there is any audio to lose."""
 
     def __init__(self, path: Path, sample_rate: int | None = None, mu_law: bool = False) -> None:
         self.path, self._sample_rate = path, sample_rate
-        self._codec, self._container, self._encoding = _FILE_TYPES.get(path.suffix.lower(), _FILE_TYPES[".wav"])
+        self._format = SUFFIXES.get(path.suffix.lower(), FORMATS["wav"])
         if mu_law:
-            if self._container not in ("WAV", "RAW"):
+            if self._format.muxer not in ("wav", "mulaw"):
                 raise UserError(f"{path} cannot hold µ-law: use a name that ends in .wav or .ulaw")
-            self._codec, self._encoding = MU_LAW, "ULAW"
-        self._codec.check(sample_rate)
+            self._format = self._format._replace(codec=MU_LAW)
+        self._format.codec.check(sample_rate)
 
     @contextmanager
     def writing(self, model_rate: int) -> Iterator[Callable[[Tensor], None]]:
         """Yields a function that appends audio [samples] at `model_rate`. The file appears if the block succeeds."""
-        rate = self._sample_rate or self._codec.rate_for(model_rate)
+        rate = self._sample_rate or self._format.codec.rate_for(model_rate)
 
         def append(audio: Tensor) -> None:
-            file.write(self._codec.prepare(audio, model_rate, rate).numpy())
-            if self._container == "WAV" and partial.stat().st_size > _MAX_WAV_BYTES:
+            encode(audio, model_rate)
+            if self._format.muxer == "wav" and file.tell() > _MAX_WAV_BYTES:
                 raise UserError(f"{self.path} would pass the 4 GiB that a WAV file can hold: write .flac instead")
 
-        # Python opens the file, since its errors name the cause and libsndfile's do not.
-        with atomic_path(self.path) as partial, partial.open("wb") as raw:
-            try:
-                with soundfile.SoundFile(
-                    raw.fileno(), "w", rate, 1, self._encoding, format=self._container, closefd=False
-                ) as file:
-                    yield append
-            except soundfile.LibsndfileError as error:
-                raise OSError(f"cannot write {self.path} ({error.error_string}): is the disk full?") from error
+        with atomic_path(self.path) as partial, partial.open("wb") as file, self._format.encoding(file, rate) as encode:
+            yield append

@@ -6,10 +6,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
-import soxr
 import torch
 import torch.nn.functional as F
 from lhotse import Features, LilcomChunkyWriter
@@ -23,7 +21,7 @@ from torch import Tensor
 from tts_core.audio.config import MELS, MelConfig, MelName
 from tts_core.audio.mel import log_mel
 from tts_core.audio.reading import mono, read_part
-from tts_core.audio.resampling import has_small_filter
+from tts_core.audio.resampling import resample_input
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
 from tts_core.data.config import ShardConfig
@@ -38,22 +36,23 @@ log = logging.getLogger(__name__)
 
 
 def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> Tensor:
-    """Returns the cut's audio as mono [samples] at `sample_rate`."""
+    """Returns the cut's audio as mono [samples], resampled straight from its file's rate to `sample_rate`."""
     if cut.duration > max_duration_s:
         raise UserError(f"cut {cut.id} lasts {cut.duration:.0f} s; the limit is {max_duration_s:g} s: split it")
     if not cut.has_recording:
         raise UserError(f"cut {cut.id} has no recording")
     try:
-        samples = _from_file(cut, sample_rate) if _is_part_of_a_file(cut) else _through_lhotse(cut, sample_rate)
+        samples, rate = _from_file(cut) if _is_part_of_a_file(cut) else _through_lhotse(_at_original_rate(cut))
     except Exception as error:  # each of Lhotse's audio back ends raises its own exception type
         source = cut.recording.sources[0].source
         raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {first_line(error)}") from error
     if not samples.isfinite().all():
         raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: mend it, or leave the cut out")
-    return samples
+    samples = resample_input(samples, rate, sample_rate)
+    return F.pad(samples, (0, compute_num_samples(cut.duration, sample_rate) - len(samples)))
 
 
-def at_original_rate(cut: Cut) -> Cut:
+def _at_original_rate(cut: Cut) -> Cut:
     """Returns the cut without its features, and without the resampling to their rate, if it has that."""
     match cut.recording.transforms if isinstance(cut, DataCut) and cut.has_recording else None:
         case [Resample(source_sampling_rate=rate)]:
@@ -74,8 +73,8 @@ def _is_part_of_a_file(cut: Cut) -> bool:
     return is_file and all(isinstance(each, Resample) for each in cut.recording.transforms or [])
 
 
-def _from_file(cut: Cut, sample_rate: int) -> Tensor:
-    """Gives what Lhotse would, but also reads M4A and video, seeks quickly in a long file, and takes any rate."""
+def _from_file(cut: Cut) -> tuple[Tensor, int]:
+    """Gives what Lhotse would, but also reads M4A and video, and seeks quickly in a long file."""
     source = cut.recording.sources[0]
     samples, rate = read_part(Path(source.source), cut.start, cut.duration)
     if len(samples) / rate < cut.duration - get_audio_duration_mismatch_tolerance() or not len(samples):
@@ -83,15 +82,11 @@ def _from_file(cut: Cut, sample_rate: int) -> Tensor:
     channels = cut.channel if isinstance(cut.channel, list) else [cut.channel]
     if channels != source.channels:
         samples = samples[:, [source.channels.index(channel) for channel in channels]]
-    audio = mono(samples)
-    for old, new in pairwise([rate, cut.sampling_rate, sample_rate]):
-        audio = Resample(old, new)(audio[None])[0] if has_small_filter(old, new) else soxr.resample(audio, old, new)
-    return F.pad(torch.from_numpy(audio), (0, compute_num_samples(cut.duration, sample_rate) - len(audio)))
+    return torch.from_numpy(mono(samples)), rate
 
 
-def _through_lhotse(cut: Cut, sample_rate: int) -> Tensor:
-    audio = (cut if cut.sampling_rate == sample_rate else cut.resample(sample_rate)).load_audio()
-    return torch.from_numpy(audio).mean(dim=0)
+def _through_lhotse(cut: Cut) -> tuple[Tensor, int]:
+    return torch.from_numpy(cut.load_audio()).mean(dim=0), cut.sampling_rate
 
 
 def num_frames(duration_s: float, mel: MelConfig) -> int:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from tts_core.audio.io import read_audio
 from tts_core.audio.pitch import track_pitch
+from tts_core.audio.resampling import resample_as_trained
 from tts_core.base.errors import UserError, pip_command
 from tts_core.base.files import file_digest, to_json
 from tts_core.evaluate.cache import AudioCache
@@ -87,7 +88,7 @@ class AcousticMeter:
     def measure(self, path: Path | None, cache: AudioCache | None = None) -> Acoustics:
         """A file that is absent or unreadable gets the worst quality, so that failing cannot raise the mean."""
         try:
-            audio = read_audio(path, _RATE, MAX_DURATION_S) if path else None
+            audio = read_audio(path, _RATE, MAX_DURATION_S, resample_as_trained) if path else None
         except UserError:
             audio = None
         if audio is None:

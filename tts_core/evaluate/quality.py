@@ -11,7 +11,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from tts_core.audio.resampling import resample
+from tts_core.audio.resampling import resample_as_trained
 from tts_core.base.errors import pip_command
 
 WORST_QUALITY = 1.0
@@ -36,7 +36,8 @@ class QualityModel:
     def __call__(self, audio: Tensor, sample_rate: int) -> float:
         """Returns the predicted quality of a waveform [samples], from 1 to 5."""
         with torch.autocast(self._device.type, enabled=False):
-            audio = resample(audio.to(self._device, torch.float32), sample_rate, _RATE)
+            # Its authors' resampler. soxr's steeper filter alone can raise the prediction by 0.25.
+            audio = resample_as_trained(audio.to(self._device, torch.float32), sample_rate, _RATE)
             pieces = audio.tensor_split(math.ceil(len(audio) / (_MAX_PIECE_S * _RATE)))
             return fmean(float(self._model(piece[None])) for piece in pieces)
 

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
 import soundfile
 
@@ -25,10 +26,6 @@ class Flags:
 
 
 def decode(path: Path) -> np.ndarray:
-    try:
-        import av
-    except ModuleNotFoundError:
-        raise SystemExit("error: av is not installed: run pip install 'tts-core[g722]'") from None
     with av.open(str(path), format="g722") as container:
         return np.concatenate([np.empty(0, np.int16), *(frame.to_ndarray()[0] for frame in container.decode(audio=0))])
 
