@@ -6,11 +6,13 @@ from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
+import soundfile
 import torch
+from torchaudio.functional import resample
 
 import tts_core
-from tests.tones import command
 from tts_core import recipe
+from tts_core.checkpoint.bundle import read_bundle
 from tts_core.data.features import cut_audio, cut_mel, stored_mel
 from tts_core.data.manifests import read_cuts
 from tts_core.data.pitch import PITCH, stored_pitch
@@ -23,6 +25,7 @@ from tts_core.models.tacotron.architecture import SIZES as TACOTRON_SIZES
 from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.vocos import VocosArchitecture
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
+from tts_core.semantic.tokenizer import load_tokenizer
 from tts_core.tasks.vocoder.build import GENERATORS
 
 ROOT = b"@ROOT@"
@@ -68,20 +71,7 @@ def _clip(folder):
     return folder / "clips/u0.wav"
 
 
-def _speak(bundle, text="bad cab.", **settings):
-    result = tts_core.load(bundle, device="cpu").synthesize(text, num_steps=2, **settings)
-    return {**result.arrays, "word_times": [word[1:] for word in result.words], "sample_rate": result.sample_rate}
-
-
-def _f5_aligned(folder, _):
-    return _speak(folder / "bundles/f5_aligned")
-
-
-def _lexicon(folder, _):
-    return _speak(folder / "bundles/f5_aligned", "zoo.", pitch=2)
-
-
-def _guided_fit(folder, _):
+def _guided_fit(folder):
     """What its network predicts. The waveform is fitted by iterations, which magnify each CPU's own rounding."""
     vocoder = tts_core.load_vocoder(folder / "bundles/f5_aligned/vocoder")
     [network] = (each for each in vocoder.modules() if isinstance(each, GuidedFit))
@@ -90,24 +80,7 @@ def _guided_fit(folder, _):
         return network(mel, guidance_only=True)._asdict()
 
 
-def _distilled(folder, _):
-    """With the sampling settings that its bundle records."""
-    return tts_core.load(folder / "bundles/distilled", device="cpu").synthesize("bad cab.").arrays
-
-
-def _f5_padded(folder, _):
-    return _speak(folder / "bundles/f5_padded", prompt_audio=_clip(folder), prompt_text="ab cd.", duration=0.3)
-
-
-def _llm_f5(folder, _):
-    voice = tts_core.load(folder / "bundles/llm_f5", device="cpu")
-    greedy = {"top_k": 1, "repetition_penalty": 1.5, "max_new_tokens": 8}
-    # This LM stops where a prompt ends, so the stored one is heard in a conversion.
-    spoken = voice.synthesize("ab cd.", default_prompt=False, num_steps=2, **greedy)
-    return {**spoken.arrays, "converted": voice.convert(_clip(folder), num_steps=2).arrays["mel"]}
-
-
-def _speech_lm(folder, _):
+def _speech_lm(folder):
     """As a folder of transformers. The logits show small changes, which greedy tokens hide."""
     import transformers
 
@@ -119,63 +92,32 @@ def _speech_lm(folder, _):
     return {"ids": inputs["input_ids"], "logits": logits}
 
 
-def _token_f5(folder, _):
-    return tts_core.load(folder / "bundles/token_f5", device="cpu").convert(_clip(folder), num_steps=2).arrays
-
-
-def _tacotron(folder, _):
-    voice = tts_core.load(folder / "bundles/tacotron", device="cpu")
-    mels = {name: voice.synthesize("bad.", speaker=name, stop_threshold=0.999).arrays["mel"] for name in ("ann", "bob")}
-    return {name: mel[:24] for name, mel in mels.items()}
-
-
-def _vocoder(name, mel):
-    def outputs(folder, _):
-        frames = tts_core.log_mel(_clip(folder), mel=mel)[None, :, 4:16]
-        return {"mel": frames, "audio": tts_core.load_vocoder(folder / "bundles" / name, mel=mel)(frames)}
+def _vocoder(name):
+    def outputs(folder):
+        mel = torch.from_numpy(np.load(folder / f"expected/{name}.npz")["mel"])
+        return {"audio": tts_core.load_vocoder(folder / "bundles" / name, mel=name)(mel)}
 
     return outputs
 
 
-def _speech_tokenizer(folder, _):
+def _speech_tokenizer(folder):
     codec = tts_core.load_codec(folder / "bundles/token_f5/semantic_tokenizer", device="cpu")
     codes = codec.encode(_clip(folder))
     return {"codes": codes, "audio": codec.decode(codes[:, :8]), "sample_rate": codec.sample_rate}
 
 
 def _tokenizer(name):
-    def outputs(folder, scratch):
-        folders = ("--manifest-dir", folder / "data/fbank", "--output-dir", scratch / "tokens")
-        command("semantic-tokens", *folders, "--semantic-tokenizer", folder / "bundles" / name, "--device", "cpu")
-        cut = next(iter(read_cuts(scratch / "tokens/cuts_train.jsonl.gz")))
-        return {"tokens": cut_tokens(cut, tokenizer_of(cut)[0])}
+    def outputs(folder):
+        """The stored tokens are of audio that went to 24 kHz and back."""
+        cut = next(iter(read_cuts(folder / "data/fbank/cuts_train.jsonl.gz")))
+        audio = torch.from_numpy(soundfile.read(cut.recording.sources[0].source, dtype="float32")[0])
+        tokenizer = load_tokenizer(read_bundle(folder / "bundles" / name), torch.device("cpu"))
+        return {"tokens": tokenizer(resample(resample(audio, 16000, 24000), 24000, 16000))}
 
     return outputs
 
 
-OUTPUTS = {
-    "f5_aligned": _f5_aligned,
-    "lexicon": _lexicon,
-    "guided_fit": _guided_fit,
-    "distilled": _distilled,
-    "f5_padded": _f5_padded,
-    "token_f5": _token_f5,
-    "llm_f5": _llm_f5,
-    "speech_lm": _speech_lm,
-    "tacotron": _tacotron,
-    "vocos": _vocoder("vocos", "vocos"),
-    "bigvgan": _vocoder("bigvgan", "bigvgan"),
-    "speech_tokenizer": _speech_tokenizer,
-    "kmeans_tokenizer": _tokenizer("llm_f5/semantic_tokenizer"),
-    "s3tokenizer": _tokenizer("s3tokenizer"),
-}
-
-
-def outputs(name, folder, scratch):
-    return {key: np.asarray(value) for key, value in OUTPUTS[name](folder, scratch).items()}
-
-
-def manifest_arrays(folder):
+def _manifests(folder):
     """Of the first training cut, as training reads them."""
     fbank, aligned, tokens, teacher = (
         next(iter(read_cuts(folder / f"data/{name}/cuts_train.jsonl.gz")))
@@ -190,7 +132,44 @@ def manifest_arrays(folder):
     }
     if PITCH in aligned.custom:  # from format 2 on
         arrays["pitch"] = stored_pitch(aligned)
-    return {key: np.asarray(value) for key, value in arrays.items()}
+    return arrays
+
+
+OUTPUTS = {
+    "guided_fit": _guided_fit,
+    "speech_lm": _speech_lm,
+    "vocos": _vocoder("vocos"),
+    "bigvgan": _vocoder("bigvgan"),
+    "speech_tokenizer": _speech_tokenizer,
+    "kmeans_tokenizer": _tokenizer("llm_f5/semantic_tokenizer"),
+    "s3tokenizer": _tokenizer("s3tokenizer"),
+    "manifests": _manifests,
+}
+"""Each is one pass on fixed inputs. forward.py has those of the models that speak."""
+
+_PROMPT = {"prompt_audio": "clips/u0.wav", "prompt_text": "ab cd."}
+SPEECH = {
+    "f5_aligned": lambda load: load("f5_aligned").synthesize("bad cab.", num_steps=2),
+    "lexicon": lambda load: load("f5_aligned").synthesize("zoo.", pitch=2),  # the vocabulary has neither z nor o
+    "distilled": lambda load: load("distilled").synthesize("bad cab."),
+    "f5_padded": lambda load: load("f5_padded").synthesize("bad cab.", **_PROMPT, duration=0.3, num_steps=2),
+    "token_f5": lambda load: load("token_f5").convert("clips/u0.wav", num_steps=2),
+    "llm_f5": lambda load: load("llm_f5").synthesize(
+        "ab cd.", default_prompt=False, num_steps=2, top_k=1, repetition_penalty=1.5, max_new_tokens=8
+    ),
+    "tacotron": lambda load: load("tacotron").synthesize("bad.", speaker="bob", stop_threshold=0.999),
+}
+"""What these say may change with seeding, prompts and resampling, so it is not compared with the stored outputs."""
+
+DISTILLING = (
+    "--teacher bundles/f5_aligned --manifest-dir data/aligned --device cpu --max-cuts 2 --num-buckets 1 "
+    "--sample-interval 0 --tensorboard False --oom-check False"
+)
+"""The flags with which release 0.2.0 made distilled_run/, in format_2/."""
+
+
+def outputs(name, folder):
+    return {key: np.asarray(value) for key, value in OUTPUTS[name](folder).items()}
 
 
 def open_copy(released, folder):

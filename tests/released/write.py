@@ -1,7 +1,8 @@
 """Write the folder of a new format version: `python -m tests.released.write tests/released/format_N`.
 
 A released folder is never regenerated or edited: it stands for the files that users have. When a test of one fails,
-mend the code. This script wrote the newest folder. For the next one, make it write what that format adds.
+mend the code. This script wrote the newest folder. For the next one, make it write what that format adds,
+and store the passes of forward.py for its bundles.
 """
 
 import gzip
@@ -46,7 +47,7 @@ RUNS = {
     "tacotron": _run("TacotronFlags", "phrases", "--size tiny --vocoder mel-fit --encoder-dropout 0.1", "tacotron"),
 }
 """The runs whose files differ from the format before, each with the bundle that has its weights."""
-OUTPUTS = ("f5_aligned", "guided_fit", "lexicon", "distilled", "llm_f5", "speech_lm", "tacotron", "kmeans_tokenizer")
+OUTPUTS = ("guided_fit", "speech_lm", "kmeans_tokenizer", "manifests")
 
 
 def write_data():
@@ -72,7 +73,7 @@ def write_data():
     small = partial(AlignerArchitecture, dim=8, duration_depth=1)
     with mock.patch("tts_core.tasks.aligner.run.AlignerArchitecture", small):
         folders = ("--manifest-dir", "data/fbank", "--output-dir", "data/aligned", "--tokens", "data/lang/tokens.txt")
-        command("align", *folders, "--max-steps", 60, "--track-pitch", True, "--keep-misfits", True, "--device", "cpu")
+        command("align", *folders, "--max-steps", 60, "--keep-misfits", True, "--device", "cpu")
     command("phrases", "--manifest-dir", "data/aligned", "--output-dir", "data/phrases")
 
 
@@ -96,11 +97,10 @@ def write_models():
     command("distill", *f"{_COMMON} {folders} --output-dir bundles/distilled --num-steps 1 --max-steps 2".split())
 
 
-def write_expected(scratch):
+def write_expected():
     Path("expected").mkdir()
     for name in OUTPUTS:
-        np.savez_compressed(f"expected/{name}.npz", **stored.outputs(name, Path(), scratch / name))
-    np.savez_compressed("expected/manifests.npz", **stored.manifest_arrays(Path()))
+        np.savez_compressed(f"expected/{name}.npz", **stored.outputs(name, Path()))
     Path("runs.json").write_text(json.dumps(RUNS, indent=2) + "\n")
     Path("sizes.json").write_text(json.dumps(stored.named_sizes()) + "\n")
 
@@ -122,7 +122,7 @@ def main(target):
         stored.replace_in_manifests(Path(), b'"./kmeans"', b'"./bundles/llm_f5/semantic_tokenizer"')
         shutil.copytree("kmeans", "bundles/llm_f5/semantic_tokenizer")
         write_models()
-        write_expected(Path(scratch, "outputs"))
+        write_expected()
         stored.replace_in_manifests(Path(), b'"./', b'"' + stored.ROOT + b"/")
         shutil.rmtree("data/aligned/aligner")
         Path("data/aligned/suspects.tsv").unlink()

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Train, export, synthesize and score. Arguments after -- go to train.py.
+#SBATCH --signal=B:USR1@120 --requeue --open-mode=append
+set -euo pipefail
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
+# shellcheck source=tts_core/shell/recipe.sh
+source "$library"
+
+# Options
+stage=1
+stop_stage=5
+metadata=  # for stage 1. For its other options, run ./prepare.sh yourself
+dl_dir=../download
+data_dir=../data
+exp_dir=exp
+world_size=1
+device=auto
+asr=openai/whisper-small
+language=  # a code such as en, for stages 1 and 5. By default prepare.sh's, or else the ASR model detects it
+distill_steps= # distil the model to sample in this many steps, such as 1
+distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
+parse_options "$@"
+
+if stage 1 "Prepare"; then
+  ./prepare.sh --metadata "$metadata" --language "$language" --dl-dir "$dl_dir" --data-dir "$data_dir"
+fi
+
+if stage 2 "Train" gpu; then
+  launch train.py --exp-dir "$exp_dir" --manifest-dir "$data_dir/aligned" \
+    --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
+fi
+
+if stage 3 "Average and export" ${distill_steps:+gpu}; then
+  export_voice
+  distill_voice "$data_dir/aligned"
+fi
+
+if stage 4 "Speak the test set" gpu; then
+  launch infer_dist.py --model "$exp_dir/export" --input "$data_dir/cuts/cuts_test.jsonl.gz" \
+    --output-dir "$exp_dir/infer/test" --world-size "$world_size" --device "$device"
+fi
+
+if stage 5 "Score" gpu; then
+  [[ $language || ! -f $data_dir/lang/language.txt ]] || language=$(<"$data_dir/lang/language.txt")
+  [[ -z $language ]] || language=$(tts-core asr-language "$language")
+  tts-core score "$exp_dir/infer/test" --asr "$asr" ${language:+--language "$language"} --device "$device"
+  show_next_steps "your text"
+fi
