@@ -12,30 +12,38 @@ if TYPE_CHECKING:
 
     from tts_core.audio.config import MelName
     from tts_core.models.vocoder import Vocoder
+    from tts_core.speaking.voice import Voice
     from tts_core.synthesizers.codec import Codec
-    from tts_core.synthesizers.voice import Voice
 
 __all__ = ["UserError", "load", "load_codec", "load_vocoder", "log_mel"]
 
 
 def load(
-    bundle: str | Path = BASE, *, vocoder: str | Path | None = None, device: str = "auto", compile: bool | None = None
+    bundle: str | Path = BASE,
+    *,
+    vocoder: str | Path | None = None,
+    device: str = "auto",
+    compile: bool | None = None,
+    synthesizer: str | None = None,
 ) -> "Voice":
     """Loads a model bundle from a folder or a Hugging Face Hub name, or by default the base that ships with tts-core.
 
     `vocoder` overrides the bundle's default vocoder. `compile` is the flag of that name, on by default for a GPU.
+    `synthesizer` is MODULE:CLASS, for a model of your own.
     """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.runtime.devices import pick_device
+    from tts_core.speaking.pipeline import Pipeline, batch_size_on
+    from tts_core.speaking.unused import warn_of_unused
+    from tts_core.speaking.voice import Voice
     from tts_core.synthesizers.config import SpeakConfig
-    from tts_core.synthesizers.unused import warn_of_unused
-    from tts_core.synthesizers.voice import Voice, load_synthesizer
+    from tts_core.synthesizers.kinds import load_model
 
-    config = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile)
+    config, chosen = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile), pick_device(device)
     with LOADING:
-        synthesizer = load_synthesizer(bundle, config, pick_device(device), resumable=False)
-    warn_of_unused(synthesizer, config)
-    return Voice(synthesizer)
+        pipeline = Pipeline(load_model(bundle, config, chosen, resumable=False, synthesizer=synthesizer), config)
+    warn_of_unused(pipeline)
+    return Voice(pipeline, batch_size_on(chosen))
 
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":

@@ -11,17 +11,17 @@ from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.pretrained.config import Hints
 from tts_core.runtime.config import LaunchConfig
 from tts_core.runtime.threads import spin_briefly
+from tts_core.speaking.flags import InferFlags
+from tts_core.speaking.llm_f5_flags import LlmF5InferFlags
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.flags import InferFlags
-from tts_core.synthesizers.llm_f5_flags import LlmF5InferFlags
 from tts_core.tasks.codec.config import CodecConfig, LossConfig
 from tts_core.tasks.config import AdversarialConfig, TaskFlags
-from tts_core.tasks.f5.config import F5Config, SampleConfig, Size
+from tts_core.tasks.f5.config import F5Config, SampleConfig, Size, takes_pitch
 from tts_core.tasks.flags import CodecFlags, F5Flags, LmFlags, TacotronFlags, VocoderFlags
 from tts_core.tasks.speech_lm.config import LmConfig
 from tts_core.tasks.tacotron.config import TacotronConfig
 from tts_core.tasks.vocoder.config import VocoderConfig
-from tts_core.tasks.voice_plans import VOICE_DEFAULTS, VoiceFlags, takes_pitch, voice_defaults_for
+from tts_core.tasks.voice_plans import VOICE_DEFAULTS, VoiceFlags, voice_defaults_for
 from tts_core.train.config import OptimConfig, TrainConfig
 
 __all__ = [

@@ -8,8 +8,8 @@ from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
+from tts_core.speaking.pipeline import Pipeline
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.voice import load_synthesizer
 
 TEXTS = ("bad cab.", "a big jade head.")
 
@@ -87,5 +87,5 @@ def _speak(name, inputs, device, dtype):
     vocoder = None if name in RESYNTHESIZERS else name if name == "mel-fit" else str(inputs.bundle("vocos"))
     quick = {"sampling": SamplingConfig(num_steps=3), "lm": LmSampling(top_k=3, max_new_tokens=16)}
     config = SpeakConfig(vocoder=vocoder, dtype=dtype, compile=False, **quick)
-    synthesizer = load_synthesizer(inputs.bundle(name), config, device)
+    synthesizer = Pipeline.load(inputs.bundle(name), config, device)
     return synthesize_batch(synthesizer, SYNTHESIZERS[name](inputs.recording), seed=0)

@@ -28,6 +28,7 @@ from tts_core.pretrained.f5.read import read_pretrained
 from tts_core.pretrained.vocoders import BIGVGAN_V2
 from tts_core.semantic.cuts import tokenizer_of
 from tts_core.semantic.token_spec import COSYVOICE2
+from tts_core.speaking.pipeline import Pipeline
 from tts_core.specs.f5 import TokenF5Spec
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
@@ -76,7 +77,13 @@ def load(folder, **changes):
 @torch.no_grad()
 def speak(flow, tokens, **request):
     request = Request("id", "", **request)
-    return flow.speak([request], [flow.prompt(request)], [tokens], [torch.Generator().manual_seed(0)])[0]
+    return flow.speak_tokens(
+        flow.config,
+        [request],
+        [flow.planner.prompt(request, flow.config)],
+        [tokens],
+        [torch.Generator().manual_seed(0)],
+    )[0]
 
 
 def codes(count, vocab_size=16):
@@ -130,7 +137,10 @@ def test_icefalls_checkpoint_speaks_a_long_target_from_its_first_frame(icefall, 
     flow, before, new = load(bundle), codes(75, 6561), codes(300, 6561)
     assert (flow.spec.arch.variant, flow.spec.mel.name, flow.spec.vocoder) == ("v0", "bigvgan", BIGVGAN_V2)
     request = {"prompt_audio": wav(3), "prompt_tokens": tuple(before.tolist())}
-    mel, prompt = speak(flow, new, **request).arrays["mel"], flow.prompt(Request("id", "", **request)).mel
+    mel, prompt = (
+        speak(flow, new, **request).arrays["mel"],
+        flow.planner.prompt(Request("id", "", **request), QUICK).mel,
+    )
     assert (len(prompt), len(mel)) == (282, 1125)
 
     text = torch.tensor([icefalls_frames([*before.tolist(), *new.tolist()])])
@@ -187,8 +197,10 @@ def test_without_its_tokenizer_a_run_still_exports_and_speaks_known_tokens(runs,
 def test_conversion_is_the_same_alone_and_in_a_batch(runs, wav, kind):
     flow = load(runs[kind] / "export")
     requests = [Request("a", "", wav(1.03), source_audio=wav(0.5)), Request("b", "", source_audio=wav(4.1))]
-    for request, together, duration_s in zip(requests, synthesize_batch(flow, requests, 0), (0.5, 4.1), strict=True):
-        [alone] = synthesize_batch(flow, [request], 0)
+    for request, together, duration_s in zip(
+        requests, synthesize_batch(Pipeline(flow, flow.config), requests, 0), (0.5, 4.1), strict=True
+    ):
+        [alone] = synthesize_batch(Pipeline(flow, flow.config), [request], 0)
         assert_within(together.arrays["mel"], alone.arrays["mel"], 1e-4)
         assert together.duration_s == pytest.approx(duration_s, abs=0.05)
 
@@ -196,7 +208,7 @@ def test_conversion_is_the_same_alone_and_in_a_batch(runs, wav, kind):
 @both
 def test_known_prompt_tokens_give_the_same_speech_and_loudness_is_restored(runs, wav, kind):
     flow = load(runs[kind] / "export")
-    tokens = tuple(flow.prompt(Request("id", "", wav(1))).tokens.tolist())
+    tokens = tuple(flow.planner.prompt(Request("id", "", wav(1)), QUICK).tokens.tolist())
     found = speak(flow, codes(20), prompt_audio=wav(1))
     soft = speak(flow, codes(20), prompt_audio=wav(1, level=0.1 / 8), prompt_tokens=tokens)
     assert_within(8 * soft.audio, found.audio, 1e-5)
@@ -207,7 +219,7 @@ def test_known_prompt_tokens_give_the_same_speech_and_loudness_is_restored(runs,
 def test_a_long_prompt_is_heard_from_its_end_and_a_long_source_in_passes(runs, wav):
     flow, tokens = load(runs["aligned"] / "export"), codes(1000)
     request = Request("id", "", wav(12, silence_s=8), prompt_tokens=tuple(codes(500).tolist()))
-    planned = flow.planner.plan(request, prompt := flow.prompt(request), tokens, QUICK)
+    planned = flow.planner.plan(request, prompt := flow.planner.prompt(request, flow.config), tokens, QUICK)
     assert len(prompt.tokens) == 500 and len(prompt.mel) == 1125 and prompt.mel.amax(dim=1).min() > -8
     assert all(
         plan.ids[:300].tolist() == prompt.tokens[200:].tolist() and len(plan.ids) <= 550 for plan in planned.plans

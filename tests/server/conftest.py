@@ -1,7 +1,7 @@
 import pytest
 
 from tests.server.serving import Gate, serving
-from tts_core.synthesizers import streaming
+from tts_core.speaking import pipeline
 
 
 @pytest.fixture(scope="package")
@@ -14,13 +14,13 @@ def server():
 @pytest.fixture(scope="package")
 def locked_server():
     """Of every kind of model that needs no prompt, behind the key `secret`."""
-    with serving("--api-key", "secret", models=("f5_aligned", "tacotron")) as running:
+    with serving("--api-key", "secret", models=("voice", "tacotron")) as running:
         yield running
 
 
 @pytest.fixture
 def gate(monkeypatch):
-    gate = Gate(streaming.synthesize_batch)
-    monkeypatch.setattr(streaming, "synthesize_batch", gate)
+    gate = Gate(pipeline.run_seeded)
+    monkeypatch.setattr(pipeline, "run_seeded", gate)
     yield gate
     gate.open()

@@ -4,23 +4,22 @@ import threading
 import time
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
 
 import tts_core
+from tests.tiny_voice import bundle
 from tts_core.base.flags import parse_flags
 from tts_core.server.config import ServeFlags
 from tts_core.server.running import Server
 
-BUNDLES = Path(__file__).parents[1] / "released/format_1/bundles"
 TEXT = "bad cab. dab a cab. add."
-"""Three sentences, in the few letters that those bundles know."""
+"""Three sentences, in the few letters that the released bundles know."""
 
 
-def arguments(*args, models=("f5_aligned",)):
-    named = [each for model in models for each in ("--model", BUNDLES / model)]
+def arguments(*args, models=("voice",)):
+    named = [each for model in models for each in ("--model", bundle(model))]
     quick = ("--port", 0, "--wyoming-port", 0, "--language", "en", "--device", "cpu", "--num-steps", 1)
     return [*map(str, (*named, *quick, *args))]
 
@@ -46,9 +45,9 @@ def wait_until(condition):
 
 
 @cache
-def expected(text=TEXT, model="f5_aligned", **settings):
+def expected(text=TEXT, model="voice", **settings):
     """What the Python API says, which the server should say too."""
-    pieces = tts_core.load(BUNDLES / model, device="cpu").stream(text, num_steps=1, **settings)
+    pieces = tts_core.load(bundle(model), device="cpu").stream(text, num_steps=1, **settings)
     return torch.cat([piece.audio for piece in pieces]).numpy()
 
 
@@ -59,13 +58,13 @@ def assert_says(pcm, audio):
 class Gate:
     """Stands before synthesis, and lets a piece through only when the test does. So no test depends on timing."""
 
-    def __init__(self, synthesize_batch):
-        self._synthesize_batch, self._permits, self.texts = synthesize_batch, threading.Semaphore(0), []
+    def __init__(self, run_seeded):
+        self._run_seeded, self._permits, self.texts = run_seeded, threading.Semaphore(0), []
 
     def __call__(self, synthesizer, requests, seed):
         self.texts.append(requests[0].text)
         assert self._permits.acquire(timeout=120)
-        return self._synthesize_batch(synthesizer, requests, seed)
+        return self._run_seeded(synthesizer, requests, seed)
 
     def allow(self, count):
         self._permits.release(count)

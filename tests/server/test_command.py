@@ -11,8 +11,9 @@ from wyoming.client import AsyncClient
 from wyoming.tts import SynthesizeChunk, SynthesizeStart, SynthesizeStop
 
 from tests.checkpoint.parts import refusal
-from tests.server.serving import BUNDLES, TEXT, arguments, assert_says, expected, serving
+from tests.server.serving import TEXT, arguments, assert_says, expected, serving
 from tests.server.test_wyoming_api import events_until, pcm_of
+from tests.tiny_voice import bundle
 from tts_core.server.voices import _named
 
 
@@ -55,10 +56,9 @@ def test_sigterm_lets_the_requests_of_both_protocols_finish():
         (arguments(models=["token_f5"]), "speaks no text"),
         (arguments(models=["f5_padded"]), "f5_padded cannot speak: this model needs a voice to follow"),
         (arguments(models=["tacotron", "tacotron"]), "give --model NAME=BUNDLE"),
-        (arguments("--language", "None"), "give --language"),
-        (arguments("--api-key", ""), "--api-key is empty"),
-        (arguments("--port", 70000), "from 0 to 65535"),
-        (arguments(models=[]), "with --model"),
+        (arguments("--language", "None", models=["tacotron"]), "give --language"),
+        (["--api-key", ""], "--api-key is empty"),
+        (["--port", 70000], "from 0 to 65535"),
     ],
 )
 def test_what_cannot_be_served_is_refused_at_the_start(capsys, args, message):
@@ -80,5 +80,5 @@ def test_the_key_may_come_from_the_environment(monkeypatch):
 
 
 def test_a_voice_is_named_after_its_folder_or_its_recipe():
-    models = ["anna=exp/export", "/egs/custom/f5_tts/exp/export/", "someone/voice", "runs/lr=1", str(BUNDLES / "vocos")]
+    models = ["anna=exp/export", "/egs/custom/f5_tts/exp/export/", "someone/voice", "runs/lr=1", str(bundle("vocos"))]
     assert list(_named(models)) == ["anna", "f5_tts", "voice", "lr=1", "vocos"]

@@ -11,9 +11,10 @@ import openai
 import pytest
 import soundfile
 
-from tests.server.serving import BUNDLES, TEXT, assert_says, expected, serving, wait_until
+from tests.server.serving import TEXT, assert_says, expected, serving, wait_until
+from tests.tiny_voice import RELEASED, bundle
 from tts_core.server import encoding, openai_api
-from tts_core.synthesizers import streaming
+from tts_core.speaking import pipeline
 
 
 def client_of(server, key="unused"):
@@ -91,22 +92,22 @@ def test_audio_arrives_before_the_second_sentence_is_made(server, gate, format):
 
 def test_models_and_voices_are_listed_and_chosen(locked_server):
     client = client_of(locked_server, "secret")
-    assert [model.id for model in client.models.list()] == ["f5_aligned", "tacotron"]
+    assert [model.id for model in client.models.list()] == ["voice", "tacotron"]
     assert client.models.retrieve("tacotron").owned_by == "tts-core"
     voices = client.get("/audio/voices", cast_to=object)["voices"]
-    assert [voice["id"] for voice in voices] == ["f5_aligned", "tacotron", "tacotron/ann", "tacotron/bob"]
+    assert [voice["id"] for voice in voices] == ["voice", "tacotron", "tacotron/ann", "tacotron/bob"]
     for names in ({"voice": "tacotron/bob"}, {"model": "tacotron", "voice": "bob"}):
         assert_says(speak(locked_server, "bad.", **names).content, expected("bad.", "tacotron", speaker="bob"))
-    assert_says(speak(locked_server, model="f5_aligned").content, expected())
-    for names in ({}, {"model": "tacotron", "voice": "eve"}, {"voice": str(BUNDLES / "f5_padded")}):
-        with pytest.raises(openai.NotFoundError, match="choose from f5_aligned, tacotron, tacotron/ann"):
+    assert_says(speak(locked_server, model="voice").content, expected())
+    for names in ({}, {"model": "tacotron", "voice": "eve"}, {"voice": str(bundle("f5_padded"))}):
+        with pytest.raises(openai.NotFoundError, match="choose from voice, tacotron, tacotron/ann"):
             speak(locked_server, **names)
     with pytest.raises(openai.BadRequestError, match="its own pace"):
         speak(locked_server, voice="tacotron", speed=2)
 
 
 def test_a_padded_model_and_a_speech_lm_are_served():
-    prompt = {"prompt_audio": BUNDLES.parent / "clips/u0.wav", "prompt_text": "ab cd."}
+    prompt = {"prompt_audio": RELEASED.parent / "clips/u0.wav", "prompt_text": "ab cd."}
     with serving("--prompt-audio", prompt["prompt_audio"], "--prompt-text", "ab cd.", models=["f5_padded"]) as server:
         assert_says(speak(server).content, expected(TEXT, "f5_padded", **prompt))
     with serving("--default-prompt", False, "--top-k", 1, "--max-new-tokens", 8, models=["llm_f5"]) as server:
@@ -137,7 +138,7 @@ def test_only_the_page_and_the_health_need_no_key(locked_server):
         ({"text": "a" * 30_000}, 413, None, "bytes"),
         ({"text": ["bad"]}, 400, "input", "valid string"),
         ({"speed": 9}, 400, "speed", "less than or equal to 4"),
-        ({"response_format": "wma"}, 400, "response_format", "one of mp3, opus"),
+        ({"response_format": "wma"}, 400, "response_format", "mp3, opus"),
         ({"response_format": "opus", "extra_body": {"sample_rate": 44100}}, 400, None, "not 44100"),
     ],
 )
@@ -197,12 +198,12 @@ def test_a_client_that_hangs_up_stops_its_work(server, gate):
 
 
 def test_a_failure_is_never_passed_off_as_complete_audio(server, monkeypatch, caplog):
-    def failing(synthesizer, requests, seed, real=streaming.synthesize_batch):
+    def failing(synthesizer, requests, seed, real=pipeline.run_seeded):
         if requests[0].text == "add.":
             raise RuntimeError("out of memory in /private/place")
         return real(synthesizer, requests, seed)
 
-    monkeypatch.setattr(streaming, "synthesize_batch", failing)
+    monkeypatch.setattr(pipeline, "run_seeded", failing)
     with pytest.raises(IncompleteRead):
         post(server, pcm_body()).getresponse().read()
     with pytest.raises(openai.InternalServerError) as caught:

@@ -42,7 +42,7 @@ def test_a_user_gives_the_key_listens_downloads_and_stops(page, locked_server, r
     expect(status).to_have_text("Enter this server's API key.")
     page.get_by_label("API key").fill("secret")
     page.get_by_label("Text").click()
-    expect(page.get_by_role("option")).to_have_text(["f5_aligned", "tacotron", "tacotron/ann", "tacotron/bob"])
+    expect(page.get_by_role("option")).to_have_text(["voice", "tacotron", "tacotron/ann", "tacotron/bob"])
 
     def speak(text):
         page.get_by_label("Text").fill(text)

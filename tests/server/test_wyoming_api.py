@@ -38,7 +38,7 @@ def test_the_voices_are_described_and_chosen(locked_server):
     [program] = Info.from_event(*ask(locked_server, Describe(), until="info")).tts
     assert program.installed and program.supports_synthesize_streaming
     assert [(voice.name, voice.languages) for voice in program.voices[::3]] == [
-        ("f5_aligned", ["en"]),
+        ("voice", ["en"]),
         ("tacotron/bob", ["en"]),
     ]
     for voice in (SynthesizeVoice("tacotron/bob"), SynthesizeVoice("tacotron", speaker="bob")):

@@ -151,7 +151,7 @@ def test_the_command_does_as_python_with_a_bundle_of_format_1(recording, tmp_pat
         ({"--audio": __file__}, "as audio"),
         ({"--output": "old.wav"}, "would overwrite the recording"),
         ({"--output": "new.mp3"}, "must end in .wav or .flac"),
-        ({"--pitch": 2}, "--pitch needs"),
+        ({"--model": RELEASED / "bundles/f5_aligned", "--pitch": 2}, "cannot follow --pitch"),
     ],
 )
 def test_what_cannot_be_edited_is_refused_with_the_reason(tone_bundles, recording, monkeypatch, capsys, flags, message):

@@ -18,10 +18,9 @@ from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.recipe import InferFlags, run_inference
+from tts_core.speaking.pipeline import Pipeline
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.synthesizer import Pass
 from tts_core.synthesizers.f5.timing import whole_frames
-from tts_core.synthesizers.voice import load_synthesizer
 from tts_core.text.tokenizer import Tokenizer
 
 FRAME_S = 256 / 24000
@@ -44,7 +43,7 @@ def prompt(tmp_path):
 def planned(tone_bundles):
     def write(kind, text, **request):
         with torch.no_grad():
-            planner = load_synthesizer(tone_bundles[kind], QUICK, torch.device("cpu")).planner
+            planner = Pipeline.load(tone_bundles[kind], QUICK, torch.device("cpu")).model.planner
             return planner(Request("id", text, **request), QUICK)
 
     return write
@@ -63,12 +62,12 @@ def test_duration_and_speed_govern_the_new_speech_only(tone_bundles, prompt, kin
 
 @both
 def test_a_short_item_is_the_same_alone_or_beside_a_long_one(tone_bundles, prompt, kind):
-    synthesizer = load_synthesizer(tone_bundles[kind], QUICK, torch.device("cpu"))
+    synthesizer = Pipeline.load(tone_bundles[kind], QUICK, torch.device("cpu")).model
 
     @torch.no_grad()
     def mels(*requests):
         utterances = [synthesizer.planner(request, QUICK) for request in requests]
-        passes = [Pass(each.prompt, each.plans[0], torch.Generator().manual_seed(0)) for each in utterances]
+        passes = [synthesizer.passes(each, torch.Generator().manual_seed(0))[0] for each in utterances]
         return deque(synthesizer.trajectories(passes)).pop()
 
     short, long = Request("a", "bad cafe", duration_s=1, **prompt()), Request("b", "face ball", duration_s=20)
@@ -196,7 +195,7 @@ def test_flags_of_the_other_way_of_speaking_are_refused_rather_than_ignored(args
 
 def test_a_text_takes_the_place_of_a_recipes_test_set(tone_bundles, tmp_path):
     defaults = {"input": tmp_path / "missing.txt", "output_dir": tmp_path / "test"}
-    run_inference(InferFlags(str(tone_bundles["aligned"]), text="abc", output=tmp_path / "a.wav", **defaults))
+    run_inference(InferFlags(model=str(tone_bundles["aligned"]), text="abc", output=tmp_path / "a.wav", **defaults))
     assert [path.name for path in tmp_path.rglob("*.wav")] == ["a.wav"]
 
 

@@ -10,9 +10,8 @@ from safetensors.torch import load_file, save_file
 
 import tts_core
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.infer.request import Request
 from tts_core.recipe import LmSampling, SamplingConfig, SpeakConfig
-from tts_core.synthesizers.voice import load_synthesizer
+from tts_core.speaking.pipeline import Pipeline
 
 RELEASED = Path(__file__).parents[1] / "released/format_1"
 BUNDLES = RELEASED / "bundles"
@@ -46,7 +45,7 @@ MODELS = {
 
 def fingerprint(folder, **changes):
     config = SpeakConfig(**{"vocoder": "griffin-lim", **changes})
-    return load_synthesizer(folder, config, torch.device("cpu")).fingerprint
+    return Pipeline.load(folder, config, torch.device("cpu")).fingerprint
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -57,8 +56,8 @@ def test_only_a_models_own_settings_change_its_fingerprint(name):
     changed = {key for key in CHANGES.keys() - refused if fingerprint(BUNDLES / name, **{key: CHANGES[key]}) != before}
     assert changed == own
     # The user is warned of every other setting.
-    reads = load_synthesizer(BUNDLES / name, SpeakConfig(vocoder="griffin-lim"), torch.device("cpu")).reads
-    assert reads(Request("id", "text")) & CHANGES.keys() - refused - {"compile"} == own
+    reads = Pipeline.load(BUNDLES / name, SpeakConfig(vocoder="griffin-lim"), torch.device("cpu")).model.abilities.reads
+    assert reads & CHANGES.keys() - refused - {"compile"} == own
 
 
 @pytest.mark.parametrize(("name", "part"), [*((name, ".") for name in MODELS), ("llm_f5", "llm")])

@@ -32,8 +32,8 @@ from tts_core.semantic.config import KMeansConfig
 from tts_core.semantic.encoder import SpeechEncoder
 from tts_core.semantic.kmeans import fit_kmeans
 from tts_core.semantic.token_spec import COSYVOICE2
+from tts_core.speaking.llm_f5_flags import LlmF5InferFlags
 from tts_core.specs.f5 import StoredPrompt, TokenF5Spec
-from tts_core.synthesizers.llm_f5_flags import LlmF5InferFlags
 
 NUM_CODES = 20
 QUICK = ("--num-steps", 2, "--max-new-tokens", 20, "--device", "cpu")
@@ -89,7 +89,7 @@ def ending_at(synthesizer, length):
     def steer(_network, _args, inputs, output):
         output.logits[:, -1, -1] = torch.where(inputs["position_ids"][:, -1] == length - 1, 1e3, -1e3)
 
-    synthesizer.decoder._network.register_forward_hook(steer, with_kwargs=True)
+    synthesizer.model.decoder._network.register_forward_hook(steer, with_kwargs=True)
     return synthesizer
 
 
@@ -136,12 +136,14 @@ def test_the_joined_bundle_speaks_with_or_without_a_prompt(folder, tmp_path):
 
 def test_the_lm_reads_both_texts_and_continues_the_prompts_tokens_in_every_chunk(folder):
     synthesizer, heard = flags_of("--model", folder / "export").synthesizer(torch.device("cpu")), []
-    synthesizer = replace(synthesizer, lm=replace(synthesizer.lm, chunk_bytes=9))
-    synthesizer.decoder._network.register_forward_pre_hook(lambda *call: heard.append(call[2]), with_kwargs=True)
+    synthesizer = replace(
+        synthesizer, model=replace(synthesizer.model, lm=replace(synthesizer.model.lm, chunk_bytes=9))
+    )
+    synthesizer.model.decoder._network.register_forward_pre_hook(lambda *call: heard.append(call[2]), with_kwargs=True)
     request = Request("a", "One two.  Two one.", folder / "me.wav", "Hello", prompt_tokens=(3,) * 30)
     synthesize_batch(synthesizer, [request], 0)
     for ids, chunk in zip(heard[0]["input_ids"].tolist(), ("One two.", "Two one."), strict=True):
-        assert synthesizer.lm.chat.tokenizer.decode(ids, skip_special_tokens=False) == (
+        assert synthesizer.model.lm.chat.tokenizer.decode(ids, skip_special_tokens=False) == (
             f"<|im_start|>user\nConvert the text to speech: Hello {chunk}<|im_end|>\n<|im_start|>assistant\n"
             + "<|s_3|>" * 30
         )
@@ -181,7 +183,7 @@ def test_a_source_recording_is_never_overwritten(folder, capsys):
 
 def test_an_lm_that_stops_at_once_or_never_gives_that_request_a_status(folder, tmp_path):
     synthesizer = flags_of("--model", folder / "export", "--default-prompt", False).synthesizer(torch.device("cpu"))
-    ending_at(synthesizer, len(synthesizer.lm.chat.ids("1" * 12)))
+    ending_at(synthesizer, len(synthesizer.model.lm.chat.ids("1" * 12)))
     requests = [Request("fine", "1" * 2), Request("at-once", "1" * 12), Request("never", "1" * 13)]
     rows = infer(synthesizer, requests, InferConfig(tmp_path, save_arrays=True), World()).rows
     assert [row["status"] for row in rows] == ["ok", "failed", "truncated"]
@@ -194,7 +196,7 @@ def test_a_3_s_prompt_with_a_12_s_target_loses_nothing_at_its_start(icefall, tmp
     soundfile.write(tmp_path / "me.wav", sound(3), 24000)
     request = Request("a", "再见", tmp_path / "me.wav", "你好", prompt_tokens=tuple(range(75)))
     synthesizer = flags_of(*icefall, "--max-new-tokens", 400, "--top-k", 1).synthesizer(torch.device("cpu"))
-    ending_at(synthesizer, len(synthesizer.lm.chat.ids("你好再见", range(75 + 300))))
+    ending_at(synthesizer, len(synthesizer.model.lm.chat.ids("你好再见", range(75 + 300))))
     one, other = (synthesize_batch(synthesizer, [request], seed)[0] for seed in (0, 1))
     assert (one.status, one.duration_s) == ("ok", 12)
     # A frame that was taken for part of the prompt would be the same whatever the noise.
@@ -279,7 +281,7 @@ def test_an_official_tokenizers_name_replaces_a_path_that_is_gone(icefall, tmp_p
     spec = TokenF5Spec(model.arch, MELS["bigvgan"], COSYVOICE2, "/moved/semantic_tokenizer")
     write_bundle(tmp_path, Bundle(spec.blueprint(), model.state_dict()))
     flags = flags_of(*icefall, "--flow-matching-model-path", tmp_path, "--s3-tokenizer-name", COSYVOICE2.name)
-    assert flags.synthesizer(torch.device("cpu")).flow.spec.tokenizer == COSYVOICE2.name
+    assert flags.synthesizer(torch.device("cpu")).model.flow.spec.tokenizer == COSYVOICE2.name
 
 
 def test_parts_that_do_not_belong_together_are_refused(folder, icefall, tmp_path):

@@ -18,6 +18,7 @@ from tts_core.data.manifests import write_cuts
 from tts_core.infer.loop import synthesize_batch
 from tts_core.infer.request import Request
 from tts_core.runtime.compiling import is_compiled
+from tts_core.speaking.pipeline import Pipeline
 from tts_core.synthesizers import tacotron
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.tacotron import TacotronSynthesizer
@@ -27,7 +28,8 @@ LONG = "a bad cab hid a big jade bead. " * 9
 
 
 def load(bundle=None, **config):
-    return TacotronSynthesizer.load(bundle or tiny_bundle(stop=-2), SpeakConfig(**config), torch.device("cpu"))
+    config = SpeakConfig(**config)
+    return Pipeline(TacotronSynthesizer.load(bundle or tiny_bundle(stop=-2), config, torch.device("cpu")), config)
 
 
 def speak(synthesizer, text="a bad cab", seed=0):
@@ -140,11 +142,11 @@ def test_compiling_waits_until_the_job_is_long(monkeypatch):
     with torch.compiler.set_stance(force_backend="aot_eager"):
         for compiled in (False, True):  # each takes 16 steps
             assert_within(speak(synthesizer, "abc").arrays["mel"], expected.arrays["mel"], 1e-5)
-            assert is_compiled(synthesizer.model.decoder) == compiled
+            assert is_compiled(synthesizer.model.model.decoder) == compiled
 
 
 def test_python_can_ask_for_compiling(bundle):
-    models = [tts_core.load(bundle, device="cpu", compile=flag)._synthesizer.model for flag in (None, True)]
+    models = [tts_core.load(bundle, device="cpu", compile=flag)._pipeline.model.model for flag in (None, True)]
     assert [model.tuned is not None for model in models] == [False, True]
 
 

@@ -71,7 +71,9 @@ def test_a_name_picks_the_pitch_and_the_timbre_with_no_recording_in_the_bundle(v
 
 def test_one_evaluation_lands_nearer_the_guided_steps_than_a_plain_step_does(bundle):
     voice, calls = tts_core.load(bundle, device="cpu"), []
-    voice._synthesizer.model.transformer.register_forward_hook(lambda _net, inputs, _out: calls.append(len(inputs[0])))
+    voice._pipeline.model.model.transformer.register_forward_hook(
+        lambda _net, inputs, _out: calls.append(len(inputs[0]))
+    )
     one = voice.synthesize(TEXT).arrays["mel"]
     assert calls == [1]
     guided, plain = (

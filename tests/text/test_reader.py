@@ -14,6 +14,7 @@ from tts_core.text.building import cover, new_tokenizer
 from tts_core.text.languages import LanguageChoice
 from tts_core.text.lexicon import Lexicon
 from tts_core.text.reader import Reader
+from tts_core.text.script import read
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 
@@ -32,7 +33,7 @@ def of_phonemes(
 
 
 def spoken(reader, text):
-    return "".join(reader.tokenizer.split(reader.read(text)).tokens)
+    return "".join(reader.tokenizer.split(read(reader, text)).tokens)
 
 
 @pytest.mark.parametrize(
@@ -71,11 +72,11 @@ def test_latin_text_is_always_spoken_with_its_letters(text, marks):
 
 def test_replacements_are_reported_once_and_letters_without_a_match_are_refused(caplog):
     reader = of_characters(LOWER)
-    reader.read("café")
-    reader.read("é ñ")
+    read(reader, "café")
+    read(reader, "é ñ")
     assert [message.split(": ")[1] for message in caplog.messages] == ["'é' by 'e'", "'ñ' by 'n'"]
     with pytest.raises(UserError, match=r"'ж' .* '7' .*--language CODE"):
-        reader.read("a ж 7")
+        read(reader, "a ж 7")
 
 
 def test_a_phoneme_that_the_corpus_lacked_becomes_the_nearest(caplog):
@@ -86,13 +87,13 @@ def test_a_phoneme_that_the_corpus_lacked_becomes_the_nearest(caplog):
 def test_given_phonemes_replace_the_words_own():
     reader = of_phonemes(Siobhan="/ʃɪˈvɔ:n/")
     assert spoken(reader, "Siobhan's dog, Siobhan?") == "ʃɪvˈɔːnz dˈɑːɡ, ʃɪvˈɔːn?"
-    text = reader.read('<speak>The <phoneme alphabet="ipa" ph="ˈi.grə ˈd͡ʒo">水 2</phoneme> fox</speak>')
+    text = read(reader, '<speak>The <phoneme alphabet="ipa" ph="ˈi.grə ˈd͡ʒo">水 2</phoneme> fox</speak>')
     tokens, words = reader.tokenizer.split(text)
     assert "".join(tokens).startswith("ðɪ") and "".join(tokens).endswith(" ˈiɡɹə dʒˈo fˈɑːks")
     assert [word.text for word in words] == ["The", "水 2", "fox"]
     assert len(reader.chunks(text, 8)) == 3
     with pytest.raises(UserError, match="not IPA"):
-        reader.read('<speak><phoneme ph="T AH0 M">a</phoneme></speak>')
+        read(reader, '<speak><phoneme ph="T AH0 M">a</phoneme></speak>')
 
 
 def test_what_a_model_cannot_honour_is_said_and_its_words_are_spoken(caplog):
@@ -119,13 +120,13 @@ def test_what_a_model_cannot_honour_is_said_and_its_words_are_spoken(caplog):
 )
 def test_say_as(language, attributes, written, expected):
     reader = Reader(TextConfig(spell_out=language))
-    assert reader.read(f"<speak><say-as interpret-as={attributes}>{written}</say-as></speak>") == expected
+    assert read(reader, f"<speak><say-as interpret-as={attributes}>{written}</say-as></speak>") == expected
 
 
 def test_the_language_can_be_chosen():
     imported = Reader(TextConfig("pinyin", "auto"))
     choices = [LanguageChoice(), LanguageChoice("fra"), LanguageChoice("fr", "none")]
-    assert [imported.chosen(each, Lexicon()).read("3 pommes") for each in choices] == [
+    assert [read(imported.chosen(each, Lexicon()), "3 pommes") for each in choices] == [
         "three pommes",
         "trois pommes",
         "3 pommes",
@@ -144,8 +145,8 @@ def test_a_lexicon_matches_whole_words_and_the_longest_phrase():
     }
     reader = Reader(TextConfig(), lexicon=Lexicon(entries))
     text = "Sql, then SQL  Server and MySQL tell us US; don’t, Don’s C++ 在重庆市"
-    assert reader.read(text) == "sequel, then the server and MySQL tell us you ess; don’t, dawn’s see 在崇庆市"
-    assert reader.read('<speak><sub alias="sql">a</sub> sql</speak>') == "sql sequel"
+    assert read(reader, text) == "sequel, then the server and MySQL tell us you ess; don’t, dawn’s see 在崇庆市"
+    assert read(reader, '<speak><sub alias="sql">a</sub> sql</speak>') == "sql sequel"
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,40 @@
-"""Plain text and SSML as parts, and the parts as requests."""
+"""Plain text and SSML as normalised parts, however the text arrives."""
+
+import random
+import re
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_core.base.errors import UserError
-from tts_core.text.script import passages, sentences
+from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup import Part, Span
+from tts_core.text.reader import Reader
+from tts_core.text.script import Script, packed, read
+from tts_core.text.tokenizer import TextConfig
+
+PLAIN = Reader(TextConfig())
+ENGLISH = Reader(
+    TextConfig(spell_out="en"),
+    lexicon=Lexicon(
+        {".NET": "dot net", "Panic! At The Disco": "the band", "Est. Total": "the sum", "kubernetes pod": "cube pod"}
+    ),
+)
+
+
+def sentences(*fragments, reader=PLAIN):
+    script = Script(reader)
+    return [part for each in fragments[:-1] for part in script.feed(each)] + script.feed(fragments[-1], is_last=True)
+
+
+def passages(text):
+    return packed(sentences(text))
+
+
+def shape(parts):
+    return [(part.text, part.spoken, part.pause_before_s, part.pause_after_s) for part in parts]
 
 
 def outline(text, split=sentences):
@@ -29,7 +58,7 @@ def outline(text, split=sentences):
 )
 def test_sentences_keep_their_spelling(expected):
     assert outline(" ".join(expected)) == expected
-    assert [part.request_text for part in sentences(" ".join(expected))] == expected
+    assert read(PLAIN, " ".join(expected)) == " ".join(expected)
 
 
 @pytest.mark.parametrize(
@@ -120,14 +149,72 @@ SSML = st.recursive(
 
 @given(SSML)
 @settings(derandomize=True, deadline=None, max_examples=200)
-def test_a_part_is_the_same_when_it_is_requested_alone(ssml):
-    text = f"<speak>{ssml} the\nend</speak>"
-    parts = sentences(text)
-    assert "".join(part.text for part in parts).replace(" ", "") == "".join(
-        part.text for part in passages(text)
-    ).replace(" ", "")
-    for part in parts + passages(text):
-        [alone] = passages(part.request_text)
-        assert (alone.text, alone.unsupported) == (part.text, part.unsupported)
-        assert (alone.pause_before_s, alone.pause_after_s) == (part.pause_before_s, part.pause_after_s)
-        assert alone.prosody == pytest.approx(part.prosody, rel=1e-4)
+def test_ssml_is_held_to_its_end_and_loses_no_word(ssml):
+    text, script = f'<?xml version="1.0"?> <!-- A. B. --> <speak>{ssml} the\nend</speak>', Script(PLAIN)
+    assert [part for char in text for part in script.feed(char)] == []
+    parts = script.feed("", is_last=True)
+    assert shape(parts) == shape(sentences(text))
+    assert letters("".join(part.text for part in parts)) == letters(re.sub("<[^>]*>|&lt;", "", text))
+
+
+def letters(text):
+    return "".join(filter(str.isalnum, text))
+
+
+PHRASES = [
+    *("See Vol. II, Ch. 4.", "Visit www.Example.com on Tues. Oct. 3.", "We use .NET here.", "Panic! At The Disco"),
+    *("Est. Total", "Apt. 4", "tel. 555-0199", "README.MD", "https://example.com/a?B=1", "John.Smith@Example.org"),
+    *("Springfield, IL 62704", "It cost $3.50.", "Ask Dr. Lee.", "On Elm St.", "No. 5", "Yes!", '"Why?" she asked.'),
+    *("**It is. Very good.**", "at 5 p.m.", "你好。再见！", "The end.", "and so on"),
+]
+LAYOUT = [*'aB1.,!"(<#-天。 \n\r', "\r\n", "\n\n", "\n- ", "\n1. ", "\n2) ", "\n# ", "Big Title", "word " * 25, "<spe"]
+
+
+@st.composite
+def splits(draw, text):
+    places = draw(st.lists(st.integers(0, len(text)), max_size=12) | st.just(range(len(text))))
+    return [text[start:end] for start, end in pairwise([0, *sorted(places), len(text)])]
+
+
+@given(st.lists(st.sampled_from(PHRASES), min_size=1, max_size=6).map(" ".join), st.data())
+@settings(derandomize=True, deadline=None, max_examples=150)
+def test_the_sentences_say_what_the_uncut_text_says(text, data):
+    parts = sentences(*data.draw(splits(text)), reader=ENGLISH)
+    assert [part.spoken for part in packed(parts)] == [ENGLISH.spelled(Part((Span(text),)))]
+
+
+@given(st.lists(st.sampled_from(LAYOUT) | st.sampled_from(PHRASES), max_size=20).map("".join), st.data())
+@settings(derandomize=True, deadline=None, max_examples=300)
+def test_the_parts_are_the_same_however_the_text_arrives(text, data):
+    text += "end"
+    parts = sentences(text, reader=ENGLISH)
+    assert shape(sentences(*data.draw(splits(text)), reader=ENGLISH)) == shape(parts)
+    assert letters("".join(part.text for part in parts)) == letters(text)
+
+
+def test_a_sentence_is_released_when_the_first_word_of_the_next_is_whole():
+    script = Script(ENGLISH)
+    released = [[part.spoken for part in script.feed(each)] for each in ("It is 3.", "5 miles.", " Then", " go")]
+    assert released == [[], [], [], ["It is three point five miles."]]
+
+
+def test_an_endless_sentence_longer_than_one_request_is_cut_at_words():
+    words = random.Random(0).choices(["lorem", "ipsum", "dolor"], k=18_000)
+    parts = sentences(" ".join(words))
+    assert [word for part in parts for word in part.spoken.split()] == words
+    assert max(len(part.text) for part in parts) < 1510
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("?!", "no letter"),
+        ("<speak>" + "a " * 60_000, "over the limit"),
+        ("a" * 101_000, "over the limit"),
+    ],
+    ids=len,
+)
+def test_what_cannot_be_spoken_is_refused(text, message):
+    with pytest.raises(UserError, match=message):
+        sentences(text, "")

@@ -14,14 +14,10 @@ from safetensors import SafetensorError
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_folder, is_safe_name, restore_folder, to_json, writing
 from tts_core.base.hub import files_hint, find_folder
+from tts_core.checkpoint.upgrade import UNRECORDED, upgrade
 from tts_core.checkpoint.weights import Weights
 
 FORMAT_VERSION = 3
-"""The newest that can be read."""
-_FORMAT_3_SIZES = ("num_speakers", "room_dim")
-_FORMAT_2_KEYS = {"sampling", "lexicon", "pad_to_window", "reads_prompt", "encoder_dropout"}
-_FORMAT_1_SPELLINGS = ("none", "en", "zh", "auto")
-_FORMAT_2_VALUES = (("vocoder", "mel-fit"), ("vocoder", "vocoder"), ("variant", "guided-fit"))
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 # The config keys that must match for weights to be compatible. A speech LM's architecture is stored under transformers'
 # keys. Of those, only the number of heads is listed, since the weights' shapes do not reveal it.
@@ -33,7 +29,6 @@ _CORPUS_KEYS = ("prompt_rms", "prompt_text", "prompt_tokens", "chunk_bytes", "de
 _CORPUS_FILES = ("prompt.wav", "aligner/")
 _PART_KEYS = ("vocoder", "semantic_tokenizer")
 """The config keys that name another model."""
-_SPEAKING_KINDS = ("f5", "token_f5", "llm_f5", "tacotron")
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class Blueprint:
         for key in _MEANING_KEYS:
             ours, theirs = self.config.get(key), other.config.get(key)
             if isinstance(ours, dict) and isinstance(theirs, dict):
-                changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+                changed = [name for name in ours | theirs if theirs.get(name) not in (ours.get(name), UNRECORDED)]
                 found += [f"{key} {name} is {ours.get(name)}, was {theirs.get(name)}" for name in changed]
             elif ours != theirs:
                 found.append(f"{key} is {ours}, was {theirs}")
@@ -72,8 +67,7 @@ class Bundle:
     """Where the bundle came from, for messages."""
 
     def to_files(self) -> dict[str, bytes]:
-        config = {**self.blueprint.config, "files": sorted(self.blueprint.files)}
-        config = {"format_version": format_version_for(config), **config}
+        config = {"format_version": FORMAT_VERSION, **self.blueprint.config, "files": sorted(self.blueprint.files)}
         weights = safetensors.torch.save({name: each.cpu().contiguous() for name, each in self.weights.items()})
         return {CONFIG: to_json(config).encode(), WEIGHTS: weights, **self.blueprint.files}
 
@@ -104,17 +98,6 @@ def weights_digest(weights: Weights) -> str:
     return Bundle(Blueprint({}, {}), weights).digest()
 
 
-def format_version_for(config: Mapping[str, Any]) -> int:
-    """The oldest format that can hold a blueprint's config, so that older releases read all that they can."""
-    if any(config.get("architecture", {}).get(key) for key in _FORMAT_3_SIZES):
-        return 3
-    if any(config.get(key) == value for key, value in _FORMAT_2_VALUES):
-        return 2
-    if config.get("text", {}).get("spell_out", "none") not in _FORMAT_1_SPELLINGS:
-        return 2
-    return 2 if {*config, *config.get("architecture", ())} & _FORMAT_2_KEYS else 1
-
-
 def check_version(version: object, known: int, source: str | Path) -> None:
     if not isinstance(version, int) or version > known:
         raise UserError(f"{source} has format version {version}, and this tts-core reads up to {known}: upgrade it")
@@ -127,9 +110,14 @@ def _parse_config(content: bytes, source: str) -> tuple[dict[str, Any], list[str
         names = config.pop("files")
         if not all(is_safe_name(part) for name in names for part in name.split("/")):
             raise ValueError("it lists a file outside the folder")
+        upgrade(config)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{source}/{CONFIG} is not the config of a tts-core bundle ({error!r})") from error
     return config, names
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / CONFIG).is_file() and b'"format_version"' in (folder / CONFIG).read_bytes()
 
 
 def read_bundle(name: str | Path) -> Bundle:
@@ -191,4 +179,4 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
 def _purpose(config: Mapping[str, Any]) -> str:
     """Returns the same word for the kinds of model that can take each other's place."""
     kind = str(config.get("kind"))
-    return "voice" if kind in _SPEAKING_KINDS else "tokenizer" if kind.endswith("tokenizer") else kind
+    return "voice" if "vocoder" in config else "tokenizer" if kind.endswith("tokenizer") else kind

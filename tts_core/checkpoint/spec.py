@@ -9,6 +9,7 @@ from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.text.lexicon import Lexicon
+from tts_core.text.reader import Reader
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 
 _LEXICON_FILE = "lexicon.json"
@@ -31,6 +32,11 @@ def stored_tokenizer(bundle: Bundle, vocab_size: int) -> Tokenizer:
 def stored_lexicon(bundle: Bundle) -> Lexicon:
     content = bundle.blueprint.files.get(_LEXICON_FILE)
     return Lexicon() if content is None else Lexicon.loads(content, bundle.source)
+
+
+def stored_reader(bundle: Bundle) -> Reader:
+    config = TextConfig.from_dict(bundle.blueprint.config.get("text"), bundle.source)
+    return Reader.of(Tokenizer.from_files(config, bundle.blueprint.files), stored_lexicon(bundle))
 
 
 def with_lexicon(blueprint: Blueprint, lexicon: Lexicon) -> Blueprint:

@@ -38,18 +38,23 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.audio.splice import is_lossless
     from tts_core.runtime.devices import pick_device
+    from tts_core.speaking.pipeline import Pipeline
     from tts_core.synthesizers.f5.editor import F5Editor
-    from tts_core.synthesizers.voice import load_synthesizer
 
     if not is_lossless(flags.output):
         raise UserError(f"--output must end in .wav or .flac, since {flags.output} would not keep the unedited samples")
     if flags.output.exists() and flags.audio.exists() and flags.output.samefile(flags.audio):
         raise UserError(f"--output would overwrite the recording, {flags.audio}: give another name")
     config = SpeakConfig(
-        flags.speed, flags.vocoder, dtype=flags.dtype, compile=False, sampling=flags.sampling, pitch=flags.pitch
+        speed=flags.speed,
+        pitch=flags.pitch,
+        sampling=flags.sampling,
+        vocoder=flags.vocoder,
+        dtype=flags.dtype,
+        compile=False,
     )
-    editor = F5Editor.of(load_synthesizer(flags.model, config, pick_device(flags.device), resumable=False))
-    result = editor.edit(flags.audio, flags.text, flags.new_text, flags.seed)
+    model = Pipeline.load(flags.model, config, pick_device(flags.device), resumable=False).model
+    result = F5Editor.of(model, config).edit(flags.audio, flags.text, flags.new_text, flags.seed)
     result.save(flags.output)
     write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
     for edit in result.edits:

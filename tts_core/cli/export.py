@@ -79,7 +79,7 @@ def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
 
 def _with_lexicon(bundle: "Bundle", path: Path) -> "Bundle":
     from tts_core.checkpoint.spec import with_lexicon
-    from tts_core.specs.reading import reader_of
+    from tts_core.synthesizers.kinds import reader_of
     from tts_core.text.lexicon import Lexicon
 
     reader_of(bundle)  # which refuses a model that speaks no text

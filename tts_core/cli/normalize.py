@@ -11,6 +11,7 @@ from tts_core.text.languages import LanguageChoice
 from tts_core.text.lexicon import Lexicon
 from tts_core.text.pronounced import PRONOUNCED
 from tts_core.text.reader import Reader
+from tts_core.text.script import read
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary, to_symbol
 from tts_core.text.words import is_spoken
@@ -51,7 +52,7 @@ def _reader(flags: Flags) -> Reader:
     if not flags.model:
         return Reader(TextConfig())
     from tts_core.checkpoint.bundle import read_bundle
-    from tts_core.specs.reading import reader_of
+    from tts_core.synthesizers.kinds import reader_of
 
     return reader_of(read_bundle(flags.model))
 
@@ -59,6 +60,6 @@ def _reader(flags: Flags) -> Reader:
 def _spoken(line: str, reader: Reader, show_tokens: bool) -> str:
     if not is_spoken(line):
         return ""
-    text = reader.read(line)
+    text = read(reader, line)
     fitted = (reader.tokenizer or Tokenizer(reader.config, Vocabulary.build([]))).fit(text)
     return " ".join(map(to_symbol, fitted.tokens)) if show_tokens else PRONOUNCED.sub(r"/\2/", fitted.text)

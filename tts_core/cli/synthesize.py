@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
-from tts_core.synthesizers.flags import InferFlags
+from tts_core.speaking.flags import InferFlags
 
 if TYPE_CHECKING:
-    from tts_core.infer.request import Request, Synthesizer
+    from tts_core.infer.request import Request
     from tts_core.runtime.distributed import World
+    from tts_core.speaking.pipeline import Pipeline
 
 Flags = InferFlags
 
@@ -75,32 +76,35 @@ def _read_text(path: Path, encoding: str) -> str:
 def _speak_one(flags: InferFlags, world: "World") -> None:
     from tts_core.audio.writing import AudioFile
     from tts_core.infer.request import Request
-    from tts_core.synthesizers.narration import narrate
-    from tts_core.synthesizers.streaming import SINGLE_ID
+    from tts_core.runtime.progress import with_progress
+    from tts_core.speaking.narration import narrate
+    from tts_core.speaking.pipeline import SINGLE_ID, batch_size_on
 
     if not world.is_main:
         return
     assert flags.output
     file = AudioFile(flags.output, flags.sample_rate, flags.mu_law)
     request = _with_flag_defaults(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
-    synthesizer = flags.synthesizer(world.device)
-    _warn_of_unused(synthesizer, [request], flags)
-    duration_s = narrate(synthesizer, request, flags.seed, file, flags.subtitles)
+    pipeline = flags.pipeline(world.device)
+    jobs = pipeline.plan(request, flags.seed)
+    _warn_of_unused(pipeline, [request], flags)
+    pieces = pipeline.speak(jobs, batch_size_on(world.device, flags.batch_size))
+    duration_s = narrate(iter(with_progress(pieces, len(jobs), "sentences", "Speaking")), file, flags.subtitles)
     print(f"Wrote {flags.output} ({duration_s:.1f} s)")
 
 
 def _speak_file(flags: InferFlags, world: "World") -> None:
     from tts_core.infer.loop import InferConfig, infer
 
-    synthesizer, requests = flags.job(world)
+    pipeline, requests = flags.job(world)
     assert flags.output_dir
     config = InferConfig(
         flags.output_dir, flags.batch_size, flags.seed, flags.save_arrays, flags.sample_rate, flags.mu_law
     )
     requests = [_with_flag_defaults(request, flags) for request in requests]
     if world.is_main:
-        _warn_of_unused(synthesizer, requests, flags)
-    report = infer(synthesizer, requests, config, world)
+        _warn_of_unused(pipeline, requests, flags)
+    report = infer(pipeline, requests, config, world)
     if not world.is_main:
         return
     speed = f" at a real-time factor of {report.real_time_factor:.3f}" if report.real_time_factor else ""
@@ -119,11 +123,11 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
         )
 
 
-def _warn_of_unused(synthesizer: "Synthesizer", requests: "list[Request]", flags: InferFlags) -> None:
+def _warn_of_unused(pipeline: "Pipeline", requests: "list[Request]", flags: InferFlags) -> None:
     from tts_core.infer.request import Request
-    from tts_core.synthesizers.unused import warn_of_unused
+    from tts_core.speaking.unused import warn_of_unused
 
-    warn_of_unused(synthesizer, flags.speak, requests, _with_flag_defaults(Request("", ""), flags), flags.seed)
+    warn_of_unused(pipeline, requests, _with_flag_defaults(Request("", ""), flags), flags.seed)
 
 
 def _with_flag_defaults(request: "Request", flags: InferFlags) -> "Request":

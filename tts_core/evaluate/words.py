@@ -5,6 +5,7 @@ import unicodedata
 
 from tts_core.base.errors import UserError, require
 from tts_core.text.reader import Reader
+from tts_core.text.script import Script, packed
 from tts_core.text.spelling import can_spell_out, spell_out
 from tts_core.text.tokenizer import TextConfig
 from tts_core.text.words import HAN, KANA
@@ -44,8 +45,9 @@ def comparable_words(
 def _without_markup(text: str, language: str | None) -> str:
     """Returns the words that a request asks for. One that cannot be read has failed, and counts as written."""
     code = language_code(language or "auto")
+    reader = Reader(TextConfig(spell_out=code if can_spell_out(code) else "auto"), is_quiet=True)
     try:
-        return Reader(TextConfig(spell_out=code if can_spell_out(code) else "auto"), is_quiet=True).words(text)
+        return " ".join(map(reader.words, packed(Script(reader).feed(text, is_last=True))))
     except UserError:
         return text
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,9 +103,17 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 
 def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed: int) -> Sequence[Result]:
     """Returns a result per request. Each depends on the seed and on the request, but not on its batch or rank."""
-    generators = [torch.Generator().manual_seed(derive_seed(seed, request.id)) for request in requests]
+    return run_seeded(synthesizer, requests, [derive_seed(seed, request.id) for request in requests])
+
+
+def run_seeded(
+    synthesize: Callable[[Sequence[Request], Sequence[torch.Generator]], Sequence[Result]],
+    requests: Sequence[Request],
+    seeds: Sequence[int],
+) -> Sequence[Result]:
+    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     with torch.no_grad():
-        results = synthesizer(requests, generators)
+        results = synthesize(requests, generators)
     if not all(result.audio.isfinite().all() for result in results):
         raise UserError("the model gave NaN or infinite samples: try --dtype float32, or an earlier checkpoint")
     return results

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from torch import Generator, Tensor
 
-from tts_core.audio.writing import AudioFile, limit_peak
+from tts_core.audio.writing import AudioFile
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
@@ -77,11 +77,6 @@ class Piece(Result):
     """What it says, in the spelling that was given, without markup."""
     start_s: float
     """Where it starts in the whole."""
-
-    @classmethod
-    def of(cls, result: Result, text: str, start_s: float = 0.0) -> "Piece":
-        """A piece may be played as it is, so its audio is scaled down if it would clip."""
-        return cls(**{**vars(result), "audio": limit_peak(result.audio)}, text=text, start_s=start_s)
 
     @property
     def words_in_whole(self) -> list[Word]:

@@ -104,6 +104,7 @@ def _speaker(bundle: Bundle, spec: F5Spec, request: Request, config: SpeakConfig
             "lower --num-steps, or use tts-core distill"
         )
     synthesizer = F5Synthesizer.load(bundle, config, torch.device("cpu"), resumable=False)
+    synthesizer.abilities.check(config)
     if isinstance(synthesizer.vocode.network.generator, GriffinLim):
         raise UserError("griffin-lim cannot be exported, as it works on complex spectra: give --vocoder mel-fit")
     prompt = TextPlanner(spec, synthesizer.model).prompt(request, config)

@@ -20,13 +20,15 @@ MAX_WHOLE_BYTES = 100_000_000
 """The size of a response that is not streamed, and so is held in memory."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServeFlags:
     """Serve voices over OpenAI's speech API, with a web page at the root, and to Home Assistant over Wyoming."""
 
     model: tyro.conf.UseAppendAction[list[str]] = field(default_factory=list)
     """A bundle, as a folder or a hub name, or NAME=BUNDLE to name its voice. Repeat the flag for more voices. By
     default, the base that ships with tts-core."""
+    synthesizer: str | None = None
+    """For a bundle of a model of your own, its class, as MODULE:CLASS. It is imported from the working directory."""
     host: str = "127.0.0.1"
     """The address to listen on. 0.0.0.0 lets other machines in."""
     port: int = 8000

@@ -19,9 +19,10 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
+from tts_core.audio.writing import FORMATS
 from tts_core.base.errors import UserError
 from tts_core.server.config import CLIENT_TIMEOUT_S, SAMPLE_RATE
-from tts_core.server.encoding import FORMATS, encode
+from tts_core.server.encoding import encode
 from tts_core.server.errors import Refusal, as_refusal
 from tts_core.server.service import Service
 from tts_core.synthesizers.config import SPEED_RANGE

@@ -11,7 +11,7 @@ from tts_core.infer.request import Request
 from tts_core.server.config import MAX_BREAK_S, ServeFlags
 from tts_core.server.errors import Refusal
 from tts_core.server.voices import ServedVoice, Voices
-from tts_core.synthesizers.streaming import SINGLE_ID, Stream
+from tts_core.speaking.pipeline import SINGLE_ID, Stream
 
 
 class Service:
@@ -34,11 +34,10 @@ class Service:
                 raise UserError(f"{name} cannot speak: {error}") from error
 
     def stream(self, voice: ServedVoice, speed: float | None = None, seed: int | None = None) -> Stream:
-        flags, config = self.flags, voice.synthesizer.config
-        config = replace(config, speaker=voice.speaker or config.speaker, speed=config.speed * (speed or 1))
+        flags, config = self.flags, voice.pipeline.config
+        pipeline = replace(voice.pipeline, config=replace(config, speed=config.speed * (speed or 1)))
         request = Request(SINGLE_ID, "", flags.prompt_audio, flags.prompt_text)
-        seed = flags.seed if seed is None else seed
-        return Stream(replace(voice.synthesizer, config=config), request, seed, MAX_BREAK_S)
+        return Stream(pipeline, request, flags.seed if seed is None else seed, MAX_BREAK_S)
 
     def check_length(self, num_chars: int) -> None:
         if num_chars > (limit := self.flags.max_text_chars):

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.infer.request import Request
 from tts_core.pretrained.shipped import BASE
 from tts_core.runtime.devices import pick_device
 from tts_core.server.config import ServeFlags
 from tts_core.server.errors import Refusal
-from tts_core.synthesizers.resynthesis import Resynthesizer
-from tts_core.synthesizers.traits import traits_of
-from tts_core.synthesizers.unused import warn_of_unused
-from tts_core.synthesizers.voice import ConfigurableSynthesizer, load_synthesizer
+from tts_core.speaking.pipeline import Pipeline
+from tts_core.speaking.unused import warn_of_unused
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.kinds import load_model
+from tts_core.synthesizers.model import Model, word_of
+from tts_core.text.reader import Reader
 
 _UNTELLING_FOLDERS = ("export", "exp")
 _VOICES_TO_LIST = 20
@@ -24,7 +27,7 @@ OPENAI_VOICES = (
 @dataclass(frozen=True)
 class ServedVoice:
     model: str
-    synthesizer: ConfigurableSynthesizer
+    pipeline: Pipeline
     language: str | None
     trial_text: str
     speaker: str | None = None
@@ -43,21 +46,17 @@ class Voices:
 
     @classmethod
     def load(cls, flags: ServeFlags) -> "Voices":
-        voices = []
+        voices, plain = [], replace(flags.speak, language=None)
         for name, bundle in (_named(flags.model) or {"base": str(BASE)}).items():
-            synthesizer = load_synthesizer(
-                bundle, replace(flags.speak, language=None), pick_device(flags.device), resumable=False
-            )
-            if isinstance(synthesizer, Resynthesizer) or not (traits := traits_of(synthesizer)):
+            model = load_model(bundle, plain, pick_device(flags.device), resumable=False, synthesizer=flags.synthesizer)
+            if not model.abilities.speaks_text:
                 raise UserError(f"{bundle} speaks no text, so it cannot be served")
-            language, speakers = traits.language or flags.speak.language, traits.speakers
-            if not traits.language:  # the other voices may each have their own
-                synthesizer = replace(synthesizer, config=flags.speak)
-            warn_of_unused(synthesizer, replace(flags.speak, language=None))
-            if flags.wyoming_port is not None and not language:
-                raise UserError(f"Wyoming needs the language of {bundle}, which records none: give --language")
+            warn_of_unused(Pipeline(model, plain))
+            speakers = model.abilities.speakers
             choices = (None, *speakers) if len(speakers) > 1 else (None,)
-            voices += [ServedVoice(name, synthesizer, language, traits.trial_text, speaker) for speaker in choices]
+            voices += [_served(name, model, flags.speak, speaker) for speaker in choices]
+            if flags.wyoming_port is not None and not all(voice.language for voice in voices):
+                raise UserError(f"Wyoming needs the language of {bundle}, which records none: give --language")
         return cls(voices)
 
     def __iter__(self) -> Iterator[ServedVoice]:
@@ -80,6 +79,27 @@ class Voices:
     def first_in(self, language: str | None) -> ServedVoice:
         """Returns the first voice of a language, whatever its region, or else the first of all."""
         return max(self, key=lambda voice: _without_region(voice.language) == _without_region(language))
+
+
+def _served(name: str, model: Model, config: SpeakConfig, speaker: str | None) -> ServedVoice:
+    """--language applies only to a voice that records none, since the others may each have their own."""
+    own = replace(config, language=None, speaker=speaker or config.speaker)
+    reader = model.reader(own, Request("", ""))
+    language, trial_text = _language(reader), model.abilities.trial_text or _known_word(reader)
+    pipeline = Pipeline(model, own if language else replace(own, language=config.language))
+    return ServedVoice(name, pipeline, language or config.language, trial_text, speaker)
+
+
+def _language(reader: Reader) -> str | None:
+    if reader.config.frontend == "espeak":
+        return reader.config.espeak_voice
+    return None if reader.config.spell_out in ("none", "auto") else reader.config.spell_out
+
+
+def _known_word(reader: Reader) -> str:
+    if reader.config.frontend == "espeak":
+        return "2"  # which espeak reads in the voice's own language
+    return word_of(reader.tokenizer.vocabulary.tokens if reader.tokenizer else ())
 
 
 def _without_region(language: str | None) -> str:

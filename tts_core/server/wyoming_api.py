@@ -21,12 +21,13 @@ from wyoming.tts import (
     SynthesizeVoice,
 )
 
+from tts_core.audio.writing import FORMATS
 from tts_core.infer.request import Result
 from tts_core.server.config import CLIENT_TIMEOUT_S, SAMPLE_RATE, SHUTDOWN_TIMEOUT_S
-from tts_core.server.encoding import FORMATS, encode
+from tts_core.server.encoding import encode
 from tts_core.server.errors import Refusal, as_refusal
 from tts_core.server.service import Service
-from tts_core.synthesizers.streaming import Stream
+from tts_core.speaking.pipeline import Stream
 
 _AUDIO = {"rate": SAMPLE_RATE, "width": 2, "channels": 1}
 _CHUNK_BYTES = 4096

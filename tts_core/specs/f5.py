@@ -59,7 +59,7 @@ class BaseF5Spec(ABC):
     lexicon: Lexicon = field(default_factory=Lexicon)
     sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
     teacher: dict[str, Any] | None = None
-    """For a distilled model, the digest of the model that it imitates, and the settings of both."""
+    """For a distilled model, the digest of the weights that it imitates, and the settings of both."""
     speakers: Speakers | None = None
     """Those of a model with speaker vectors."""
 
@@ -174,10 +174,7 @@ class AlignerSpec:
     tokenizer: Tokenizer
 
     def blueprint(self) -> Blueprint:
-        blueprint = text_blueprint("aligner", self.arch, self.mel, self.tokenizer)
-        if not self.arch.room_dim:  # earlier formats do not have the key
-            del blueprint.config["architecture"]["room_dim"]
-        return blueprint
+        return text_blueprint("aligner", self.arch, self.mel, self.tokenizer)
 
     @classmethod
     def of(cls, bundle: Bundle) -> "AlignerSpec":
@@ -214,17 +211,11 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     """Adds the fields that text models and semantic-token models share to `blueprint`, and returns it."""
     config = blueprint.config
     config.update(variant=config["architecture"].pop("variant"), vocoder=spec.vocoder, prompt_rms=spec.prompt_rms)
-    # A model that needs neither of these stays in format 1, which does not have the keys.
-    if spec.arch.pitch or spec.sampling != SamplingDefaults():
-        config["sampling"] = asdict(spec.sampling)
+    config["sampling"] = asdict(spec.sampling)
     if spec.teacher:
         config["teacher"] = spec.teacher
-    if not spec.arch.pitch:
-        del config["architecture"]["pitch"]
     if spec.speakers:
         config.update(spec.speakers.to_config())
-    else:
-        del config["architecture"]["num_speakers"]
     if spec.default_prompt:
         blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
         config.update({"prompt_tokens": list(tokens)} if tokens else {})
@@ -243,6 +234,6 @@ def _shared_fields(bundle: Bundle) -> dict[str, Any]:
         "prompt_rms": config["prompt_rms"],
         "default_prompt": prompt,
         "lexicon": stored_lexicon(bundle),
-        "sampling": SamplingDefaults(**config.get("sampling", {})),
+        "sampling": SamplingDefaults(**config["sampling"]),
         "teacher": config.get("teacher"),
     }

@@ -1,7 +1,9 @@
 """A speech LM and its flow model in one bundle."""
 
 from tts_core.checkpoint.bundle import Blueprint, Bundle
-from tts_core.checkpoint.spec import nested_bundle, nested_files, reading
+from tts_core.checkpoint.spec import nested_bundle, nested_files, reading, stored_lexicon
+from tts_core.specs.speech_lm import LmSpec
+from tts_core.text.reader import Reader
 
 LM_FOLDER = "llm"
 
@@ -16,6 +18,10 @@ def join(lm: Bundle, flow: Bundle) -> Bundle:
 def lm_of(bundle: Bundle) -> Bundle:
     with reading(bundle, "llm_f5"):
         return nested_bundle(bundle, LM_FOLDER)
+
+
+def lm_reader(bundle: Bundle) -> Reader:
+    return Reader(LmSpec.of(lm_of(bundle)).text, lexicon=stored_lexicon(bundle))
 
 
 def flow_of(bundle: Bundle) -> Bundle:

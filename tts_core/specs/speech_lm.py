@@ -36,8 +36,6 @@ class LmSpec:
 
     def blueprint(self) -> Blueprint:
         ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}
-        if not self.reads_prompt:  # otherwise left out, so that a run of format 1 resumes with the same config
-            ours["reads_prompt"] = False
         ends = {"eos_token_id": self.chat.end_id, "pad_token_id": self.chat.end_id}
         sampling = asdict(LmSampling(repetition_penalty=self.repetition_penalty))
         tokenizer = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "pad_token": END}
@@ -46,7 +44,7 @@ class LmSpec:
             "tokenizer_config.json": to_json({**tokenizer, "padding_side": "left", "chat_template": TEMPLATE}),
             _GENERATION: to_json({"do_sample": True, **sampling, **ends}),
         }
-        config = {"kind": "speech_lm", **ours, **_without_ours(self.network)}
+        config = {"kind": "speech_lm", **ours, "reads_prompt": self.reads_prompt, **_without_ours(self.network)}
         return Blueprint(config, {name: text.encode() for name, text in files.items()})
 
     @classmethod
@@ -62,13 +60,7 @@ class LmSpec:
             text = TextConfig.from_dict(config["text"], bundle.source)
             tokens = TokenSpec(**config["semantic_tokens"])
             return cls(
-                _without_ours(config),
-                chat,
-                tokens,
-                text,
-                penalty,
-                config["chunk_bytes"],
-                config.get("reads_prompt", True),
+                _without_ours(config), chat, tokens, text, penalty, config["chunk_bytes"], config["reads_prompt"]
             )
 
 

@@ -7,7 +7,7 @@ from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import reading, stored_tokenizer, text_blueprint
 from tts_core.checkpoint.weights import build_with_weights
-from tts_core.models.tacotron.architecture import PRENET_DROPOUT, TacotronArchitecture
+from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.tacotron.model import Tacotron
 from tts_core.text.tokenizer import Tokenizer
 
@@ -32,8 +32,6 @@ class TacotronSpec:
     def blueprint(self) -> Blueprint:
         base = text_blueprint("tacotron", self.arch, self.mel, self.tokenizer)
         base.config["architecture"]["speakers"] = list(self.speakers)  # resuming checks this section for changes
-        if self.arch.encoder_dropout == PRENET_DROPOUT:  # left out, so that the bundle can stay in format 1
-            del base.config["architecture"]["encoder_dropout"]
         base.config.update(chunk_bytes=self.chunk_bytes, vocoder=self.vocoder)
         return base
 

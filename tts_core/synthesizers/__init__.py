@@ -1,1 +1,1 @@
-"""The synthesizers that the inference loop runs, one for each kind of model."""
+"""The models that the speaking pipeline runs, one for each kind."""

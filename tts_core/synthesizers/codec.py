@@ -10,6 +10,7 @@ from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.runtime.devices import exact_float32
 from tts_core.semantic.speech_tokenizer import codec_for_inference
+from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.resynthesis import Resynthesizer
 
 MAX_DURATION_S = 600.0
@@ -74,18 +75,18 @@ class Codec:
 
 
 def codec_resynthesizer(
-    bundle: Bundle, num_layers: int | None, device: torch.device, resumable: bool = True
+    bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
 ) -> Resynthesizer:
     """Returns a synthesizer that encodes and decodes with the first `num_layers` RVQ layers, or with all of them."""
-    codec = Codec(bundle, device)
+    codec, num_layers = Codec(bundle, device), config.num_layers
     if num_layers is not None and not 1 <= num_layers <= codec.arch.n_q:
         raise UserError(f"--num-layers must be from 1 to {codec.arch.n_q} for {bundle.source}, not {num_layers}")
 
     def transform(audio: Tensor) -> Tensor:
         return codec.decode(codec.encode(audio, num_layers=num_layers))
 
-    fingerprint = f"{bundle.digest()} {num_layers}" if resumable else ""
-    return Resynthesizer(transform, codec.sample_rate, device, fingerprint, MAX_DURATION_S, ("num_layers",))
+    digest = bundle.digest() if resumable else ""
+    return Resynthesizer(transform, codec.sample_rate, device, digest, MAX_DURATION_S, ("num_layers",))
 
 
 def _check_duration(duration_s: float) -> None:

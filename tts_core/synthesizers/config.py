@@ -1,11 +1,13 @@
 """The flags that shape synthesized speech."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Set
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any, Self
 
 from tts_core.base.errors import UserError
-from tts_core.base.flags import Dtype
+from tts_core.base.flags import Dtype, flag_values
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.text.languages import Language, LanguageChoice, SpellOutChoice
@@ -15,35 +17,41 @@ from tts_core.text.reader import Reader
 SPEED_RANGE = (0.25, 4.0)
 MAX_PITCH_SHIFT = 12.0
 TEXT_SETTINGS = ("lexicon", "language", "spell_out")
+_LOADING_SETTINGS = {"vocoder", "dtype", "compile", "num_layers"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SpeakConfig:
-    speed: float = 1.0
-    """The speaking rate of the generated speech, as a factor. A given duration overrides it."""
-    vocoder: str | None = None
-    """The vocoder: mel-fit, griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
-    default_prompt: bool = True
-    """Use the bundle's prompt for requests that have none. With no prompt at all, an aligned model samples a voice."""
-    num_layers: int | None = None
-    """For a codec, the number of RVQ layers to resynthesise from. By default, all."""
+    """A field is a flag and a Python keyword at once. A model that follows it names it in its `Abilities`."""
+
     speaker: str | None = None
     """The name of one of the model's speakers. By default, the speaker of the request's cut, or else the one with the
     most training speech."""
+    default_prompt: bool = True
+    """Use the bundle's prompt for requests that have none. With no prompt at all, an aligned model samples a voice."""
+    speed: float = 1.0
+    """The speaking rate of the generated speech, as a factor. A given duration overrides it."""
+    pitch: float = 0.0
+    """Raise the voice by this many semitones, or lower it. For an F5 model that was trained with pitch."""
+
+    language: Language = None
+    spell_out: SpellOutChoice = None
+    lexicon: Path | None = None
+    """A file of words and phrases, each with its respelling or /phonemes/. It adds to the bundle's own."""
+
+    sampling: SamplingConfig = field(default_factory=SamplingConfig)
+    lm: LmSampling = field(default_factory=LmSampling)
     stop_threshold: float | None = None
     """For Tacotron, stop once the stop probability exceeds this. By default, the stop token is sampled."""
+
+    vocoder: str | None = None
+    """The vocoder: mel-fit, griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
+    num_layers: int | None = None
+    """For a codec, the number of RVQ layers to resynthesise from. By default, all."""
     dtype: Dtype = "auto"
     """The compute precision. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool | None = None
     """Compile the networks once the job has run long enough to benefit. By default, on a GPU."""
-    sampling: SamplingConfig = field(default_factory=SamplingConfig)
-    lm: LmSampling = field(default_factory=LmSampling)
-    pitch: float = 0.0
-    """Raise the voice by this many semitones, or lower it. For an F5 model that was trained with pitch."""
-    lexicon: Path | None = None
-    """A file of words and phrases, each with its respelling or /phonemes/. It adds to the bundle's own."""
-    language: Language = None
-    spell_out: SpellOutChoice = None
 
     def __post_init__(self) -> None:
         if not SPEED_RANGE[0] <= self.speed <= SPEED_RANGE[1]:
@@ -58,19 +66,24 @@ class SpeakConfig:
         """Returns a model's own reader, with the `TEXT_SETTINGS` applied."""
         return own.chosen(LanguageChoice(self.language, self.spell_out), self._lexicon())
 
-    def text_fingerprint(self) -> str:
-        if not any(getattr(self, name) for name in TEXT_SETTINGS):
-            return ""
-        return f" {self.language} {self.spell_out} {hashlib.sha256(self._lexicon().dumps()).hexdigest()}"
+    def with_keywords(self, keywords: dict[str, Any]) -> Self:
+        """Returns a copy for one call. The keywords are flat, as flags are, and None changes nothing."""
+        known = [name for name in flag_values(self) if name not in _LOADING_SETTINGS]
+        if unknown := keywords.keys() - known:
+            raise UserError(f"there is no keyword {min(unknown)} here. The settings are {', '.join(known)}")
+
+        def own(config: Any) -> dict[str, Any]:
+            return {each.name: keywords[each.name] for each in fields(config) if keywords.get(each.name) is not None}
+
+        sampling, lm = replace(self.sampling, **own(self.sampling)), replace(self.lm, **own(self.lm))
+        return replace(self, **own(self), sampling=sampling, lm=lm)
+
+    def fingerprint(self, names: Set[str]) -> str:
+        """Returns those of the named settings that shape the output. A vocoder counts by its weights instead."""
+        values = {name: value for name, value in vars(self).items() if name in names - {"compile", "vocoder"}}
+        if values.get("lexicon"):
+            values["lexicon"] = hashlib.sha256(self._lexicon().dumps()).hexdigest()
+        return repr(values)
 
     def _lexicon(self) -> Lexicon:
         return Lexicon.read(Path(self.lexicon)) if self.lexicon else Lexicon()
-
-    def refuse_pitch(self) -> None:
-        """For a model that cannot follow --pitch, and should not ignore it silently."""
-        if self.pitch:
-            raise UserError("--pitch needs an F5 model that was trained with --pitch-conditioning True")
-
-    def fingerprint(self, *names: str) -> str:
-        """Returns the named settings as a string. Each synthesizer names exactly those that affect its output."""
-        return repr({name: getattr(self, name) for name in names})

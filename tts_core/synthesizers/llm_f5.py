@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Generator
@@ -10,15 +11,17 @@ from torch import Generator
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.infer.request import Request, Result
+from tts_core.models.speech_lm.config import LmSampling
 from tts_core.models.speech_lm.decoder import Decoder, Generated
 from tts_core.pretrained.speech_lm import load_network
 from tts_core.runtime.compiling import wants_compiling
 from tts_core.runtime.devices import pick_dtype
+from tts_core.specs.llm_f5 import flow_of, lm_of
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
-from tts_core.synthesizers.scripts import ScriptSpeaker
+from tts_core.synthesizers.model import TEXT, Abilities, Model, word_of
 from tts_core.text.joining import join_texts
 from tts_core.text.reader import Reader
 from tts_core.text.tokenizer import check_speakable
@@ -30,16 +33,21 @@ _STEPS_BEFORE_COMPILING = 2000  # compiling would not pay off for a shorter job
 
 
 @dataclass(frozen=True)
-class LlmF5Synthesizer:
+class LlmF5Synthesizer(Model):
     decoder: Decoder
     lm: LmSpec
     flow: TokenF5Synthesizer
-    config: SpeakConfig
     lm_digest: str
     own_reader: Reader
 
     @classmethod
     def load(
+        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
+    ) -> "LlmF5Synthesizer":
+        return cls.of_parts(lm_of(bundle), flow_of(bundle), config, device, resumable)
+
+    @classmethod
+    def of_parts(
         cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
     ) -> "LlmF5Synthesizer":
         spec, flow_synthesizer = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device, resumable)
@@ -48,81 +56,72 @@ class LlmF5Synthesizer:
         decoder = Decoder(
             network, spec.chat, _STEPS_BEFORE_COMPILING if wants_compiling(config.compile, device) else math.inf
         )
-        reader = Reader(spec.text, lexicon=flow_synthesizer.spec.lexicon)
-        return cls(decoder, spec, flow_synthesizer, config, lm.digest() if resumable else "", reader)
+        reader = Reader(spec.text, lexicon=flow_synthesizer.spec.lexicon, check_text=spec.chat.check)
+        return cls(decoder, spec, flow_synthesizer, lm.digest() if resumable else "", reader)
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        own, prompt = {"lm", "prompt_text"} if self.lm.reads_prompt else {"lm"}, self.flow.spec.default_prompt
+        # An LM may end at once on a text unlike those that it was trained on.
+        trial_text = (prompt and prompt.text) or word_of(self.lm.chat.tokenizer.get_vocab())
+        return Abilities(self.flow.abilities.reads | TEXT | own, trial_text=trial_text)
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.lm_digest} {self.config.fingerprint('lm')} {self._flow.fingerprint}"
-
-    def reads(self, request: Request) -> set[str]:
-        own = {"lm", "prompt_text"} if self.lm.reads_prompt else {"lm"}
-        return self.flow.reads(request) | (own if request.source_audio is None else set())
+        return f"{self.lm_digest} {self.flow.fingerprint}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
 
-    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+    def reader(self, config: SpeakConfig, request: Request) -> Reader:
+        return config.reader(self.own_reader)
+
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Synthesizes a batch. Voice conversion requests skip the LM, and go straight to the flow model."""
         results: dict[int, Result] = {}
-        for converts, make in ((True, self._flow), (False, self._speak)):
+        for converts, make in ((True, self.flow.speak), (False, self._speak_text)):
             if share := [n for n, each in enumerate(requests) if (each.source_audio is not None) == converts]:
-                made = make([requests[n] for n in share], [generators[n] for n in share])
+                made = make(config, [requests[n] for n in share], [generators[n] for n in share])
                 results.update(zip(share, made, strict=True))
         return [results[number] for number in range(len(requests))]
 
-    @property
-    def _flow(self) -> TokenF5Synthesizer:
-        """Returns the flow synthesizer with this object's `config`, which may have been replaced in a copy."""
-        return replace(self.flow, config=self.config)
-
-    @property
-    def reader(self) -> Reader:
-        return self.config.reader(self.own_reader)
-
-    def _speak(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        return ScriptSpeaker(self._speak_plain, self.config, self.reader)(requests, generators)
-
-    def _speak_plain(
+    def _speak_text(
         self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
     ) -> list[Result]:
-        flow = replace(self.flow, config=config)
-        prompts = [flow.prompt(request) for request in requests]
-        chats = [self._chats(request, prompt) for request, prompt in zip(requests, prompts, strict=True)]
-        generated = self._generate(chats, generators)
+        prompts, reader = [self.flow.planner.prompt(each, config) for each in requests], config.reader(self.own_reader)
+        chats = [self._chats(request.text, prompt, reader) for request, prompt in zip(requests, prompts, strict=True)]
+        generated = self._generate(chats, generators, config.lm)
         fewest = MIN_SPEECH_S * self.lm.tokens.rate_hz
         if any(each.ended and len(each.tokens) < fewest for own in generated for each in own):
             raise UserError("the LM ended at once, with no speech: try another --seed, or another prompt")
         tokens = [torch.cat([each.tokens for each in own]) for own in generated]
+        results = self.flow.speak_tokens(config, requests, prompts, tokens, generators)
         return [
             result if all(each.ended for each in own) else replace(result, status="truncated")
-            for result, own in zip(flow.speak(requests, prompts, tokens, generators), generated, strict=True)
+            for result, own in zip(results, generated, strict=True)
         ]
 
-    def _chats(self, request: Request, prompt: TokenPrompt | None) -> list[list[int]]:
+    def _chats(self, text: str, prompt: TokenPrompt | None, reader: Reader) -> list[list[int]]:
         """Returns the LM's input ids for each chunk of the text.
 
         The LM sees the prompt only if it has a transcript and is short enough to be given whole.
         """
-        reader = self.reader
-        text = reader.read(request.text)
-        self.lm.chat.check(text)
         before, tokens = "", []
         longest = MAX_LM_PROMPT_S * self.lm.tokens.rate_hz
         if self.lm.reads_prompt and prompt and prompt.transcript and len(prompt.tokens) <= longest:
             try:
                 check_speakable(prompt.transcript)
                 before, tokens = reader.normalized(prompt.transcript), prompt.tokens.tolist()
-                self.lm.chat.check(before)
             except UserError as error:
                 raise UserError(f"in the prompt's transcript: {error}") from error
         return [
             self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in reader.chunks(text, self.lm.chunk_bytes)
         ]
 
-    def _generate(self, chats: list[list[list[int]]], generators: Sequence[Generator]) -> list[list[Generated]]:
+    def _generate(
+        self, chats: list[list[list[int]]], generators: Sequence[Generator], sampling: LmSampling
+    ) -> list[list[Generated]]:
         """Samples semantic tokens for each chunk of each request."""
-        sampling = self.config.lm
         sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
 
         def generate(rows: Sequence[tuple[list[int], Generator]]) -> list[Generated]:

@@ -1,4 +1,4 @@
-"""Recordings through a vocoder or a codec, as a synthesizer of the inference loop."""
+"""Recordings through a vocoder or a codec, as a model of the speaking pipeline."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,21 +15,27 @@ from tts_core.infer.request import Request, Result
 from tts_core.models.vocoder import Vocoder
 from tts_core.pretrained.vocoders import vocoder_for_inference
 from tts_core.specs.vocoder import StoredVocoder
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.model import Abilities, Model
 from tts_core.synthesizers.recordings import load_recording
 
 MAX_DURATION_S = 1800.0
 
 
 @dataclass(frozen=True)
-class Resynthesizer:
+class Resynthesizer(Model):
     transform: Callable[[Tensor], Tensor]
     """The function that maps a waveform [samples] on `device` to one at least as long. The excess is trimmed."""
     sample_rate: int
     device: torch.device
-    fingerprint: str
+    digest: str
     max_duration_s: float = MAX_DURATION_S
     settings: tuple[str, ...] = ()
     """The fields of `SpeakConfig` that `transform` follows."""
+
+    @classmethod
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool) -> "Resynthesizer":
+        return cls.of_vocoder(StoredVocoder.of(bundle), device, resumable)
 
     @classmethod
     def of_vocoder(cls, stored: StoredVocoder, device: torch.device, resumable: bool = True) -> "Resynthesizer":
@@ -37,8 +43,13 @@ class Resynthesizer:
         digest = Bundle(stored.spec.blueprint(), stored.weights).digest() if resumable else ""
         return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
 
-    def reads(self, request: Request) -> set[str]:
-        return set(self.settings)
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(frozenset(self.settings))
+
+    @property
+    def fingerprint(self) -> str:
+        return self.digest
 
     def cost(self, request: Request) -> float:
         source = request.reference_audio
@@ -46,7 +57,7 @@ class Resynthesizer:
             return source.stat().st_size if source.is_file() else 0
         return 0 if source is None else source.duration
 
-    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Resynthesises the requests one by one, so that padding cannot affect the output."""
         return [self._result(request) for request in requests]
 

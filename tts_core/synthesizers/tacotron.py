@@ -1,7 +1,8 @@
-"""Tacotron as a synthesizer of the inference loop."""
+"""Tacotron as a model of the speaking pipeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.spec import stored_lexicon
@@ -18,19 +18,16 @@ from tts_core.infer.request import Request, Result, Status
 from tts_core.models.tacotron.model import GeneratedMel, Tacotron, Text
 from tts_core.runtime.compiling import wants_compiling
 from tts_core.runtime.devices import autocast, pick_dtype
-from tts_core.specs.speakers import check_speaker
 from tts_core.specs.tacotron import TacotronSpec, load_tacotron
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.scripts import ScriptSpeaker
-from tts_core.synthesizers.unused import speech_inputs
+from tts_core.synthesizers.model import MEL, TEXT, Abilities, Model
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.reader import Reader
 
 LIMIT_S, LIMIT_S_PER_BYTE = 2.0, 0.25
 """A chunk may last LIMIT_S plus LIMIT_S_PER_BYTE for each byte of its text: over three times its usual duration."""
-_SETTINGS = ("speaker", "stop_threshold", "dtype")
 _MIN_CHUNKS_AT_ONCE = 8
 _STEPS_BEFORE_COMPILING = 5000  # compiling would not pay off for fewer decoder steps
 
@@ -43,20 +40,13 @@ class _Chunk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TacotronSynthesizer:
+class TacotronSynthesizer(Model):
     model: Tacotron
     spec: TacotronSpec
     vocode: Vocoding
-    config: SpeakConfig
     device: torch.device
     model_digest: str
     own_reader: Reader
-
-    def __post_init__(self) -> None:
-        if self.config.speed != 1:
-            raise UserError("Tacotron sets its own pace: leave out --speed")
-        self.config.refuse_pitch()
-        check_speaker(self.config.speaker, self.spec.speakers)
 
     @classmethod
     def load(
@@ -67,39 +57,30 @@ class TacotronSynthesizer:
         if wants_compiling(config.compile, device):
             model.compile_for_inference(_STEPS_BEFORE_COMPILING)
         reader = Reader.of(spec.tokenizer, stored_lexicon(bundle))
-        return cls(model.to(device), spec, vocode, config, device, bundle.digest() if resumable else "", reader)
+        return cls(model.to(device), spec, vocode, device, bundle.digest() if resumable else "", reader)
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(TEXT | MEL | {"speaker", "stop_threshold"}, self.spec.speakers)
 
     @property
     def fingerprint(self) -> str:
-        settings = self.config.fingerprint(*_SETTINGS) + self.config.text_fingerprint()
-        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
-
-    def reads(self, request: Request) -> set[str]:
-        return speech_inputs(request, *_SETTINGS)
+        return f"{self.model_digest} {self.vocode.fingerprint}"
 
     def cost(self, request: Request) -> float:
         return len(request.text)
 
-    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        for request in requests:
-            _check(request)
-        speaker = ScriptSpeaker(self._speak_plain, self.config, self.reader, has_rate=False)
-        return speaker(requests, generators)
+    def reader(self, config: SpeakConfig, request: Request) -> Reader:
+        return config.reader(self.own_reader)
 
-    @property
-    def reader(self) -> Reader:
-        return self.config.reader(self.own_reader)
-
-    def _speak_plain(
-        self, _: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
-    ) -> list[Result]:
-        chunks = [self._chunks(*pair) for pair in zip(requests, generators, strict=True)]
-        spoken = map_chunks(self._speak, chunks, _MIN_CHUNKS_AT_ONCE)
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        chunks = [self._chunks(config, *pair) for pair in zip(requests, generators, strict=True)]
+        spoken = map_chunks(partial(self._generate, config), chunks, _MIN_CHUNKS_AT_ONCE)
         return [self._result(*pair) for pair in zip(requests, spoken, strict=True)]
 
-    def _chunks(self, request: Request, generator: Generator) -> list[_Chunk]:
-        reader, voice = self.reader, self._voice(request)
-        text, tokenizer = reader.read(request.text), reader.tokenizer
+    def _chunks(self, config: SpeakConfig, request: Request, generator: Generator) -> list[_Chunk]:
+        reader, voice = self.reader(config, request), self._voice(config, request)
+        tokenizer = reader.tokenizer
         assert tokenizer
         seed = int(torch.randint(2**62, (), generator=generator))
         return [
@@ -109,25 +90,25 @@ class TacotronSynthesizer:
                 round((LIMIT_S + LIMIT_S_PER_BYTE * len(chunk.encode())) / self.spec.mel.frame_shift_s),
                 torch.Generator().manual_seed(derive_seed(seed, number)),
             )
-            for number, chunk in enumerate(reader.chunks(text, self.spec.chunk_bytes))
+            for number, chunk in enumerate(reader.chunks(request.text, self.spec.chunk_bytes))
         ]
 
-    def _voice(self, request: Request) -> int:
+    def _voice(self, config: SpeakConfig, request: Request) -> int:
         """Returns the speaker index: that of --speaker, or else of the request's cut, or else 0."""
         cut = None if isinstance(request.reference_audio, Path) else request.reference_audio
-        speaker = self.config.speaker or (cut and speaker_of(cut))
+        speaker = config.speaker or (cut and speaker_of(cut))
         return self.spec.voice_of(speaker) if speaker in self.spec.speakers else 0
 
-    def _speak(self, chunks: Sequence[_Chunk]) -> list[GeneratedMel]:
+    def _generate(self, config: SpeakConfig, chunks: Sequence[_Chunk]) -> list[GeneratedMel]:
         ids, voices, max_frames, generators = zip(*chunks, strict=True)
         text = (
             pad_sequence(list(ids), batch_first=True),
             torch.tensor([len(each) for each in ids]),
             torch.tensor(voices),
         )
-        with autocast(self.device, pick_dtype(self.config.dtype, self.device)):
+        with autocast(self.device, pick_dtype(config.dtype, self.device)):
             return self.model.generate(
-                Text(*(each.to(self.device) for each in text)), max_frames, generators, self.config.stop_threshold
+                Text(*(each.to(self.device) for each in text)), max_frames, generators, config.stop_threshold
             )
 
     def _result(self, request: Request, pieces: Sequence[GeneratedMel]) -> Result:
@@ -135,14 +116,3 @@ class TacotronSynthesizer:
         mel = torch.cat([piece.mel for piece in pieces]).cpu()  # each piece starts and ends in its own silence
         status: Status = "truncated" if any(piece.ended_by == "limit" for piece in pieces) else "ok"
         return Result(self.vocode(mel), rate, status, companions=companions, arrays={"mel": mel})
-
-
-def _check(request: Request) -> None:
-    if request.source_audio is not None:
-        raise UserError("Tacotron speaks text, and cannot convert a recording: leave out the source audio")
-    # Requests read from a cutset get a cut as their prompt automatically. Ignore those instead of failing.
-    is_automatic = request.prompt_audio is not None and not isinstance(request.prompt_audio, Path)
-    if not is_automatic and (request.prompt_audio or request.prompt_text or request.prompt_tokens):
-        raise UserError("Tacotron cannot follow a prompt: leave it out, and choose one of its voices with --speaker")
-    if request.duration_s is not None:
-        raise UserError("Tacotron sets its own pace: leave out the duration")

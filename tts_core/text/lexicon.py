@@ -12,6 +12,7 @@ from pathlib import Path
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import read_text, to_json
 from tts_core.text.markup import Span
+from tts_core.text.pauses import mark_of
 from tts_core.text.words import HAN, KANA, is_spoken
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -66,6 +67,15 @@ class Lexicon:
                 done = end
             start = max(end, start + 1)
         yield Span(text[done:])
+
+    def may_go_on(self, text: str) -> bool:
+        """Returns whether the text ends partway through an entry that has a stop in it, as in "Panic! At The"."""
+        return " ".join(f"{text}.".lower().replace("’", "'").split())[:-1].endswith(self._beginnings)
+
+    @cached_property
+    def _beginnings(self) -> tuple[str, ...]:
+        marked = (word.lower() for word in self.entries if any(map(mark_of, word[:-1])))
+        return tuple(word[:end] for word in marked for end in range(len(word)) if any(map(mark_of, word[:end])))
 
     def _longest(self, text: str, start: int) -> tuple[int, str]:
         for end in (start + length for length in self._lengths if start + length <= len(text)):

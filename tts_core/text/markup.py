@@ -1,5 +1,6 @@
 """What a text's markup and layout ask for: stretches of words, their prosody, and pauses."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 PARAGRAPH_PAUSE_S = 0.75
@@ -39,3 +40,48 @@ class Unsupported(NamedTuple):
 
 
 Item = Span | Pause | Unsupported
+
+
+@dataclass(frozen=True)
+class Part:
+    """Words that are spoken in one go, with one prosody."""
+
+    spans: tuple[Span, ...] = ()
+    spoken: str = ""
+    """The words as the model gets them: after the markup, the lexicon and the normaliser."""
+    pause_before_s: float | None = None
+    """The exact silence before the first word, or None for the model's own. It is 0 after another part's pause."""
+    pause_after_s: float | None = None
+    """The exact silence after the last word, or None for the model's own."""
+
+    @property
+    def written(self) -> str:
+        return "".join(span.written for span in self.spans)
+
+    @property
+    def text(self) -> str:
+        """The words in the user's own spelling, without markup, and with single spaces."""
+        return " ".join(self.written.split())
+
+    @property
+    def prosody(self) -> Prosody:
+        return self.spans[0].prosody if self.spans else Prosody()
+
+    @property
+    def has_pause(self) -> bool:
+        return (self.pause_before_s, self.pause_after_s) != (None, None)
+
+    def cut(self, place: int, pause_s: float | None = None) -> tuple["Part", "Part"]:
+        """Cuts before a written character, or after the element that holds it. Neither side has its `spoken` yet."""
+        before, after = [], []
+        for span in self.spans:
+            if place <= 0:
+                after.append(span)
+            elif place >= len(span.written) or span.tag:
+                before.append(span)
+            else:
+                before.append(span._replace(written=span.written[:place]))
+                after.append(span._replace(written=span.written[place:]))
+            place -= len(span.written)
+        head = Part(tuple(before), "", self.pause_before_s, pause_s)
+        return head, Part(tuple(after), "", None if pause_s is None else 0.0, self.pause_after_s)

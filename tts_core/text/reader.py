@@ -1,8 +1,9 @@
-"""From a user's text, plain or SSML, to the normalised text that a model speaks."""
+"""From a sentence as it is written, with its markup, to the normalised text that a model speaks."""
 
 import logging
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from tts_core.base.errors import UserError
@@ -11,10 +12,9 @@ from tts_core.text.espeak_library import phonemize
 from tts_core.text.ipa import as_espeak_writes, is_ipa
 from tts_core.text.languages import LanguageChoice, sentence_language, spoken_language
 from tts_core.text.lexicon import Lexicon
-from tts_core.text.markup import Span
+from tts_core.text.markup import Part, Span
 from tts_core.text.pronounced import pronounced, without_annotation_marks
 from tts_core.text.say_as import SPELLED, said_as
-from tts_core.text.script import Part, passages
 from tts_core.text.spelling import spell_out
 from tts_core.text.spelling.rules import table
 from tts_core.text.tokenizer import TextConfig, Tokenizer, normalize
@@ -40,6 +40,8 @@ class Reader:
     """None for a speech LM, which has its own."""
     lexicon: Lexicon = field(default_factory=Lexicon)
     is_quiet: bool = False
+    check_text: Callable[[str], object] | None = None
+    """A speech LM's own check of a normalised text."""
     _said: set[str] = field(default_factory=set, repr=False, compare=False)
 
     @classmethod
@@ -52,24 +54,25 @@ class Reader:
         tokenizer = self.tokenizer and replace(self.tokenizer, config=config)
         return replace(self, config=config, tokenizer=tokenizer, lexicon=self.lexicon | lexicon)
 
-    def read(self, text: str) -> str:
-        """Returns the normalised text, all of whose tokens the model has. Pauses and prosody are not part of it."""
-        return self.normalized(self.words(text))
+    def spelled(self, part: Part) -> str:
+        """Returns the part's words, normalised."""
+        return normalize(self.words(part), self.config)
 
     def normalized(self, plain: str) -> str:
-        """Like `read`, for a text without markup or layout, such as a prompt's transcript."""
-        normalized = normalize(plain, self.config)
+        """Normalises and checks a text without markup or layout, such as a prompt's transcript."""
+        return self.checked(normalize(plain, self.config))
+
+    def checked(self, normalized: str) -> str:
+        """Returns the text if the model has all its tokens, or near ones."""
+        if self.check_text:
+            self.check_text(normalized)
         if self.tokenizer:
-            fitted = self.tokenizer.fit(normalized)
+            fitted = self.tokenizer.fit(normalized, by_word=False)
             self._check(fitted.tokens)
             self._report(fitted.replaced)
         if not is_spoken(normalized):
             raise UserError("the text has no letter or digit to speak")
         return normalized
-
-    def words(self, text: str) -> str:
-        """Returns the text without markup, and with its readings in place of what is written."""
-        return " ".join(map(self._part_words, passages(text)))
 
     def chunks(self, normalized_text: str, max_bytes: int) -> list[str]:
         return chunk_text(normalized_text, max_bytes, sentence_language(self.config))
@@ -100,9 +103,8 @@ class Reader:
         if changes:
             log.warning("Replaced what the model's vocabulary lacks: %s", ", ".join(changes))
 
-    def _part_words(self, part: Part) -> str:
-        for tag, attribute in part.unsupported:
-            self.warn(f"SSML's <{f'{tag} {attribute}'.strip()}> is not supported, and has no effect")
+    def words(self, part: Part) -> str:
+        """Returns the text with its readings in place of what is written."""
         spans: list[Span] = []
         for span in part.spans:
             written = unicodedata.normalize("NFC", without_annotation_marks(span.written))
@@ -110,7 +112,8 @@ class Reader:
                 written = spans.pop().written + written
             spans.append(span._replace(written=re.sub(r"\s+", " ", written)))
         spans = [each for span in spans for each in ([span] if span.tag else self.lexicon.spans(span.written))]
-        return "".join(self._reading(span, spoken_language(self.config, part.text)) for span in spans)
+        language = spoken_language(self.config, part.text)
+        return "".join(self._reading(span, language) for span in spans)
 
     def _reading(self, span: Span, language: str) -> str:
         values = dict(span.attributes)

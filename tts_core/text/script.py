@@ -1,116 +1,177 @@
-"""A text, plain or SSML, as the ordered parts in which it is spoken.
-
-Every synthesizer takes a whole text, plain or SSML, as `Request.text`. To speak one piece by piece, as streaming does:
-
-    for number, part in enumerate(sentences(text)):
-        [result] = synthesize_batch(synthesizer, [Request(f"part{number}", part.request_text)], seed)
-
-`part.request_text` carries the part's readings, prosody and pauses, so the results' audio is simply concatenated. A
-result begins with `part.pause_before_s` of silence and ends with `part.pause_after_s`, where those are not None, and
-`part.text` is what to show meanwhile. The synthesizer applies the lexicon, and says what it cannot honour.
-"""
+"""From a user's text, plain or SSML, to the normalised sentences that a model speaks."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import groupby
 
-from tts_core.text.layout import read_layout
-from tts_core.text.markup import Item, Pause, Prosody, Span, Unsupported
+from tts_core.base.encoding import has_surrogates
+from tts_core.text.languages import sentence_language
+from tts_core.text.layout import Layout
+from tts_core.text.markup import Item, Part, Pause, Span, Unsupported
+from tts_core.text.pauses import mark_of
+from tts_core.text.reader import Reader
 from tts_core.text.sentences import sentence_starts
-from tts_core.text.ssml import is_ssml, read_ssml, write_ssml
-from tts_core.text.tokenizer import check_speakable
-from tts_core.text.words import is_spoken
+from tts_core.text.ssml import is_ssml, may_be_ssml, read_ssml
+from tts_core.text.tokenizer import MAX_TEXT_CHARS, check_speakable
+from tts_core.text.words import HAN, KANA, is_spoken
 
+LONG_SENTENCE_CHARS = (1000, 1500)
+"""Past the first length a sentence ends with its clause, and past the second with its word."""
+_CONTEXT_CHARS = 200  # before a stop, which is as long as an entry of a lexicon
 _JOIN_S = 0.03  # between two words of a sentence, where the prosody changes
 _CLOSING_MARKS = re.compile(r"""\s*(?:[,;:!?…)\]”»，。；：！？、）」』]|\.(?!\d)|["'’](?!\w))+""")
+_GAP = re.compile(r"(?<=[^\W_])[\W_]++(?=.)")
+# What an abbreviation means may depend on the word after it, as in "Tues. Oct. 3".
+_NEXT_WORD = re.compile(rf"(?:[^ {HAN}{KANA}]*\. +)?+[^ {HAN}{KANA}]*+.")
+_OPEN_EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}[^\s*\d][^*]{0,300}$")  # Markdown's, whose marks are dropped in pairs
 
 
-@dataclass(frozen=True)
-class Part:
-    """Words that are spoken in one go, with one prosody."""
+class Script:
+    """Takes a text in fragments of any size, and returns each sentence once the first word of the next is whole.
 
-    spans: tuple[Span, ...]
-    pause_before_s: float | None = None
-    """The exact silence before the first word, or None for the model's own. It is 0 after another part's pause."""
-    pause_after_s: float | None = None
-    """The exact silence after the last word, or None for the model's own."""
-    unsupported: tuple[Unsupported, ...] = ()
+    A stop ends a sentence only if the lexicon and the normaliser read the words around it the same with and without the
+    cut. Each decision looks at a fixed stretch of text, so it does not depend on the fragments. SSML is held back to
+    its end, since only a whole document can be parsed.
+    """
 
-    @property
-    def text(self) -> str:
-        """The words in the user's own spelling, without markup."""
-        return " ".join("".join(span.written for span in self.spans).split())
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._held, self._layout = "", Layout()
+        self._pauses: list[Pause] = []
+        self._open = Part()  # the sentence that has not ended
+        self._text = ""  # its characters, with each element such as <sub> made to look like a name
+        self._num_scanned = 0
 
-    @property
-    def prosody(self) -> Prosody:
-        return self.spans[0].prosody
+    def feed(self, fragment: str, is_last: bool = False) -> list[Part]:
+        """A pause or a change of prosody also ends a part. It raises a UserError for what the model cannot say."""
+        parts = [part for run in self._runs(self._items(fragment, is_last)) for part in self._add(run)]
+        return parts + list(self._close(_stated_s(self._pauses))) if is_last else parts
 
-    def bare(self) -> "Part":
-        """Returns the words and their readings, without the pauses and the prosody."""
-        return Part(tuple(span._replace(prosody=Prosody()) for span in self.spans), unsupported=self.unsupported)
+    def _items(self, fragment: str, is_last: bool) -> Iterable[Item]:
+        if has_surrogates(fragment):
+            check_speakable(fragment)
+        if self._layout.has_begun:
+            return self._layout.feed(fragment, is_last)
+        self._held += fragment
+        if is_spoken(self._held) and not may_be_ssml(self._held):
+            return self._layout.feed(self._held, is_last)
+        if is_last or len(self._held) > MAX_TEXT_CHARS:
+            check_speakable(self._held)
+            items = read_ssml(self._held) if is_ssml(self._held) else list(self._layout.feed(self._held, is_last))
+            if not _has_words(spans := [item for item in items if isinstance(item, Span)]):
+                check_speakable("".join(span.written for span in spans))
+            return items
+        return ()
 
-    @property
-    def request_text(self) -> str:
-        """The text of a request that speaks this part alone: SSML, unless plain text says the same."""
-        before, after = ([] if each is None else [Pause(each)] for each in (self.pause_before_s, self.pause_after_s))
-        items: list[Item] = [*self.unsupported, *before, *self.spans, *after]
-        is_plain = items == [Span(span.written) for span in self.spans] and not self.text.startswith(("<", "#"))
-        return self.text if is_plain else write_ssml(items)
+    def _runs(self, items: Iterable[Item]) -> Iterator[Pause | list[Span]]:
+        """Yields each pause, and each run of spans with one prosody."""
+        followed: list[Span | Pause] = []
+        for item in items:
+            if isinstance(item, Unsupported):
+                self._reader.warn(f"SSML's <{' '.join(item).strip()}> is not supported, and has no effect")
+            else:
+                followed.append(item)
+        for _, group in groupby(followed, lambda item: item.prosody if isinstance(item, Span) else None):
+            run = list(group)
+            yield from (item for item in run if isinstance(item, Pause))
+            if spans := [item for item in run if isinstance(item, Span)]:
+                yield spans
 
-
-def sentences(text: str, language: str = "en") -> list[Part]:
-    """Returns the text's sentences. A break or a change of prosody inside a sentence also ends a part."""
-    return [sentence for passage in passages(text) for sentence in _split(passage, language)]
-
-
-def passages(text: str) -> list[Part]:
-    """Returns the text in as few parts as its pauses and prosody allow. It raises a UserError if nothing is spoken."""
-    check_speakable(text)
-    items = read_ssml(text) if is_ssml(text) else list(read_layout(text))
-    parts: list[Part] = []
-    pauses: list[Pause] = []
-    for run in _runs(item for item in items if not isinstance(item, Unsupported)):
+    def _add(self, run: Pause | list[Span]) -> Iterator[Part]:
         if isinstance(run, Pause):
-            pauses.append(run)
-            continue
-        if parts:  # the mark after a closing tag belongs to the words before it
-            marks, run = _leading_marks(run)
-            parts[-1] = _extended(parts[-1], [Span(marks)]) if marks.strip() else parts[-1]
-        if not _has_words(run):
-            continue
-        if not parts:
-            parts.append(Part(tuple(run), _stated_s(pauses)))
-        elif not pauses and run[0].prosody == parts[-1].prosody:
-            parts[-1] = _extended(parts[-1], run)
-        else:
-            pause_s = _pause_s(pauses, parts[-1])
-            parts[-1:] = [replace(parts[-1], pause_after_s=pause_s), Part(tuple(run), None if pause_s is None else 0.0)]
-        pauses = []
-    if not parts:
-        check_speakable("".join(item.written for item in items if isinstance(item, Span)))
-    parts[-1] = replace(parts[-1], pause_after_s=_stated_s(pauses))
-    unsupported = tuple(dict.fromkeys(item for item in items if isinstance(item, Unsupported)))
-    return [replace(parts[0], unsupported=unsupported), *parts[1:]]
+            self._pauses.append(run)
+            return
+        if not self._open.spans:
+            if not _has_words(run):
+                return
+            self._open = Part(pause_before_s=_stated_s(self._pauses))
+        elif self._pauses or run[0].prosody != self._open.prosody:
+            marks, run = _leading_marks(run)  # the mark after a closing tag belongs to the words before it
+            yield from self._extend([Span(marks, self._open.prosody)] if marks else [])
+            if not _has_words(run):
+                return
+            yield from self._close(_pause_s(self._pauses, self._open))
+        self._pauses = []
+        yield from self._extend(run)
+
+    def _extend(self, spans: list[Span]) -> Iterator[Part]:
+        for span in spans:
+            written, size = re.sub(r"\s", " ", span.written), LONG_SENTENCE_CHARS[0]
+            for first in range(0, max(len(written), 1), size):  # in slices, since each cut copies what is open
+                new = span._replace(written=written[first : first + size])
+                self._open = replace(self._open, spans=(*self._open.spans, new))
+                self._text += ("Q" + "q" * len(written))[: len(written)] if span.tag else new.written
+                yield from self._sentences(has_ended=False)
+                if len(self._text) > MAX_TEXT_CHARS:
+                    check_speakable(self._text)
+
+    def _close(self, pause_s: float | None) -> Iterator[Part]:
+        yield from self._sentences(has_ended=True)
+        yield self._read(replace(self._open, pause_after_s=pause_s))
+        self._open, self._text, self._num_scanned = Part(pause_before_s=None if pause_s is None else 0.0), "", 0
+
+    def _sentences(self, has_ended: bool) -> Iterator[Part]:
+        while gap := _GAP.search(self._text, self._num_scanned):
+            has_mark, place = any(map(mark_of, gap[0])), 0
+            is_long = gap.start() > LONG_SENTENCE_CHARS[0 if has_mark else 1]
+            if (" " in gap[0] and (has_mark or is_long)) or (has_mark and not gap[0].isascii()):  # not "README.MD"
+                if not (end := self._lookahead(gap.end())) and not has_ended:
+                    return
+                place = self._end_in(gap, end or len(self._text), is_long)
+            self._num_scanned = gap.end() - place
+            if place:
+                sentence, self._open = self._open.cut(place)
+                self._text = self._text[place:]
+                yield self._read(sentence)
+
+    def _lookahead(self, start: int) -> int:
+        """Returns the end of the words that decide whether a sentence begins at `start`, or 0 if they are to come."""
+        while word := _NEXT_WORD.match(self._text, start):
+            start = word.end()
+            if not self._reader.lexicon.may_go_on(self._text[max(start - _CONTEXT_CHARS, 0) : start]):
+                return start
+        return 0
+
+    def _end_in(self, gap: re.Match[str], end: int, is_long: bool) -> int:
+        """Returns the place in a gap between two words at which the next sentence starts, or 0."""
+        text, first = self._text, max(gap.start() - _CONTEXT_CHARS, 0)
+        first = first and (text.find(" ", first, gap.start()) + 1 or first)
+        starts = (first + each for each in sentence_starts(text[first:end], sentence_language(self._reader.config)))
+        forced = (text.rfind(" ", *gap.span()) + 1 or gap.end()) if is_long else 0
+        place = next((start for start in starts if gap.start() < start <= gap.end()), forced)
+        if not place or _OPEN_EMPHASIS.search(text, max(place - 2 * _CONTEXT_CHARS, 0), place):
+            return 0
+        before, after, both = (
+            "".join(self._reader.spelled(self._open.cut(stop)[0].cut(start)[1]).casefold().split())
+            for start, stop in ((first, place), (place, end), (first, end))
+        )
+        return place if before + after == both else 0
+
+    def _read(self, part: Part) -> Part:
+        return replace(part, spoken=self._reader.checked(self._reader.spelled(part)))
 
 
-def _runs(items: Iterable[Span | Pause]) -> Iterator[Pause | list[Span]]:
-    """Yields each pause, and each run of spans with one prosody."""
-    for prosody, group in groupby(items, lambda item: item.prosody if isinstance(item, Span) else None):
-        if prosody is None:
-            yield from (item for item in group if isinstance(item, Pause))
+def packed(parts: Iterable[Part]) -> list[Part]:
+    """Joins neighbouring sentences that no pause and no change of prosody separates."""
+    blocks: list[Part] = []
+    for part in parts:
+        if blocks and (last := blocks[-1]).pause_after_s is None and last.prosody == part.prosody:
+            spoken = last.spoken + " " * last.written.endswith(" ") + part.spoken
+            blocks[-1] = Part(last.spans + part.spans, spoken, last.pause_before_s, part.pause_after_s)
         else:
-            yield [item for item in group if isinstance(item, Span)]
+            blocks.append(part)
+    return blocks
+
+
+def read(reader: Reader, text: str) -> str:
+    """Returns all that is spoken for a text, without its pauses and prosody."""
+    return " ".join(part.spoken for part in packed(Script(reader).feed(text, is_last=True)))
 
 
 def _leading_marks(run: list[Span]) -> tuple[str, list[Span]]:
     match = None if run[0].tag else _CLOSING_MARKS.match(run[0].written)
     return (match[0], [run[0]._replace(written=run[0].written[match.end() :]), *run[1:]]) if match else ("", run)
-
-
-def _extended(part: Part, spans: list[Span]) -> Part:
-    return replace(part, spans=(*part.spans, *(span._replace(prosody=part.prosody) for span in spans)))
 
 
 def _has_words(spans: Iterable[Span]) -> bool:
@@ -128,26 +189,3 @@ def _pause_s(pauses: list[Pause], before: Part) -> float | None:
     if pauses:
         return max(pause.duration_s for pause in pauses)
     return _JOIN_S if before.text[-1:].isalnum() else None
-
-
-def _split(passage: Part, language: str) -> list[Part]:
-    spans = [span._replace(written=re.sub(r"\s+", " ", span.written)) for span in passage.spans]
-    starts = sentence_starts("".join(span.written for span in spans), language)
-    groups: list[list[Span]] = [[]]
-    offset = 0
-    for span in spans:
-        end = offset + len(span.written)
-        # An element such as <sub> is never cut.
-        cuts = starts[bisect_left(starts, offset) : bisect_right(starts, offset if span.tag else end - 1)]
-        for index, (left, right) in enumerate(pairwise([offset, *cuts, end])):
-            if index and _has_words(groups[-1]):
-                groups.append([])
-            if left < right or (span.tag and index == len(cuts)):
-                groups[-1].append(span._replace(written=span.written[left - offset : right - offset]))
-        offset = end
-    if not _has_words(groups[-1]):
-        groups[-2:] = [groups[-2] + groups[-1]]
-    parts = [Part(tuple(group)) for group in groups]
-    parts[0] = replace(parts[0], pause_before_s=passage.pause_before_s, unsupported=passage.unsupported)
-    parts[-1] = replace(parts[-1], pause_after_s=passage.pause_after_s)
-    return parts

@@ -1,10 +1,8 @@
-"""Reading and writing SSML, the W3C's Speech Synthesis Markup Language."""
+"""Reading SSML, the W3C's Speech Synthesis Markup Language."""
 
 import math
 import re
-from collections.abc import Iterable
 from xml.parsers import expat
-from xml.sax.saxutils import escape, quoteattr
 
 from tts_core.base.errors import UserError
 from tts_core.text.markup import PARAGRAPH_PAUSE_S, SENTENCE_PAUSE_S, Item, Pause, Prosody, Span, Unsupported
@@ -32,6 +30,12 @@ def is_ssml(text: str) -> bool:
     return _START.match(text) is not None
 
 
+def may_be_ssml(start: str) -> bool:
+    """Returns whether a text that begins so may turn out to be SSML."""
+    start = start.lstrip("\ufeff").lstrip()
+    return is_ssml(start) or start.startswith(("<?", "<!")) or "<speak".startswith(start.lower())
+
+
 def read_ssml(text: str) -> list[Item]:
     """Returns the document's words and pauses in order. It expands no entity but XML's own, and opens no file."""
     reader, parser = _Reader(), expat.ParserCreate()
@@ -46,28 +50,6 @@ def read_ssml(text: str) -> list[Item]:
             f"({expat.ErrorString(error.code)}): close every tag, quote its values, and write & as &amp; and < as &lt;"
         ) from None
     return reader.items
-
-
-def write_ssml(items: Iterable[Item]) -> str:
-    return f"<speak>{''.join(map(_written, items))}</speak>"
-
-
-def _written(item: Item) -> str:
-    if isinstance(item, Pause):
-        return _element("break", [("time", f"{item.duration_s:.4f}s")])
-    if isinstance(item, Unsupported):
-        return _element(item.tag, [(item.attribute, "0Hz")] if item.attribute else [])
-    text = escape(re.sub("[\x00-\x1f\ufffe\uffff]", " ", item.written))  # XML cannot hold most of these
-    text = _element(item.tag, item.attributes, text) if item.tag else text
-    if item.prosody == Prosody():
-        return text
-    rate, pitch, volume = item.prosody
-    level = f"{20 * math.log10(volume):+.4f}dB" if volume else "silent"
-    return _element("prosody", [("rate", f"{rate:.6f}"), ("pitch", f"{pitch:+.4f}st"), ("volume", level)], text)
-
-
-def _element(tag: str, attributes: Iterable[tuple[str, str]], content: str = "") -> str:
-    return f"<{tag}{''.join(f' {name}={quoteattr(value)}' for name, value in attributes)}>{content}</{tag}>"
 
 
 def _refuse_doctype(*_: object) -> None:

@@ -164,8 +164,11 @@ class Tokenizer:
     def encode(self, text: str) -> list[int]:
         return self.vocabulary.ids(self.tokens(text))
 
-    def fit(self, normalized_text: str) -> Fitted:
-        """Replaces what the vocabulary lacks: always espeak's pause marks, and the rest with `uses_nearest`."""
+    def fit(self, normalized_text: str, by_word: bool = True) -> Fitted:
+        """Replaces what the vocabulary lacks: always espeak's pause marks, and the rest with `uses_nearest`.
+
+        Without `by_word`, espeak's tokens come as one segment, which is several times as fast.
+        """
         text, replaced = normalized_text, dict[str, str]()
 
         def in_known_characters(plain: str) -> str:
@@ -175,7 +178,8 @@ class Tokenizer:
 
         if self.uses_nearest:
             text = around_pronounced(in_known_characters, text)
-        segments = self._segments(text)
+        is_whole = self.config.frontend == "espeak" and not by_word
+        segments = [Segment(text, espeak.tokens(text, self.config.espeak_voice))] if is_whole else self._segments(text)
         if self.config.frontend == "espeak":
             segments = [Segment(segment.text, self._in_heard_marks(segment.tokens)) for segment in segments]
         if self.uses_nearest:

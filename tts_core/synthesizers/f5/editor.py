@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,16 +15,19 @@ from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.audio.resampling import resample
 from tts_core.audio.splice import Patch, Recording, is_lossless, splice
 from tts_core.base.errors import UserError
-from tts_core.infer.loop import synthesize_batch
+from tts_core.base.seeds import derive_seed
+from tts_core.infer.loop import run_seeded
 from tts_core.infer.request import Request, Result, Word
 from tts_core.models.f5.intonation import join_pitch
 from tts_core.specs.f5 import F5Spec
+from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.edit_plan import EditPlan, EditPlanner, Gap
 from tts_core.synthesizers.f5.planner import TextPlanner
 from tts_core.synthesizers.f5.prompts import normalized_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Infill
 from tts_core.synthesizers.f5.takes import cast, take_of
 from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, as_text, on_device_of
+from tts_core.synthesizers.model import Model
 from tts_core.synthesizers.recordings import load_recording
 
 CONTEXT_S = 1.5
@@ -70,29 +73,20 @@ class F5Editor:
     planner: EditPlanner
 
     @classmethod
-    def of(cls, synthesizer: object) -> "F5Editor":
+    def of(cls, synthesizer: Model, config: SpeakConfig) -> "F5Editor":
         cure = "use an F5 model of text that was trained with --conditioning aligned"
         if not isinstance(synthesizer, F5Synthesizer) or not isinstance(synthesizer.planner, TextPlanner):
             raise UserError(f"this model cannot edit, since it does not fill gaps in speech from text: {cure}")
         spec, timing = synthesizer.spec, synthesizer.planner.timing
         if not isinstance(spec, F5Spec) or not isinstance(timing, AlignedTiming):
             raise UserError(f"a padded F5 cannot edit, since it has no aligner to find the words with: {cure}")
-        return cls(synthesizer, spec, EditPlanner(spec, timing, synthesizer.reader))
+        reader = synthesizer.reader(config, Request("", ""))
+        return cls(replace(synthesizer, config=config), spec, EditPlanner(spec, timing, reader))
 
-    def edit(self, audio: Path, text: str, new_text: str, seed: int, **settings: Any) -> EditResult:
-        """`settings` replace those of the synthesizer's `SpeakConfig`."""
-        config = replace(self.synthesizer.config, **settings)
-        editor = replace(self, synthesizer=replace(self.synthesizer, config=config))
-        [result] = synthesize_batch(editor, [Request("edit", new_text, audio, text)], seed)
+    def edit(self, audio: Path, text: str, new_text: str, seed: int) -> EditResult:
+        [result] = run_seeded(self, [Request("edit", new_text, audio, text)], [derive_seed(seed, "edit")])
         assert isinstance(result, EditResult)
         return result
-
-    @property
-    def fingerprint(self) -> str:
-        return f"edit {self.synthesizer.fingerprint}"
-
-    def cost(self, request: Request) -> float:
-        return self.synthesizer.cost(request)
 
     def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         return [self._edited(*pair) for pair in zip(requests, generators, strict=True)]

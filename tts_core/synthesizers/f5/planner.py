@@ -21,6 +21,7 @@ from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTimi
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 from tts_core.text.length import spoken_length
 from tts_core.text.reader import Reader
+from tts_core.text.script import read
 from tts_core.text.tokenizer import check_speakable
 
 PASS_S = 22.0
@@ -43,7 +44,7 @@ class Planner(Protocol):
     """Prepares a request's prompt, and splits its speech into chunks. Each kind of F5 model has its own."""
 
     def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
-        """With a `generator`, a model that can samples its timing and intonation."""
+        """The request's text is normalised. With a `generator`, a model that can samples its timing and intonation."""
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         """Validates a prompt as synthesis would, and returns its semantic tokens if the model reads any."""
@@ -64,9 +65,7 @@ class TextPlanner:
     def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
         request, config = cast(self._spec.speakers, request, config)
         reader, frame_shift_s = config.reader(self.reader), self._spec.mel.frame_shift_s
-        if request.source_audio is not None:
-            raise UserError("this model speaks text, and cannot convert --source-audio: use one of semantic tokens")
-        text, timing = reader.read(request.text), self._timing_for(reader)
+        text, timing = request.text, self._timing_for(reader)
         prompt = self.prompt(request, config)
 
         room_s = PASS_S - (len(prompt.mel) * frame_shift_s if prompt else 0)
@@ -90,7 +89,7 @@ class TextPlanner:
         return UtterancePlan(prompt, [timing.plan(d, prompt, n) for d, n in zip(drafts, frames, strict=True)], overlap)
 
     def check_prompt(self, request: Request) -> tuple[int, ...]:
-        self(request, SpeakConfig())
+        self(replace(request, text=read(self.reader, request.text)), SpeakConfig())
         return ()
 
     def _timing_for(self, reader: Reader) -> AlignedTiming | PaddedTiming:

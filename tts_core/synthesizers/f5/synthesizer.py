@@ -1,4 +1,4 @@
-"""F5 as a synthesizer of the inference loop."""
+"""F5 as a model of the speaking pipeline."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,6 @@ from torch import Generator, Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.audio.edit import cross_fade
-from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import build_with_weights
 from tts_core.infer.request import Request, Result, Word
@@ -20,20 +19,18 @@ from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.runtime.compiling import wants_compiling
 from tts_core.runtime.devices import autocast, pick_dtype
 from tts_core.specs.f5 import BaseF5Spec, F5Spec
-from tts_core.specs.speakers import check_speaker
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.takes import cast
 from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt, on_device_of
-from tts_core.synthesizers.scripts import ScriptSpeaker
-from tts_core.synthesizers.unused import speech_inputs
+from tts_core.synthesizers.model import MEL, TEXT, Abilities, Model
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.reader import Reader
 
-SETTINGS = ("speaker", "speed", "pitch", "default_prompt", "dtype", "sampling")
-"""The fields of `SpeakConfig` that change the mel."""
+READS = MEL | {"speed", "duration_s", "default_prompt", "prompt_audio", "sampling"}
+"""What an F5 model reads, whether of text or of semantic tokens."""
 _MIN_PASSES_AT_ONCE = 4
 
 
@@ -60,7 +57,7 @@ class Infill(NamedTuple):
 
 
 @dataclass(frozen=True)
-class F5Synthesizer:
+class F5Synthesizer(Model):
     model: F5
     spec: BaseF5Spec
     planner: Planner
@@ -70,12 +67,6 @@ class F5Synthesizer:
     model_digest: str = ""
 
     def __post_init__(self) -> None:
-        if self.spec.speakers:
-            check_speaker(self.config.speaker, self.spec.speakers.names)
-        elif self.config.speaker is not None:
-            raise UserError("this model has no named speakers: give its voice with --prompt-audio, not --speaker")
-        if not self.spec.arch.pitch:
-            self.config.refuse_pitch()
         self.spec.check_sampling(self.config.sampling)
 
     @classmethod
@@ -100,31 +91,24 @@ class F5Synthesizer:
         return cls(model, spec, planner_for(model), vocode, config, device, bundle.digest() if resumable else "")
 
     @property
-    def fingerprint(self) -> str:
-        config = replace(self.config, sampling=self.config.sampling.with_defaults(self.spec.sampling))
-        settings = config.fingerprint(*SETTINGS) + config.text_fingerprint()
-        return f"{self.model_digest} {self.vocode.fingerprint} {settings}"
+    def abilities(self) -> Abilities:
+        speakers = self.spec.speakers.names if self.spec.speakers else ()
+        optional = {name for name, has in (("speaker", speakers), ("pitch", self.spec.arch.pitch)) if has}
+        return Abilities(READS | TEXT | {"prompt_text"} | optional, speakers)
 
-    def reads(self, request: Request) -> set[str]:
-        return speech_inputs(request, *SETTINGS, "prompt_audio", "prompt_text", "duration_s")
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.model_digest} {self.vocode.fingerprint}"
 
     def cost(self, request: Request) -> float:
         return len(request.text) + len(request.prompt_text or "")
 
-    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        speaker = ScriptSpeaker(self._speak_plain, self.config, self.reader, has_pitch=self.spec.arch.pitch)
-        return speaker(requests, generators)
-
-    @property
-    def reader(self) -> Reader:
+    def reader(self, config: SpeakConfig, request: Request) -> Reader:
         if not isinstance(self.planner, TextPlanner):
-            raise UserError("this model speaks semantic tokens, and no text")
-        _, config = cast(self.spec.speakers, Request("", ""), self.config)
-        return config.reader(self.planner.reader)
+            return super().reader(config, request)
+        return cast(self.spec.speakers, request, config)[1].reader(self.planner.reader)
 
-    def _speak_plain(
-        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
-    ) -> list[Result]:
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         utterances = [self.planner(request, config, rng) for request, rng in zip(requests, generators, strict=True)]
         return replace(self, config=config).synthesize(requests, utterances, generators)
 

@@ -23,8 +23,9 @@ from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
 from tts_core.synthesizers.f5.planner import PASS_S, Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.prompts import normalized_prompt
-from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
+from tts_core.synthesizers.f5.synthesizer import READS, F5Synthesizer
 from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, ChunkPlan, PaddedTiming, Prompt
+from tts_core.synthesizers.model import Abilities
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 
 if TYPE_CHECKING:
@@ -178,25 +179,25 @@ class TokenF5Synthesizer(F5Synthesizer):
         spec = TokenF5Spec.of(bundle)
         return cls.assemble(bundle, spec, lambda _: TokenPlanner(spec, device), config, device, resumable)
 
-    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(READS | {"source_audio", "prompt_tokens"})
+
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""
         tokens = [self.planner.source_tokens(request) for request in requests]
-        return self.speak(requests, [self.prompt(request) for request in requests], tokens, generators)
+        prompts = [self.planner.prompt(request, config) for request in requests]
+        return self.speak_tokens(config, requests, prompts, tokens, generators)
 
-    def reads(self, request: Request) -> set[str]:
-        return super().reads(request) - {"prompt_text"} | {"prompt_tokens"}
-
-    def prompt(self, request: Request) -> TokenPrompt | None:
-        return self.planner.prompt(request, self.config)
-
-    def speak(
+    def speak_tokens(
         self,
+        config: SpeakConfig,
         requests: Sequence[Request],
         prompts: Sequence[TokenPrompt | None],
         tokens: Sequence[Tensor],
         generators: Sequence[Generator],
     ) -> list[Result]:
         """Synthesizes each request from its prompt and `tokens`, the semantic tokens of its new speech."""
-        utterances = [self.planner.plan(*each, self.config) for each in zip(requests, prompts, tokens, strict=True)]
-        results = zip(self.synthesize(requests, utterances, generators), tokens, strict=True)
+        utterances = [self.planner.plan(*each, config) for each in zip(requests, prompts, tokens, strict=True)]
+        results = zip(replace(self, config=config).synthesize(requests, utterances, generators), tokens, strict=True)
         return [replace(result, arrays={**result.arrays, "tokens": own}) for result, own in results]

@@ -26,6 +26,7 @@ from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.tasks.config import TaskFlags
 from tts_core.tasks.f5.batch import collator_for
 from tts_core.tasks.f5.config import SampleConfig
+from tts_core.text.script import read
 from tts_core.train.task import Animation, Audio, Sample
 
 _CUTS_TO_CHOOSE_FROM = 100
@@ -42,10 +43,13 @@ class Preview:
         )
         vocode = Vocoding(config.sample_vocoder, spec.mel, device)
         self._synthesizer = F5Synthesizer(model, spec, planner_for(spec, device, model), vocode, speak, device)
-        self._request = _request(config, flags.data, spec)
+        self._request = self._spoken = _request(config, flags.data, spec)
         try:
+            if spec.text_tokenizer:
+                text = read(self._synthesizer.reader(speak, self._request), self._request.text)
+                self._spoken = replace(self._request, text=text)
             with torch.no_grad():
-                self._synthesizer.planner(self._request, speak)
+                self._synthesizer.planner(self._spoken, speak)
         except UserError as error:
             raise UserError(
                 f"cannot speak the training sample ({self._request.id}): {error}.\n"
@@ -57,7 +61,7 @@ class Preview:
 
     def __call__(self) -> dict[str, Sample]:
         synthesizer, request, config = self._synthesizer, self._request, self._config
-        mel, utterance = synthesizer.spec.mel, synthesizer.planner(request, synthesizer.config)
+        mel, utterance = synthesizer.spec.mel, synthesizer.planner(self._spoken, synthesizer.config)
         passes = synthesizer.passes(utterance, torch.Generator().manual_seed(0))
         states = [torch.cat(chunks) for chunks in synthesizer.trajectories(passes)]
         audio = synthesizer.vocode(states[-1]) / (utterance.prompt.gain if utterance.prompt else 1)

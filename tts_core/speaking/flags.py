@@ -1,6 +1,6 @@
 """The flags of tts-core synthesize and of a recipe's infer_dist.py."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,33 +8,52 @@ from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
 from tts_core.pretrained.shipped import BASE
 from tts_core.runtime.config import LaunchConfig
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
 
 if TYPE_CHECKING:
     import torch
 
     from tts_core.infer.request import Request, Synthesizer
     from tts_core.runtime.distributed import World
+    from tts_core.speaking.pipeline import Pipeline
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class InferFlags:
     """Speak one --text into --output, or a file of requests (--input) into --output-dir."""
 
     model: str = str(BASE)
     """A bundle: a folder or a hub name. By default, the base that ships with tts-core."""
+
     text: str | None = None
+    text_file: Path | None = None
+    """Instead of --text, a file that holds the text, or - for standard input."""
     source_audio: Path | None = None
     """Voice conversion, instead of --text: say what this recording says, in the prompt's voice. It needs a model that
     reads semantic tokens."""
     output: Path | None = None
-    """The file to write: .wav, .flac, .mp3, .opus, .ogg or .ulaw. An aligned model also writes word timestamps beside
-    it, as NAME.words.json."""
+    """The file to write, whose suffix chooses the format: .wav, .flac, .mp3, .opus and others. An aligned model also
+    writes word timestamps beside it, as NAME.words.json."""
+    subtitles: Path | None = None
+    """Also write the text with its times, into this .srt or .vtt file."""
+
     input: Path | None = None
     """A file of requests: plain text, JSONL, a Seed-TTS or LibriSpeech-PC list, or a Lhotse cutset."""
     output_dir: Path | None = None
     audio_dir: Path | None = None
     """The base folder for relative audio paths in --input. By default, the folder of --input."""
+    batch_size: int = 8
+    """The number of requests that are spoken at once, or on a GPU, of the sentences of --text."""
+    save_arrays: bool = False
+    """With --input, also save the intermediate arrays, such as mel/ID.npy and tokens/ID.npy."""
+
+    encoding: str = "utf-8-sig"
+    """The text encoding of --input and --text-file, such as cp1252, gb18030 or utf-16."""
+    sample_rate: int | None = None
+    """The sample rate to write. By default, the model's, or 8000 for mu-law."""
+    mu_law: bool = False
+    """Write WAV files in 8-bit mu-law (G.711), for telephones."""
+
     prompt_audio: Path | None = None
     """A recording of the voice to clone. With --input, it applies to requests that have no prompt of their own."""
     prompt_text: str | None = None
@@ -42,22 +61,8 @@ class InferFlags:
     duration: float | None = None
     """The length of the generated speech, in seconds. With --input, it applies to requests that have no duration."""
     seed: int = 0
-    batch_size: int = 8
-    save_arrays: bool = False
-    """With --input, also save the intermediate arrays, such as mel/ID.npy and tokens/ID.npy."""
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
-    _: KW_ONLY
-    text_file: Path | None = None
-    """Instead of --text, a file that holds the text, or - for standard input."""
-    sample_rate: int | None = None
-    """The sample rate to write. By default, the model's, or 8000 for mu-law."""
-    mu_law: bool = False
-    """Write WAV files in 8-bit mu-law (G.711), for telephones."""
-    subtitles: Path | None = None
-    """Also write the text with its times, into this .srt or .vtt file."""
-    encoding: str = "utf-8-sig"
-    """The text encoding of --input and --text-file, such as cp1252, gb18030 or utf-16."""
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
@@ -68,12 +73,25 @@ class InferFlags:
         return self.text is not None or self.text_file is not None or self.source_audio is not None
 
     def synthesizer(self, device: "torch.device") -> "Synthesizer":
-        from tts_core.synthesizers.voice import load_synthesizer
+        """A recipe with a model of its own overrides this."""
+        from tts_core.speaking.pipeline import Pipeline
 
-        return load_synthesizer(self.model, self.speak, device, resumable=not self.is_single)
+        return Pipeline.load(self.model, self.speak, device, resumable=not self.is_single)
 
-    def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
-        """Returns the synthesizer and the requests.
+    def pipeline(self, device: "torch.device") -> "Pipeline":
+        """A recipe's own synthesizer takes what settings it wants from these flags, except those of the text."""
+        from tts_core.checkpoint.bundle import is_bundle, read_bundle
+        from tts_core.speaking.pipeline import Pipeline
+        from tts_core.synthesizers.outside import OutsideModel
+
+        if isinstance(synthesizer := self.synthesizer(device), Pipeline):
+            return synthesizer
+        bundle = read_bundle(self.model) if self.model != str(BASE) and is_bundle(Path(self.model)) else None
+        config = SpeakConfig(**{name: getattr(self.speak, name) for name in TEXT_SETTINGS})
+        return Pipeline(OutsideModel.of(synthesizer, bundle), config)
+
+    def job(self, world: "World") -> "tuple[Pipeline, list[Request]]":
+        """Returns the pipeline and the requests.
 
         The requests are read first, so that a mistake in them is reported before the model loads.
         """
@@ -85,4 +103,4 @@ class InferFlags:
             raise UserError(f"the results would overwrite {self.input}: use another --output-dir")
         requests = read_requests(self.input, self.audio_dir, self.encoding)
         with world.together():
-            return self.synthesizer(world.device), requests
+            return self.pipeline(world.device), requests

@@ -6,7 +6,9 @@ from dataclasses import fields, is_dataclass
 
 from tts_core.base.flags import flag_values
 from tts_core.infer.request import Request
-from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
+from tts_core.speaking.pipeline import Pipeline
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.model import TEXT
 
 # The parts of a request that only some models read, with the flag or keyword that gives each.
 _REQUEST_FLAGS = {
@@ -21,33 +23,24 @@ log = logging.getLogger(__name__)
 
 
 def warn_of_unused(
-    synthesizer: object,
-    config: SpeakConfig,
-    requests: Sequence[Request] = (_PLAIN,),
-    given: Request = _PLAIN,
-    seed: int = 0,
+    pipeline: Pipeline, requests: Sequence[Request] = (_PLAIN,), given: Request = _PLAIN, seed: int = 0
 ) -> None:
     """Warns of each flag that is not at its default, and has no effect on any of the requests.
 
-    `given` holds the parts of the requests that came from flags. A synthesizer takes part by having a method
-    `reads(request)`, which names the fields of `SpeakConfig` and `Request` that it uses, and `seed` if it samples.
+    `given` holds the parts of the requests that came from flags.
     """
-    reads = getattr(synthesizer, "reads", None)
-    if reads is None or not requests:
-        return
-    flags = _changed_flags(config) | ({"--seed": "seed"} if seed else {})
+    flags = _changed_flags(pipeline.config) | ({"--seed": "seed"} if seed else {})
     flags |= {flag: name for name, flag in _REQUEST_FLAGS.items() if getattr(given, name) is not None}
-    used = set().union(*map(reads, requests))
-    if unused := [flag for flag, name in flags.items() if name not in used]:
+    used = {name for request in requests for name in pipeline.model.abilities.reads - _overridden(request)}
+    if unused := [flag for flag, name in flags.items() if requests and name not in used]:
         verb = "has" if len(unused) == 1 else "have"
         log.warning("%s %s no effect with this model and input", ", ".join(unused), verb)
 
 
-def speech_inputs(request: Request, *names: str) -> set[str]:
-    """Returns `names` with what every model that generates speech reads. A duration overrides the speed."""
-    of_text = TEXT_SETTINGS if request.source_audio is None else ()
-    overridden = set() if request.duration_s is None else {"speed"}
-    return {*names, *of_text, "vocoder", "compile", "seed"} - overridden
+def _overridden(request: Request) -> set[str]:
+    """A duration overrides the speed, and a recording to convert all that makes speech from text."""
+    of_text = () if request.source_audio is None else (*TEXT, "lm", "prompt_text")
+    return {*of_text} if request.duration_s is None else {*of_text, "speed"}
 
 
 def _changed_flags(config: SpeakConfig) -> dict[str, str]:

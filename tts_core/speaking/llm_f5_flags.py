@@ -10,20 +10,20 @@ from tts_core.base.flags import check_at_least
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.pretrained.config import Hints
 from tts_core.semantic.token_spec import COSYVOICE2, S3_TOKENS
-from tts_core.synthesizers.flags import InferFlags
+from tts_core.speaking.flags import InferFlags
 
 if TYPE_CHECKING:
     import torch
 
     from tts_core.checkpoint.bundle import Bundle
-    from tts_core.infer.request import Request, Synthesizer
+    from tts_core.infer.request import Request
     from tts_core.runtime.distributed import World
-    from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
+    from tts_core.speaking.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LlmF5InferFlags(InferFlags):
     """Synthesize with a speech LM and a flow model. A component given by its own flag replaces the one in --model."""
 
@@ -62,10 +62,11 @@ class LlmF5InferFlags(InferFlags):
         if self.vocoder_dir and self.speak.vocoder:
             raise UserError("give either --vocoder-dir or --vocoder")
 
-    def synthesizer(self, device: "torch.device") -> "LlmF5Synthesizer":
+    def synthesizer(self, device: "torch.device") -> "Pipeline":
         from tts_core.checkpoint.bundle import read_bundle
         from tts_core.pretrained.speech_lm import read_speech_lm
         from tts_core.semantic.bundles import read_tokenizer
+        from tts_core.speaking.pipeline import Pipeline
         from tts_core.specs.f5 import TokenF5Spec
         from tts_core.specs.llm_f5 import flow_of, lm_of
         from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
@@ -83,10 +84,11 @@ class LlmF5InferFlags(InferFlags):
         name = self.llm_model_name_or_path
         lm = read_speech_lm(name, spec.tokens, self.tokenizer_dir) if name else lm_of(whole())
         config = replace(self.speak, vocoder=self.vocoder_dir or self.speak.vocoder)
-        return LlmF5Synthesizer.load(lm, flow, config, device, resumable=not self.is_single)
+        return Pipeline(LlmF5Synthesizer.of_parts(lm, flow, config, device, resumable=not self.is_single), config)
 
-    def job(self, world: "World") -> "tuple[Synthesizer, list[Request]]":
+    def job(self, world: "World") -> "tuple[Pipeline, list[Request]]":
         from tts_core.infer.seed_tts_cosy2 import read_split
+        from tts_core.synthesizers.llm_f5 import LlmF5Synthesizer
 
         if self.split_name is None:
             return super().job(world)
@@ -98,11 +100,12 @@ class LlmF5InferFlags(InferFlags):
                 requests = read_split(self.dataset, self.split_name, prompt_dir, self.num_workers, self.prefetch)
         requests = world.gather(requests)[0]
         with world.together():
-            synthesizer = self.synthesizer(world.device)
-        if (name := synthesizer.flow.spec.tokens.name) != COSYVOICE2.name:
+            pipeline = self.pipeline(world.device)
+        assert isinstance(pipeline.model, LlmF5Synthesizer)
+        if (name := pipeline.model.flow.spec.tokens.name) != COSYVOICE2.name:
             log.info("The split's prompt tokens are not those of %s: making them anew", name)
             requests = [replace(request, prompt_tokens=None) for request in requests]
-        return synthesizer, requests
+        return pipeline, requests
 
     def _flow(self, name: str) -> "Bundle":
         from tts_core.checkpoint.bundle import Bundle

@@ -18,7 +18,7 @@ PROMPT = ("--prompt-audio", CLIP, "--prompt-text", "bad.")
     ("bundle", "args", "warning"),
     [
         ("f5_aligned", (*TEXT, *PROMPT, "--num-steps", 1, "--speed", 2, "--seed", 1), None),
-        ("f5_aligned", (*TEXT, "--num-steps", 1, "--top-k", 5, "--num-layers", 1), "--num-layers, --top-k have"),
+        ("f5_aligned", (*TEXT, "--num-steps", 1, "--top-k", 5, "--num-layers", 1), "--top-k, --num-layers have"),
         ("f5_aligned", (*TEXT, "--num-steps", 1, "--speed", 2, "--duration", 1), "--speed has"),
         ("tacotron", (*TEXT, "--stop-threshold", 0.01, "--num-steps", 2), "--num-steps has"),
         ("token_f5", (*CONVERT, *PROMPT, "--num-steps", 1), "--prompt-text has"),

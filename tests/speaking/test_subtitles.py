@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_core.infer.request import Piece, Word
-from tts_core.infer.subtitles import LINE_COLUMNS, Cue, cues_of, write_subtitles
+from tts_core.speaking.subtitles import LINE_COLUMNS, Cue, cues_of, write_subtitles
 
 
 def piece(text, spoken="", start_s=0.0):

@@ -11,11 +11,12 @@ import torch
 import tts_core
 from tests import tones
 from tts_core.base.errors import UserError
-from tts_core.infer.request import Request, Result, Word
+from tts_core.infer.request import Result, Word
+from tts_core.speaking.pipeline import Pipeline
+from tts_core.speaking.voice import Voice
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.scripts import ScriptSpeaker
+from tts_core.synthesizers.model import TEXT, Abilities, Model
 from tts_core.text.reader import Reader
-from tts_core.text.script import sentences
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 
 RELEASED = Path(__file__).parents[1] / "released/format_1"
@@ -23,16 +24,21 @@ BUNDLES = RELEASED / "bundles"
 RATE = 24000
 
 
-def in_tones(text, configs=None, **request):
-    """Speaks with a stand-in for a model, which has a noisy silence of its own at both ends."""
+class Tones(Model):
+    """A model that has a noisy silence of its own at both ends."""
 
-    def speak(config, requests, _):
-        (configs if configs is not None else []).extend((each.text, config.speed, config.pitch) for each in requests)
+    abilities = Abilities(TEXT | {"speed", "pitch"})
+
+    def __init__(self):
+        self.asked = []
+
+    def reader(self, config, request):
+        return Reader(TextConfig())
+
+    def speak(self, config, requests, generators):
+        self.asked += [(each.text, config.speed, config.pitch) for each in requests]
         audios = [torch.from_numpy(tones.speak(f"  {each.text}  ")) for each in requests]
         return [Result(audio, RATE, words=[Word("first", 3 * tones.SPACE_S, 4 * tones.SPACE_S)]) for audio in audios]
-
-    speaker = ScriptSpeaker(speak, SpeakConfig(speed=2, pitch=1), Reader(TextConfig()), has_pitch=True)
-    return speaker([Request("id", text, **request)], [torch.Generator()])[0]
 
 
 def silences_s(audio, rate=RATE, below=0.01):
@@ -52,8 +58,8 @@ def load(name):
 
 def test_a_break_lasts_what_it_says_whole_or_streamed():
     text = '<speak><break time="0.5s"/>abc. <break time="2s"/> def<break time="150ms"/>ghi<break time="1s"/></speak>'
-    whole = in_tones(text)
-    streamed = torch.cat([in_tones(part.request_text).audio for part in sentences(text)])
+    voice = Voice(Pipeline(Tones(), SpeakConfig()), batch_size=2)
+    whole, streamed = voice.synthesize(text), torch.cat([piece.audio for piece in voice.stream(text)])
     for audio in (whole.audio, streamed):
         assert silences_s(audio, below=0.03) == pytest.approx([0.5, 2, 0.15, 1], abs=0.025)
         assert tones.transcribe(audio) == "abcdefghi"
@@ -61,9 +67,9 @@ def test_a_break_lasts_what_it_says_whole_or_streamed():
 
 
 def test_prosody_changes_its_own_words_from_the_requests_settings():
-    configs = []
-    result = in_tones('<speak>a<break/><prosody rate="50%" pitch="+2st" volume="-20dB">b</prosody></speak>', configs)
-    assert configs == [("a", 2, 1), ("b", 1, 3)]
+    model, text = Tones(), '<speak>a<break/><prosody rate="50%" pitch="+2st" volume="-20dB">b</prosody></speak>'
+    result = Voice(Pipeline(model, SpeakConfig())).synthesize(text, speed=2, pitch=1)
+    assert model.asked == [("a", 2, 1), ("b", 1, 3)]
     first, second = result.audio.chunk(2)
     assert float(second.max() / first.max()) == pytest.approx(0.1, rel=0.05)
 
@@ -94,7 +100,7 @@ def test_a_bundle_stores_a_lexicon_and_a_language_which_fine_tuning_inherits_or_
     tones.command("import-model", BUNDLES / "f5_aligned", "--output-dir", tmp_path / "new", *flags)
     tones.command("import-model", tmp_path / "new", "--output-dir", tmp_path / "again")
     config = json.loads((tmp_path / "again/config.json").read_text())
-    assert (config["format_version"], config["text"]["spell_out"]) == (2, "fr")
+    assert config["text"]["spell_out"] == "fr"
     assert [
         word.text for word in tts_core.load(tmp_path / "again").synthesize("ж", num_steps=1, default_prompt=False).words
     ] == ["dab"]

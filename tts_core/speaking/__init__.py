@@ -1,0 +1,1 @@
+"""From a text to its speech, by one pipeline above all the models."""

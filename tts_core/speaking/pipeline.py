@@ -1,0 +1,184 @@
+"""The one way from text to speech: read the text, plan its parts, speak them in batches, and join them."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
+from torch import Generator
+
+from tts_core.audio.writing import limit_peak
+from tts_core.base.errors import UserError
+from tts_core.base.seeds import derive_seed
+from tts_core.infer.loop import run_seeded
+from tts_core.infer.request import Piece, Request, Result
+from tts_core.speaking.joining import as_piece, joined
+from tts_core.synthesizers.config import MAX_PITCH_SHIFT, SPEED_RANGE, SpeakConfig
+from tts_core.synthesizers.kinds import load_model
+from tts_core.synthesizers.model import Model
+from tts_core.text.markup import Part, Prosody
+from tts_core.text.pieces import with_short_start, within_limit
+from tts_core.text.reader import Reader
+from tts_core.text.script import Script, packed
+from tts_core.text.tokenizer import check_speakable
+
+SINGLE_ID = "text"
+"""The id of a request that is not part of a file. The request's random seed is derived from it."""
+_MIN_PARTS_AT_ONCE = 4
+
+
+class Job(NamedTuple):
+    """A part of a request, as the model gets it."""
+
+    part: Part
+    request: Request
+    config: SpeakConfig
+    seed: int
+    is_first: bool
+    min_end_s: float = 0.0
+    """Silence is added up to this time, to make up for the model's own that pauses replaced."""
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A model with its settings. It is the `Synthesizer` of the inference loop."""
+
+    model: Model
+    config: SpeakConfig
+
+    def __post_init__(self) -> None:
+        self.model.abilities.check(self.config)
+
+    @classmethod
+    def load(cls, name: str | Path, config: SpeakConfig, device: torch.device, resumable: bool = True) -> Self:
+        return cls(load_model(name, config, device, resumable), config)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.model.fingerprint} {self.config.fingerprint(self.model.abilities.reads)}"
+
+    def cost(self, request: Request) -> float:
+        return self.model.cost(request)
+
+    def __call__(self, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        """Each request of a file is one utterance, as in a corpus, so its sentences are spoken together."""
+        seeds = (generator.initial_seed() for generator in generators)
+        plans = [self._plan(*each, is_utterance=True) for each in zip(requests, seeds, strict=True)]
+        pieces = self.speak((job for plan in plans for job in plan), max(len(requests), _MIN_PARTS_AT_ONCE))
+        return [joined(islice(pieces, len(plan))) for plan in plans]
+
+    def plan(self, request: Request, seed: int) -> list[Job]:
+        """Returns a job for each sentence of a whole text. A duration is left to the model to share among them."""
+        return self._plan(request, derive_seed(seed, request.id), is_utterance=request.duration_s is not None)
+
+    def speak(self, jobs: Iterable[Job], batch_size: int = 1, start_s: float = 0.0) -> Iterator[Piece]:
+        """Yields the speech of each job. A batch is made only when its first piece is asked for."""
+        for config, alike in groupby(jobs, lambda job: job.config):
+            for batch in iter(partial(_take, alike, batch_size), []):
+                requests, seeds = [job.request for job in batch], [job.seed for job in batch]
+                results = run_seeded(partial(self.model.speak, config), requests, seeds)
+                for job, result in zip(batch, results, strict=True):
+                    piece = as_piece(result, job.part, 0.0 if job.is_first else start_s, job.min_end_s)
+                    start_s = piece.start_s + piece.duration_s
+                    yield piece
+
+    def job(self, part: Part, number: int, request: Request, seed: int, reader: Reader) -> Job:
+        """`seed` is the request's own, which its first part keeps."""
+        request, config = replace(request, text=part.spoken), self._with_prosody(part.prosody, reader)
+        return Job(part, request, config, derive_seed(seed, number) if number else seed, is_first=not number)
+
+    def _plan(self, request: Request, seed: int, is_utterance: bool) -> list[Job]:
+        abilities = self.model.abilities
+        abilities.check(self.config, request)
+        is_resynthesis = (
+            "reference_audio" in abilities.reads and request.reference_audio is not None and not request.text
+        )
+        if request.source_audio is not None or is_resynthesis or not abilities.speaks_text:
+            return [Job(Part(), request, self.config, seed, is_first=True)]
+        if is_utterance:
+            check_speakable(request.text)
+        reader = self.model.reader(self.config, request)
+        parts = Script(reader).feed(request.text, is_last=True)
+        parts = packed(parts) if is_utterance else parts
+        jobs = [
+            self.job(part, number, replace(request, duration_s=duration_s), seed, reader)
+            for number, (part, duration_s) in enumerate(zip(parts, _durations(parts, request.duration_s), strict=True))
+        ]
+        if request.duration_s and any(part.has_pause for part in parts):
+            jobs[-1] = jobs[-1]._replace(min_end_s=request.duration_s)
+        return jobs
+
+    def _with_prosody(self, prosody: Prosody, reader: Reader) -> SpeakConfig:
+        config, reads = self.config, self.model.abilities.reads
+        if prosody.rate != 1 and "speed" in reads:
+            config = replace(config, speed=min(max(config.speed * prosody.rate, SPEED_RANGE[0]), SPEED_RANGE[1]))
+        elif prosody.rate != 1:
+            reader.warn("this model sets its own pace, so SSML's <prosody rate> has no effect")
+        if prosody.pitch and "pitch" in reads:
+            config = replace(config, pitch=min(max(config.pitch + prosody.pitch, -MAX_PITCH_SHIFT), MAX_PITCH_SHIFT))
+        elif prosody.pitch:
+            reader.warn("this model was not trained with pitch, so SSML's <prosody pitch> has no effect")
+        return config
+
+
+class Stream:
+    """The speech of a text that may still be arriving, in pieces that can be played as they are.
+
+    `request` gives all but the text. No work is done until a piece is asked for.
+    """
+
+    def __init__(self, pipeline: Pipeline, request: Request, seed: int, max_pause_s: float = math.inf) -> None:
+        self._pipeline, self._request, self._max_pause_s = pipeline, request, max_pause_s
+        pipeline.model.abilities.check(pipeline.config, request)
+        self._reader = pipeline.model.reader(pipeline.config, request)
+        self._script, self._seed = Script(self._reader), derive_seed(seed, request.id)
+        self._num_pieces, self._end_s = 0, 0.0
+
+    def speak(self, text: str | Iterable[str]) -> Iterator[Piece]:
+        if isinstance(text, str):
+            yield from self.feed(text, is_last=True)
+            return
+        for fragment in text:
+            yield from self.feed(fragment or "")  # a chat model's stream has None among its deltas
+        yield from self.feed("", is_last=True)
+
+    def feed(self, fragment: str, is_last: bool = False) -> Iterator[Piece]:
+        """Yields the pieces that `fragment` completes. A fault in the last is raised before the first is spoken."""
+        parts = self._script.feed(fragment, is_last)
+        for part in parts:
+            if max(part.pause_before_s or 0, part.pause_after_s or 0) > self._max_pause_s:
+                raise UserError(f"a break may last {self._max_pause_s:g} s here: shorten that by {part.text[:40]!r}")
+        for piece in self._pipeline.speak(self._jobs(parts), start_s=self._end_s):
+            self._end_s = piece.start_s + piece.duration_s
+            yield replace(piece, audio=limit_peak(piece.audio))
+
+    def _jobs(self, sentences: list[Part]) -> Iterator[Job]:
+        if sentences and not self._num_pieces:
+            sentences[:1] = with_short_start(sentences[0], self._reader)
+        for part in (part for sentence in sentences for part in within_limit(sentence, self._reader)):
+            self._num_pieces += 1
+            yield self._pipeline.job(part, self._num_pieces - 1, self._request, self._seed, self._reader)
+
+
+def batch_size_on(device: torch.device, on_gpu: int = 8) -> int:
+    """Returns how many sentences of one text to speak at once. On a CPU, a batch would only add its padding."""
+    return 1 if device.type == "cpu" else on_gpu
+
+
+def _take(jobs: Iterator[Job], count: int) -> list[Job]:
+    return list(islice(jobs, count))
+
+
+def _durations(parts: list[Part], total_s: float | None) -> Sequence[float | None]:
+    """Shares what the pauses leave of a request's duration among its parts, by their length."""
+    if total_s is None or (len(parts) == 1 and not parts[0].has_pause):
+        return [total_s] * len(parts)
+    pauses_s = sum((part.pause_before_s or 0) + (part.pause_after_s or 0) for part in parts)
+    if not total_s > pauses_s:
+        raise UserError(f"the text's pauses last {pauses_s:g} s, so its duration must be more than that, not {total_s}")
+    weights = [(len(part.text) + 5) / part.prosody.rate for part in parts]
+    return [(total_s - pauses_s) * weight / sum(weights) for weight in weights]

@@ -1,0 +1,93 @@
+"""What a model declares and does, so that the speaking pipeline can run it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from torch import Generator
+
+from tts_core.base.errors import UserError
+from tts_core.infer.request import Request, Result
+from tts_core.specs.speakers import check_speaker
+from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
+from tts_core.text.reader import Reader
+
+TEXT = frozenset({"text", *TEXT_SETTINGS})
+"""What every model that speaks text reads."""
+MEL = frozenset({"vocoder", "dtype", "compile", "seed"})
+"""What every model that samples a mel reads."""
+_PLAIN = Request("", "")
+
+
+@dataclass(frozen=True)
+class Abilities:
+    reads: frozenset[str]
+    """The fields of `SpeakConfig` and `Request` that the model follows, and `seed` if it samples.
+
+    They decide its fingerprint, which SSML it follows, what is refused, and which flags are said to have no effect.
+    """
+    speakers: tuple[str, ...] = ()
+    trial_text: str | None = None
+    """A short text for a server to try. By default, a word of the reader's letters."""
+
+    @property
+    def speaks_text(self) -> bool:
+        return "text" in self.reads
+
+    @property
+    def resynthesizes(self) -> bool:
+        return not self.reads & {"text", "source_audio"}
+
+    def check(self, config: SpeakConfig, request: Request = _PLAIN) -> None:
+        """Refuses what the model cannot follow, where speech without it would not be what was asked for."""
+        if self.resynthesizes:
+            return
+        # Requests that are read from a cutset get a cut as their prompt unasked.
+        has_prompt = request.prompt_audio or request.prompt_text or request.prompt_tokens
+        asks_for_prompt = has_prompt and isinstance(request.prompt_audio, Path | None)
+        for name, is_asked, refusal in (
+            ("speed", config.speed != 1, "sets its own pace: leave out --speed"),
+            ("duration_s", request.duration_s is not None, "sets its own pace: leave out the duration"),
+            ("pitch", config.pitch, "cannot follow --pitch: use an F5 model trained with --pitch-conditioning True"),
+            ("speaker", config.speaker is not None, "has no named speakers: leave out --speaker"),
+            ("prompt_audio", asks_for_prompt, "cannot follow a prompt: leave it out"),
+            (
+                "source_audio",
+                request.source_audio is not None,
+                "cannot convert a recording: use one of semantic tokens",
+            ),
+        ):
+            if is_asked and name not in self.reads:
+                raise UserError(f"this model {refusal}")
+        check_speaker(config.speaker, self.speakers)
+
+
+class Model(Protocol):
+    @property
+    def abilities(self) -> Abilities: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies the weights, with those of the vocoder."""
+
+    def cost(self, request: Request) -> float:
+        """Returns the request's relative cost, which is used to batch requests of similar length."""
+
+    def reader(self, config: SpeakConfig, request: Request) -> Reader:
+        """Returns what reads the request's text. Only a model that speaks text is asked."""
+        raise UserError("this model speaks no text")
+
+    def speak(
+        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
+    ) -> Sequence[Result]:
+        """Returns one result per request, sampled only with that request's generator.
+
+        Each text has been through the reader: it is normalised, and has no markup.
+        """
+
+
+def word_of(tokens: Iterable[str]) -> str:
+    """Returns a word that a model with these tokens can say, whatever its language."""
+    letters = sorted(token for token in tokens if len(token) == 1 and token.isalpha())
+    return 3 * max(letters, key=str.islower, default="a")
