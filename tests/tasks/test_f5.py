@@ -128,7 +128,10 @@ def test_fine_tuning_grows_the_vocabulary_and_starts_afresh(tone_bundles, tmp_pa
     (old_spec, old), (spec, new) = open_bundle(bundle), open_bundle(tmp_path / "exp/export")
     assert spec.tokenizer.vocabulary.tokens == (*old_spec.tokenizer.vocabulary.tokens, "x", "y", "z")
     weights = new.state_dict()
-    assert_same({**weights, EMBEDDING: weights[EMBEDDING][:-3]}, old.state_dict())
+    before = old.state_dict()
+    old_range = {key: before[key] for key in before.keys() & {"intonation.corpus_range"}}  # it is the new corpus's
+    old_rows = {key: weights[key][:-3] for key in weights.keys() & {EMBEDDING, "intonation.embed.weight"}}
+    assert_same(weights | old_range | old_rows, before)
     checkpoint = last(tmp_path / "exp")
     assert checkpoint["batch_idx_train"] == 1
     for key in ("model_avg", "model_ema"):

@@ -110,7 +110,7 @@ class AcousticMeter:
         if not path or not self.speaker_model:
             return None
         try:
-            return self.speaker_model(read_audio(path, _RATE, MAX_DURATION_S), _RATE).tolist()
+            return self.speaker_model(read_audio(path, _RATE, MAX_DURATION_S, resample_as_trained), _RATE).tolist()
         except UserError as error:
             log.warning("%s; it is left out of the speaker similarity", error)
             return None
