@@ -12,7 +12,7 @@ def buzz(hz, rate, first_harmonic=1):
     return 0.1 * ((numbers[:, None] * phase).sin() / numbers[:, None]).sum(dim=0).float()
 
 
-@pytest.mark.parametrize(("low", "rate"), [(65, 16000), (110, 24000), (220, 44100), (400, 8000)])
+@pytest.mark.parametrize(("low", "rate"), [(47, 24000), (65, 16000), (110, 24000), (220, 44100), (400, 8000)])
 @pytest.mark.parametrize("first_harmonic", [1, 2])
 def test_a_glide_in_noise_is_tracked_within_a_percent(low, rate, first_harmonic):
     torch.manual_seed(0)

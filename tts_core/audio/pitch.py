@@ -8,10 +8,10 @@ from torch import Tensor
 from tts_core.audio.config import MelConfig
 from tts_core.audio.resampling import resample
 
-MIN_PITCH_HZ, MAX_PITCH_HZ = 55.0, 700.0
+MIN_PITCH_HZ, MAX_PITCH_HZ = 45.0, 700.0  # a low voice of 70 Hz ends its phrases below 50
 
 _RATE = 8000
-_WINDOW = 384  # 48 ms, which holds nearly three periods of the lowest pitch
+_WINDOW = 384  # 48 ms, which holds two periods of the lowest pitch
 _N_FFT = 576  # long enough that no lag of interest wraps around
 _LAG_RATE = 2 * _RATE  # the autocorrelation is interpolated, to find the peaks of high voices accurately
 _CANDIDATES = 6

@@ -69,19 +69,6 @@ def store_tied_once(module: Module) -> Module:
     return module
 
 
-def grow_rows(weights: Weights, module: nn.Module, *names: str) -> Weights:
-    """Returns `weights` with the embeddings `names` extended to their size in `module`, keeping the old rows.
-
-    New rows are sampled with the old rows' mean and standard deviation, so that they suit the layers that follow.
-    """
-    grown = dict(weights)
-    for name in names:
-        old = weights[name].float()
-        noise = torch.randn(len(module.get_parameter(name)) - len(old), old.shape[1])
-        grown[name] = torch.cat([old, old.mean(dim=0) + old.std() * noise])
-    return grown
-
-
 def with_nearest_rows(weights: Weights, names: Iterable[str], old: Vocabulary, new: Vocabulary) -> Weights:
     """Returns `weights` with the embedding tables `names` changed from the vocabulary `old` to `new`.
 

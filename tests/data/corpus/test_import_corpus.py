@@ -17,6 +17,7 @@ from tts_core.cli.main import main
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.features import cut_audio
 from tts_core.data.manifests import read_cuts
+from tts_core.segment.table import write_table
 
 
 @pytest.fixture(autouse=True)
@@ -436,3 +437,30 @@ def test_a_corpus_that_is_clipped_throughout_is_kept_with_a_warning(capsys):
     write("m.csv", "audio|text\na.wav|Hello there.")
     assert list(run()[0]) == ["a"]
     assert "1 of 1 clips are badly clipped" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("written", "codes"),
+    [
+        (["pt_br", "EN", "", "French", "xx"], ["pt-BR", "en", None]),
+        (["JP", "deu"], ["ja", "de"]),
+        (["English", "English"], [None, None]),
+    ],
+)
+@pytest.mark.parametrize("row", ["{}.wav|Hello.|{}\n", '{{"audio": "{}.wav", "text": "Hello.", "lang": "{}"}}\n'])
+def test_a_language_column_gives_checked_codes(written, codes, row):
+    for number in range(len(written)):
+        record(f"{number}.wav")
+    header = "audio|text|Language\n" if "|" in row else ""
+    write("m.csv", header + "".join(row.format(*each) for each in enumerate(written)))
+    cuts, rejected = run()
+    assert [cut.supervisions[0].language for cut in cuts.values()] == codes
+    assert [cause for _, cause in rejected] == ["not a language code"] * (len(written) - len(codes))
+
+
+def test_segmenting_keeps_the_language_column():
+    record("a.wav")
+    write("m.csv", "audio|text|language\na.wav|Bom dia.|pt_BR\n")
+    main(["segment", "m.csv", "--language", "en", "--output-dir", "out", "--asr", "not/needed"])
+    write_table(Path("again.tsv"), read_cuts(Path("out/cuts.jsonl.gz")))
+    assert [cut.supervisions[0].language for cut in run("again.tsv")[0].values()] == ["pt-BR"]

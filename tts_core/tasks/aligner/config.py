@@ -24,8 +24,8 @@ class AlignFlags:
     """Also train a front end that undoes rooms and noise, for later fine-tuning. This corpus must be dry."""
     num_jobs: int = 1
     """The number of processes that read the transcripts, track the pitch and align. Several use no GPU."""
-    max_duration: float = 100.0
-    """Seconds of audio in a batch."""
+    max_duration: float | None = None
+    """Seconds of audio in a batch. By default 100, and about 20 to fine-tune a pretrained aligner."""
     device: Device = "auto"
     seed: int = 42
     track_pitch: bool = False
@@ -35,3 +35,4 @@ class AlignFlags:
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "max_steps", "num_jobs")
+        check_at_least(self, 0.1, "max_duration")

@@ -1,6 +1,5 @@
 """The steps of tts-core align: train the aligner, then write manifests with token durations."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,13 +22,12 @@ from tts_core.data.config import DataConfig
 from tts_core.data.features import stored_mel
 from tts_core.data.jobs import in_pieces
 from tts_core.data.loader import TrainLoader, ValidLoader
-from tts_core.data.manifests import SPLITS, manifest_path, write_lines
+from tts_core.data.manifests import SPLITS, manifest_path, with_custom, write_lines
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import ROOM_DIM, AlignerArchitecture
 from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, F5Spec
 from tts_core.tasks.aligner.config import AlignFlags
 from tts_core.tasks.aligner.corpus import (
-    MAX_CUT_S,
     AlignedPiece,
     Piece,
     PieceAligner,
@@ -37,8 +35,9 @@ from tts_core.tasks.aligner.corpus import (
     tokenized,
     with_pitches,
 )
+from tts_core.tasks.aligner.schedule import FLAT_START, fine_tuning_schedule
 from tts_core.tasks.aligner.suspects import MISFIT, Suspect, judged
-from tts_core.tasks.aligner.task import AlignerTask, fitted_steps, needs_flat_start
+from tts_core.tasks.aligner.task import AlignerTask, needs_flat_start
 from tts_core.tasks.aligner.workers import cpu_workers
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.train.config import TrainConfig
@@ -49,13 +48,10 @@ _TRAINING_PIECES = 125
 _MAX_VALID_CUTS = 100
 _GPU_LOADER_WORKERS = 4  # on a CPU they would only take cores from the model
 
-log = logging.getLogger(__name__)
-
 
 def align_corpus(flags: AlignFlags) -> list[Suspect]:
     """Trains the aligner and aligns every split. Returns each cut's misfit score, worst first."""
-    data = DataConfig(flags.manifest_dir, max_duration=flags.max_duration, num_buckets=10, num_workers=0)
-    data = replace(data, filter_min_duration=0, filter_max_duration=min(MAX_CUT_S, flags.max_duration))
+    data = DataConfig(flags.manifest_dir, max_duration=flags.max_duration or FLAT_START.batch_s)
     pretrained = F5Spec.of(read_bundle(flags.pretrained_model_path)).aligner if flags.pretrained_model_path else None
     spec = _spec(flags, data, pretrained)
     tokenize = partial(tokenized, SpeechCollator(spec.tokenizer, spec.mel, edge_silence=True))
@@ -68,7 +64,7 @@ def align_corpus(flags: AlignFlags) -> list[Suspect]:
         counts = {"train": _TRAINING_PIECES, "valid": 1, "test": 0}
         first = {split: list(workers.map(tokenize, islice(unread[split], counts[split]))) for split in SPLITS}
         ready = {split: workers.start(track, first[split]) if track else first[split] for split in SPLITS}
-        task = _trained(spec, pretrained, _cuts(first["train"]), _cuts(first["valid"]), data, flags, device)
+        task = _trained(spec, pretrained, _cuts(first["train"]), _cuts(first["valid"]), flags, device)
         weights = {name: weight.cpu() for name, weight in task.model.state_dict().items()}
         device = torch.device("cpu") if workers.pool else device
         align = PieceAligner(spec, save(weights), data, task.learns_rooms, device)
@@ -96,7 +92,8 @@ def _spec(flags: AlignFlags, data: DataConfig, pretrained: Bundle | None) -> Ali
 
 
 def _cuts(pieces: list[Piece]) -> list[Cut]:
-    return [cut for piece in pieces for cut in piece.cuts]
+    """Returns copies, since Lhotse's sampler writes into the cuts that it is given."""
+    return [with_custom(cut, {}) for piece in pieces for cut in piece.cuts]
 
 
 def _trained(
@@ -104,15 +101,19 @@ def _trained(
     pretrained: Bundle | None,
     cuts: list[Cut],
     valid_cuts: list[Cut],
-    data: DataConfig,
     flags: AlignFlags,
     device: torch.device,
 ) -> AlignerTask:
     torch.manual_seed(flags.seed)
-    batches = sum(cut.duration for cut in cuts) / flags.max_duration
-    steps = flags.max_steps or fitted_steps(batches, needs_flat_start(spec, pretrained))
+    is_fine_tuning = cuts and not needs_flat_start(spec, pretrained)
+    schedule = fine_tuning_schedule([cut.duration for cut in cuts]) if is_fine_tuning else FLAT_START
+    steps, batch_s = flags.max_steps or schedule.num_steps, flags.max_duration or schedule.batch_s
     task, collate = AlignerTask(spec, steps, pretrained), TokenizedCollator(spec.tokenizer, spec.mel)
-    data = replace(data, num_workers=_GPU_LOADER_WORKERS if device.type == "cuda" else 0)
+    num_workers = _GPU_LOADER_WORKERS if device.type == "cuda" else 0
+    data = DataConfig(max_duration=batch_s, num_buckets=10, num_workers=num_workers)
+    data = replace(data, filter_min_duration=0, filter_max_duration=batch_s)
+    # A cut that is longer than a batch is not trained on, but is aligned all the same.
+    cuts, valid_cuts = list(filter(data.keeps, cuts)) or cuts, list(filter(data.keeps, valid_cuts))
     loaders = TrainLoader(cuts, collate, data), ValidLoader(valid_cuts[:_MAX_VALID_CUTS] or cuts[:1], collate, data)
     with TemporaryDirectory() as exp_dir, _without_cudnn():  # training is short, so it is redone and never resumed
         config = TrainConfig(Path(exp_dir), max_steps=steps, dtype="float32", seed=flags.seed, oom_check=False)

@@ -18,7 +18,6 @@ from tts_core.train.task import MODEL, Loss, Metric, Metrics, Role, Task
 _FLAT_START = OptimConfig(base_lr=1e-2, warmup_steps=10, max_grad_norm=0)
 _FINE_TUNING = OptimConfig(base_lr=2e-3, warmup_steps=10, max_grad_norm=0)
 _MAX_NEW_TOKENS = 0.25  # as a fraction of the heard tokens. More suggests another alphabet, which needs a flat start
-_FLAT_START_STEPS = 1000
 
 
 def needs_flat_start(spec: AlignerSpec, pretrained: Bundle | None) -> bool:
@@ -26,11 +25,6 @@ def needs_flat_start(spec: AlignerSpec, pretrained: Bundle | None) -> bool:
         return True
     heard, known = spec.tokenizer.vocabulary.heard, AlignerSpec.of(pretrained).tokenizer.vocabulary.heard
     return len(heard - known) > _MAX_NEW_TOKENS * len(heard)
-
-
-def fitted_steps(num_batches: float, flat_start: bool) -> int:
-    """Returns the number of updates for a corpus that fills `num_batches`."""
-    return _FLAT_START_STEPS if flat_start else min(_FLAT_START_STEPS, round(40 * max(num_batches, 0.25) ** 0.5))
 
 
 class AlignerTask(Task[SpeechBatch]):
