@@ -13,6 +13,6 @@ exp_dir=exp-quickstart
 mkdir -p "$exp_dir"
 tts-core synthesize --text "Hello! Give me two minutes of speech, and I will learn its voice." --output "$PWD/$exp_dir/base.wav"
 
-./prepare.sh --minutes 2 --data-dir "$exp_dir/data"
+./prepare.sh --minutes 2 --num-valid 2 --num-test 8 --data-dir "$exp_dir/data"
 ./run.sh --stage 2 --exp-dir "$exp_dir" --data-dir "$exp_dir/data" "$@"
 printf 'The base, before adapting:\n  %s\n' "$PWD/$exp_dir/base.wav"

@@ -7,10 +7,12 @@ from importlib.metadata import PackageNotFoundError
 
 import pytest
 import torch
+from lhotse import Recording, SupervisionSegment
 
 from tests.evaluate.test_fidelity import RATE, SPEECH
 from tests.tones import command
 from tts_core.audio.io import read_audio, write_wav
+from tts_core.data.manifests import write_cuts
 from tts_core.evaluate import acoustics, quality, speaker
 from tts_core.evaluate.acoustics import pitch_spread, similarity
 
@@ -101,3 +103,25 @@ def test_without_the_packages_the_rest_is_scored_and_nothing_stale_is_cached(sco
     assert capsys.readouterr().err.count("pip install distillmos resemblyzer") == 1
     assert score(files, "--quality", False)["floor"]["speaker_similarity"] > 0
     assert "pip install" not in capsys.readouterr().err
+
+
+def test_speech_without_a_recording_is_compared_with_the_nearest_speakers(score, tmp_path):
+    clips = {"ann-1": SPEECH, "ann-2": SPEECH[RATE // 2 :], "hum-1": buzz(3), "hum-2": buzz(5)}
+    cuts = []
+    for name, audio in clips.items():
+        write_wav(tmp_path / f"{name}.wav", audio, RATE)
+        cuts.append(cut := Recording.from_file(tmp_path / f"{name}.wav").to_cut())
+        cut.supervisions = [SupervisionSegment(name, name, 0, cut.duration, speaker=name[:3])]
+
+    def against(cuts):
+        write_cuts(tmp_path / "cuts.jsonl.gz", cuts)
+        return score({"output": buzz(4)}, "--recordings", tmp_path / "cuts.jsonl.gz")
+
+    near, far = against(cuts), against(cuts[:2])
+    assert (near["speaker"]["name"], far["speaker"]["name"]) == ("hum", "ann")
+    assert near["speaker"]["pitch_spread"] == pytest.approx(near["pitch_spread"], abs=0.15)
+    model = speaker.Resemblyzer("cpu")
+    heard, low, high = (torch.nn.functional.normalize(model(buzz(each), RATE), dim=0) for each in (4, 3, 5))
+    assert near["voice_similarity"] == pytest.approx(similarity(heard.tolist(), (low + high).tolist()), abs=0.005)
+    assert near["speaker"]["voice_similarity"] == pytest.approx(float(low @ high), abs=0.005)
+    assert far["voice_similarity"] < near["voice_similarity"] - 0.1

@@ -59,6 +59,10 @@ def test_the_layout_of_the_packages_is_prepared_uncleaned(tmp_path):
     assert "? " in (data / "lang/tokens.txt").read_text("utf-8")
     assert (folder / "local/everyday_test.txt").is_file()
 
+    held_out = {path: path.read_bytes() for path in data.glob("cuts/cuts_[tv][ea]*")}
+    assert "train: 1 cuts" in call(folder, "./prepare.sh", "--minutes", 0.01, "--stop-stage", 1)
+    assert len(held_out) == 2 and all(path.read_bytes() == content for path, content in held_out.items())
+
 
 def test_a_package_is_unpacked_only_if_its_checksum_is_right(tmp_path):
     miniatures.write_lines(tmp_path / "usr/prompt.txt", ["hello"])
@@ -82,7 +86,7 @@ def test_the_everyday_sentences_for_choosing_settings_are_not_those_of_the_test(
 
 def test_the_language_of_the_custom_recipe_reaches_the_front_end_and_the_recogniser(tmp_path):
     folder, metadata = copy_of("custom/f5_tts", tmp_path / "f5"), tones.write_corpus(tmp_path / "voice", 4)
-    call(folder, "./prepare.sh", "--metadata", metadata, "--stop-stage", 1)
+    call(folder, "./prepare.sh", "--metadata", metadata, "--language", "none", "--stop-stage", 1)
 
     def text_settings(*options):
         call(folder, "./prepare.sh", "--stage", 3, "--stop-stage", 3, *options)
@@ -90,6 +94,7 @@ def test_the_language_of_the_custom_recipe_reaches_the_front_end_and_the_recogni
 
     assert text_settings() == ["char", "none", True, "en-us"]
     assert text_settings("--language", "tr", "--frontend", "byte") == ["byte", "tr", True, "tr"]
+    assert text_settings() == ["byte", "tr", True, "tr"]
     assert text_settings("--language", "nb-NO") == ["espeak", "none", False, "nb"]
-    traced = call(folder, "bash", "-x", "./run.sh", "--stage", 5, status=1)  # there are no outputs to score
+    traced = call(folder, "bash", "-x", "./run.sh", "--stage", 5, "--sentences", metadata, status=1)  # with no outputs
     assert re.search(r"tts-core score .* --language no ", traced)

@@ -61,9 +61,12 @@ def test_the_demo_counts_the_outputs_that_have_their_prompts_voice(tmp_path):
 def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_model):
     folder, metadata = copy_of("custom", tmp_path), tones.write_corpus(tmp_path / "my $voice", 12)
     assert "--metadata FILE" in call(folder, "./prepare.sh", status=1)
-    call(folder, "./prepare.sh", "--metadata", metadata, "--aligner-steps", 3, "--vocoder-steps", 2)
+    briefly = ("--num-test", 1, "--aligner-steps", 3, "--vocoder-steps", 2)
+    call(folder, "./prepare.sh", "--metadata", metadata, "--language", "none", *briefly)
     options = ("--device", "cpu", "--world-size", 2, "--asr", tiny_model())
-    assert "2.7M parameters: 2 x cpu" in call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)
+    output = call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)
+    assert "2.7M parameters: 2 x cpu" in output and "holds a training recording" in output
+    assert "--sentences FILE" in output
     assert scored(folder) == 1
     briefly = "--max-steps 1 --max-cuts 1 --teacher-num-steps 1 --sample-interval 0 --tensorboard False"
     distilling = ("--stage", 3, "--stop-stage", 3, "--distill-steps", 1, "--distill-flags", briefly)

@@ -70,7 +70,7 @@ def test_a_rerun_of_an_array_does_only_the_unfinished_shards(cluster, tmp_path):
     )
     ids = [cut.id for cut in read_cuts(data / "cuts/cuts_train.jsonl.gz")]
     recording = metadata.parent / f"wavs/{ids[-1]}.wav"  # in the second shard
-    args = ("--array-size", 2, "--", "prepare.sh", "--stage", 2, "--stop-stage", 2)
+    args = ("--array-size", 2, "--", "prepare.sh", "--language", "none", "--stage", 2, "--stop-stage", 2)
 
     def written():
         return {path: path.stat().st_mtime_ns for path in data.glob("fbank/*/[0-9]*")}

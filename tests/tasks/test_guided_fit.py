@@ -75,3 +75,14 @@ def test_a_vocoder_of_another_mel_is_refused(run, tmp_path, capsys):
 def test_cuts_without_features_are_refused(tone_data, tmp_path, capsys):
     message = refusal(capsys, "train-vocoder", "--manifest-dir", tone_data / "cuts", "--output-dir", tmp_path)
     assert "run tts-core features" in message
+
+
+def test_training_can_go_on_from_the_vocoder_of_a_voice(vocoder, run, tone_data, tmp_path):
+    command("export", "--exp-dir", run, "--output-dir", tmp_path / "voice", "--corpus-vocoder", vocoder)
+    flags = ("--manifest-dir", tone_data / "fbank", "--output-dir", tmp_path / "new", "--device", "cpu")
+    old, changes = read_vocoder(vocoder).weights, []
+    for steps in (1, 0):
+        command("train-vocoder", *flags, "--pretrained-model-path", tmp_path / "voice", "--max-steps", steps)
+        new = read_vocoder(tmp_path / "new").weights
+        changes.append(max(float((new[name] - old[name]).abs().max()) for name in old))
+    assert 0 == changes[1] < changes[0] < 2e-3

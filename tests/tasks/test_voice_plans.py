@@ -5,7 +5,9 @@ import pytest
 from tts_core.audio.config import MELS
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 from tts_core.data.pitch import with_pitch
+from tts_core.pretrained.shipped import BASE
 from tts_core.recipe import VOICE_DEFAULTS, VoiceFlags, parse_flags, voice_defaults_for
+from tts_core.tasks.voice_plans import ADAPTING
 
 
 @pytest.fixture
@@ -38,3 +40,23 @@ def test_without_pitch_the_defaults_are_those_of_the_first_release(plan, caplog,
     assert (flags.optim.optimizer, flags.optim.base_lr, flags.optim.warmup_steps) == ("adamw", 3e-3, 60)
     assert (flags.train.max_steps, flags.train.max_minutes) == (3000, None)
     assert ("has no pitch labels" in caplog.text) == (not pitch_labels)
+
+
+@pytest.mark.parametrize(
+    ("args", "steps", "minutes"),
+    [
+        ("", ADAPTING[0].cpu_steps, ADAPTING[0].cpu_minutes),
+        ("--device cuda", ADAPTING[0].gpu_steps, None),
+        ("--max-minutes 35", None, 35),
+        ("--max-steps 9000", 9000, None),
+    ],
+)
+def test_the_base_gets_a_short_schedule_unless_the_user_gives_a_length(plan, args, steps, minutes):
+    flags = plan("--pretrained-model-path", str(BASE), *args.split())
+    assert (flags.train.max_steps, flags.train.max_minutes, flags.optim.optimizer) == (steps, minutes, "muon")
+
+
+def test_a_model_without_speaker_vectors_is_fine_tuned_as_in_earlier_releases(plan, tone_bundles, caplog):
+    flags = plan("--pretrained-model-path", str(tone_bundles["aligned"]), "--nhead", "2", "--decoder-dim", "64")
+    assert (flags.optim.optimizer, flags.optim.base_lr, flags.train.max_steps) == ("adamw", 2e-3, 3000)
+    assert "so --decoder-dim 64 cannot apply" in caplog.text

@@ -4,8 +4,9 @@
 
 # remember_options NAME...: those of these options that are given are kept in $data_dir/options.txt, and those that are
 # not get the value that they were given last. Call it after parse_options.
+# NAME:OTHER is forgotten when the option OTHER, which must come before it, changes.
 remember_options() {
-  local file=$data_dir/options.txt before='' after='' recalled='' name line
+  local file=$data_dir/options.txt before='' after='' recalled='' name other line
   [[ ! -f $file ]] || before=$(<"$file")
   # Release 0.2.0 recorded only the language, and its runs need the held-out sets that they had.
   if [[ ! -f $file && ! -f $data_dir/start.json && -f $data_dir/cuts/cuts_train.jsonl.gz ]]; then
@@ -15,7 +16,9 @@ remember_options() {
     fi
   fi
   for name; do
+    other=${name#*:} name=${name%:*}
     if [[ $_given != *" $name "* ]]; then
+      [[ $other == "$name" ]] || grep -qxF -- "$other=${!other}" <<<"$before" || continue
       line=$(grep "^$name=" <<<"$before") || continue
       printf -v "$name" %s "${line#*=}"
       [[ -z ${!name} ]] || recalled+=" --${name//_/-} ${!name}"

@@ -36,8 +36,8 @@ aligner_steps=     # by default 1000, or as many as suit the speech when adaptin
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 vocoder_steps=     # by default 2400, or as many as suit the speech when adapting. 0 trains none
 parse_options "$@"
-remember_options metadata language audio_dir encoding keep_non_speech keep_clipped longer_than asr mel frontend \
-  spell_out lowercase espeak_voice num_valid num_test max_held_out aligner_steps keep_misfits vocoder_steps
+remember_options metadata {audio_dir,encoding}:metadata language {frontend,spell_out,espeak_voice}:language lowercase \
+  keep_non_speech keep_clipped longer_than asr mel num_valid num_test max_held_out aligner_steps keep_misfits vocoder_steps
 
 code=$language
 [[ $language != [Nn]one ]] || code=
