@@ -100,7 +100,8 @@ def _run_jobs(shards: _Shards, numbers: list[int], make_extractor: MakeExtractor
     if num_jobs == 1:
         shards.make(numbers, make_extractor, devices[0], show=True)
     elif num_jobs > 1:
-        with job_pool(num_jobs) as pool:
+        one_core_each = config.device == "cpu" and num_jobs >= torch.get_num_threads()
+        with job_pool(num_jobs, forked=one_core_each) as pool:
             jobs = {
                 pool.submit(shards.make, numbers[job::num_jobs], make_extractor, device, show=False)
                 for job, device in enumerate(devices)

@@ -18,9 +18,11 @@ from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.levels import Levels, levels_between
 from tts_core.data.corpus.locate import AudioFinder
 from tts_core.data.corpus.rows import MACHINE_MADE, Excerpt, Fault, Row
+from tts_core.data.jobs import job_pool
 
 MAX_TEXT_CHARS = 20_000
 MAX_OVERSHOOT_S = 0.5  # how far a segment may run past its recording, as in Kaldi
+_FILES_FOR_PROCESSES = 2000  # on many short clips, threads mostly wait for each other
 
 
 @dataclass(frozen=True)
@@ -93,14 +95,14 @@ def _check_row(row: Row) -> Fault | None:
 
 
 def _decode_all(paths: list[Path]) -> dict[Path, Decoded | Fault]:
-    decoded = {}
+    decoded, num_jobs = {}, min(16, os.cpu_count() or 1)
     with (
-        ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool,
+        job_pool(num_jobs, forked=True) if len(paths) >= _FILES_FOR_PROCESSES else ThreadPoolExecutor(num_jobs) as pool,
         progress_bar(len(paths), "files", "Decoding") as progress,
     ):
         for start in range(0, len(paths), 1024):  # a million waiting futures would take gigabytes
             batch = paths[start : start + 1024]
-            for path, audio in zip(batch, pool.map(decode, batch), strict=True):
+            for path, audio in zip(batch, pool.map(decode, batch, chunksize=16), strict=True):
                 decoded[path] = audio
                 progress.update()
     return decoded
