@@ -17,7 +17,7 @@ _WINDOW = 240
 _MARGIN = 2400
 _SOUND_DB = -42  # these two are relative to the loudest window
 _SPEECH_DB = -30
-_EQ_RANGE_HZ = (100, 10000)
+_EQ_LOWEST_HZ, _EQ_HIGHEST_HZ = 100, 10000
 
 
 def finish(audio: np.ndarray, rate: int, size: float, eq_db: Sequence[float], seed: int) -> np.ndarray:
@@ -27,7 +27,9 @@ def finish(audio: np.ndarray, rate: int, size: float, eq_db: Sequence[float], se
     audio = np.pad(audio, (_MARGIN, _MARGIN + -len(audio) % _MARGIN))
     if eq_db:
         log_hz = np.log(np.fft.rfftfreq(len(audio), 1 / SAMPLE_RATE).clip(min=1))
-        gain_db = np.interp(log_hz, np.linspace(*np.log(_EQ_RANGE_HZ), len(eq_db)), eq_db).astype(np.float32)
+        gain_db = np.interp(log_hz, np.log(np.geomspace(_EQ_LOWEST_HZ, _EQ_HIGHEST_HZ, len(eq_db))), eq_db).astype(
+            np.float32
+        )
         audio = np.fft.irfft(np.fft.rfft(audio) * 10 ** (gain_db / 20))
     power = np.square(audio).reshape(-1, _WINDOW).mean(axis=1)
     sound, speech = (np.flatnonzero(power >= power.max() * 10 ** (db / 10)) for db in (_SOUND_DB, _SPEECH_DB))

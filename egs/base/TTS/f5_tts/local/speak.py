@@ -61,7 +61,8 @@ def make_clips(clips: list[tuple[Path, Voice, str]], flags: Flags) -> None:
                 Utterance(text, voice.blend, voice.speed / voice.size, voice.pitch) for _, voice, text in some
             ]
             for index, audio in teacher.speak(utterances, batch_frames):
-                jobs.append(pool.submit(write_if_sound, *some[index][:2], audio))
+                path, voice, _ = some[index]
+                jobs.append(pool.submit(write_if_sound, path, voice, audio))
                 progress.update()
             for job in jobs:
                 job.result()

@@ -45,8 +45,8 @@ class Teacher(nn.Module):
         for module in self.modules():
             if hasattr(module, "weight_g"):
                 nn.utils.remove_weight_norm(module)
-            if isinstance(getattr(module, "norm", None), nn.InstanceNorm1d):
-                module.norm = nn.InstanceNorm1d(module.norm.num_features)  # the affine part was never trained
+            if isinstance(norm := getattr(module, "norm", None), nn.InstanceNorm1d):
+                module.norm = nn.InstanceNorm1d(norm.num_features)  # the affine part was never trained
         self.load_state_dict(load_file(folder / "model.safetensors"))
         self.eval().requires_grad_(False)
         for blocks in (self.decoder.generator.resblocks, self.decoder.generator.noise_res):
