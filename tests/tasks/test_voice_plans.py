@@ -6,7 +6,7 @@ from tts_core.audio.config import MELS
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 from tts_core.data.pitch import with_pitch
 from tts_core.pretrained.shipped import BASE
-from tts_core.recipe import VOICE_DEFAULTS, VoiceFlags, parse_flags, voice_defaults_for
+from tts_core.recipe import VOICE_DEFAULTS, VoiceFlags, parse_flags, takes_pitch, voice_defaults_for
 from tts_core.tasks.voice_plans import ADAPTING
 
 
@@ -30,16 +30,14 @@ def plan(tone_data, tmp_path):
 def test_a_length_that_the_user_gives_is_the_only_limit(plan, args, steps, minutes):
     flags = plan(*args.split())
     assert (flags.train.max_steps, flags.train.max_minutes) == (steps, minutes)
-    assert flags.model.pitch_conditioning and flags.optim.optimizer == "muon"
+    assert takes_pitch(flags) and flags.optim.optimizer == "muon"
 
 
 @pytest.mark.parametrize(("args", "pitch_labels"), [("", False), ("--pitch-conditioning False", True)])
-def test_without_pitch_the_defaults_are_those_of_the_first_release(plan, caplog, args, pitch_labels):
-    flags = plan(*args.split(), pitch_labels=pitch_labels)
-    assert (flags.model.size, flags.model.pitch_conditioning) == ("tiny", False)
-    assert (flags.optim.optimizer, flags.optim.base_lr, flags.optim.warmup_steps) == ("adamw", 3e-3, 60)
-    assert (flags.train.max_steps, flags.train.max_minutes) == (3000, None)
-    assert ("has no pitch labels" in caplog.text) == (not pitch_labels)
+def test_going_without_pitch_changes_nothing_else(plan, args, pitch_labels):
+    usual, flags = plan(), plan(*args.split(), pitch_labels=pitch_labels)
+    assert (flags.model.size, flags.optim, flags.train) == (usual.model.size, usual.optim, usual.train)
+    assert not takes_pitch(flags)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +54,7 @@ def test_the_base_gets_a_short_schedule_unless_the_user_gives_a_length(plan, arg
     assert (flags.train.max_steps, flags.train.max_minutes, flags.optim.optimizer) == (steps, minutes, "muon")
 
 
-def test_a_model_without_speaker_vectors_is_fine_tuned_as_in_earlier_releases(plan, tone_bundles, caplog):
+def test_a_model_without_speaker_vectors_is_fine_tuned_with_adamw(plan, tone_bundles, caplog):
     flags = plan("--pretrained-model-path", str(tone_bundles["aligned"]), "--nhead", "2", "--decoder-dim", "64")
     assert (flags.optim.optimizer, flags.optim.base_lr, flags.train.max_steps) == ("adamw", 2e-3, 3000)
     assert "so --decoder-dim 64 cannot apply" in caplog.text

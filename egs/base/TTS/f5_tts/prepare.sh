@@ -64,7 +64,7 @@ if stage 5 "List the tokens"; then
 fi
 
 if stage 6 "Train the aligner, and align the corpus" gpu; then
-  align_corpus --track-pitch True --room-front-end True --max-steps "$aligner_steps" --device "$device" \
+  align_corpus --room-front-end True --max-steps "$aligner_steps" --device "$device" \
     --num-jobs "$num_jobs"
 fi
 
