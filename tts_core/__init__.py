@@ -33,17 +33,16 @@ def load(
     """
     # Imported here, so that `tts-core --help` does not wait for torch.
     from tts_core.runtime.devices import pick_device
-    from tts_core.speaking.pipeline import Pipeline, batch_size_on
+    from tts_core.speaking.pipeline import Pipeline
     from tts_core.speaking.unused import warn_of_unused
     from tts_core.speaking.voice import Voice
     from tts_core.synthesizers.config import SpeakConfig
-    from tts_core.synthesizers.kinds import load_model
 
     config, chosen = SpeakConfig(vocoder=str(vocoder) if vocoder else None, compile=compile), pick_device(device)
     with LOADING:
-        pipeline = Pipeline(load_model(bundle, config, chosen, resumable=False, synthesizer=synthesizer), config)
+        pipeline = Pipeline.load(bundle, config, chosen, own=synthesizer)
     warn_of_unused(pipeline)
-    return Voice(pipeline, batch_size_on(chosen))
+    return Voice(pipeline, batch_size=1 if chosen.type == "cpu" else 8)
 
 
 def load_codec(bundle: str | Path, *, device: str = "auto") -> "Codec":

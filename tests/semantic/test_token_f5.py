@@ -31,7 +31,7 @@ from tts_core.semantic.token_spec import COSYVOICE2
 from tts_core.speaking.pipeline import Pipeline
 from tts_core.specs.f5 import TokenF5Spec
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer
+from tts_core.synthesizers.f5.synthesizer import TokenF5Synthesizer
 from tts_core.tasks.f5.batch import TokenCollator
 
 CPU = torch.device("cpu")
@@ -253,7 +253,7 @@ def test_requests_that_cannot_be_spoken_say_why(runs, wav, tmp_path):
     with pytest.raises(UserError, match="no text: give --source-audio"):
         tts_core.load(runs["aligned"] / "export").synthesize("abc")
     write_bundle(tmp_path / "text", tiny_bundle())
-    with pytest.raises(UserError, match="cannot convert --source-audio"):
+    with pytest.raises(UserError, match="cannot convert a recording"):
         tts_core.load(tmp_path / "text").convert(wav(1))
 
 

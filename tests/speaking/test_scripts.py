@@ -27,13 +27,10 @@ RATE = 24000
 class Tones(Model):
     """A model that has a noisy silence of its own at both ends."""
 
-    abilities = Abilities(TEXT | {"speed", "pitch"})
+    abilities = Abilities(TEXT | {"speed", "pitch"}, Reader(TextConfig()))
 
     def __init__(self):
         self.asked = []
-
-    def reader(self, config, request):
-        return Reader(TextConfig())
 
     def speak(self, config, requests, generators):
         self.asked += [(each.text, config.speed, config.pitch) for each in requests]

@@ -45,7 +45,7 @@ MODELS = {
 
 def fingerprint(folder, **changes):
     config = SpeakConfig(**{"vocoder": "griffin-lim", **changes})
-    return Pipeline.load(folder, config, torch.device("cpu")).fingerprint
+    return Pipeline.load(folder, config, torch.device("cpu"), hashed=True).fingerprint
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,15 +1,14 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tts_core.base.errors import UserError
 from tts_core.base.files import to_json, write_text
 from tts_core.base.flags import Device, Dtype
-from tts_core.models.f5.ode import SamplingConfig
-from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.config import VoiceConfig
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags:
+class Flags(VoiceConfig):
     """Replace, insert or delete words in a recording, and leave the rest of it as it is."""
 
     model: str
@@ -24,15 +23,10 @@ class Flags:
     """The WAV or FLAC file to write. Word timestamps go beside it, as NAME.words.json."""
     speed: float = 1.0
     """The speaking rate of the new words, relative to the recording's."""
-    pitch: float = 0.0
-    """Raise the new words by this many semitones, or lower them. For a model that was trained with pitch."""
     seed: int = 0
-    vocoder: str | None = None
-    """The vocoder of the new words. By default, the one that the bundle names."""
     device: Device = "auto"
     dtype: Dtype = "auto"
     """The compute precision. auto is float32 on a CPU, and mixed precision on a GPU."""
-    sampling: SamplingConfig = field(default_factory=SamplingConfig)
 
 
 def run(flags: Flags) -> None:
@@ -45,15 +39,8 @@ def run(flags: Flags) -> None:
         raise UserError(f"--output must end in .wav or .flac, since {flags.output} would not keep the unedited samples")
     if flags.output.exists() and flags.audio.exists() and flags.output.samefile(flags.audio):
         raise UserError(f"--output would overwrite the recording, {flags.audio}: give another name")
-    config = SpeakConfig(
-        speed=flags.speed,
-        pitch=flags.pitch,
-        sampling=flags.sampling,
-        vocoder=flags.vocoder,
-        dtype=flags.dtype,
-        compile=False,
-    )
-    model = Pipeline.load(flags.model, config, pick_device(flags.device), resumable=False).model
+    config = flags.speak_config(speed=flags.speed, dtype=flags.dtype)
+    model = Pipeline.load(flags.model, config, pick_device(flags.device)).model
     result = F5Editor.of(model, config).edit(flags.audio, flags.text, flags.new_text, flags.seed)
     result.save(flags.output)
     write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))

@@ -12,7 +12,6 @@ from tts_core.speaking.flags import InferFlags
 if TYPE_CHECKING:
     from tts_core.infer.request import Request
     from tts_core.runtime.distributed import World
-    from tts_core.speaking.pipeline import Pipeline
 
 Flags = InferFlags
 
@@ -78,7 +77,8 @@ def _speak_one(flags: InferFlags, world: "World") -> None:
     from tts_core.infer.request import Request
     from tts_core.runtime.progress import with_progress
     from tts_core.speaking.narration import narrate
-    from tts_core.speaking.pipeline import SINGLE_ID, batch_size_on
+    from tts_core.speaking.pipeline import SINGLE_ID
+    from tts_core.speaking.unused import warn_of_unused
 
     if not world.is_main:
         return
@@ -87,14 +87,16 @@ def _speak_one(flags: InferFlags, world: "World") -> None:
     request = _with_flag_defaults(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
     pipeline = flags.pipeline(world.device)
     jobs = pipeline.plan(request, flags.seed)
-    _warn_of_unused(pipeline, [request], flags)
-    pieces = pipeline.speak(jobs, batch_size_on(world.device, flags.batch_size))
-    duration_s = narrate(iter(with_progress(pieces, len(jobs), "sentences", "Speaking")), file, flags.subtitles)
+    warn_of_unused(pipeline, [request], request, flags.seed)
+    pieces = pipeline.speak(jobs, 1 if world.device.type == "cpu" else flags.batch_size)  # a CPU gains nothing
+    duration_s = narrate(with_progress(pieces, len(jobs), "sentences", "Speaking"), file, flags.subtitles)
     print(f"Wrote {flags.output} ({duration_s:.1f} s)")
 
 
 def _speak_file(flags: InferFlags, world: "World") -> None:
     from tts_core.infer.loop import InferConfig, infer
+    from tts_core.infer.request import Request
+    from tts_core.speaking.unused import warn_of_unused
 
     pipeline, requests = flags.job(world)
     assert flags.output_dir
@@ -103,7 +105,7 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
     )
     requests = [_with_flag_defaults(request, flags) for request in requests]
     if world.is_main:
-        _warn_of_unused(pipeline, requests, flags)
+        warn_of_unused(pipeline, requests, _with_flag_defaults(Request("", ""), flags), flags.seed)
     report = infer(pipeline, requests, config, world)
     if not world.is_main:
         return
@@ -121,13 +123,6 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
             f"{len(failed)} of {len(report.rows)} requests failed, first {failed[0]['id']}: {failed[0]['error']}\n"
             f"See {flags.output_dir / 'results.jsonl'}. Running again retries only those"
         )
-
-
-def _warn_of_unused(pipeline: "Pipeline", requests: "list[Request]", flags: InferFlags) -> None:
-    from tts_core.infer.request import Request
-    from tts_core.speaking.unused import warn_of_unused
-
-    warn_of_unused(pipeline, requests, _with_flag_defaults(Request("", ""), flags), flags.seed)
 
 
 def _with_flag_defaults(request: "Request", flags: InferFlags) -> "Request":

@@ -21,6 +21,8 @@ from tts_core.runtime.distributed import World
 from tts_core.runtime.locks import folder_lock
 from tts_core.runtime.progress import joint_progress
 
+Synthesize = Callable[[Sequence[Request], Sequence[torch.Generator]], Sequence[Result]]
+
 log = logging.getLogger(__name__)
 
 
@@ -106,11 +108,7 @@ def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed
     return run_seeded(synthesizer, requests, [derive_seed(seed, request.id) for request in requests])
 
 
-def run_seeded(
-    synthesize: Callable[[Sequence[Request], Sequence[torch.Generator]], Sequence[Result]],
-    requests: Sequence[Request],
-    seeds: Sequence[int],
-) -> Sequence[Result]:
+def run_seeded(synthesize: Synthesize, requests: Sequence[Request], seeds: Sequence[int]) -> Sequence[Result]:
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     with torch.no_grad():
         results = synthesize(requests, generators)

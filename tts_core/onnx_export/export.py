@@ -46,7 +46,7 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     bundle = read_bundle(flags.model)
     spec = _exportable_spec(bundle)
     request = Request("prompt", "", flags.prompt_audio, flags.prompt_text)
-    request, config = cast(spec.speakers, request, flags.speak_config())
+    request, config = cast(spec.speakers, request, flags.speak_config(default_prompt=flags.default_prompt))
     spec = replace(spec, tokenizer=spec.tokenizer.in_language(config.language))
     speaker = _speaker(bundle, spec, request, config)
     symbols = Symbols(speaker.tokens, spec.tokenizer.config)
@@ -103,7 +103,7 @@ def _speaker(bundle: Bundle, spec: F5Spec, request: Request, config: SpeakConfig
             f"the graph would hold {evaluations} evaluations of the network, and the limit is {_MAX_EVALUATIONS}: "
             "lower --num-steps, or use tts-core distill"
         )
-    synthesizer = F5Synthesizer.load(bundle, config, torch.device("cpu"), resumable=False)
+    synthesizer = F5Synthesizer.load(bundle, config, torch.device("cpu"))
     synthesizer.abilities.check(config)
     if isinstance(synthesizer.vocode.network.generator, GriffinLim):
         raise UserError("griffin-lim cannot be exported, as it works on complex spectra: give --vocoder mel-fit")

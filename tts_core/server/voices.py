@@ -13,7 +13,6 @@ from tts_core.server.errors import Refusal
 from tts_core.speaking.pipeline import Pipeline
 from tts_core.speaking.unused import warn_of_unused
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.kinds import load_model
 from tts_core.synthesizers.model import Model, word_of
 from tts_core.text.reader import Reader
 
@@ -48,10 +47,10 @@ class Voices:
     def load(cls, flags: ServeFlags) -> "Voices":
         voices, plain = [], replace(flags.speak, language=None)
         for name, bundle in (_named(flags.model) or {"base": str(BASE)}).items():
-            model = load_model(bundle, plain, pick_device(flags.device), resumable=False, synthesizer=flags.synthesizer)
-            if not model.abilities.speaks_text:
+            pipeline = Pipeline.load(bundle, plain, pick_device(flags.device), own=flags.synthesizer)
+            if not (model := pipeline.model).abilities.reader:
                 raise UserError(f"{bundle} speaks no text, so it cannot be served")
-            warn_of_unused(Pipeline(model, plain))
+            warn_of_unused(pipeline)
             speakers = model.abilities.speakers
             choices = (None, *speakers) if len(speakers) > 1 else (None,)
             voices += [_served(name, model, flags.speak, speaker) for speaker in choices]

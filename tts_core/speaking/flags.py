@@ -76,7 +76,7 @@ class InferFlags:
         """A recipe with a model of its own overrides this."""
         from tts_core.speaking.pipeline import Pipeline
 
-        return Pipeline.load(self.model, self.speak, device, resumable=not self.is_single)
+        return Pipeline.load(self.model, self.speak, device, hashed=not self.is_single)
 
     def pipeline(self, device: "torch.device") -> "Pipeline":
         """A recipe's own synthesizer takes what settings it wants from these flags, except those of the text."""

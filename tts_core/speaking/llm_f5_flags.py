@@ -84,7 +84,8 @@ class LlmF5InferFlags(InferFlags):
         name = self.llm_model_name_or_path
         lm = read_speech_lm(name, spec.tokens, self.tokenizer_dir) if name else lm_of(whole())
         config = replace(self.speak, vocoder=self.vocoder_dir or self.speak.vocoder)
-        return Pipeline(LlmF5Synthesizer.of_parts(lm, flow, config, device, resumable=not self.is_single), config)
+        digest = "" if self.is_single else lm.digest() + flow.digest()
+        return Pipeline(LlmF5Synthesizer.of_parts(lm, flow, config, device), config, digest)
 
     def job(self, world: "World") -> "tuple[Pipeline, list[Request]]":
         from tts_core.infer.seed_tts_cosy2 import read_split

@@ -18,7 +18,7 @@ from tts_core.infer.loop import run_seeded
 from tts_core.infer.request import Piece, Request, Result
 from tts_core.speaking.joining import as_piece, joined
 from tts_core.synthesizers.config import MAX_PITCH_SHIFT, SPEED_RANGE, SpeakConfig
-from tts_core.synthesizers.kinds import load_model
+from tts_core.synthesizers.kinds import load_model, read_model
 from tts_core.synthesizers.model import Model
 from tts_core.text.markup import Part, Prosody
 from tts_core.text.pieces import with_short_start, within_limit
@@ -49,17 +49,23 @@ class Pipeline:
 
     model: Model
     config: SpeakConfig
+    digest: str = ""
+    """Of the bundle, by which the inference loop skips finished outputs. One text is spared the hashing."""
 
     def __post_init__(self) -> None:
         self.model.abilities.check(self.config)
 
     @classmethod
-    def load(cls, name: str | Path, config: SpeakConfig, device: torch.device, resumable: bool = True) -> Self:
-        return cls(load_model(name, config, device, resumable), config)
+    def load(
+        cls, name: str | Path, config: SpeakConfig, device: torch.device, hashed: bool = False, own: str | None = None
+    ) -> Self:
+        """`own` is the class of a model of the user's own."""
+        bundle = read_model(name)
+        return cls(load_model(bundle, config, device, own), config, bundle.digest() if hashed else "")
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model.fingerprint} {self.config.fingerprint(self.model.abilities.reads)}"
+        return f"{self.digest} {self.model.fingerprint} {self.config.fingerprint(self.model.abilities.reads)}"
 
     def cost(self, request: Request) -> float:
         return self.model.cost(request)
@@ -77,8 +83,8 @@ class Pipeline:
 
     def speak(self, jobs: Iterable[Job], batch_size: int = 1, start_s: float = 0.0) -> Iterator[Piece]:
         """Yields the speech of each job. A batch is made only when its first piece is asked for."""
-        for config, alike in groupby(jobs, lambda job: job.config):
-            for batch in iter(partial(_take, alike, batch_size), []):
+        for (config, _), alike in groupby(jobs, lambda job: (job.config, job.request.source_audio is None)):
+            while batch := list(islice(alike, batch_size)):
                 requests, seeds = [job.request for job in batch], [job.seed for job in batch]
                 results = run_seeded(partial(self.model.speak, config), requests, seeds)
                 for job, result in zip(batch, results, strict=True):
@@ -94,10 +100,8 @@ class Pipeline:
     def _plan(self, request: Request, seed: int, is_utterance: bool) -> list[Job]:
         abilities = self.model.abilities
         abilities.check(self.config, request)
-        is_resynthesis = (
-            "reference_audio" in abilities.reads and request.reference_audio is not None and not request.text
-        )
-        if request.source_audio is not None or is_resynthesis or not abilities.speaks_text:
+        is_recording = request.reference_audio is not None and not request.text and "reference_audio" in abilities.reads
+        if request.source_audio is not None or is_recording or not abilities.reader:
             return [Job(Part(), request, self.config, seed, is_first=True)]
         if is_utterance:
             check_speakable(request.text)
@@ -162,15 +166,6 @@ class Stream:
         for part in (part for sentence in sentences for part in within_limit(sentence, self._reader)):
             self._num_pieces += 1
             yield self._pipeline.job(part, self._num_pieces - 1, self._request, self._seed, self._reader)
-
-
-def batch_size_on(device: torch.device, on_gpu: int = 8) -> int:
-    """Returns how many sentences of one text to speak at once. On a CPU, a batch would only add its padding."""
-    return 1 if device.type == "cpu" else on_gpu
-
-
-def _take(jobs: Iterator[Job], count: int) -> list[Job]:
-    return list(islice(jobs, count))
 
 
 def _durations(parts: list[Part], total_s: float | None) -> Sequence[float | None]:

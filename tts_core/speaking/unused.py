@@ -10,13 +10,6 @@ from tts_core.speaking.pipeline import Pipeline
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.model import TEXT
 
-# The parts of a request that only some models read, with the flag or keyword that gives each.
-_REQUEST_FLAGS = {
-    "prompt_audio": "--prompt-audio",
-    "prompt_text": "--prompt-text",
-    "prompt_tokens": "prompt_tokens",
-    "duration_s": "--duration",
-}
 _PLAIN = Request("", "")
 
 log = logging.getLogger(__name__)
@@ -30,7 +23,8 @@ def warn_of_unused(
     `given` holds the parts of the requests that came from flags.
     """
     flags = _changed_flags(pipeline.config) | ({"--seed": "seed"} if seed else {})
-    flags |= {flag: name for name, flag in _REQUEST_FLAGS.items() if getattr(given, name) is not None}
+    parts = {"prompt_audio": "--prompt-audio", "prompt_text": "--prompt-text", "duration_s": "--duration"}
+    flags |= {parts.get(name, name): name for name in (*parts, "prompt_tokens") if getattr(given, name) is not None}
     used = {name for request in requests for name in pipeline.model.abilities.reads - _overridden(request)}
     if unused := [flag for flag, name in flags.items() if requests and name not in used]:
         verb = "has" if len(unused) == 1 else "have"

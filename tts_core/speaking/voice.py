@@ -18,57 +18,32 @@ if TYPE_CHECKING:
 class Voice:
     """A loaded model, as returned by `tts_core.load`.
 
-    The `settings` of its methods are the fields of `SpeakConfig`, `SamplingConfig` and `LmSampling`.
+    Its methods' keywords are `prompt_audio`, `prompt_text`, `prompt_tokens`, and the flags of `SpeakConfig`.
     """
 
     def __init__(self, pipeline: Pipeline, batch_size: int = 1) -> None:
         self._pipeline, self._batch_size = pipeline, batch_size
 
-    def synthesize(
-        self,
-        text: str,
-        *,
-        prompt_audio: str | Path | None = None,
-        prompt_text: str | None = None,
-        prompt_tokens: Iterable[int] | None = None,
-        duration: float | None = None,
-        seed: int = 0,
-        **settings: Any,
-    ) -> Result:
+    def synthesize(self, text: str, *, duration: float | None = None, seed: int = 0, **keywords: Any) -> Result:
         """Synthesizes `text`, like `tts-core synthesize --text`."""
-        request = Request(
-            SINGLE_ID, text, _path(prompt_audio), prompt_text, duration, prompt_tokens=_tokens(prompt_tokens)
-        )
-        return self._whole(self._configured(request, seed, settings), request, seed)
+        return self._whole(*self._prepared(Request(SINGLE_ID, text, duration_s=duration), seed, **keywords), seed)
 
-    def stream(
-        self,
-        text: str | Iterable[str],
-        *,
-        prompt_audio: str | Path | None = None,
-        prompt_text: str | None = None,
-        prompt_tokens: Iterable[int] | None = None,
-        seed: int = 0,
-        **settings: Any,
-    ) -> Iterator[Piece]:
+    def stream(self, text: str | Iterable[str], *, seed: int = 0, **keywords: Any) -> Iterator[Piece]:
         """Yields the speech sentence by sentence, the first piece short. `text` may come in fragments of any size."""
-        if "duration" in settings:
+        if "duration" in keywords:
             raise UserError("a stream has no duration, since its end is not known: give speed instead")
-        request = Request(SINGLE_ID, "", _path(prompt_audio), prompt_text, prompt_tokens=_tokens(prompt_tokens))
-        return Stream(self._configured(request, seed, settings), request, seed).speak(text)
+        return Stream(*self._prepared(Request(SINGLE_ID, ""), seed, **keywords), seed).speak(text)
 
-    def convert(
-        self, source_audio: str | Path, *, prompt_audio: str | Path | None = None, seed: int = 0, **settings: Any
-    ) -> Result:
+    def convert(self, source_audio: str | Path, *, seed: int = 0, **keywords: Any) -> Result:
         """Converts `source_audio` to the prompt's voice, like `tts-core synthesize --source-audio`."""
-        request = Request(SINGLE_ID, "", _path(prompt_audio), source_audio=Path(source_audio))
-        return self._whole(self._configured(request, seed, settings), request, seed)
+        request = Request(SINGLE_ID, "", source_audio=Path(source_audio))
+        return self._whole(*self._prepared(request, seed, **keywords), seed)
 
     def edit(self, audio: str | Path, text: str, new_text: str, *, seed: int = 0, **settings: Any) -> "EditResult":
         """Makes the recording `audio`, which says `text`, say `new_text`, like `tts-core edit`."""
         from tts_core.synthesizers.f5.editor import F5Editor
 
-        pipeline = self._configured(Request(SINGLE_ID, new_text), seed, settings)
+        pipeline = replace(self._pipeline, config=self._pipeline.config.with_keywords(settings))
         return F5Editor.of(pipeline.model, pipeline.config).edit(Path(audio), text, new_text, seed)
 
     def resynthesize(self, audio: str | Path) -> Result:
@@ -80,17 +55,12 @@ class Voice:
     def _whole(self, pipeline: Pipeline, request: Request, seed: int) -> Result:
         return joined(pipeline.speak(pipeline.plan(request, seed), self._batch_size))
 
-    def _configured(self, request: Request, seed: int, settings: dict[str, Any]) -> Pipeline:
+    def _prepared(self, request: Request, seed: int, **keywords: Any) -> tuple[Pipeline, Request]:
         if self._pipeline.model.abilities.resynthesizes:
             raise UserError("this model speaks no text: use resynthesize, or give it to another as its vocoder")
-        pipeline = replace(self._pipeline, config=self._pipeline.config.with_keywords(settings))
+        audio, text, tokens = (keywords.pop(f"prompt_{name}", None) for name in ("audio", "text", "tokens"))
+        audio, tokens = None if audio is None else Path(audio), None if tokens is None else tuple(map(int, tokens))
+        request = replace(request, prompt_audio=audio, prompt_text=text, prompt_tokens=tokens)
+        pipeline = replace(self._pipeline, config=self._pipeline.config.with_keywords(keywords))
         warn_of_unused(pipeline, [request], request, seed)
-        return pipeline
-
-
-def _tokens(tokens: Iterable[int] | None) -> tuple[int, ...] | None:
-    return None if tokens is None else tuple(map(int, tokens))
-
-
-def _path(name: str | Path | None) -> Path | None:
-    return None if name is None else Path(name)
+        return pipeline, request

@@ -9,7 +9,7 @@ Made = TypeVar("Made")
 
 
 def map_chunks(
-    work: Callable[[Sequence[Chunk]], Sequence[Made]], chunks: Sequence[Sequence[Chunk]], min_batch_size: int
+    work: Callable[[Sequence[Chunk]], Sequence[Made]], chunks: Sequence[Sequence[Chunk]], min_batch_size: int = 4
 ) -> list[list[Made]]:
     """Applies `work` to the chunks of all requests in batches, and returns the results grouped by request.
 

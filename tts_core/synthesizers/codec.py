@@ -74,9 +74,7 @@ class Codec:
         return slice(first, end)
 
 
-def codec_resynthesizer(
-    bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
-) -> Resynthesizer:
+def codec_resynthesizer(bundle: Bundle, config: SpeakConfig, device: torch.device) -> Resynthesizer:
     """Returns a synthesizer that encodes and decodes with the first `num_layers` RVQ layers, or with all of them."""
     codec, num_layers = Codec(bundle, device), config.num_layers
     if num_layers is not None and not 1 <= num_layers <= codec.arch.n_q:
@@ -85,8 +83,7 @@ def codec_resynthesizer(
     def transform(audio: Tensor) -> Tensor:
         return codec.decode(codec.encode(audio, num_layers=num_layers))
 
-    digest = bundle.digest() if resumable else ""
-    return Resynthesizer(transform, codec.sample_rate, device, digest, MAX_DURATION_S, ("num_layers",))
+    return Resynthesizer(transform, codec.sample_rate, device, MAX_DURATION_S, ("num_layers",))
 
 
 def _check_duration(duration_s: float) -> None:

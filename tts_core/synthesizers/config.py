@@ -21,31 +21,41 @@ _LOADING_SETTINGS = {"vocoder", "dtype", "compile", "num_layers"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpeakConfig:
-    """A field is a flag and a Python keyword at once. A model that follows it names it in its `Abilities`."""
+class VoiceConfig:
+    """The settings that speaking shares with editing and with exporting to ONNX."""
 
     speaker: str | None = None
     """The name of one of the model's speakers. By default, the speaker of the request's cut, or else the one with the
     most training speech."""
+    pitch: float = 0.0
+    """Raise the generated speech by this many semitones, or lower it. For an F5 model that was trained with pitch."""
+    vocoder: str | None = None
+    """The vocoder: mel-fit, griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
+    sampling: SamplingConfig = field(default_factory=SamplingConfig)
+
+    def speak_config(self, **more: Any) -> "SpeakConfig":
+        shared = {each.name: getattr(self, each.name) for each in fields(VoiceConfig)}
+        return SpeakConfig(**shared, **more, compile=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeakConfig(VoiceConfig):
+    """Shapes the speech. A field is both a flag and a Python keyword."""
+
     default_prompt: bool = True
     """Use the bundle's prompt for requests that have none. With no prompt at all, an aligned model samples a voice."""
     speed: float = 1.0
     """The speaking rate of the generated speech, as a factor. A given duration overrides it."""
-    pitch: float = 0.0
-    """Raise the voice by this many semitones, or lower it. For an F5 model that was trained with pitch."""
 
     language: Language = None
     spell_out: SpellOutChoice = None
     lexicon: Path | None = None
     """A file of words and phrases, each with its respelling or /phonemes/. It adds to the bundle's own."""
 
-    sampling: SamplingConfig = field(default_factory=SamplingConfig)
     lm: LmSampling = field(default_factory=LmSampling)
     stop_threshold: float | None = None
     """For Tacotron, stop once the stop probability exceeds this. By default, the stop token is sampled."""
 
-    vocoder: str | None = None
-    """The vocoder: mel-fit, griffin-lim, a folder or a hub name. By default, the one that the bundle names."""
     num_layers: int | None = None
     """For a codec, the number of RVQ layers to resynthesise from. By default, all."""
     dtype: Dtype = "auto"

@@ -15,13 +15,12 @@ from tts_core.specs.llm_f5 import lm_reader
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.model import Model
 from tts_core.synthesizers.outside import OutsideModel, build_synthesizer
-from tts_core.synthesizers.resynthesis import Resynthesizer
 from tts_core.text.reader import Reader
 
 
 class Kind(NamedTuple):
     load: str | None = None
-    """A function of this package from (bundle, config, device, resumable) to a `Model`. It is imported on use."""
+    """A function of this package from (bundle, config, device) to a `Model`. It is imported on use."""
     reader: Callable[[Bundle], Reader] | None = None
     cure: str = "use a bundle of a voice"
     """What to do instead, for a kind that makes no audio."""
@@ -29,7 +28,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "f5": Kind("f5.synthesizer:F5Synthesizer.load", stored_reader),
-    "token_f5": Kind("f5.tokens:TokenF5Synthesizer.load"),
+    "token_f5": Kind("f5.synthesizer:TokenF5Synthesizer.load"),
     "llm_f5": Kind("llm_f5:LlmF5Synthesizer.load", lm_reader),
     "tacotron": Kind("tacotron:TacotronSynthesizer.load", stored_reader),
     "speech_tokenizer": Kind("codec:codec_resynthesizer"),
@@ -39,22 +38,20 @@ KINDS = {
 }
 
 
-def load_model(
-    name: str | Path, config: SpeakConfig, device: torch.device, resumable: bool = True, synthesizer: str | None = None
-) -> Model:
-    """Opens any model that makes audio. `synthesizer` names the user's own class, for a kind that is not in `KINDS`.
-
-    Only a `resumable` model has a fingerprint by which the inference loop may skip finished outputs. That takes hashing
-    all the weights, which a single request does not need.
-    """
+def read_model(name: str | Path) -> Bundle:
+    """Reads a bundle, or a published vocoder as one."""
     if not Path(name).is_file() and (published := read_published_vocoder(name)):
-        return Resynthesizer.of_vocoder(published, device, resumable)
-    bundle = read_bundle(name)
+        return Bundle(published.spec.blueprint(), published.weights, str(name))
+    return read_bundle(name)
+
+
+def load_model(bundle: Bundle, config: SpeakConfig, device: torch.device, synthesizer: str | None = None) -> Model:
+    """`synthesizer` names the user's own class, for a kind that is not in `KINDS`."""
     if synthesizer and _name(bundle) not in KINDS:
-        return OutsideModel.of(build_synthesizer(synthesizer, name, device), bundle)
+        return OutsideModel.of(build_synthesizer(synthesizer, bundle.source, device), bundle)
     if not (kind := _kind(bundle)).load:
-        raise UserError(f"{name} holds a model of kind {_name(bundle)}, which makes no audio here: {kind.cure}")
-    model: Model = pkgutil.resolve_name(f"{__package__}.{kind.load}")(bundle, config, device, resumable)
+        raise UserError(f"{bundle.source} is of kind {_name(bundle)}, which makes no audio here: {kind.cure}")
+    model: Model = pkgutil.resolve_name(f"{__package__}.{kind.load}")(bundle, config, device)
     return model
 
 

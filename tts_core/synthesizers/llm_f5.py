@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Generator
@@ -20,7 +21,8 @@ from tts_core.specs.llm_f5 import flow_of, lm_of
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.tokens import TokenF5Synthesizer, TokenPrompt
+from tts_core.synthesizers.f5.synthesizer import TokenF5Synthesizer
+from tts_core.synthesizers.f5.tokens import TokenPrompt
 from tts_core.synthesizers.model import TEXT, Abilities, Model, word_of
 from tts_core.text.joining import join_texts
 from tts_core.text.reader import Reader
@@ -28,7 +30,6 @@ from tts_core.text.tokenizer import check_speakable
 
 MIN_SPEECH_S = 0.1
 MAX_LM_PROMPT_S = 20.0
-_MIN_CHUNKS_AT_ONCE = 4
 _STEPS_BEFORE_COMPILING = 2000  # compiling would not pay off for a shorter job
 
 
@@ -37,57 +38,37 @@ class LlmF5Synthesizer(Model):
     decoder: Decoder
     lm: LmSpec
     flow: TokenF5Synthesizer
-    lm_digest: str
     own_reader: Reader
 
     @classmethod
-    def load(
-        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
-    ) -> "LlmF5Synthesizer":
-        return cls.of_parts(lm_of(bundle), flow_of(bundle), config, device, resumable)
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> Self:
+        return cls.of_parts(lm_of(bundle), flow_of(bundle), config, device)
 
     @classmethod
-    def of_parts(
-        cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
-    ) -> "LlmF5Synthesizer":
-        spec, flow_synthesizer = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device, resumable)
+    def of_parts(cls, lm: Bundle, flow: Bundle, config: SpeakConfig, device: torch.device) -> Self:
+        spec, flow_synthesizer = LmSpec.of(lm), TokenF5Synthesizer.load(flow, config, device)
         flow_synthesizer.spec.tokens.check_same(spec.tokens, lm.source)
         network = load_network(lm, spec, pick_dtype(config.dtype, device)).to(device)
         decoder = Decoder(
             network, spec.chat, _STEPS_BEFORE_COMPILING if wants_compiling(config.compile, device) else math.inf
         )
         reader = Reader(spec.text, lexicon=flow_synthesizer.spec.lexicon, check_text=spec.chat.check)
-        return cls(decoder, spec, flow_synthesizer, lm.digest() if resumable else "", reader)
+        return cls(decoder, spec, flow_synthesizer, reader)
 
     @cached_property
     def abilities(self) -> Abilities:
         own, prompt = {"lm", "prompt_text"} if self.lm.reads_prompt else {"lm"}, self.flow.spec.default_prompt
         # An LM may end at once on a text unlike those that it was trained on.
         trial_text = (prompt and prompt.text) or word_of(self.lm.chat.tokenizer.get_vocab())
-        return Abilities(self.flow.abilities.reads | TEXT | own, trial_text=trial_text)
+        return Abilities(self.flow.abilities.reads | TEXT | own, self.own_reader, trial_text=trial_text)
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.lm_digest} {self.flow.fingerprint}"
-
-    def cost(self, request: Request) -> float:
-        return len(request.text) + len(request.prompt_text or "")
-
-    def reader(self, config: SpeakConfig, request: Request) -> Reader:
-        return config.reader(self.own_reader)
+        return self.flow.fingerprint
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """Synthesizes a batch. Voice conversion requests skip the LM, and go straight to the flow model."""
-        results: dict[int, Result] = {}
-        for converts, make in ((True, self.flow.speak), (False, self._speak_text)):
-            if share := [n for n, each in enumerate(requests) if (each.source_audio is not None) == converts]:
-                made = make(config, [requests[n] for n in share], [generators[n] for n in share])
-                results.update(zip(share, made, strict=True))
-        return [results[number] for number in range(len(requests))]
-
-    def _speak_text(
-        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
-    ) -> list[Result]:
+        if requests[0].source_audio is not None:  # voice conversion skips the LM
+            return self.flow.speak(config, requests, generators)
         prompts, reader = [self.flow.planner.prompt(each, config) for each in requests], config.reader(self.own_reader)
         chats = [self._chats(request.text, prompt, reader) for request, prompt in zip(requests, prompts, strict=True)]
         generated = self._generate(chats, generators, config.lm)
@@ -128,4 +109,4 @@ class LlmF5Synthesizer(Model):
             return self.decoder.generate([ids for ids, _ in rows], [source for _, source in rows], sampling)
 
         rows = [[(ids, generator) for ids in own] for own, generator in zip(chats, generators, strict=True)]
-        return map_chunks(generate, rows, _MIN_CHUNKS_AT_ONCE)
+        return map_chunks(generate, rows)

@@ -13,7 +13,7 @@ from tts_core.specs.speakers import check_speaker
 from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
 from tts_core.text.reader import Reader
 
-TEXT = frozenset({"text", *TEXT_SETTINGS})
+TEXT = frozenset(TEXT_SETTINGS)
 """What every model that speaks text reads."""
 MEL = frozenset({"vocoder", "dtype", "compile", "seed"})
 """What every model that samples a mel reads."""
@@ -27,17 +27,15 @@ class Abilities:
 
     They decide its fingerprint, which SSML it follows, what is refused, and which flags are said to have no effect.
     """
+    reader: Reader | None = None
+    """How it reads text, before the user's settings. None for a model that speaks no text."""
     speakers: tuple[str, ...] = ()
     trial_text: str | None = None
     """A short text for a server to try. By default, a word of the reader's letters."""
 
     @property
-    def speaks_text(self) -> bool:
-        return "text" in self.reads
-
-    @property
     def resynthesizes(self) -> bool:
-        return not self.reads & {"text", "source_audio"}
+        return not self.reader and "source_audio" not in self.reads
 
     def check(self, config: SpeakConfig, request: Request = _PLAIN) -> None:
         """Refuses what the model cannot follow, where speech without it would not be what was asked for."""
@@ -52,11 +50,7 @@ class Abilities:
             ("pitch", config.pitch, "cannot follow --pitch: use an F5 model trained with --pitch-conditioning True"),
             ("speaker", config.speaker is not None, "has no named speakers: leave out --speaker"),
             ("prompt_audio", asks_for_prompt, "cannot follow a prompt: leave it out"),
-            (
-                "source_audio",
-                request.source_audio is not None,
-                "cannot convert a recording: use one of semantic tokens",
-            ),
+            ("source_audio", request.source_audio is not None, "cannot convert a recording: it needs semantic tokens"),
         ):
             if is_asked and name not in self.reads:
                 raise UserError(f"this model {refusal}")
@@ -69,21 +63,22 @@ class Model(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """Identifies the weights, with those of the vocoder."""
+        """Identifies the weights that may come from outside the bundle, such as the vocoder's."""
+        return ""
 
     def cost(self, request: Request) -> float:
         """Returns the request's relative cost, which is used to batch requests of similar length."""
+        return len(request.text) + len(request.prompt_text or "")
 
     def reader(self, config: SpeakConfig, request: Request) -> Reader:
-        """Returns what reads the request's text. Only a model that speaks text is asked."""
-        raise UserError("this model speaks no text")
+        if not (own := self.abilities.reader):
+            raise UserError("this model speaks no text")
+        return config.reader(own)
 
-    def speak(
-        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
-    ) -> Sequence[Result]:
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Returns one result per request, sampled only with that request's generator.
 
-        Each text has been through the reader: it is normalised, and has no markup.
+        Each text has been through the reader. Either all the requests have `source_audio`, or none has.
         """
 
 

@@ -35,7 +35,7 @@ class OutsideModel(Model):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(TEXT | {"seed", *(field.name for field in fields(Request))})
+        return Abilities(TEXT | {"seed", *(field.name for field in fields(Request))}, self.own_reader)
 
     @property
     def fingerprint(self) -> str:
@@ -44,16 +44,11 @@ class OutsideModel(Model):
     def cost(self, request: Request) -> float:
         return self.synthesizer.cost(request)
 
-    def reader(self, config: SpeakConfig, request: Request) -> Reader:
-        return config.reader(self.own_reader)
-
-    def speak(
-        self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]
-    ) -> Sequence[Result]:
-        return self.synthesizer(requests, generators)
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        return list(self.synthesizer(requests, generators))
 
 
-def build_synthesizer(class_name: str, bundle: str | Path, device: torch.device) -> Synthesizer:
+def build_synthesizer(class_name: str, bundle: str, device: torch.device) -> Synthesizer:
     """Imports MODULE:CLASS as a script in the working directory would. A bundle itself never names code to run."""
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
@@ -65,5 +60,5 @@ def build_synthesizer(class_name: str, bundle: str | Path, device: torch.device)
         ) from error
     if not callable(build):
         raise UserError(f"{class_name} is not a class: give MODULE:CLASS")
-    synthesizer: Synthesizer = build(str(bundle), device)
+    synthesizer: Synthesizer = build(bundle, device)
     return synthesizer

@@ -28,28 +28,18 @@ class Resynthesizer(Model):
     """The function that maps a waveform [samples] on `device` to one at least as long. The excess is trimmed."""
     sample_rate: int
     device: torch.device
-    digest: str
     max_duration_s: float = MAX_DURATION_S
     settings: tuple[str, ...] = ()
     """The fields of `SpeakConfig` that `transform` follows."""
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool) -> "Resynthesizer":
-        return cls.of_vocoder(StoredVocoder.of(bundle), device, resumable)
-
-    @classmethod
-    def of_vocoder(cls, stored: StoredVocoder, device: torch.device, resumable: bool = True) -> "Resynthesizer":
-        vocoder = vocoder_for_inference(stored).to(device)
-        digest = Bundle(stored.spec.blueprint(), stored.weights).digest() if resumable else ""
-        return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device, digest)
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> "Resynthesizer":
+        vocoder = vocoder_for_inference(StoredVocoder.of(bundle)).to(device)
+        return cls(vocoder.resynthesize, vocoder.mel.sample_rate, device)
 
     @property
     def abilities(self) -> Abilities:
         return Abilities(frozenset(self.settings))
-
-    @property
-    def fingerprint(self) -> str:
-        return self.digest
 
     def cost(self, request: Request) -> float:
         source = request.reference_audio

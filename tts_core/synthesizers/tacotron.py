@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Generator, Tensor
@@ -45,33 +45,27 @@ class TacotronSynthesizer(Model):
     spec: TacotronSpec
     vocode: Vocoding
     device: torch.device
-    model_digest: str
     own_reader: Reader
 
     @classmethod
-    def load(
-        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
-    ) -> "TacotronSynthesizer":
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> Self:
         model, spec = load_tacotron(bundle)
         vocode = Vocoding(config.vocoder or default_vocoder(bundle), spec.mel, device, config.compile)
         if wants_compiling(config.compile, device):
             model.compile_for_inference(_STEPS_BEFORE_COMPILING)
         reader = Reader.of(spec.tokenizer, stored_lexicon(bundle))
-        return cls(model.to(device), spec, vocode, device, bundle.digest() if resumable else "", reader)
+        return cls(model.to(device), spec, vocode, device, reader)
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(TEXT | MEL | {"speaker", "stop_threshold"}, self.spec.speakers)
+        return Abilities(TEXT | MEL | {"speaker", "stop_threshold"}, self.own_reader, self.spec.speakers)
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.fingerprint}"
+        return self.vocode.fingerprint
 
     def cost(self, request: Request) -> float:
         return len(request.text)
-
-    def reader(self, config: SpeakConfig, request: Request) -> Reader:
-        return config.reader(self.own_reader)
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         chunks = [self._chunks(config, *pair) for pair in zip(requests, generators, strict=True)]

@@ -56,11 +56,7 @@ class TextPlanner:
         self._prosody = model.intonation if model and isinstance(model.intonation, Prosody) else None
         self._spec, self.reader = spec, Reader.of(spec.tokenizer, spec.lexicon)
         self._timings: dict[str, AlignedTiming | PaddedTiming] = {}
-        self._timing = self._timing_for(self.reader)
-
-    @property
-    def timing(self) -> AlignedTiming | PaddedTiming:
-        return self._timing
+        self.timing = self._timing_for(self.reader)
 
     def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
         request, config = cast(self._spec.speakers, request, config)
@@ -132,4 +128,4 @@ class TextPlanner:
         prompt = TextPrompt(
             normalized.audio, normalized.gain, normalized.mel, text, len(normalized.mel) / spoken_length(transcript)
         )
-        return self._timing.fit_prompt(prompt, name, speaker)
+        return self.timing.fit_prompt(prompt, name, speaker)

@@ -1,7 +1,7 @@
 """F5 as a model of the speaking pipeline."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -18,20 +18,20 @@ from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.runtime.compiling import wants_compiling
 from tts_core.runtime.devices import autocast, pick_dtype
-from tts_core.specs.f5 import BaseF5Spec, F5Spec
+from tts_core.specs.f5 import BaseF5Spec, TokenF5Spec, f5_spec_of
 from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.takes import cast
 from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt, on_device_of
+from tts_core.synthesizers.f5.tokens import TokenPlanner, TokenPrompt, planner_for
 from tts_core.synthesizers.model import MEL, TEXT, Abilities, Model
 from tts_core.synthesizers.vocoding import Vocoding
 from tts_core.text.reader import Reader
 
 READS = MEL | {"speed", "duration_s", "default_prompt", "prompt_audio", "sampling"}
 """What an F5 model reads, whether of text or of semantic tokens."""
-_MIN_PASSES_AT_ONCE = 4
 
 
 class Pass(NamedTuple):
@@ -64,49 +64,32 @@ class F5Synthesizer(Model):
     vocode: Vocoding
     config: SpeakConfig
     device: torch.device
-    model_digest: str = ""
 
     def __post_init__(self) -> None:
         self.spec.check_sampling(self.config.sampling)
 
     @classmethod
-    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True) -> "F5Synthesizer":
-        spec = F5Spec.of(bundle)
-        return cls.assemble(bundle, spec, lambda model: TextPlanner(spec, model), config, device, resumable)
-
-    @classmethod
-    def assemble(
-        cls,
-        bundle: Bundle,
-        spec: BaseF5Spec,
-        planner_for: Callable[[F5], Planner],
-        config: SpeakConfig,
-        device: torch.device,
-        resumable: bool,
-    ) -> Self:
+    def load(cls, bundle: Bundle, config: SpeakConfig, device: torch.device) -> Self:
+        spec = f5_spec_of(bundle)
         vocode = Vocoding(config.vocoder or default_vocoder(bundle), spec.mel, device, config.compile)
         model = build_with_weights(bundle.weights, lambda: F5(spec.arch), "F5", bundle.source).eval().to(device)
         if wants_compiling(config.compile, device):
             model.compile_for_sampling(device, pick_dtype(config.dtype, device))
-        return cls(model, spec, planner_for(model), vocode, config, device, bundle.digest() if resumable else "")
+        return cls(model, spec, planner_for(spec, device, model), vocode, config, device)
 
     @property
     def abilities(self) -> Abilities:
         speakers = self.spec.speakers.names if self.spec.speakers else ()
         optional = {name for name, has in (("speaker", speakers), ("pitch", self.spec.arch.pitch)) if has}
-        return Abilities(READS | TEXT | {"prompt_text"} | optional, speakers)
+        reader = self.planner.reader if isinstance(self.planner, TextPlanner) else None
+        return Abilities(READS | TEXT | {"prompt_text"} | optional, reader, speakers)
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.model_digest} {self.vocode.fingerprint}"
-
-    def cost(self, request: Request) -> float:
-        return len(request.text) + len(request.prompt_text or "")
+        return self.vocode.fingerprint
 
     def reader(self, config: SpeakConfig, request: Request) -> Reader:
-        if not isinstance(self.planner, TextPlanner):
-            return super().reader(config, request)
-        return cast(self.spec.speakers, request, config)[1].reader(self.planner.reader)
+        return super().reader(cast(self.spec.speakers, request, config)[1], request)
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         utterances = [self.planner(request, config, rng) for request, rng in zip(requests, generators, strict=True)]
@@ -118,7 +101,7 @@ class F5Synthesizer(Model):
         passes = [
             self.passes(utterance, generator) for utterance, generator in zip(utterances, generators, strict=True)
         ]
-        mels = map_chunks(lambda batch: deque(self.trajectories(batch), maxlen=1).pop(), passes, _MIN_PASSES_AT_ONCE)
+        mels = map_chunks(lambda batch: deque(self.trajectories(batch), maxlen=1).pop(), passes)
         return [self._result(*each) for each in zip(requests, utterances, passes, mels, strict=True)]
 
     def passes(self, utterance: UtterancePlan, generator: Generator) -> list[Pass]:
@@ -183,6 +166,35 @@ class F5Synthesizer(Model):
 
     def _lengths(self, items: list[Tensor]) -> Tensor:
         return torch.tensor([len(item) for item in items], device=self.device)
+
+
+@dataclass(frozen=True)
+class TokenF5Synthesizer(F5Synthesizer):
+    spec: TokenF5Spec
+    planner: TokenPlanner
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(READS | {"source_audio", "prompt_tokens"})
+
+    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
+        """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""
+        tokens = [self.planner.source_tokens(request) for request in requests]
+        prompts = [self.planner.prompt(request, config) for request in requests]
+        return self.speak_tokens(config, requests, prompts, tokens, generators)
+
+    def speak_tokens(
+        self,
+        config: SpeakConfig,
+        requests: Sequence[Request],
+        prompts: Sequence[TokenPrompt | None],
+        tokens: Sequence[Tensor],
+        generators: Sequence[Generator],
+    ) -> list[Result]:
+        """Synthesizes each request from its prompt and `tokens`, the semantic tokens of its new speech."""
+        utterances = [self.planner.plan(*each, config) for each in zip(requests, prompts, tokens, strict=True)]
+        results = zip(replace(self, config=config).synthesize(requests, utterances, generators), tokens, strict=True)
+        return [replace(result, arrays={**result.arrays, "tokens": own}) for result, own in results]
 
 
 def _with_prompt(prompt: Prompt | None, pitch: Tensor) -> Tensor:

@@ -1,9 +1,9 @@
-"""F5 synthesis from semantic tokens, which come from a recording (voice conversion) or from a speech LM."""
+"""Planning F5 synthesis from semantic tokens, which come from a recording (voice conversion) or from a speech LM."""
 
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,8 +13,7 @@ from torch import Generator, Tensor
 
 from tts_core.audio.io import decode_audio
 from tts_core.base.errors import UserError
-from tts_core.checkpoint.bundle import Bundle
-from tts_core.infer.request import Request, Result
+from tts_core.infer.request import Request
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.text import token_frames, with_fillers
 from tts_core.semantic.bundles import read_tokenizer
@@ -23,9 +22,7 @@ from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
 from tts_core.synthesizers.f5.planner import PASS_S, Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.prompts import normalized_prompt
-from tts_core.synthesizers.f5.synthesizer import READS, F5Synthesizer
 from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, ChunkPlan, PaddedTiming, Prompt
-from tts_core.synthesizers.model import Abilities
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 
 if TYPE_CHECKING:
@@ -165,39 +162,3 @@ def planner_for(spec: BaseF5Spec, device: torch.device, model: F5 | None = None)
         return TokenPlanner(spec, device)
     assert isinstance(spec, F5Spec)
     return TextPlanner(spec, model)
-
-
-@dataclass(frozen=True)
-class TokenF5Synthesizer(F5Synthesizer):
-    spec: TokenF5Spec
-    planner: TokenPlanner
-
-    @classmethod
-    def load(
-        cls, bundle: Bundle, config: SpeakConfig, device: torch.device, resumable: bool = True
-    ) -> "TokenF5Synthesizer":
-        spec = TokenF5Spec.of(bundle)
-        return cls.assemble(bundle, spec, lambda _: TokenPlanner(spec, device), config, device, resumable)
-
-    @property
-    def abilities(self) -> Abilities:
-        return Abilities(READS | {"source_audio", "prompt_tokens"})
-
-    def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
-        """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""
-        tokens = [self.planner.source_tokens(request) for request in requests]
-        prompts = [self.planner.prompt(request, config) for request in requests]
-        return self.speak_tokens(config, requests, prompts, tokens, generators)
-
-    def speak_tokens(
-        self,
-        config: SpeakConfig,
-        requests: Sequence[Request],
-        prompts: Sequence[TokenPrompt | None],
-        tokens: Sequence[Tensor],
-        generators: Sequence[Generator],
-    ) -> list[Result]:
-        """Synthesizes each request from its prompt and `tokens`, the semantic tokens of its new speech."""
-        utterances = [self.planner.plan(*each, config) for each in zip(requests, prompts, tokens, strict=True)]
-        results = zip(replace(self, config=config).synthesize(requests, utterances, generators), tokens, strict=True)
-        return [replace(result, arrays={**result.arrays, "tokens": own}) for result, own in results]
