@@ -29,7 +29,7 @@ def test_a_wheel_holds_every_recipe_with_the_docs_that_it_links_to(tmp_path):
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]
     subprocess.run([*pip, "wheel", *offline, "--wheel-dir", tmp_path, EGS.parent], check=True)
     [wheel] = tmp_path.glob("*.whl")
-    assert wheel.stat().st_size < 2_000_000  # nothing that a run has left in the checkout
+    assert wheel.stat().st_size < 14_000_000  # the base, and nothing that a run has left in the checkout
     subprocess.run([*pip, "install", *offline, "--target", site, wheel], check=True)
     assert len(RECIPES) >= 14
     (first, *others), installed = RECIPES, {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tts_core.text.chunking import chunk_text
+from tts_core.text.splitting.chunking import chunk_text
 
 
 @pytest.mark.parametrize(

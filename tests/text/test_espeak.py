@@ -4,7 +4,7 @@ import pytest
 
 from tts_core.base.errors import UserError
 from tts_core.text.building import cover, new_tokenizer
-from tts_core.text.pauses import MARKS
+from tts_core.text.splitting.pauses import MARKS
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer, normalize
 from tts_core.text.vocabulary import Vocabulary
 

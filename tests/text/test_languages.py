@@ -9,10 +9,10 @@ from tts_core.audio.config import MELS
 from tts_core.checkpoint.weights import with_nearest_rows
 from tts_core.data.manifests import write_cuts
 from tts_core.data.speech_batch import SpeechCollator
-from tts_core.text.espeak_library import holding_espeak, phonemize
-from tts_core.text.ipa import ESPEAK_SYMBOLS
+from tts_core.text.frontends.espeak_library import holding_espeak, phonemize
+from tts_core.text.frontends.ipa import ESPEAK_SYMBOLS
 from tts_core.text.languages import text_config_for
-from tts_core.text.pauses import MARKS
+from tts_core.text.splitting.pauses import MARKS
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 

@@ -12,7 +12,7 @@ from tts_core.base.errors import UserError
 from tts_core.cli.main import main
 from tts_core.text.building import cover, new_tokenizer
 from tts_core.text.languages import LanguageChoice
-from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup.lexicon import Lexicon
 from tts_core.text.reader import Reader
 from tts_core.text.script import read
 from tts_core.text.tokenizer import TextConfig, Tokenizer

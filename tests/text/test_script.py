@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_core.base.errors import UserError
-from tts_core.text.lexicon import Lexicon
-from tts_core.text.markup import Part, Span
+from tts_core.text.markup.lexicon import Lexicon
+from tts_core.text.markup.spans import Part, Span
 from tts_core.text.reader import Reader
 from tts_core.text.script import Script, packed, read
 from tts_core.text.tokenizer import TextConfig

@@ -8,7 +8,7 @@ from typing import Any
 from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Blueprint, Bundle
-from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup.lexicon import Lexicon
 from tts_core.text.reader import Reader
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tts_core.base.errors import UserError, first_line
-from tts_core.text.nearest import nearest_token
+from tts_core.text.frontends.nearest import nearest_token
 from tts_core.text.vocabulary import Vocabulary
 
 Weights = dict[str, Tensor]

@@ -80,7 +80,7 @@ def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
 def _with_lexicon(bundle: "Bundle", path: Path) -> "Bundle":
     from tts_core.checkpoint.spec import with_lexicon
     from tts_core.synthesizers.kinds import reader_of
-    from tts_core.text.lexicon import Lexicon
+    from tts_core.text.markup.lexicon import Lexicon
 
     reader_of(bundle)  # which refuses a model that speaks no text
     return replace(bundle, blueprint=with_lexicon(bundle.blueprint, Lexicon.read(path)))

@@ -6,7 +6,7 @@ import tyro
 
 from tts_core.base.errors import UserError
 from tts_core.pretrained.config import Hints
-from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from tts_core.specs.f5 import BaseF5Spec, StoredPrompt

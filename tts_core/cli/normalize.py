@@ -8,7 +8,7 @@ import tyro
 
 from tts_core.base.errors import UserError
 from tts_core.text.languages import LanguageChoice
-from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup.lexicon import Lexicon
 from tts_core.text.pronounced import PRONOUNCED
 from tts_core.text.reader import Reader
 from tts_core.text.script import read

@@ -8,7 +8,7 @@ from tts_core.base.errors import UserError
 from tts_core.base.files import write_text
 from tts_core.base.flags import check_at_least
 from tts_core.text.building import new_tokenizer, with_all_phonemes, with_tokens
-from tts_core.text.language_codes import spelling_for
+from tts_core.text.frontends.language_codes import spelling_for
 from tts_core.text.languages import LanguageChoice, text_config_for
 from tts_core.text.tokenizer import TOKENS_FILE, UNHEARD_FILE, TextConfig
 from tts_core.text.vocabulary import describe

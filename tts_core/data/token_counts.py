@@ -15,8 +15,8 @@ from tts_core.data.jobs import in_pieces, make_files, unfinished_work
 from tts_core.data.manifests import Summary, read_cuts, write_lines
 from tts_core.runtime.progress import with_progress
 from tts_core.text.building import with_tokens
-from tts_core.text.espeak_library import holding_espeak
-from tts_core.text.espeak_reading import UnreadableText
+from tts_core.text.frontends.espeak_library import holding_espeak
+from tts_core.text.frontends.espeak_reading import UnreadableText
 from tts_core.text.tokenizer import Tokenizer
 
 _PIECE_TEXTS = 1000

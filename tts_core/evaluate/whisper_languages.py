@@ -1,7 +1,7 @@
 """Whisper's codes for languages."""
 
 from tts_core.base.errors import require
-from tts_core.text.language_codes import parse_language
+from tts_core.text.frontends.language_codes import parse_language
 
 _WHISPER_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}  # where they differ from the standard ones
 

@@ -5,7 +5,7 @@ from typing import Any
 from tts_core.onnx_export.speaker import USUAL_NOISE, USUAL_NOISE_W
 from tts_core.onnx_export.symbols import END, START, Symbols
 from tts_core.specs.f5 import F5Spec
-from tts_core.text.espeak_library import voice_for
+from tts_core.text.frontends.espeak_library import voice_for
 from tts_core.text.tokenizer import TextConfig
 
 

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts_core.text.pauses import MARKS, nearest_marks
+from tts_core.text.splitting.pauses import MARKS, nearest_marks
 from tts_core.text.tokenizer import TextConfig, normalize
 from tts_core.text.vocabulary import SPACE
 

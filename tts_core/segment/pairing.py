@@ -12,7 +12,7 @@ from tts_core.data.corpus.locate import name_key
 from tts_core.data.corpus.rows import Row, has_audio_suffix
 from tts_core.data.corpus.sources import pair_files
 from tts_core.segment.table import is_own_table
-from tts_core.text.language_codes import parse_language
+from tts_core.text.frontends.language_codes import parse_language
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from anyascii import anyascii
 
 from tts_core.segment.printed import LOST_NEWLINE, NUMBER_LINE
-from tts_core.text.sentences import sentence_starts
+from tts_core.text.splitting.sentences import sentence_starts
 from tts_core.text.words import word_ranges
 
 _PARAGRAPH = re.compile(r"\n\s*\n")

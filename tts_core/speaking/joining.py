@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tts_core.infer.request import Piece, Result, Word
-from tts_core.text.markup import Part
+from tts_core.text.markup.spans import Part
 
 _SILENT_DB = 35.0  # below the loudest window
 _WINDOW_S = 0.005

@@ -20,7 +20,7 @@ from tts_core.speaking.joining import as_piece, joined
 from tts_core.synthesizers.config import MAX_PITCH_SHIFT, SPEED_RANGE, SpeakConfig
 from tts_core.synthesizers.kinds import load_model, read_model
 from tts_core.synthesizers.model import Model
-from tts_core.text.markup import Part, Prosody
+from tts_core.text.markup.spans import Part, Prosody
 from tts_core.text.pieces import with_short_start, within_limit
 from tts_core.text.reader import Reader
 from tts_core.text.script import Script, packed

@@ -11,7 +11,7 @@ import numpy as np
 
 from tts_core.base.files import write_text
 from tts_core.infer.request import Piece, Word
-from tts_core.text.chunking import chunk_text
+from tts_core.text.splitting.chunking import chunk_text
 from tts_core.text.words import word_ranges
 
 LINE_COLUMNS = 42

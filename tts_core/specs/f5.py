@@ -24,7 +24,7 @@ from tts_core.semantic.bundles import read_tokenizer, tokens_of
 from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
 from tts_core.specs.speakers import Speakers
 from tts_core.specs.vocoder import MEL_FIT, inherited_vocoder
-from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup.lexicon import Lexicon
 from tts_core.text.tokenizer import Tokenizer
 
 TOKEN_F5 = "token_f5"

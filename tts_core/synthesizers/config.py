@@ -11,7 +11,7 @@ from tts_core.base.flags import Dtype, flag_values
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.text.languages import Language, LanguageChoice, SpellOutChoice
-from tts_core.text.lexicon import Lexicon
+from tts_core.text.markup.lexicon import Lexicon
 from tts_core.text.reader import Reader
 
 SPEED_RANGE = (0.25, 4.0)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from tts_core.base.errors import UserError
-from tts_core.text import subwords
-from tts_core.text.ipa import ESPEAK_SYMBOLS
-from tts_core.text.pauses import MARKS
+from tts_core.text.frontends import subwords
+from tts_core.text.frontends.ipa import ESPEAK_SYMBOLS
+from tts_core.text.splitting.pauses import MARKS
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer, normalize
 from tts_core.text.vocabulary import SPACE, Vocabulary
 

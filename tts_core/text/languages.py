@@ -6,8 +6,8 @@ from typing import Annotated
 
 import tyro
 
-from tts_core.text.espeak_library import voice_for
-from tts_core.text.language_codes import espeak_tag, parse_language, spelling_for
+from tts_core.text.frontends.espeak_library import voice_for
+from tts_core.text.frontends.language_codes import espeak_tag, parse_language, spelling_for
 from tts_core.text.spelling import can_spell_out, check_spell_out, language_of
 from tts_core.text.tokenizer import TextConfig
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from tts_core.text.chunking import chunk_text
-from tts_core.text.markup import Part
+from tts_core.text.markup.spans import Part
 from tts_core.text.reader import Reader
+from tts_core.text.splitting.chunking import chunk_text
 from tts_core.text.words import UNSPACED, is_spoken, word_ranges
 
 FIRST_PIECE_LETTERS = (15, 60)

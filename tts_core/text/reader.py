@@ -7,16 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from tts_core.base.errors import UserError
-from tts_core.text.chunking import chunk_text
-from tts_core.text.espeak_library import phonemize
-from tts_core.text.ipa import as_espeak_writes, is_ipa
+from tts_core.text.frontends.espeak_library import phonemize
+from tts_core.text.frontends.ipa import as_espeak_writes, is_ipa
 from tts_core.text.languages import LanguageChoice, sentence_language, spoken_language
-from tts_core.text.lexicon import Lexicon
-from tts_core.text.markup import Part, Span
+from tts_core.text.markup.lexicon import Lexicon
+from tts_core.text.markup.say_as import SPELLED, said_as
+from tts_core.text.markup.spans import Part, Span
 from tts_core.text.pronounced import pronounced, without_annotation_marks
-from tts_core.text.say_as import SPELLED, said_as
 from tts_core.text.spelling import spell_out
 from tts_core.text.spelling.rules import table
+from tts_core.text.splitting.chunking import chunk_text
 from tts_core.text.tokenizer import TextConfig, Tokenizer, normalize
 from tts_core.text.vocabulary import describe
 from tts_core.text.words import is_spoken

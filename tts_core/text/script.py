@@ -7,12 +7,12 @@ from itertools import groupby
 
 from tts_core.base.encoding import has_surrogates
 from tts_core.text.languages import sentence_language
-from tts_core.text.layout import Layout
-from tts_core.text.markup import Item, Part, Pause, Span, Unsupported
-from tts_core.text.pauses import mark_of
+from tts_core.text.markup.layout import Layout
+from tts_core.text.markup.spans import Item, Part, Pause, Span, Unsupported
+from tts_core.text.markup.ssml import is_ssml, may_be_ssml, read_ssml
 from tts_core.text.reader import Reader
-from tts_core.text.sentences import sentence_starts
-from tts_core.text.ssml import is_ssml, may_be_ssml, read_ssml
+from tts_core.text.splitting.pauses import mark_of
+from tts_core.text.splitting.sentences import sentence_starts
 from tts_core.text.tokenizer import MAX_TEXT_CHARS, check_speakable
 from tts_core.text.words import HAN, KANA, is_spoken
 

@@ -11,14 +11,14 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from tts_core.base.encoding import has_surrogates
 from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path, read_text, to_json, write_text
-from tts_core.text import espeak, pinyin, subwords
-from tts_core.text.espeak_reading import is_unreadable_symbol, unreadable_characters
-from tts_core.text.ipa import nearest_phonemes
-from tts_core.text.language_codes import other_voice
-from tts_core.text.nearest import with_nearest
-from tts_core.text.pauses import nearest_marks
+from tts_core.text.frontends import espeak, pinyin, subwords
+from tts_core.text.frontends.espeak_reading import is_unreadable_symbol, unreadable_characters
+from tts_core.text.frontends.ipa import nearest_phonemes
+from tts_core.text.frontends.language_codes import other_voice
+from tts_core.text.frontends.nearest import with_nearest
 from tts_core.text.pronounced import MASK, around_pronounced
 from tts_core.text.spelling import can_spell_out, check_spell_out, spell_out
+from tts_core.text.splitting.pauses import nearest_marks
 from tts_core.text.vocabulary import Vocabulary, to_symbol
 from tts_core.text.words import Segment, Tokenized, is_spoken, join_segments
 

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from tts_core.data.corpus.rows import Row
-from tts_core.text.language_codes import standard_code
+from tts_core.text.frontends.language_codes import standard_code
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from tts_core.audio.activity import speech_range
 from tts_core.base.errors import UserError
 from tts_core.specs.f5 import F5Spec
+from tts_core.synthesizers.f5.changes import Change, find_changes, sounding_spans
 from tts_core.synthesizers.f5.planner import MAX_CHUNK_S
 from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, whole_frames
-from tts_core.text.changes import Change, find_changes, sounding_spans
 from tts_core.text.reader import Reader
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import check_speakable

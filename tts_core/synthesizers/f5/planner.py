@@ -19,9 +19,9 @@ from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop
 from tts_core.synthesizers.f5.takes import cast, take_of
 from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
-from tts_core.text.length import spoken_length
 from tts_core.text.reader import Reader
 from tts_core.text.script import read
+from tts_core.text.splitting.length import spoken_length
 from tts_core.text.tokenizer import check_speakable
 
 PASS_S = 22.0

@@ -7,7 +7,7 @@ from tts_core.audio.mel import log_mel
 from tts_core.base.errors import UserError
 from tts_core.specs.f5 import BaseF5Spec
 from tts_core.synthesizers.f5.timing import Prompt
-from tts_core.text.pauses import clauses
+from tts_core.text.splitting.pauses import clauses
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.text.words import is_spoken
 

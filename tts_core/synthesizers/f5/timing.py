@@ -19,9 +19,9 @@ from tts_core.models.f5.prosody import Prosody
 from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
 from tts_core.synthesizers.f5.takes import Take
-from tts_core.text.length import spoken_length
 from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
+from tts_core.text.splitting.length import spoken_length
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Tokenized

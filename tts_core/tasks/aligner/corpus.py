@@ -17,8 +17,8 @@ from tts_core.data.speech_batch import ALIGNMENT, SpeechCollator
 from tts_core.models.aligner import Aligner
 from tts_core.specs.f5 import AlignerSpec
 from tts_core.tasks.aligner.suspects import Suspect
-from tts_core.text.espeak_library import holding_espeak
-from tts_core.text.espeak_reading import UnreadableText
+from tts_core.text.frontends.espeak_library import holding_espeak
+from tts_core.text.frontends.espeak_reading import UnreadableText
 from tts_core.text.vocabulary import describe
 
 MAX_CUT_S = 60.0

@@ -30,7 +30,7 @@ def named_weights(path: str) -> Iterator[tuple[str, np.ndarray]]:
     try:
         import onnx
     except ModuleNotFoundError:
-        raise SystemExit("error: onnx is not installed: run pip install 'tts-core[base]'") from None
+        raise SystemExit("error: onnx is not installed: run pip install 'tts-core[teacher]'") from None
     graph = onnx.load(path).graph
     arrays = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     for name, array in arrays.items():

@@ -41,5 +41,5 @@ def _espeak() -> Any:
     try:
         from piper.phonemize_espeak import EspeakPhonemizer
     except ModuleNotFoundError:
-        raise SystemExit("error: piper-tts is not installed: run pip install 'tts-core[base]'") from None
+        raise SystemExit("error: piper-tts is not installed: run pip install 'tts-core[teacher]'") from None
     return EspeakPhonemizer()

@@ -6,7 +6,7 @@ from functools import cache
 from os.path import commonprefix
 
 from tts_core.base.errors import UserError
-from tts_core.text.espeak_library import phonemize
+from tts_core.text.frontends.espeak_library import phonemize
 from tts_core.text.spelling.roman import roman_value
 from tts_core.text.vocabulary import describe
 

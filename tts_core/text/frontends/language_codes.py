@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from tts_core.base.errors import UserError, require
-from tts_core.text.espeak_library import voice_for
+from tts_core.base.errors import UserError
+from tts_core.text.frontends.espeak_library import voice_for
 from tts_core.text.spelling import can_spell_out
 
 _AMERICAN_ENGLISH = (None, "US", "CA", "PH", "PR")
@@ -19,7 +19,8 @@ class BadLanguageCode(UserError):
 
 def parse_language(code: str) -> Any:
     """Returns the `langcodes.Language` of a code such as de, deu, pt-BR or en_US.UTF-8."""
-    langcodes = require("langcodes", "text")
+    import langcodes  # here, since --help should not wait for its tables
+
     tag = code.strip().partition(".")[0]
     if not langcodes.tag_is_valid(tag) or not langcodes.Language.get(tag).language:
         raise BadLanguageCode(f"--language {code!r} is not a language code: give one such as en, de, pt-BR or zh")

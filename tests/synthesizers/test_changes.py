@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tts_core.text.changes import find_changes
+from tts_core.synthesizers.f5.changes import find_changes
 from tts_core.text.silence import with_silence
 from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import read_text, to_json
-from tts_core.text.markup import Span
-from tts_core.text.pauses import mark_of
+from tts_core.text.markup.spans import Span
+from tts_core.text.splitting.pauses import mark_of
 from tts_core.text.words import HAN, KANA, is_spoken
 
 MAX_FILE_BYTES = 16 * 2**20

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from tts_core.text.markup import PARAGRAPH_PAUSE_S, SENTENCE_PAUSE_S, Item, Pause, Span
+from tts_core.text.markup.spans import PARAGRAPH_PAUSE_S, SENTENCE_PAUSE_S, Item, Pause, Span
 from tts_core.text.words import is_spoken
 
 _MARKDOWN_HEADING = re.compile(r"#{1,6}\s+(?![a-z\s])(.*)")

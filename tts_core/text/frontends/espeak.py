@@ -6,11 +6,11 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise, zip_longest
 
-from tts_core.text.espeak_library import holding_espeak, phonemize
-from tts_core.text.espeak_reading import check_readable, readable
-from tts_core.text.ipa import starts_with_vowel
-from tts_core.text.pauses import MARKS, clauses
+from tts_core.text.frontends.espeak_library import holding_espeak, phonemize
+from tts_core.text.frontends.espeak_reading import check_readable, readable
+from tts_core.text.frontends.ipa import starts_with_vowel
 from tts_core.text.pronounced import PRONOUNCED, as_written
+from tts_core.text.splitting.pauses import MARKS, clauses
 from tts_core.text.vocabulary import SPACE
 from tts_core.text.words import Segment, is_spoken, word_ranges
 

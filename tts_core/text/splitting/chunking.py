@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from tts_core.text.cut_points import Pause, cut_points
+from tts_core.text.splitting.cut_points import Pause, cut_points
 
 # A cut may lie this fraction of a chunk further from the even split for each stronger kind of pause.
 _PAUSE_BONUS = 0.25

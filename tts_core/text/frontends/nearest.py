@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
-from tts_core.text.ipa import nearest_phonemes
-from tts_core.text.pauses import MARKS, mark_of, stand_ins
-from tts_core.text.pinyin import nearest_syllable
+from tts_core.text.frontends.ipa import nearest_phonemes
+from tts_core.text.frontends.pinyin import nearest_syllable
+from tts_core.text.splitting.pauses import MARKS, mark_of, stand_ins
 from tts_core.text.vocabulary import SPACE, Vocabulary
 from tts_core.text.words import UNSPACED
 

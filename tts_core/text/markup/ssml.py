@@ -5,7 +5,7 @@ import re
 from xml.parsers import expat
 
 from tts_core.base.errors import UserError
-from tts_core.text.markup import PARAGRAPH_PAUSE_S, SENTENCE_PAUSE_S, Item, Pause, Prosody, Span, Unsupported
+from tts_core.text.markup.spans import PARAGRAPH_PAUSE_S, SENTENCE_PAUSE_S, Item, Pause, Prosody, Span, Unsupported
 
 MAX_BREAKS_S = 3600.0
 """The most that all the breaks of a text may last together."""

@@ -9,9 +9,9 @@ from itertools import accumulate, pairwise
 
 from icu4py.breakers import CharacterBreaker, WordBreaker
 
-from tts_core.text.pauses import mark_of
 from tts_core.text.pronounced import PRONOUNCED
-from tts_core.text.sentences import sentence_starts
+from tts_core.text.splitting.pauses import mark_of
+from tts_core.text.splitting.sentences import sentence_starts
 from tts_core.text.words import OPENERS, UNSPACED
 
 _CLOSERS = """])}"'»”’）］〉》」』】〕"""

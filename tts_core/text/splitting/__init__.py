@@ -1,0 +1,1 @@
+"""Where a text pauses, and where it can be cut."""
