@@ -16,7 +16,8 @@ from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Samp
 # The pitch predictor shares no weights with the flow. Small weights keep it from deciding when gradients are clipped.
 _WEIGHTS = {"pitch": 0.02, "voicing": 0.1, "duration": 0.02, "pitch_spread": 0.005, "duration_spread": 0.005}
 _WEIGHTS["one_step"] = 0.5
-_ONE_STEP_PERIOD = 2  # updates. The model's own sampling costs more than the rest of an update
+# The model's own sampling costs more than the rest of an update, so only one update in so many imitates it.
+_ONE_STEP_PERIOD_WHEN_NEW, _ONE_STEP_PERIOD_WHEN_ADAPTING = 5, 2
 
 
 class F5Task(Task[SpeechBatch]):
@@ -30,10 +31,12 @@ class F5Task(Task[SpeechBatch]):
         self.blueprint = spec.blueprint()
         self.collate = collator_for(spec, flags.data.on_the_fly_feats)
         self.cropping = cropping_for(spec, flags.model.crop_duration)
+        is_new = not flags.model.pretrained_model_path
+        self._one_step_period = _ONE_STEP_PERIOD_WHEN_NEW if is_new else _ONE_STEP_PERIOD_WHEN_ADAPTING
         self._imitated = SamplingConfig(4, cfg_strength=1.0, noise_scale=spec.sampling.noise_scale, contrast=1.0)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
-        imitates = self._model.arch.num_speakers and step % _ONE_STEP_PERIOD == 1
+        imitates = self._model.arch.num_speakers and step % self._one_step_period == 1
         loss, metrics = _loss(nets[MODEL], batch, self._imitated if imitates else None)
         yield Loss(MODEL, loss, {**metrics, FRAMES: Metric(batch.num_frames.sum(), 1)})
 
