@@ -6,7 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 RELEASE = ROOT / "tests/released/release_0_2_0"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("egs/*/TTS/*/README.md"))]
+RECIPE_PAGES = sorted([*ROOT.glob("egs/*/TTS/*/README.md"), *ROOT.glob("egs/*/TTS/RESULTS.md")])
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *RECIPE_PAGES]
 
 _BLOCK = re.compile(r"(?ms)^ *```(\w*)\n(.*?)^ *```")
 _ARGUMENTS = r"""((?:[^\n'"#&|<\\]|\\\n|'[^']*'|"[^"]*")*)"""

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Test and measure the CUDA paths on this machine, in resumable parts: see docs/gpu-check.md, or --help.
+# Test and measure the CUDA paths on this machine, in resumable parts: see docs/performance.md, or --help.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 

@@ -1,4 +1,4 @@
-"""The rows of docs/faults.md that concern training."""
+"""The rows of "Failures and recovery" in docs/training.md that concern training."""
 
 import random
 import shutil

@@ -3,10 +3,8 @@
 import json
 import re
 
-from tests.recipes.shell import EGS, call, copy_of
-
-ROOT = EGS.parent
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *EGS.glob("*/TTS/*/README.md")]
+from tests.examples import PAGES, RECIPE_PAGES, ROOT
+from tests.recipes.shell import call, copy_of
 
 
 def anchors(page):
@@ -14,14 +12,18 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES:
+def test_links_lead_somewhere():
+    for page in (*PAGES, ROOT / "CHANGELOG.md"):
         prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / name if name else page
             assert target.exists() and (not anchor or anchor in anchors(target)), (page, name, anchor)
-    readme = PAGES[0].read_text("utf-8")
-    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_index_lists_every_page_and_the_readme_every_recipe():
+    index, readme = ROOT / "docs/README.md", (ROOT / "README.md").read_text("utf-8")
+    assert [page for page in ROOT.glob("docs/*.md") if f"({page.name})" not in index.read_text("utf-8")] == [index]
+    assert [page for page in RECIPE_PAGES if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_the_example_of_a_new_model_trains_speaks_and_is_scored(tmp_path, tone_data, tiny_model):

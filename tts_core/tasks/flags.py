@@ -36,7 +36,7 @@ class F5Flags(F5TaskConfig):
 @dataclass(frozen=True, kw_only=True)
 class DistillFlags(DistillTaskConfig):
     """Teach an F5 model to sample in one step, or a few, without guidance. The defaults of --max-steps, --base-lr,
-    --optimizer, --max-duration and --num-workers follow the teacher and the device: see docs/distillation.md."""
+    --optimizer, --max-duration and --num-workers follow the teacher and the device: see docs/f5.md."""
 
     def task(self, world: "World") -> "DistillTask":
         from tts_core.tasks.distill.task import DistillTask
