@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 
 import tts_core
-from tests import tones
+from tests import tiny_voice, tones
 from tests.checkpoint.parts import refusal
 from tests.tones import command
 from tts_core.audio.config import MELS
@@ -57,6 +58,26 @@ def test_a_bundle_carries_its_vocoder_wherever_it_goes(vocoder, run, tmp_path):
     )
     assert torch.equal(own, named) and not torch.equal(own, weightless)
     assert F5Spec.of(read_bundle(moved)).vocoder == "mel-fit"  # which a model fine-tuned from it gets
+
+
+def test_export_finds_the_vocoder_of_the_data_from_any_folder(vocoder, tone_data, tmp_path, monkeypatch):
+    shutil.copytree(vocoder, tmp_path / "data/vocoder")
+    for name in ("aligned", "lang"):
+        shutil.copytree(tone_data / name, tmp_path / "data" / name)
+    (tmp_path / "f5").mkdir()
+    monkeypatch.chdir(tmp_path / "f5")
+    tones.train_f5(Path("../data/aligned"), Path("exp"), "--max-steps", 1)
+    monkeypatch.chdir(tmp_path)
+    for flags, name in (((), "vocoder"), (("--corpus-vocoder", ""), "mel-fit")):
+        command("export", "--exp-dir", "f5/exp", *flags)
+        assert read_bundle("f5/exp/export").blueprint.config["vocoder"] == name
+
+
+def test_importing_a_bundle_keeps_its_vocoder(tmp_path):
+    (tmp_path / "words.tsv").write_text("tomato\ttomahto\n")
+    command("import-model", tiny_voice.bundle(), "--lexicon", tmp_path / "words.tsv", "--output-dir", tmp_path / "new")
+    old, new = (tts_core.load(each).synthesize("bad").audio for each in (tiny_voice.bundle(), tmp_path / "new"))
+    assert torch.equal(old, new)
 
 
 def test_a_run_that_names_another_vocoder_keeps_it(vocoder, tone_bundles, tmp_path):

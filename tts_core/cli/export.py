@@ -30,8 +30,8 @@ class Flags:
     flow: str | None = None
     """The flow model to join to --llm: the bundle of an F5 model trained on the LM's semantic tokens."""
     corpus_vocoder: str | None = None
-    """The output of tts-core train-vocoder, to store in the bundle in place of mel-fit. A run that names any other
-    vocoder keeps that."""
+    """The output of tts-core train-vocoder, to store in the bundle in place of mel-fit. By default, for F5, the folder
+    vocoder/ beside the run's --manifest-dir. "" stores none. A run that names any other vocoder keeps that."""
     lexicon: Path | None = None
     """A file of respellings and /phonemes/ to store in the bundle."""
 
@@ -49,8 +49,8 @@ def run(flags: Flags) -> None:
     else:
         bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
     bundle = with_semantic_tokenizer(bundle)
-    if flags.corpus_vocoder:
-        bundle = _with_vocoder(bundle, flags.corpus_vocoder)
+    if vocoder := _prepared_vocoder(flags, bundle) if flags.corpus_vocoder is None else flags.corpus_vocoder:
+        bundle = _with_vocoder(bundle, vocoder)
     if flags.lexicon:
         bundle = _with_lexicon(bundle, flags.lexicon)
     folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
@@ -61,6 +61,22 @@ def run(flags: Flags) -> None:
             f"The bundle holds a training recording, {recordings[0]}, as its default prompt: whoever gets the bundle "
             "gets that recording. Training with --store-prompt False leaves it out."
         )
+
+
+def _prepared_vocoder(flags: Flags, bundle: "Bundle") -> str | None:
+    """Returns the vocoder that was trained with the run's data, if it suits the model."""
+    from tts_core.checkpoint.bundle import is_bundle, read_bundle
+    from tts_core.checkpoint.store import newest_checkpoint
+
+    config, exp_dir = bundle.blueprint.config, flags.checkpoint.parent if flags.checkpoint else flags.exp_dir
+    if config.get("kind") != "f5" or not (newest := newest_checkpoint(exp_dir)):
+        return None
+    own, data = (newest[1].get(flag, ".") for flag in ("exp_dir", "manifest_dir"))
+    # The run's relative paths start in the folder that it was trained from, which may not be this one.
+    whole = str(exp_dir.absolute())
+    start = Path(whole.removesuffix(own) if whole.endswith(f"/{own}") else ".")
+    folder = (start / data).resolve().parent / "vocoder"
+    return str(folder) if is_bundle(folder) and read_bundle(folder).blueprint.config["mel"] == config["mel"] else None
 
 
 def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
@@ -74,6 +90,7 @@ def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
     if config["vocoder"] not in (MEL_FIT, VOCODER_FOLDER):
         print(f"The run names the vocoder {config['vocoder']}, so {name} is left out")
         return bundle
+    print(f"Storing the vocoder {name}")
     return with_own_vocoder(bundle, checked_for(MelConfig(**config["mel"]), read_vocoder(name)))
 
 

@@ -22,8 +22,8 @@ class Flags:
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
-    """The bundle's default vocoder: mel-fit, a folder or a hub name. By default, Vocos or BigVGAN v2, whichever
-    matches the model's mel settings."""
+    """The bundle's default vocoder: mel-fit, a folder or a hub name. By default a bundle's own, or else Vocos or
+    BigVGAN v2, whichever matches the model's mel settings."""
     prompt_audio: Path | None = None
     """A recording to store in the bundle as the default prompt, for requests that have none."""
     prompt_text: str | None = None
@@ -74,6 +74,7 @@ def _import_f5(flags: Flags) -> None:
     from tts_core.pretrained.vocoders import vocoder_to_record
     from tts_core.semantic.bundles import read_tokenizer
     from tts_core.specs.f5 import TokenF5Spec
+    from tts_core.specs.vocoder import with_own_vocoder
 
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
@@ -88,11 +89,13 @@ def _import_f5(flags: Flags) -> None:
         spec = replace(spec, vocoder=vocoder_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
-    write_bundle(flags.output_dir, Bundle(spec.blueprint(), model.weights, flags.checkpoint))
-    arch = spec.arch
+    bundle = Bundle(spec.blueprint(), model.weights, flags.checkpoint)
+    own = None if flags.vocoder else model.vocoder
+    write_bundle(flags.output_dir, with_own_vocoder(bundle, own) if own else bundle)
+    arch, vocoder = spec.arch, "inside" if own else spec.vocoder
     print(
         f"Wrote {flags.output_dir}: F5 {arch.variant}, width {arch.dim}, depth {arch.depth}, {arch.heads} heads, "
-        f"{arch.vocab_size} tokens ({spec.input_name}), the {spec.mel.name} mel, vocoder {spec.vocoder}"
+        f"{arch.vocab_size} tokens ({spec.input_name}), the {spec.mel.name} mel, vocoder {vocoder}"
     )
 
 

@@ -23,6 +23,7 @@ from tts_core.pretrained.f5.hints import check_hints, complete_spec, in_chosen_l
 from tts_core.pretrained.f5.layouts import ForeignCheckpoint, recognize
 from tts_core.pretrained.f5.shapes import architecture_of
 from tts_core.specs.f5 import BaseF5Spec, f5_spec_of
+from tts_core.specs.vocoder import StoredVocoder, default_vocoder
 from tts_core.text.tokenizer import TOKENS_FILE
 
 _INV_FREQ = "transformer.rotary_embed.inv_freq"
@@ -35,6 +36,8 @@ class Pretrained:
     spec: BaseF5Spec
     weights: Weights
     continuation: Continuation | None
+    vocoder: StoredVocoder | None = None
+    """The one inside a bundle, which the spec does not name."""
 
 
 def read_pretrained(name: str, hints: Hints, continue_training: bool = False) -> Pretrained:
@@ -76,7 +79,8 @@ def _from_ours(bundle: Bundle, hints: Hints) -> Pretrained:
     spec = f5_spec_of(bundle)
     check_hints(hints, spec, bundle.source)
     check_weights(_meta_model(spec.arch), bundle.weights, bundle.source)
-    return Pretrained(in_chosen_language(hints, spec, bundle.source), bundle.weights, None)
+    own = vocoder if isinstance(vocoder := default_vocoder(bundle), StoredVocoder) else None
+    return Pretrained(in_chosen_language(hints, spec, bundle.source), bundle.weights, None, own)
 
 
 def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: bool, source: str) -> Pretrained:
