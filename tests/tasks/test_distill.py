@@ -40,6 +40,16 @@ def test_a_student_comes_closer_to_its_teacher_than_fewer_steps_do(tone_data, to
     assert (mel(student) - wanted).abs().mean() < 0.7 * (hurried - wanted).abs().mean()
 
 
+def test_a_voice_of_one_step_teaches_its_guided_steps(tone_data, tmp_path):
+    flags = ("--speaker-vectors", True, "--max-steps", 1)
+    tones.train_f5(tone_data / "aligned", tmp_path / "voice", *flags)
+    tones.command("export", "--exp-dir", tmp_path / "voice")
+    tones.command(*distill(tmp_path / "voice/export", tone_data / "aligned", tmp_path, *BRIEFLY[:4]))
+    teacher = read_bundle(tmp_path / "export").blueprint.config["teacher"]
+    assert (teacher["num_steps"], teacher["cfg_strength"], teacher["student_steps"]) == (4, 1, 1)
+    assert tts_core.load(tmp_path / "export").synthesize("bad").duration_s > 0
+
+
 def test_an_imported_model_is_distilled_on_the_fly(tone_data, tmp_path):
     tones.command("import-model", GOLDEN / "mlx_f5/f5tts_100.safetensors", "--output-dir", tmp_path / "teacher")
     tones.command(*distill(tmp_path / "teacher", tone_data / "cuts", tmp_path, *BRIEFLY, "--on-the-fly-feats", True))

@@ -20,9 +20,10 @@ class DistillConfig:
     num_steps: int = 1
     """The number of steps in which the student samples, each of one evaluation."""
     teacher_num_steps: int | None = None
-    """The --num-steps that the student imitates. By default, the teacher's own. Training takes longer with more."""
+    """The --num-steps that the student imitates. By default the teacher's own, or 4 for one with speaker vectors.
+    Training takes longer with more."""
     teacher_cfg_strength: float | None = None
-    """The --cfg-strength that the student imitates. By default, the teacher's own."""
+    """The --cfg-strength that the student imitates. By default the teacher's own, or 1 for one with speaker vectors."""
     teacher_noise_scale: float | None = None
     """The --noise-scale of both models. By default, the teacher's own."""
     crop_duration: float = 2.5

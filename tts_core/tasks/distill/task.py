@@ -23,6 +23,7 @@ from tts_core.semantic.cuts import tokenizer_of
 from tts_core.specs.f5 import TokenF5Spec, f5_spec_of
 from tts_core.tasks.distill.config import DistillTaskConfig
 from tts_core.tasks.f5.batch import collator_for, cropping_for, text_of
+from tts_core.tasks.f5.build import SAMPLING_WITH_PITCH
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
@@ -54,7 +55,12 @@ class DistillTask(Task[SpeechBatch]):
             self._teacher, self._student = (
                 build_with_weights(bundle.weights, lambda: Sampler(arch), "F5", bundle.source) for _ in range(2)
             )
-            imitated = config.teacher_sampling().settled(spec.sampling)
+            own = spec.sampling
+            if spec.speakers and own.num_steps == 1 and not spec.teacher:  # the student would only imitate itself
+                own = replace(
+                    own, num_steps=SAMPLING_WITH_PITCH.num_steps, cfg_strength=SAMPLING_WITH_PITCH.cfg_strength
+                )
+            imitated = config.teacher_sampling().settled(own)
             spec = replace(spec, sampling=replace(imitated, num_steps=config.num_steps, cfg_strength=0.0))
             speaks = world.is_main and flags.train.sample_interval != 0
             self._preview = Preview(self._student, spec, flags, flags.samples, world.device) if speaks else None

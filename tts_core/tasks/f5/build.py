@@ -38,8 +38,8 @@ from tts_core.text.vocabulary import describe
 
 _CUTS_TO_MEASURE = 64
 _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
-_SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.2, contrast=1.2)
-_SAMPLING_IN_ONE_STEP = replace(_SAMPLING_WITH_PITCH, num_steps=1, cfg_strength=0.0)
+SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.2, contrast=1.2)
+_SAMPLING_IN_ONE_STEP = replace(SAMPLING_WITH_PITCH, num_steps=1, cfg_strength=0.0)
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained 
         model, mel = _new(flags, cuts, len(tokenizer.vocabulary), "v1", len(cast.speakers.names) if cast else 0)
         spec = F5Spec(model.arch, mel, tokenizer, vocoder=_vocoder_for(mel))
         if model.arch.pitch:
-            spec = replace(spec, sampling=_SAMPLING_IN_ONE_STEP if cast else _SAMPLING_WITH_PITCH)
+            spec = replace(spec, sampling=_SAMPLING_IN_ONE_STEP if cast else SAMPLING_WITH_PITCH)
     spec = replace(spec, aligner=_aligner(flags, spec), speakers=cast.speakers if cast else None)
     if model.intonation:
         ranges = cast.pitch_ranges if cast else typical_range([stored_pitch(cut) for cut in cuts])
