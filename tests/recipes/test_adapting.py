@@ -70,6 +70,7 @@ def test_a_choice_stands_until_another_is_asked_for(choose, tone_bundles, tmp_pa
     choose("--from-scratch", False)
     base = (shipped.BASE / "model.safetensors").read_bytes()
     monkeypatch.setattr(shipped, "BASE", tone_bundles["padded"])  # as after an upgrade
+    (tmp_path / "start.json").write_text(json.dumps({"kind": "base", "description": "In other words"}))
     assert choose()[0] and weights() == base
 
 

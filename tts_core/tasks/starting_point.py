@@ -70,12 +70,13 @@ def choose_start(flags: StartFlags, speech_s: float) -> Start:
     record, copy = flags.data_dir / _RECORD, flags.data_dir / PRETRAINED
     recorded = _read(record)
     start = _decide(flags, recorded, speech_s)
+    is_new = not recorded or start.kind != recorded.kind
     if start.kind in ("scratch", "unserved"):
         if recorded and recorded.kind in ("base", "bundle"):
             shutil.rmtree(copy, ignore_errors=True)
     elif flags.pretrained_model_path:
         _copy_own(_checked_folder(flags.pretrained_model_path), copy, recorded)
-    elif start.kind == "base" and (start != recorded or flags.from_scratch is False or not copy.is_dir()):
+    elif start.kind == "base" and (is_new or flags.from_scratch is False or not copy.is_dir()):
         if not (shipped.BASE / _CONFIG).is_file():
             raise UserError(f"the base is missing from {shipped.BASE}: reinstall tts-core, or give --from-scratch True")
         _copy_own(shipped.BASE, copy, recorded)
@@ -118,7 +119,7 @@ def _decide(flags: StartFlags, recorded: Start | None, speech_s: float) -> Start
         if recorded and recorded.kind in ("bundle", "scratch"):
             return recorded
         if not recorded and manifest_path(flags.data_dir / "cuts", "train").exists():
-            return _from_scratch("as this data was prepared for")  # by release 0.2.0, whose runs must resume
+            return _from_scratch("as this data was prepared for")  # so that its runs still resume
     if obstacle := _obstacle(flags):
         if flags.from_scratch is False:
             raise UserError(f"{obstacle}: change that, or leave out --from-scratch False")
