@@ -1,6 +1,5 @@
 import io
 import os
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,8 +10,7 @@ from lhotse import AudioSource, Recording
 from tests.media import write_media
 from tts_core.audio import reading, sndfile
 from tts_core.audio.io import decode_audio, read_audio
-from tts_core.audio.reading import mono_blocks, open_sound, read_part
-from tts_core.audio.sound import BLOCK_SAMPLES
+from tts_core.audio.reading import open_sound, read_part
 from tts_core.base.errors import UserError
 from tts_core.data.features import cut_audio
 
@@ -101,18 +99,6 @@ def test_a_long_mp3_has_the_samples_that_libsndfile_gives_and_its_truncation_sho
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(UserError, match="is truncated"):
         read_audio(path, RATE)
-
-
-def test_blocks_take_flat_memory_and_join_without_seams(tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.tile(glide(60, 44100)[:, None], 2), 44100)
-    expected, done = glide(60), 0
-    tracemalloc.start()
-    for block in mono_blocks(tmp_path / "a.wav", RATE):
-        assert np.abs(block - expected[done : done + len(block)])[0 if done else 100 : -100].max(initial=0) < 1e-3
-        done += len(block)
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert done == len(expected) and peak_bytes < 50 * BLOCK_SAMPLES
 
 
 def test_a_file_stays_open_for_late_parts_but_not_across_a_fork_or_a_change(tmp_path, monkeypatch):

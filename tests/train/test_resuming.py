@@ -35,7 +35,7 @@ def reworded(cuts):
 
 
 def as_released(exp_dir):
-    """Takes out of the newest checkpoint what release 0.1.0 did not record."""
+    """Takes out of the newest checkpoint what format 1 did not record."""
     path, checkpoint = newest_checkpoint(exp_dir)
     del checkpoint["started_from"], checkpoint["data_signature"]["corpus"]
     del checkpoint["data_signature"]["order of the cuts"]

@@ -2,13 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import soxr
 
 from tts_core.audio.media import MediaSound
 from tts_core.audio.sndfile import SndfileSound
@@ -37,15 +35,6 @@ def open_sound(source: Path | BinaryIO, name: str | None = None) -> closing[Soun
     except OSError as error:
         raise UnreadableAudio(name, error.strerror or str(error)) from error
     return closing(MediaSound(source, name, stated_s))
-
-
-def mono_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
-    """Yields a recording of any length as consecutive mono blocks [samples] of a second or two, at `sample_rate`."""
-    with open_sound(path) as sound:
-        stream = soxr.ResampleStream(sound.sample_rate, sample_rate, 1)
-        for block in sound.blocks():
-            yield stream.resample_chunk(mono(block))
-        yield stream.resample_chunk(np.empty(0, np.float32), last=True)
 
 
 def read_part(path: Path, start_s: float, duration_s: float) -> tuple[np.ndarray, int]:

@@ -8,7 +8,7 @@
 remember_options() {
   local file=$data_dir/options.txt before='' after='' recalled='' name other line
   [[ ! -f $file ]] || before=$(<"$file")
-  # Release 0.2.0 recorded only the language, and its runs need the held-out sets that they had.
+  # Data without a record names only its language, and its runs need the held-out sets that they had.
   if [[ ! -f $file && ! -f $data_dir/start.json && -f $data_dir/cuts/cuts_train.jsonl.gz ]]; then
     before=max_held_out=None
     if [[ -f $data_dir/lang/tokens.txt ]]; then

@@ -66,5 +66,5 @@ def _name(bundle: Bundle) -> str:
 
 
 def _kind(bundle: Bundle) -> Kind:
-    outside = Kind(reader=stored_reader, cure="name its class with --synthesizer, or use its recipe's infer_dist.py")
+    outside = Kind(reader=stored_reader, cure="use its recipe's infer_dist.py, or serve it with --synthesizer")
     return KINDS.get(_name(bundle), outside if "text" in bundle.blueprint.config else Kind())

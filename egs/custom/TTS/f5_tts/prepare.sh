@@ -18,7 +18,6 @@ keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laug
 keep_clipped=False     # keep badly clipped recordings
 longer_than=30         # cut longer recordings into sentences, which needs the extra segment. inf cuts none
 asr=                   # the recogniser for that. By default Whisper tiny follows a text, and Whisper small writes one
-dl_dir=../download     # not used: no corpus is downloaded
 data_dir=../data
 from_scratch=          # True trains a new model, and False adapts the base. By default the base, wherever it serves
 pretrained_model_path= # a bundle to start from instead. It decides the mel, the front end and the case

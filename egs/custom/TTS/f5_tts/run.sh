@@ -12,7 +12,6 @@ stage=1
 stop_stage=5
 metadata=     # for stage 1, unless ./prepare.sh has been told. For its other options, run it yourself
 from_scratch= # for stage 1: True trains a new model instead of adapting the base
-dl_dir=../download
 data_dir=../data
 exp_dir=exp
 world_size=1
@@ -38,7 +37,7 @@ find_test_sets() {
 
 if stage 1 "Prepare"; then
   ./prepare.sh ${metadata:+--metadata "$metadata"} ${language:+--language "$language"} --from-scratch "$from_scratch" \
-    --dl-dir "$dl_dir" --data-dir "$data_dir" --device "$device"
+    --data-dir "$data_dir" --device "$device"
 fi
 
 if stage 2 "Train" gpu; then
