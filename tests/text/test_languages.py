@@ -6,9 +6,15 @@ from lhotse import MonoCut, SupervisionSegment
 
 from tests.text.test_vocabulary_command import vocabulary
 from tts_core.audio.config import MELS
+from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.weights import with_nearest_rows
 from tts_core.data.manifests import write_cuts
 from tts_core.data.speech_batch import SpeechCollator
+from tts_core.infer.request import Request
+from tts_core.pretrained.shipped import BASE
+from tts_core.speaking.pipeline import Pipeline
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.kinds import reader_of
 from tts_core.text.frontends.espeak_library import holding_espeak, phonemize
 from tts_core.text.frontends.ipa import ESPEAK_SYMBOLS
 from tts_core.text.languages import text_config_for
@@ -44,6 +50,21 @@ def test_a_cut_is_read_as_a_model_of_its_language_would_read_it(language, text):
 def test_a_name_or_the_same_language_leaves_the_chosen_settings(stored):
     british = Tokenizer(TextConfig("espeak", "none", espeak_voice="en-gb"), Vocabulary.build([]))
     assert british.in_language(stored) is british
+
+
+def test_a_cutset_is_spoken_in_the_languages_of_its_cuts():
+    pipeline = Pipeline.load(BASE, SpeakConfig(), torch.device("cpu"))
+    requests = [Request("a", "Bon, 3", reference_audio=cut("Bon, 3", code)) for code in ("fr", "en", "English", None)]
+    assert [pipeline.plan(each, 0)[0].part.spoken for each in requests] == ["Bon, 3", *["Bon, three"] * 3]
+    [job] = pipeline.plan(Request("a", "Her car.", reference_audio=cut("Her car.", "en-GB")), 0)
+    assert pipeline.model.reader(job.config, job.request).config == reader("en-GB").config
+
+
+def test_normalize_reads_in_the_language_of_the_default_speaker():
+    bundle = read_bundle(BASE)
+    config = bundle.blueprint.config
+    config["voices"][config["default_voice"]] = "fr"
+    assert reader_of(bundle).config == reader("fr").config
 
 
 def test_only_espeak_changes_language():

@@ -14,6 +14,7 @@ from torch import Generator
 from tts_core.audio.writing import limit_peak
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
+from tts_core.data.manifests import language_of
 from tts_core.infer.loop import run_seeded
 from tts_core.infer.request import Piece, Request, Result
 from tts_core.speaking.joining import as_piece, joined
@@ -106,6 +107,8 @@ class Pipeline:
         if is_utterance:
             check_speakable(request.text)
         reader = self.model.reader(self.config, request)
+        if not self.config.language and (code := _language_of_cut(request, abilities.reader, reader)):
+            return replace(self, config=replace(self.config, language=code))._plan(request, seed, is_utterance)
         parts = Script(reader).feed(request.text, is_last=True)
         parts = packed(parts) if is_utterance else parts
         jobs = [
@@ -166,6 +169,16 @@ class Stream:
         for part in (part for sentence in sentences for part in within_limit(sentence, self._reader)):
             self._num_pieces += 1
             yield self._pipeline.job(part, self._num_pieces - 1, self._request, self._seed, self._reader)
+
+
+def _language_of_cut(request: Request, own: Reader, chosen: Reader) -> str | None:
+    """Returns the language that training would read the request's cut in, unless that is the chosen one."""
+    cut = request.reference_audio
+    if cut is None or isinstance(cut, Path) or not own.tokenizer or not (language := language_of(cut)):
+        return None
+    voice = own.tokenizer.in_language(language).config.espeak_voice
+    code = voice.partition("+")[0]
+    return None if voice == chosen.config.espeak_voice else "en-GB" if code == "en" else code  # espeak's en is British
 
 
 def _durations(parts: list[Part], total_s: float | None) -> Sequence[float | None]:

@@ -10,9 +10,12 @@ import torch
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.spec import stored_reader
+from tts_core.infer.request import Request
 from tts_core.pretrained.vocoders import read_published_vocoder
+from tts_core.specs.f5 import F5Spec
 from tts_core.specs.llm_f5 import lm_reader
 from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.takes import cast
 from tts_core.synthesizers.model import Model
 from tts_core.synthesizers.outside import OutsideModel, build_synthesizer
 from tts_core.text.reader import Reader
@@ -26,8 +29,13 @@ class Kind(NamedTuple):
     """What to do instead, for a kind that makes no audio."""
 
 
+def _f5_reader(bundle: Bundle) -> Reader:
+    """Reads as the default speaker does."""
+    return cast(F5Spec.of(bundle).speakers, Request("", ""), SpeakConfig())[1].reader(stored_reader(bundle))
+
+
 KINDS = {
-    "f5": Kind("f5.synthesizer:F5Synthesizer.load", stored_reader),
+    "f5": Kind("f5.synthesizer:F5Synthesizer.load", _f5_reader),
     "token_f5": Kind("f5.synthesizer:TokenF5Synthesizer.load"),
     "llm_f5": Kind("llm_f5:LlmF5Synthesizer.load", lm_reader),
     "tacotron": Kind("tacotron:TacotronSynthesizer.load", stored_reader),

@@ -84,6 +84,7 @@ class TextPlanner:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
         return UtterancePlan(prompt, [timing.plan(d, prompt, n) for d, n in zip(drafts, frames, strict=True)], overlap)
 
+    @torch.no_grad()
     def check_prompt(self, request: Request) -> tuple[int, ...]:
         self(replace(request, text=read(self.reader, request.text)), SpeakConfig())
         return ()
