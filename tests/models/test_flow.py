@@ -42,7 +42,7 @@ class Oracle(nn.Module):
         self.text_dropped = drop
         return frame_mask
 
-    def forward(self, noisy, prompt, text, time, frame_mask):
+    def forward(self, noisy, prompt, text, time, frame_mask, speaker):
         self.prompt, self.time = prompt, time
         return self.clean if self.prediction == "mel" else (self.clean - noisy) / (1 - time[:, None, None])
 
@@ -52,7 +52,7 @@ def test_span_dropout_and_time_follow_the_paper():
     torch.manual_seed(0)
     mel, num_frames = torch.ones(size, 120, 1), torch.full((size,), 100)
     model.transformer = seen = Oracle(mel, "mel")
-    count = model(mel, num_frames, None).masked_frames
+    count = model(mel, num_frames, Text(None, None)).masked_frames
     hidden = seen.prompt[:, :100, 0] == 0
     dropped = hidden.all(dim=1)
     spans = hidden[~dropped].int()

@@ -106,3 +106,10 @@ def test_the_other_vocoders_are_traced_for_any_length(build, monkeypatch):
     model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=8)
     [audio] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"mel": mel.numpy()})
     assert_same_speech(audio.flatten(), vocoder(mel).flatten())
+
+
+def test_a_sound_that_the_voice_never_heard_is_spoken_as_its_nearest():
+    symbols = Symbols([" ", "a", "i", "p"], TextConfig("espeak"), unheard={"ɪ", "b", "ʲ"})
+    ids = torch.tensor([[symbols.table[each] for each in "bɪa"]])
+    assert symbols(ids, torch.tensor([3])).tolist() == [0, 3, 2, 1, 0]
+    assert "ʲ" not in symbols.table

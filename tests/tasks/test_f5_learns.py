@@ -38,7 +38,7 @@ def test_an_aligned_f5_says_texts_that_it_was_not_trained_on(voice):
 
 
 @pytest.mark.parametrize(
-    "new_text", ["abc kge ghi jkl.", "abc def ghi cea jkl.", "abc ghi jkl.", "lid def ghi.", "kb abc def ghi jkl fa."]
+    "new_text", ["abc kge ghi jkl.", "abc def ghi cea jkl.", "abc ghi jkl.", "lik def ghi.", "kb abc def ghi jkl fa."]
 )
 def test_an_edited_recording_says_the_new_text(voice, new_text, tmp_path):
     text = "abc def ghi jkl."

@@ -128,14 +128,15 @@ def test_packing_renames_a_voice_and_halves_the_size(voice, bundle, tmp_path, ca
 
 
 def test_a_new_speaker_starts_as_the_one_of_the_nearest_pitch_and_speaks_at_their_own(bundle, tmp_path):
-    aligned = prepare(tmp_path, {"new": (190, True)}, 9, bundle)
+    """Though they have the name of the other."""
+    aligned = prepare(tmp_path, {"low": (190, True)}, 9, bundle)
     tones.train_f5(aligned, tmp_path / "exp", "--pretrained-model-path", bundle, "--base-lr", 0)
     tones.command("export", "--exp-dir", tmp_path / "exp")
     old, new = (
         read_bundle(each).weights["transformer.speaker_embed.weight"] for each in (bundle, tmp_path / "exp/export")
     )
     assert torch.equal(new, old[:2])  # any speaker's row, and that of "high"
-    assert_pitch(tts_core.load(tmp_path / "exp/export").synthesize(TEXT, speaker="new"), 190)
+    assert_pitch(tts_core.load(tmp_path / "exp/export").synthesize(TEXT, speaker="low"), 190)
 
 
 def test_piper_speaks_as_pytorch_does_and_varies_by_its_noise_w_scale(voice, bundle, tmp_path):

@@ -49,7 +49,7 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     request, config = cast(spec.speakers, request, flags.speak_config(default_prompt=flags.default_prompt))
     spec = replace(spec, tokenizer=spec.tokenizer.in_language(config.language))
     speaker = _speaker(bundle, spec, request, config)
-    symbols = Symbols(speaker.tokens, spec.tokenizer.config)
+    symbols = Symbols(speaker.tokens, spec.tokenizer.config, spec.tokenizer.vocabulary.unheard)
     tokens_path, tokens = flags.output.with_name(TOKENS_FILE), sherpa_tokens(symbols).encode()
     if tokens_path.exists() and tokens_path.read_bytes() != tokens:
         raise UserError(f"{tokens_path} holds other tokens, and would be overwritten: give this voice its own folder")

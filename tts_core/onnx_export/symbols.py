@@ -4,13 +4,14 @@ Both runtimes look each code point up in a table. What else our front end does, 
 """
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts_core.text.frontends.ipa import nearest_phonemes
 from tts_core.text.splitting.pauses import MARKS, nearest_marks
 from tts_core.text.tokenizer import TextConfig, normalize
 from tts_core.text.vocabulary import SPACE
@@ -24,9 +25,9 @@ _NONE = -1
 class Symbols(nn.Module):
     """A symbol's id is its place in `self._ids`, and a token's is its place in `tokens`."""
 
-    def __init__(self, tokens: Sequence[str], config: TextConfig) -> None:
+    def __init__(self, tokens: Sequence[str], config: TextConfig, unheard: Iterable[str] = ()) -> None:
         super().__init__()
-        spellings = _spellings(tokens, config)
+        spellings = _spellings(tokens, config, unheard)
         # Piper decomposes its text, so that й arrives as и and a breve. Each part and each prefix needs an id.
         meanings = {_decomposed(symbol): tokens.index(token) for symbol, token in spellings.items()}
         parts = [part for whole in meanings for end, char in enumerate(whole, 1) for part in (char, whole[:end])]
@@ -66,10 +67,11 @@ def spaced(tokens: Tensor, space: int) -> Tensor:
     return tokens[(tokens != space) | (F.pad(tokens[:-1], (1, 0), value=_NONE) != space)]
 
 
-def _spellings(tokens: Sequence[str], config: TextConfig) -> dict[str, str]:
+def _spellings(tokens: Sequence[str], config: TextConfig, unheard: Iterable[str]) -> dict[str, str]:
     """Returns the token that each code point stands for."""
     spellings = {token: token for token in tokens if token != PAD}
-    stand_ins = dict.fromkeys(_OTHER_SPACES, SPACE)
+    stand_ins = {sound: near for sound in sorted(unheard) if (near := nearest_phonemes(sound, tokens)[:1]) in spellings}
+    stand_ins |= dict.fromkeys(_OTHER_SPACES, SPACE)
     stand_ins |= {mark: nearest for mark in MARKS for nearest in nearest_marks(mark, tokens)}
     if config.frontend == "char":
         # Piper keeps the case, and sherpa-onnx lowers that of ASCII. A letter's other case is better than no letter.

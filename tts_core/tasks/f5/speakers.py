@@ -19,6 +19,7 @@ from tts_core.text.tokenizer import Tokenizer
 _RANGES = "intonation.corpus_range"
 _TABLES = ("transformer.speaker_embed.weight", "intonation.speaker_embed.0.weight", _RANGES)
 _CUTS_TO_MEASURE = 40
+_NAMESAKE_SEMITONES = 3  # further off than this, an old speaker of the same name is someone else
 
 
 class Cast(NamedTuple):
@@ -44,10 +45,10 @@ def cast_of(data: DataConfig, tokenizer: Tokenizer) -> Cast:
 
 
 def with_cast(weights: Weights, old: Speakers, cast: Cast) -> Weights:
-    """Returns `weights` for the new speakers. Each starts as the old one of that name, or else of the nearest pitch."""
-    nearest = (cast.pitch_ranges[1:, :1] - weights[_RANGES][1:, 0]).abs().argmin(dim=1) + 1
-    rows = [old.row_of(name) or int(row) for name, row in zip(cast.speakers.names, nearest, strict=True)]
-    return with_speaker_rows(weights, rows)
+    """Returns `weights` for the new speakers. Each starts as the old one of the nearest pitch, or of the same name."""
+    distances = (cast.pitch_ranges[1:, :1] - weights[_RANGES][1:, 0]).abs()
+    is_namesake = torch.tensor([[new == name for name in old.names] for new in cast.speakers.names])
+    return with_speaker_rows(weights, ((distances - _NAMESAKE_SEMITONES * is_namesake).argmin(dim=1) + 1).tolist())
 
 
 def with_speaker_rows(weights: Weights, rows: Sequence[int]) -> Weights:

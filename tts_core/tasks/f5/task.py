@@ -8,7 +8,7 @@ from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.runtime.distributed import World
 from tts_core.tasks.f5.batch import collator_for, cropping_for, text_of
-from tts_core.tasks.f5.build import build_model
+from tts_core.tasks.f5.build import SAMPLING_WITH_PITCH, build_model
 from tts_core.tasks.f5.config import F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
@@ -33,7 +33,8 @@ class F5Task(Task[SpeechBatch]):
         self.cropping = cropping_for(spec, flags.model.crop_duration)
         is_new = not flags.model.pretrained_model_path
         self._one_step_period = _ONE_STEP_PERIOD_WHEN_NEW if is_new else _ONE_STEP_PERIOD_WHEN_ADAPTING
-        self._imitated = SamplingConfig(4, cfg_strength=1.0, noise_scale=spec.sampling.noise_scale, contrast=1.0)
+        own = SamplingConfig(noise_scale=spec.sampling.noise_scale, contrast=1.0)  # the contrast is applied after
+        self._imitated = own.with_defaults(SAMPLING_WITH_PITCH)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: SpeechBatch, step: int) -> Iterator[Loss]:
         imitates = self._model.arch.num_speakers and step % self._one_step_period == 1

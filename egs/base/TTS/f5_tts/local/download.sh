@@ -26,7 +26,7 @@ check "$wheel" a129dc6364a286bd6a92c396e9862459d3d3e45f2c15596ed5a94dcee5789efd
 
 if [[ ! -f $dl_dir/kokoro/model.safetensors ]]; then
   voices=$dl_dir/kokoro/kokoro-js-1.2.1.tgz
-  fetch https://registry.npmjs.org/kokoro-js/-/kokoro-js-1.2.1.tgz "$voices"
+  [[ -f $voices ]] || npm pack --pack-destination "$dl_dir/kokoro" kokoro-js@1.2.1
   check "$voices" 1f0d0383ef0349af0bd9440d81dc12abbea3a5392eb645283eda876f537f5860
   python local/convert_teacher.py --voices "$voices" --output-dir "$dl_dir/kokoro"
 fi
