@@ -222,10 +222,9 @@ def test_going_back_sets_the_later_checkpoints_aside(tmp_path, flag, redone):
     assert "checkpoint-14.pt" in names(tmp_path / "set-aside-1")
 
 
-def test_a_requeued_job_goes_back_only_once(tmp_path, monkeypatch):
+def test_the_same_command_goes_back_only_once(tmp_path):
     args = "--max-steps 14 --num-buckets 1 --oom-check False"
     toy.run(tmp_path, args)
-    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
     with pytest.raises(SystemExit):
         toy.run(tmp_path, f"{args} --start-epoch 2 --signal-at 9")
     assert len(toy.run(tmp_path, f"{args} --start-epoch 2").seen) == 4

@@ -24,9 +24,9 @@ class TrainConfig:
     max_minutes: float | None = None
     """The minutes of training after which it ends, summed over all resumptions. The LR schedule fits them."""
     start_epoch: int = 1
-    """If N is above 1, resume from epoch-(N-1).pt rather than from the newest checkpoint."""
+    """If N is above 1, go back to epoch-(N-1).pt, once: the same command then resumes from the newest checkpoint."""
     start_batch: int = 0
-    """If N is above 0, resume from checkpoint-N.pt."""
+    """If N is above 0, go back to checkpoint-N.pt, once."""
     accumulate_grad_steps: int = 1
     """The number of batches whose gradients are accumulated for each update."""
     dtype: Dtype = "auto"
@@ -43,8 +43,8 @@ class TrainConfig:
     """Epochs between epoch-N.pt files. Raise it where an epoch takes only seconds."""
     keep_last_k: int = 20
     """The number of checkpoint-N.pt files to keep. 0 keeps all."""
-    keep_last_epochs: int = 0
-    """The number of epoch-N.pt files to keep. 0 keeps all."""
+    keep_last_epochs: int = 6
+    """The number of epoch-N.pt files to keep. 0 keeps all. An average over N epochs needs N + 1."""
     average_period: int = 200
     """Updates between the snapshots of the weights that go into model_avg. 0 is off."""
     ema_decay: float = 0.0

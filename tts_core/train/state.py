@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -136,15 +135,19 @@ class RunState:
 
     def _find(self) -> tuple[Path, store.Checkpoint] | None:
         config = self._config
-        newest = store.newest_checkpoint(config.exp_dir) if os.environ.get("SLURM_RESTART_COUNT") else None
+        newest = store.newest_checkpoint(config.exp_dir)
+        if config.start_batch == 0 and config.start_epoch == 1:
+            return newest
         if newest and all(newest[1].get(flag) == getattr(config, flag) for flag in ("start_epoch", "start_batch")):
-            return newest  # a requeued job has already applied --start-epoch or --start-batch
+            log.info(
+                "This run has gone back to its --start-%s already. To go back again, move the later checkpoints away",
+                "batch" if config.start_batch else "epoch",
+            )
+            return newest
         if config.start_batch > 0:
             path = store.saved_path(config.exp_dir, "checkpoint", config.start_batch)
-        elif config.start_epoch > 1:
-            path = store.saved_path(config.exp_dir, "epoch", config.start_epoch - 1)
         else:
-            return store.newest_checkpoint(config.exp_dir)
+            path = store.saved_path(config.exp_dir, "epoch", config.start_epoch - 1)
         return path, store.map_checkpoint(path)
 
     def _restore(self, path: Path, checkpoint: store.Checkpoint) -> None:

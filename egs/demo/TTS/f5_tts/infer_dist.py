@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from tts_core.recipe import InferFlags, SamplingConfig, SpeakConfig, parse_flags, run_inference
+from tts_core.recipe import InferFlags, parse_flags, run_inference
 
 DEFAULTS = InferFlags(
     model="exp/export",
     input=Path("../data/cuts/cuts_test.jsonl.gz"),
     output_dir=Path("exp/infer/test"),
-    speak=SpeakConfig(sampling=SamplingConfig(num_steps=16)),
 )
 
 if __name__ == "__main__":

@@ -36,8 +36,7 @@ fi
 
 if stage 4 "Speak the test set" gpu; then
   launch infer_dist.py --model "$exp_dir/export" --input "$data_dir/cuts/cuts_test.jsonl.gz" \
-    --output-dir "$exp_dir/infer/test" --world-size "$world_size" --device "$device" \
-    ${distill_steps:+--num-steps "$distill_steps"}
+    --output-dir "$exp_dir/infer/test" --world-size "$world_size" --device "$device"
 fi
 
 if stage 5 "Score" gpu; then

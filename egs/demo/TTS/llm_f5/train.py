@@ -14,7 +14,7 @@ from tts_core.recipe import (
 )
 
 DEFAULTS = F5Flags(
-    model=F5Config(size="tiny", conditioning="aligned", use_cosyvoice_semantic_token=True),
+    model=F5Config(size="tiny", conditioning="aligned", use_cosyvoice_semantic_token=True, default_num_steps=16),
     data=DataConfig(Path("../data/tokens"), max_duration=20, num_buckets=10, num_workers=0),
     optim=OptimConfig(base_lr=3e-3, warmup_steps=50, betas=(0.9, 0.95)),
     samples=SampleConfig(sample_language="en", sample_spell_digits=True),

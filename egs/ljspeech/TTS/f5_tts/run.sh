@@ -17,7 +17,7 @@ conditioning=padded  # or aligned
 world_size=1         # the published settings are for 8 GPUs
 device=auto
 vocoder=             # overrides the bundle's vocoder: mel-fit, a folder or a hub name
-num_steps=32         # ODE steps of the sampler
+num_steps=           # overrides the bundle's number of ODE steps
 seed_tts_list=       # such as seedtts_testset/en/meta.lst
 librispeech_pc_list= # F5-TTS's librispeech_pc_test_clean_cross_sentence.lst
 librispeech_dir=     # its audio: LibriSpeech/test-clean
@@ -49,7 +49,7 @@ if stage 3 "Export the moving average" ${distill_steps:+gpu}; then
 fi
 
 if stage 4 "Speak the test sets" gpu; then
-  speak_test_sets --num-steps "${distill_steps:-$num_steps}" ${vocoder:+--vocoder "$vocoder"} \
+  speak_test_sets ${num_steps:+--num-steps "$num_steps"} ${vocoder:+--vocoder "$vocoder"} \
     --world-size "$world_size" --device "$device"
 fi
 

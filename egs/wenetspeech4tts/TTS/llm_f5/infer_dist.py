@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from tts_core.recipe import LlmF5InferFlags, SamplingConfig, SpeakConfig, parse_flags, run_inference
+from tts_core.recipe import LlmF5InferFlags, parse_flags, run_inference
 
 DEFAULTS = LlmF5InferFlags(
     model="exp/export",
     input=Path("../data/cuts/cuts_test.jsonl.gz"),
     output_dir=Path("exp/infer/test"),
-    speak=SpeakConfig(sampling=SamplingConfig(num_steps=16)),
 )
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from tts_core.recipe import (
 )
 
 DEFAULTS = F5Flags(
-    model=F5Config(size="small", use_cosyvoice_semantic_token=True),
+    model=F5Config(size="small", use_cosyvoice_semantic_token=True, default_num_steps=16),
     data=DataConfig(
         Path("../data/tokens"),
         max_duration=700,
