@@ -72,14 +72,18 @@ class TextConfig:
         return cls(**values)
 
 
+class NothingToSay(UserError):
+    """The text has no letter or digit."""
+
+
 def check_speakable(text: str) -> None:
     """Raises a UserError if the text is too long, is not valid Unicode, or has no letter or digit."""
     if len(text) > MAX_TEXT_CHARS:
         raise UserError(f"the text has {len(text):,} characters, over the limit of {MAX_TEXT_CHARS:,}: split it")
     if not text.strip():
-        raise UserError("the text is empty")
+        raise NothingToSay("the text is empty")
     if not is_spoken(text):
-        raise UserError(f"the text {text[:40]!r} has no letter or digit to speak")
+        raise NothingToSay(f"the text {text[:40]!r} has no letter or digit to speak")
     if has_surrogates(text):
         raise UserError(f"the text {text[:40]!r} is not valid Unicode: give it as UTF-8")
 
