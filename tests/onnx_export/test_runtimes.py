@@ -9,8 +9,10 @@ from itertools import repeat, takewhile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import piper
 import pytest
+from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from piper.phonemize_espeak import ESPEAK_DATA_DIR
 from wyoming.event import read_event, write_event
 from wyoming.info import Describe, Info
@@ -59,6 +61,23 @@ def test_piper_speaks_phonemes_as_pytorch_does(phonemes):
     assert_same_speech(
         spoken_by(piper.PiperVoice.load(phonemes.folder / "voice.onnx"), phonemes.text), phonemes.in_pytorch()
     )
+
+
+def test_a_port_to_the_browser_may_send_pipers_own_ids_and_sounds_that_the_voice_lacks(phonemes):
+    voice = phonemes.piper()
+    voice.config.phoneme_id_map = DEFAULT_PHONEME_ID_MAP
+    assert_same_speech(spoken_by(voice, phonemes.text), phonemes.in_pytorch())
+    assert np.isfinite(voice.phoneme_ids_to_audio(list(range(256)))).all()
+
+
+def test_the_graph_has_no_float64_which_the_webgpu_runtime_lacks(characters, phonemes):
+    def types_in(graph):
+        yield from (each.data_type for each in graph.initializer)
+        for each in (attribute for node in graph.node for attribute in node.attribute):
+            yield from (each.t.data_type, each.i if each.name in ("to", "dtype") else 0, *types_in(each.g))
+
+    for voice in (characters, phonemes):
+        assert onnx.TensorProto.DOUBLE not in set(types_in(onnx.load(voice.folder / "voice.onnx").graph))
 
 
 def test_the_prompt_is_in_the_graph(characters, in_piper):

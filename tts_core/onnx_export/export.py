@@ -59,7 +59,7 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     if not flags.language and spec.tokenizer.config.frontend != "espeak":
         log.info("Home Assistant will list the voice under %s. For another language, give --language", language)
 
-    ids = torch.randint(len(set(symbols.table.values())), (1, _CHECKED_SYMBOLS), generator=torch.Generator())
+    ids = symbols.example(_CHECKED_SYMBOLS)
     inputs = {"input": ids, "input_lengths": torch.tensor([_CHECKED_SYMBOLS]), "scales": torch.tensor([0.0, 1, 0])}
     *_, expected = speaker(symbols(ids, inputs["input_lengths"]), inputs["scales"])
     speaker.vocoder = with_real_bands(speaker.vocoder)

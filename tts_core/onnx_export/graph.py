@@ -19,7 +19,7 @@ _OPSET, _IR_VERSION = 17, 8  # those of onnxruntime 1.13, since devices often ha
 
 def voice_graph(symbols: Symbols, speaker: Speaker) -> onnx.ModelProto:
     """Returns a model with the inputs and the output of Piper's voices."""
-    ids, scales = torch.arange(9)[None] % len(symbols.table), torch.ones(3)
+    ids, scales = symbols.example(9), torch.ones(3)
     lengths = torch.tensor([ids.shape[1]])
     reading = traced(symbols, {"input": ids, "input_lengths": lengths}, ["tokens"], "reading/")
     inputs = {"unspoken": symbols(ids, lengths), "scales": scales}

@@ -64,6 +64,7 @@ def _irfft(spectrum: Tensor, size: int) -> Tensor:
 _STAND_INS: dict[Any, Callable[..., Any]] = {
     Tensor.mT.__get__: lambda x: x.transpose(x.ndim - 2, x.ndim - 1),  # type: ignore[attr-defined]
     Tensor.diff: lambda x: x[..., 1:] - x[..., :-1],
+    Tensor.double: Tensor.float,  # onnxruntime-web's WebGPU build has no float64
     Tensor.frac: lambda x: x - x.long().float(),
     Tensor.log: lambda x: x.float().log(),
     Tensor.repeat_interleave: _repeat_interleave,

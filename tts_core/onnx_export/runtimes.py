@@ -21,7 +21,7 @@ def piper_config(spec: F5Spec, symbols: Symbols, language: str) -> dict[str, Any
         "hop_length": spec.mel.hop_length,
         "num_speakers": 1,
         "speaker_id_map": {},
-        "num_symbols": max(symbols.table.values()) + 1,
+        "num_symbols": symbols.num_ids,
         "phoneme_id_map": {symbol: [index] for symbol, index in symbols.table.items()},
     }
 

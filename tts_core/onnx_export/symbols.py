@@ -6,11 +6,13 @@ Both runtimes look each code point up in a table. What else our front end does, 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts_core.base.errors import require
 from tts_core.text.frontends.ipa import nearest_phonemes
 from tts_core.text.splitting.pauses import MARKS, nearest_marks
 from tts_core.text.tokenizer import TextConfig, normalize
@@ -20,10 +22,14 @@ PAD, START, END = "_", "^", "$"
 """Piper's markers. It sends the start, a pad, each symbol followed by a pad, and the end."""
 _OTHER_SPACES = "\t\n\r\u00a0\u2009\u202f\u3000"
 _NONE = -1
+_NUM_PIPER_IDS = 256  # its voices have room for so many, of which its table uses the first
 
 
 class Symbols(nn.Module):
-    """A symbol's id is its place in `self._ids`, and a token's is its place in `tokens`."""
+    """A token's id is its place in `tokens`.
+
+    Phonemes have Piper's own ids, since its ports to the browser send those, and never read a voice's table.
+    """
 
     def __init__(self, tokens: Sequence[str], config: TextConfig, unheard: Iterable[str] = ()) -> None:
         super().__init__()
@@ -31,19 +37,31 @@ class Symbols(nn.Module):
         # Piper decomposes its text, so that й arrives as и and a breve. Each part and each prefix needs an id.
         meanings = {_decomposed(symbol): tokens.index(token) for symbol, token in spellings.items()}
         parts = [part for whole in meanings for end, char in enumerate(whole, 1) for part in (char, whole[:end])]
-        self._ids = {symbol: index for index, symbol in enumerate(dict.fromkeys([PAD, START, END, *parts]))}
+        fixed = _piper_ids() if config.frontend == "espeak" else {}
+        free = count(_NUM_PIPER_IDS if fixed else 0)
+        self._ids = {
+            each: fixed[each] if each in fixed else next(free) for each in dict.fromkeys([PAD, START, END, *parts])
+        }
+        self.num_ids = next(free)
+        known = {index: symbol for symbol, index in self._ids.items()}
+        by_id = [known.get(index, "") for index in range(self.num_ids)]
         self.table = {symbol: index for symbol, index in self._ids.items() if len(symbol) == 1}
         """The id of each code point."""
         self.table |= {symbol: self._ids[_decomposed(symbol)] for symbol in spellings}
 
         self.space = tokens.index(SPACE)
-        self._tokens = torch.tensor([_longest_known(symbol, meanings) for symbol in self._ids])
+        self._tokens = torch.tensor([_longest_known(symbol, meanings) for symbol in by_id])
         self._num_joins = max(map(len, self._ids)) - 1
         marks = sorted({symbol[-1] for symbol in self._ids if len(symbol) > 1})
-        self._mark_column = torch.tensor([marks.index(each) if each in marks else len(marks) for each in self._ids])
+        self._mark_column = torch.tensor([marks.index(each) if each in marks else len(marks) for each in by_id])
         self._joined = torch.tensor(
-            [[*(self._ids.get(symbol + mark, _NONE) for mark in marks), _NONE] for symbol in self._ids]
+            [[*(self._ids.get(symbol + mark, _NONE) for mark in marks), _NONE] for symbol in by_id]
         )
+
+    def example(self, length: int) -> Tensor:
+        """Returns an input [1, length] of symbols that the voice has, the same each time."""
+        ids = torch.tensor(sorted(set(self.table.values())))
+        return ids[torch.randint(len(ids), (1, length), generator=torch.Generator())]
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
         """Maps symbols [1, length] to tokens [tokens], with single spaces, and one at each end."""
@@ -81,6 +99,11 @@ def _spellings(tokens: Sequence[str], config: TextConfig, unheard: Iterable[str]
                 if len(other) == 1 and (normalize(other, letters) == token or not config.lowercase):
                     stand_ins.setdefault(other, token)
     return spellings | {symbol: token for symbol, token in stand_ins.items() if symbol not in spellings}
+
+
+def _piper_ids() -> dict[str, int]:
+    table = require("piper.phoneme_ids", "piper").DEFAULT_PHONEME_ID_MAP
+    return {_decomposed(symbol): index for symbol, (index,) in table.items()}
 
 
 def _decomposed(symbol: str) -> str:
