@@ -1,12 +1,14 @@
 import asyncio
 import json
 import re
+import signal
 import socket
 import subprocess
 import sys
 from http.client import HTTPConnection
 
 import pytest
+import torch
 from wyoming.client import AsyncClient
 from wyoming.tts import SynthesizeChunk, SynthesizeStart, SynthesizeStop
 
@@ -14,7 +16,17 @@ from tests.checkpoint.parts import refusal
 from tests.server.serving import TEXT, arguments, assert_says, expected, serving
 from tests.server.test_wyoming_api import events_until, pcm_of
 from tests.tiny_voice import bundle
+from tts_core.runtime.compiling import wants_compiling
+from tts_core.server import running
 from tts_core.server.voices import _named
+
+
+@pytest.fixture
+def hosts(monkeypatch):
+    """The addresses that the server asks for. It gets loopback in their place."""
+    asked, listen = [], running._listen
+    monkeypatch.setattr(running, "_listen", lambda host, *rest: asked.append(host) or listen("127.0.0.1", *rest))
+    return asked
 
 
 def test_sigterm_lets_the_requests_of_both_protocols_finish():
@@ -58,10 +70,16 @@ def test_sigterm_lets_the_requests_of_both_protocols_finish():
         (arguments(models=["tacotron", "tacotron"]), "give --model NAME=BUNDLE"),
         (arguments("--language", "None", models=["tacotron"]), "give --language"),
         (["--api-key", ""], "--api-key is empty"),
+        (["--api-key", " "], "--api-key is empty"),
+        (["--host", "0.0.0.0"], "give --api-key, or --allow-keyless"),
+        (["--api-key", "k", "--wyoming-port", 0], "Wyoming has no keys"),
+        (["--wyoming-host", "127.0.0.1"], "needs --wyoming-port"),
+        (["--allow-origin", "app.example"], "give a scheme and a host"),
+        (["--compile", True], "never compiles"),
         (["--port", 70000], "from 0 to 65535"),
     ],
 )
-def test_what_cannot_be_served_is_refused_at_the_start(capsys, args, message):
+def test_what_cannot_be_served_is_refused_at_the_start(capsys, hosts, args, message):
     assert message in refusal(capsys, "serve", *args)
 
 
@@ -70,13 +88,53 @@ def test_a_port_in_use_is_named(server, capsys):
     assert f"port {port} (Address already in use" in refusal(capsys, "serve", *arguments("--port", port))
 
 
-def test_the_key_may_come_from_the_environment(monkeypatch):
+def test_the_key_may_come_from_the_environment(monkeypatch, capsys, caplog):
     monkeypatch.setenv("TTS_CORE_API_KEY", "secret")
-    with serving() as server:
+    with serving("--wyoming-host", "127.0.0.1") as server:
+        assert "Wyoming has no keys" in caplog.text
         for key, status in (("other", 401), ("secret", 200)):
             connection = HTTPConnection(*server.listeners["http"].getsockname())
             connection.request("GET", "/v1/models", headers={"authorization": f"Bearer {key}"})
             assert connection.getresponse().status == status
+    monkeypatch.setenv("TTS_CORE_API_KEY", "")
+    assert "TTS_CORE_API_KEY is empty" in refusal(capsys, "serve", *arguments())
+
+
+@pytest.mark.parametrize(
+    ("args", "asked", "status"),
+    [
+        (("--wyoming-host", "0.0.0.0"), ["127.0.0.1", "0.0.0.0"], 403),
+        (("--host", "0.0.0.0", "--allow-keyless", True), ["0.0.0.0", "127.0.0.1"], 200),
+    ],
+)
+def test_opening_one_protocol_leaves_the_other_closed(hosts, args, asked, status):
+    with serving(*args) as server:
+        connection = HTTPConnection(*server.listeners["http"].getsockname())
+        connection.request("GET", "/health", headers={"host": "box.example"})
+        assert (hosts, connection.getresponse().status) == (asked, status)
+
+
+def test_nothing_is_compiled_even_where_that_is_the_default(monkeypatch):
+    as_on_gpu = lambda flag, _: wants_compiling(flag, torch.device("cuda"))  # noqa: E731
+    monkeypatch.setattr("tts_core.synthesizers.f5.synthesizer.wants_compiling", as_on_gpu)
+    with serving() as server:
+        assert server.service.voices.find(None).pipeline.model.model.tuned is None
+
+
+def test_a_second_ctrl_c_ends_the_server_at_once_and_quietly():
+    command = [sys.executable, "-c", "from tts_core.cli.main import main; main()", "serve", *arguments()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            (host, port), _ = re.findall(r"//(\S+):(\d+)", process.stdout.readline())
+            http = HTTPConnection(host, int(port))
+            http.request("POST", "/v1/audio/speech", b"{", {"content-length": 10, "expect": "100-continue"})
+            assert b"100 Continue" in http.sock.recv(100)
+            process.send_signal(signal.SIGINT)
+            assert any("Stopping" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130 and not process.stderr.read()
+        finally:
+            process.kill()
 
 
 def test_a_voice_is_named_after_its_folder_or_its_recipe():

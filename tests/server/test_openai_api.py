@@ -4,6 +4,7 @@ import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, IncompleteRead
+from urllib.parse import unquote
 
 import av
 import numpy as np
@@ -99,11 +100,19 @@ def test_models_and_voices_are_listed_and_chosen(locked_server):
     for names in ({"voice": "tacotron/bob"}, {"model": "tacotron", "voice": "bob"}):
         assert_says(speak(locked_server, "bad.", **names).content, expected("bad.", "tacotron", speaker="bob"))
     assert_says(speak(locked_server, model="voice").content, expected())
-    for names in ({}, {"model": "tacotron", "voice": "eve"}, {"voice": str(bundle("f5_padded"))}):
+    for names in ({"model": "tacotorn"}, {"model": "tacotron", "voice": "eve"}, {"voice": str(bundle("f5_padded"))}):
         with pytest.raises(openai.NotFoundError, match="choose from voice, tacotron, tacotron/ann"):
             speak(locked_server, **names)
     with pytest.raises(openai.BadRequestError, match="its own pace"):
         speak(locked_server, voice="tacotron", speed=2)
+
+
+def test_open_webui_and_pipecat_get_a_voice_among_several(locked_server):
+    models = client_of(locked_server, "secret").get("/audio/models", cast_to=object)["models"]
+    assert [model["id"] for model in models] == ["voice", "tacotron"]
+    for model in ("tts-1", "gpt-4o-mini-tts", ""):
+        assert_says(speak(locked_server, "bad.", model=model, voice="nova").content, expected("bad."))
+    assert_says(speak(locked_server, "bad.", model="tacotron/bob").content, expected("bad.", "tacotron", speaker="bob"))
 
 
 def test_a_padded_model_and_a_speech_lm_are_served():
@@ -130,24 +139,47 @@ def test_only_the_page_and_the_health_need_no_key(locked_server):
 @pytest.mark.parametrize(
     ("fields", "status", "param", "message"),
     [
-        ({"text": ""}, 400, None, "the text is empty"),
-        ({"text": "bad.\n\ncab. жук."}, 400, None, "U+0436"),
         ({"text": "<speak>bad. <p>cab.</speak>"}, 400, None, "not well formed"),
         ({"text": '<speak>bad. <break time="999s"/> cab.</speak>'}, 400, None, "a break may last 60 s"),
         ({"text": "a" * 301}, 413, "input", "limit of 300"),
-        ({"text": "a" * 30_000}, 413, None, "bytes"),
+        ({"text": "a" * 30_000}, 413, None, "300 characters"),
         ({"text": ["bad"]}, 400, "input", "valid string"),
         ({"speed": 9}, 400, "speed", "less than or equal to 4"),
         ({"response_format": "wma"}, 400, "response_format", "mp3, opus"),
         ({"response_format": "opus", "extra_body": {"sample_rate": 44100}}, 400, None, "not 44100"),
     ],
 )
-def test_a_bad_request_gets_openais_error_before_any_audio(server, fields, status, param, message):
+def test_a_bad_request_gets_openais_error_before_any_audio(server, fields, status, param, message, caplog):
     with pytest.raises(openai.APIStatusError) as caught:
         speak(server, **fields)
     error = caught.value
     assert (error.status_code, error.param, error.type) == (status, param, "invalid_request_error")
-    assert message in error.body["message"]
+    assert message in error.body["message"] and caplog.text.count(message) == 1
+
+
+@pytest.mark.parametrize("text", ["", "\n", "🎉", "...", "---", "**", "<speak>🎉</speak>", "жук."])
+def test_a_text_with_nothing_to_say_gets_a_moment_of_silence(server, text):
+    assert speak(server, text).content == bytes(12_000)
+    assert not decoded(speak(server, text, response_format="mp3").content)[1].any()
+
+
+@pytest.mark.parametrize(
+    ("text", "rest", "words"),
+    [
+        ("The word 猫 means cat.", "The word means cat.", ["猫"]),
+        ("Bad «жук», cab кот. Дом! Add 猫咪 dab жук.", "Bad, cab. Add dab.", ["жук", "кот", "дом", "猫咪"]),
+    ],
+)
+def test_words_that_the_voice_cannot_read_are_left_out_and_named(server, text, rest, words, gate, caplog):
+    gate.open()
+    response = speak(server, text).response
+    assert " ".join(gate.texts) == rest.lower()
+    assert unquote(response.headers["x-skipped-words"]).split(",") == words and ", ".join(words) in caplog.text
+
+
+def test_words_that_do_not_fit_in_the_header_are_counted():
+    *listed, more = openai_api._listing([f"жук{number}" for number in range(1000)]).split(",")
+    assert len(",".join(listed)) <= 3000 and more == f"+{1000 - len(listed)}"
 
 
 @pytest.mark.parametrize("body", [b"", b"[1]", b"\xff{", b"[" * 9000, rb'{"input": "a\ud800"}', b"{}"], ids=len)
@@ -209,6 +241,19 @@ def test_a_failure_is_never_passed_off_as_complete_audio(server, monkeypatch, ca
     with pytest.raises(openai.InternalServerError) as caught:
         speak(server, "add.")
     assert "private" not in str(caught.value) and "/private/place" in caplog.text
+
+
+def test_a_fault_in_the_servers_own_files_is_shown_only_in_its_log(tmp_path, caplog):
+    lexicon, prompt = tmp_path / "words.tsv", tmp_path / "prompt.wav"
+    lexicon.write_text("ж\tcab\n")
+    prompt.write_bytes((RELEASED.parent / "clips/u0.wav").read_bytes())
+    flags = ("--lexicon", lexicon, "--prompt-audio", prompt, "--prompt-text", "ab cd.")
+    with serving(*flags, models=["f5_padded"]) as server:
+        for path, spoil in ((prompt, prompt.unlink), (lexicon, lambda: lexicon.write_text("private line"))):
+            spoil()
+            with pytest.raises(openai.InternalServerError) as caught:
+                speak(server)
+            assert caught.value.body["message"] == "the server failed: see its log" and str(path) in caplog.text
 
 
 def test_the_server_follows_ssml_and_its_lexicon(tmp_path):

@@ -75,7 +75,7 @@ def test_streamed_text_is_spoken_as_it_arrives_and_only_once(server):
 @pytest.mark.parametrize(
     ("requests", "code"),
     [
-        ([Synthesize("bad. жук.")], "invalid_value"),
+        ([Synthesize("<speak>bad")], "invalid_value"),
         ([Synthesize("a" * 301)], "text_too_long"),
         ([SynthesizeStart(), *[SynthesizeChunk("a" * 200)] * 2], "text_too_long"),
         ([Event("synthesize")], "invalid_event"),
@@ -83,9 +83,17 @@ def test_streamed_text_is_spoken_as_it_arrives_and_only_once(server):
         ([Event("synthesize", {"text": "bad", "voice": {"name": ["a"]}})], "invalid_event"),
     ],
 )
-def test_a_bad_request_gets_an_error(server, requests, code):
+def test_a_bad_request_gets_an_error(server, requests, code, caplog):
     [error] = ask(server, *requests)
-    assert error.type == "error" and error.data["code"] == code
+    assert error.type == "error" and error.data["code"] == code and error.data["text"] in caplog.text
+
+
+def test_what_cannot_be_said_does_not_silence_the_rest(server, caplog):
+    chunks = map(SynthesizeChunk, ["bad cab. dab a Кат", "юша cab. ", "👍 add."])
+    assert_says(pcm_of(ask(server, SynthesizeStart(), *chunks, SynthesizeStop())), expected())
+    assert "cannot read: катюша" in caplog.text
+    for requests in ([Synthesize("👍")], [SynthesizeStart(), SynthesizeChunk("👍"), SynthesizeStop()]):
+        assert pcm_of(ask(server, *requests)) == bytes(12_000)
 
 
 @pytest.mark.parametrize("field", ["data_length", "payload_length"])

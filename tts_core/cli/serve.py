@@ -1,3 +1,4 @@
+import os
 import signal
 
 from tts_core.base.errors import require
@@ -11,7 +12,10 @@ def run(flags: ServeFlags) -> None:
         require(module, "serve")
     from tts_core.server.running import Server
 
-    server = Server(flags)
-    # Once uvicorn has stopped, it raises the signal again for the handler before its own. The default would kill us.
-    signal.signal(signal.SIGTERM, server.handle_exit)
+    try:
+        server = Server(flags)
+    except KeyboardInterrupt:
+        os._exit(130)  # an ordinary exit would wait for the thread that is warming up
+    for each in (signal.SIGINT, signal.SIGTERM):  # uvicorn's handlers end with its loop, before that thread does
+        signal.signal(each, server.handle_exit)
     server.run()

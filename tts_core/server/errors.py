@@ -1,9 +1,12 @@
-"""How a failed request is described to its client."""
+"""How a failed request is described to its client, and in the log."""
 
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tts_core.base.errors import UserError
+from tts_core.synthesizers.model import UnfitTiming
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +19,30 @@ class Refusal(UserError):
         self.status, self.code, self.field = status, code, field
 
 
-def as_refusal(error: Exception) -> Refusal:
-    """Returns what a client is told of `error`. The details of an unexpected one go to the log only."""
-    if isinstance(error, Refusal):
-        return error
-    if isinstance(error, UserError):
-        return Refusal(str(error))
+class ServerFault(UserError):
+    """A fault in the server's own files, flags or models. Its message is for the operator, and may name paths."""
+
+
+@contextmanager
+def own_faults() -> Iterator[None]:
+    """For work on a request that has been checked, of which only the speed can still be at fault."""
+    try:
+        yield
+    except UnfitTiming:
+        raise
+    except UserError as error:
+        raise ServerFault(str(error)) from error
+
+
+def reported(error: Exception, protocol: str) -> Refusal:
+    """Logs `error`, and returns what its client is told."""
     if isinstance(error, TimeoutError):
-        return Refusal("the client was silent for too long", 408, "timeout")
-    log.error("a request failed: %s", "".join(traceback.format_exception(error)).rstrip())
-    return Refusal("the server failed: see its log", 500, "server_error")
+        error = Refusal("the client kept the server waiting for too long", 408, "timeout")
+    if isinstance(error, ServerFault) or not isinstance(error, UserError):
+        details = error if isinstance(error, ServerFault) else "".join(traceback.format_exception(error)).rstrip()
+        log.error("a request over %s failed: %s", protocol, details)
+        return Refusal("the server failed: see its log", 500, "server_error")
+    refusal = error if isinstance(error, Refusal) else Refusal(str(error))
+    line = "".join(char if char.isprintable() else " " for char in str(refusal))  # it may quote the client
+    log.warning("refused a request over %s (%s): %s", protocol, refusal.code, line)
+    return refusal

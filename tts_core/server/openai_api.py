@@ -3,27 +3,29 @@
 import asyncio
 import base64
 import json
-import logging
-import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from importlib.resources import files
+from itertools import accumulate
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tts_core.audio.writing import FORMATS
-from tts_core.base.errors import UserError
-from tts_core.server.config import CLIENT_TIMEOUT_S, SAMPLE_RATE
+from tts_core.server.access import check_host, check_key, check_origin
+from tts_core.server.config import CLIENT_TIMEOUT_S, SAMPLE_RATE, ServeFlags
 from tts_core.server.encoding import encode
-from tts_core.server.errors import Refusal, as_refusal
+from tts_core.server.errors import Refusal, reported
 from tts_core.server.service import Service
 from tts_core.synthesizers.config import SPEED_RANGE
 
@@ -32,8 +34,8 @@ _PAGE_POLICY = (
     "connect-src 'self'"
 )
 _MAX_EVENT_BYTES = 24_000  # of audio, since many readers of server-sent events refuse lines over 64 kB
-
-log = logging.getLogger(__name__)
+_SKIPPED_HEADER = "x-skipped-words"
+_MAX_SKIPPED_BYTES = 3000  # nginx refuses an answer with over 4 kB of headers
 
 
 class SpeechRequest(BaseModel):
@@ -56,15 +58,24 @@ class SpeechRequest(BaseModel):
         return voice.get("id", voice) if isinstance(voice, dict) else voice
 
 
-def make_app(service: Service, api_key: str | None) -> Starlette:
-    page, started = files(__package__).joinpath("page.html").read_text("utf-8"), int(time.time())
+def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
+    """Without `host_names`, it answers to any name."""
+    flags, started = service.flags, int(time.time())
+    page = files(__package__).joinpath("page.html").read_text("utf-8")
+    page, key = page.replace("{max_text_chars}", str(flags.max_text_chars)), flags.key
+
+    def admitting(app: ASGIApp) -> ASGIApp:
+        async def admit(scope: Scope, receive: Receive, send: Send) -> None:
+            headers = Request(scope).headers
+            if host_names is not None:
+                check_host(headers, [*host_names, scope["server"][0]])
+            check_origin(headers, flags.origins)
+            await app(scope, receive, send)
+
+        return _answering_errors(admit)
 
     def authorize(request: Request) -> None:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if api_key and not (
-            scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), api_key.encode())
-        ):
-            raise Refusal("the API key is missing or wrong: send it as a bearer token", 401, "invalid_api_key")
+        check_key(request.headers, key)
 
     def describe(model: str) -> dict[str, object]:
         return {"id": model, "object": "model", "created": started, "owned_by": "tts-core"}
@@ -79,6 +90,11 @@ def make_app(service: Service, api_key: str | None) -> Starlette:
         authorize(request)
         return JSONResponse({"object": "list", "data": list(map(describe, service.voices.models))})
 
+    async def list_audio_models(request: Request) -> Response:
+        """Open WebUI asks for this."""
+        authorize(request)
+        return JSONResponse({"models": [{"id": name, "name": name} for name in service.voices.models]})
+
     async def show_model(request: Request) -> Response:
         authorize(request)
         return JSONResponse(describe(service.voices.find(request.path_params["name"]).model))
@@ -90,22 +106,45 @@ def make_app(service: Service, api_key: str | None) -> Starlette:
 
     async def speak(request: Request) -> Response:
         authorize(request)
-        return _speech(service, _parsed(await _body(request, service.flags.max_body_bytes)))
+        return _speech(service, _parsed(await _body(request, flags)))
 
     routes = [
         Route("/", show_page),
         Route("/health", health),
         Route("/v1/models", list_models),
         Route("/v1/models/{name}", show_model),
+        Route("/v1/audio/models", list_audio_models),
         Route("/v1/audio/voices", list_voices),
         Route("/v1/audio/speech", speak, methods=["POST"]),
     ]
-    handled = (UserError, HTTPException, ClientDisconnect, TimeoutError)
-    return Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _error_response))
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=flags.origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=[_SKIPPED_HEADER, "retry-after"],
+    )
+    # The last is inside CORS, so that a page that is allowed can read the errors too.
+    middleware = [Middleware(admitting), cors, Middleware(_answering_errors)]
+    return Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: _error_response})
 
 
-async def _body(request: Request, max_bytes: int) -> bytes:
-    refusal = Refusal(f"the request is over this server's limit of {max_bytes:,} bytes", 413, "request_too_large")
+def _answering_errors(app: ASGIApp) -> ASGIApp:
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        except Exception as error:
+            response = await _error_response(Request(scope), error)
+            await response(scope, receive, send)
+
+    return answer
+
+
+async def _body(request: Request, flags: ServeFlags) -> bytes:
+    max_bytes = flags.max_body_bytes
+    limits = f"{flags.max_text_chars:,} characters, in a body of {max_bytes:,} bytes"
+    refusal = Refusal(f"the request is over this server's limit of {limits}: split the text", 413, "request_too_large")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise refusal
     body = bytearray()
@@ -137,12 +176,12 @@ def _speech(service: Service, asked: SpeechRequest) -> Response:
     if not (format := FORMATS.get(asked.response_format)):
         raise Refusal(f"response_format must be one of {', '.join(FORMATS)}", field="response_format")
     format.codec.check(asked.sample_rate)
-    stream = service.stream(service.voices.find(asked.voice, asked.model), asked.speed, asked.seed)
+    utterance = service.utterance(service.voices.find(asked.voice, asked.model), asked.speed, asked.seed)
     sample_rate = asked.sample_rate or format.codec.rate_for(SAMPLE_RATE)
-    chunks = encode(stream.speak(asked.input), format, sample_rate, whole=not asked.stream)
+    chunks = encode(utterance.feed(asked.input, is_last=True), format, sample_rate, whole=not asked.stream)
     if asked.stream_format == "sse":
-        return _Speech(service, _events(chunks, len(asked.input)), "text/event-stream")
-    return _Speech(service, chunks, format.media_type)
+        return _Speech(service, _events(chunks, len(asked.input)), "text/event-stream", utterance.skipped)
+    return _Speech(service, chunks, format.media_type, utterance.skipped)
 
 
 def _events(chunks: Iterator[bytes], num_chars: int) -> Iterator[bytes]:
@@ -158,21 +197,22 @@ def _events(chunks: Iterator[bytes], num_chars: int) -> Iterator[bytes]:
 class _Speech(Response):
     """A chunked response whose status waits for the first audio, and whose work ends when the client hangs up."""
 
-    def __init__(self, service: Service, chunks: Iterator[bytes], media_type: str) -> None:
-        self._service, self._chunks, self._has_started = service, chunks, False
+    def __init__(self, service: Service, chunks: Iterator[bytes], media_type: str, skipped: Collection[str]) -> None:
+        """`skipped` is complete once there is a chunk."""
+        self._service, self._chunks, self._skipped, self._has_started = service, chunks, skipped, False
         self.media_type = media_type
         self.init_headers({"cache-control": "no-store", "x-accel-buffering": "no"})  # or nginx would buffer it
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._service.check_room()
         try:
-            with self._service.admitted():
+            with self._service.counted():
                 await self._until_hang_up(receive, send)
         except Exception as error:
-            refusal = as_refusal(error)
             if not self._has_started:
-                raise refusal from error
+                raise
             # The body is left without its last chunk, which is how HTTP tells a client that it is incomplete.
-            log.warning("a response was broken off: %s", refusal)
+            reported(error, "HTTP")
 
     async def _until_hang_up(self, receive: Receive, send: Send) -> None:
         sending = asyncio.ensure_future(self._send(send))
@@ -186,17 +226,22 @@ class _Speech(Response):
             sending.result()
 
     async def _send(self, send: Send) -> None:
-        async def send_in_time(message: Message) -> None:
-            async with asyncio.timeout(CLIENT_TIMEOUT_S):
-                await send(message)
-
         async for chunk in self._service.in_turns(self._chunks):
             if chunk and not self._has_started:
                 self._has_started = True
+                if self._skipped:
+                    self.headers[_SKIPPED_HEADER] = _listing(self._skipped)
                 await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             if chunk:
-                await send_in_time({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send_in_time({"type": "http.response.body"})
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
+
+
+def _listing(words: Collection[str]) -> str:
+    """Returns the words percent-encoded, with commas between them. Any that do not fit are counted, as in +12."""
+    quoted = [quote(word, safe="") for word in words]
+    count = sum(size <= _MAX_SKIPPED_BYTES for size in accumulate(len(word) + 1 for word in quoted))
+    return ",".join(quoted if count == len(quoted) else [*quoted[:count], f"+{len(quoted) - count}"])
 
 
 async def _error_response(request: Request, error: Exception) -> Response:
@@ -204,7 +249,7 @@ async def _error_response(request: Request, error: Exception) -> Response:
         error = Refusal(f"{error.detail}: {request.method} {request.url.path[:100]}", error.status_code, "unknown_url")
     elif isinstance(error, ClientDisconnect):
         error = Refusal("the request is incomplete")
-    refusal = as_refusal(error)
+    refusal = reported(error, "HTTP")
     kind = {429: "rate_limit_error", 500: "server_error"}.get(refusal.status, "invalid_request_error")
     fields = {"message": str(refusal), "type": kind, "param": refusal.field, "code": refusal.code}
     headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(refusal.status)

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
-from tts_core.server.config import MAX_BREAK_S, ServeFlags
+from tts_core.server.config import ServeFlags
 from tts_core.server.errors import Refusal
+from tts_core.server.utterance import Utterance
 from tts_core.server.voices import ServedVoice, Voices
 from tts_core.speaking.pipeline import SINGLE_ID, Stream
 
@@ -22,6 +23,7 @@ class Service:
 
     def __init__(self, voices: Voices, flags: ServeFlags) -> None:
         self.voices, self.flags, self.num_requests = voices, flags, 0
+        self._request = Request(SINGLE_ID, "", flags.prompt_audio, flags.prompt_text)
         self._thread = ThreadPoolExecutor(1, "tts-core-speaker")
 
     def warm_up(self) -> None:
@@ -29,27 +31,29 @@ class Service:
         for name in self.voices.models:
             voice = self.voices.find(name)
             try:
-                self._thread.submit(next, self.stream(voice).speak(voice.trial_text)).result()
+                pieces = Stream(voice.pipeline, self._request, self.flags.seed).speak(voice.trial_text)
+                self._thread.submit(next, pieces).result()
             except UserError as error:
                 raise UserError(f"{name} cannot speak: {error}") from error
 
-    def stream(self, voice: ServedVoice, speed: float | None = None, seed: int | None = None) -> Stream:
-        flags, config = self.flags, voice.pipeline.config
+    def utterance(self, voice: ServedVoice, speed: float | None = None, seed: int | None = None) -> Utterance:
+        config = voice.pipeline.config
         pipeline = replace(voice.pipeline, config=replace(config, speed=config.speed * (speed or 1)))
-        request = Request(SINGLE_ID, "", flags.prompt_audio, flags.prompt_text)
-        return Stream(pipeline, request, flags.seed if seed is None else seed, MAX_BREAK_S)
+        return Utterance(pipeline, self._request, self.flags.seed if seed is None else seed)
 
     def check_length(self, num_chars: int) -> None:
         if num_chars > (limit := self.flags.max_text_chars):
             message = f"the text has {num_chars:,} characters, over this server's limit of {limit:,}: split it"
             raise Refusal(message, 413, "text_too_long", "input")
 
-    @contextmanager
-    def admitted(self) -> Iterator[None]:
-        """Counts a request as running, or refuses it if too many are."""
+    def check_room(self) -> None:
         if self.num_requests >= self.flags.max_requests:
             message = f"the server is busy with {self.num_requests} requests: try again shortly"
             raise Refusal(message, 429, "rate_limit_exceeded")
+
+    @contextmanager
+    def counted(self) -> Iterator[None]:
+        """Counts a request as running. A stream that is waiting for its text is not."""
         self.num_requests += 1
         try:
             yield

@@ -1,5 +1,6 @@
 """The voices that a server offers, and finding the one that a request means."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ _VOICES_TO_LIST = 20
 OPENAI_VOICES = (
     "alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin", "nova", "onyx", "sage", "shimmer", "verse"
 )  # fmt: skip
+_OPENAI_MODEL = re.compile(r"tts-1.*|gpt-.*")
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ class Voices:
     def load(cls, flags: ServeFlags) -> "Voices":
         voices, plain = [], replace(flags.speak, language=None)
         for name, bundle in (_named(flags.model) or {"base": str(BASE)}).items():
-            pipeline = Pipeline.load(bundle, plain, pick_device(flags.device), own=flags.synthesizer)
+            # No warm-up could compile every shape, and a request that met a new one would stall all the others.
+            eager = replace(plain, compile=False)
+            pipeline = Pipeline.load(bundle, eager, pick_device(flags.device), own=flags.synthesizer)
             if not (model := pipeline.model).abilities.reader:
                 raise UserError(f"{bundle} speaks no text, so it cannot be served")
-            warn_of_unused(pipeline)
+            warn_of_unused(replace(pipeline, config=plain))
             speakers = model.abilities.speakers
             choices = (None, *speakers) if len(speakers) > 1 else (None,)
             voices += [_served(name, model, flags.speak, speaker) for speaker in choices]
@@ -62,17 +66,20 @@ class Voices:
         return iter(self._by_name.values())
 
     def find(self, voice: str | None, model: str | None = None) -> ServedVoice:
-        """Returns the named voice. Clients insist on names such as alloy, which get the model's default speaker."""
-        model = self.models[0] if len(self.models) == 1 or not (voice or model) else model
-        for name in (voice, f"{model}/{voice}"):
+        """Returns the named voice. Some clients insist on OpenAI's names, which leave the choice to the server."""
+        if model not in self._by_name and (len(self.models) == 1 or not model or _OPENAI_MODEL.fullmatch(model)):
+            model = None
+        for name in (voice, f"{model or self.models[0]}/{voice}"):
             if name in self._by_name:
                 return self._by_name[name]
-        own = [each for each in self if each.model == model]
-        if own and (len(own) == 1 or not voice or voice in OPENAI_VOICES):
-            return own[0]
+        is_open = not voice or voice in OPENAI_VOICES
+        if len(self._by_name) == 1 or (is_open and not model):
+            return self._by_name[self.models[0]]
+        if model in self._by_name and (is_open or sum(each.model == model for each in self) == 1):
+            return self._by_name[model]
         names = list(self._by_name)
         listed = ", ".join(names[:_VOICES_TO_LIST]) + (", and more" if len(names) > _VOICES_TO_LIST else "")
-        message = f"there is no voice {str(voice or model)[:80]!r}: choose from {listed}"
+        message = f"there is no voice {str(model if is_open else voice)[:80]!r}: choose from {listed}"
         raise Refusal(message, 404, "voice_not_found", "voice")
 
     def first_in(self, language: str | None) -> ServedVoice:

@@ -1,7 +1,9 @@
 """The Wyoming protocol, by which Home Assistant asks for speech."""
 
 import asyncio
+import math
 import socket
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import version
@@ -23,11 +25,12 @@ from wyoming.tts import (
 
 from tts_core.audio.writing import FORMATS
 from tts_core.infer.request import Result
-from tts_core.server.config import CLIENT_TIMEOUT_S, SAMPLE_RATE, SHUTDOWN_TIMEOUT_S
+from tts_core.server.config import BACKLOG, CLIENT_TIMEOUT_S, SAMPLE_RATE, SHUTDOWN_TIMEOUT_S
+from tts_core.server.connections import make_room
 from tts_core.server.encoding import encode
-from tts_core.server.errors import Refusal, as_refusal
+from tts_core.server.errors import Refusal, reported
 from tts_core.server.service import Service
-from tts_core.speaking.pipeline import Stream
+from tts_core.server.utterance import Utterance
 
 _AUDIO = {"rate": SAMPLE_RATE, "width": 2, "channels": 1}
 _CHUNK_BYTES = 4096
@@ -50,7 +53,7 @@ class WyomingServer:
 
     async def start(self) -> None:
         limit = self._service.flags.max_body_bytes
-        self._server = await asyncio.start_server(self._accept, sock=self._listener, limit=limit)
+        self._server = await asyncio.start_server(self._accept, sock=self._listener, limit=limit, backlog=BACKLOG)
 
     async def stop(self) -> None:
         """Closes the idle connections, and waits for the others to finish their requests."""
@@ -66,6 +69,7 @@ class WyomingServer:
         connection = _Connection(self._service, reader, writer)
         self._connections[connection] = task = asyncio.create_task(connection.serve())
         task.add_done_callback(lambda _: self._connections.pop(connection))
+        make_room(self._connections, self._service.flags.max_connections)
 
 
 class _Connection:
@@ -73,6 +77,11 @@ class _Connection:
         self._service, self._writer = service, writer
         self._reader = cast(asyncio.StreamReader, _LimitedReader(reader, service.flags.max_body_bytes))
         self.is_busy = self.is_last_request = self._has_audio = False
+        self.waiting_since = time.monotonic()
+
+    def drop(self) -> None:
+        self.waiting_since = math.inf
+        self._writer.transport.abort()
 
     async def serve(self) -> None:
         """Answers requests until the client leaves. After an error it hangs up, since some clients would wait on."""
@@ -84,7 +93,7 @@ class _Connection:
         except ConnectionError:
             pass
         except Exception as error:
-            refusal = as_refusal(error)
+            refusal = reported(error, "Wyoming")
             with suppress(OSError):
                 await self._write(Error(str(refusal), refusal.code))
         finally:
@@ -101,47 +110,55 @@ class _Connection:
         elif isinstance(request, Ping):
             await self._write(Pong(request.text))
         elif isinstance(request, Synthesize | SynthesizeStart):
-            with self._service.admitted():
-                stream, self._has_audio = self._stream(request.voice), False
-                if isinstance(request, Synthesize):
-                    self._service.check_length(len(request.text))
-                    await self._send_audio(stream.speak(request.text))
-                    await self._write(AudioStop())
-                else:
-                    await self._speak_as_text_arrives(stream)
+            self._service.check_room()
+            utterance, self._has_audio = self._utterance(request.voice), False
+            if isinstance(request, Synthesize):
+                self._service.check_length(len(request.text))
+                await self._send_audio(utterance.feed(request.text, is_last=True))
+                await self._write(AudioStop())
+            else:
+                await self._speak_as_text_arrives(utterance)
 
-    async def _speak_as_text_arrives(self, stream: Stream) -> None:
+    async def _speak_as_text_arrives(self, utterance: Utterance) -> None:
         num_chars = 0
-        while not isinstance(request := await asyncio.wait_for(self._read(), CLIENT_TIMEOUT_S), SynthesizeStop):
+        while not isinstance(request := await self._read(), SynthesizeStop):
             if request is None:
                 raise ConnectionResetError
             if isinstance(request, SynthesizeChunk):  # the whole text follows in a Synthesize, for older servers
                 num_chars += len(request.text)
                 self._service.check_length(num_chars)
-                await self._send_audio(stream.feed(request.text))
-        await self._send_audio(stream.feed("", is_last=True))
+                await self._send_audio(utterance.feed(request.text))
+        await self._send_audio(utterance.feed("", is_last=True))
         await self._write(AudioStop())
         await self._write(SynthesizeStopped())
 
-    def _stream(self, asked: SynthesizeVoice | None) -> Stream:
+    def _utterance(self, asked: SynthesizeVoice | None) -> Utterance:
         voices, asked = self._service.voices, asked or SynthesizeVoice()
         name = asked.name or voices.first_in(asked.language).name
-        return self._service.stream(voices.find(asked.speaker, name) if asked.speaker else voices.find(name))
+        return self._service.utterance(voices.find(asked.speaker, name) if asked.speaker else voices.find(name))
 
     async def _send_audio(self, pieces: Iterable[Result]) -> None:
-        async for audio in self._service.in_turns(encode(pieces, FORMATS["pcm"], SAMPLE_RATE)):
-            if audio and not self._has_audio:
-                self._has_audio = True
-                await self._write(AudioStart(**_AUDIO))
-            for first in range(0, len(audio), _CHUNK_BYTES):
-                await self._write(AudioChunk(**_AUDIO, audio=audio[first : first + _CHUNK_BYTES]))
+        self.waiting_since = math.inf
+        try:
+            with self._service.counted():
+                async for audio in self._service.in_turns(encode(pieces, FORMATS["pcm"], SAMPLE_RATE)):
+                    if audio and not self._has_audio:
+                        self._has_audio = True
+                        await self._write(AudioStart(**_AUDIO))
+                    for first in range(0, len(audio), _CHUNK_BYTES):
+                        await self._write(AudioChunk(**_AUDIO, audio=audio[first : first + _CHUNK_BYTES]))
+        finally:
+            self.waiting_since = time.monotonic()
 
     async def _read(self) -> Eventable | None:
         """Returns the next event that is meant for a speech server, or None when the client has left."""
         try:
-            while event := await async_read_event(self._reader):
-                if kind := _REQUESTS.get(event.type):
-                    return _checked(kind.from_event(event))
+            async with asyncio.timeout(CLIENT_TIMEOUT_S):
+                while event := await async_read_event(self._reader):
+                    if kind := _REQUESTS.get(event.type):
+                        return _checked(kind.from_event(event))
+            if not self._reader.at_eof():  # the library gives None for these too
+                raise Refusal("the event is not JSON, or its first line is too long", code="invalid_event")
         except asyncio.IncompleteReadError:
             pass
         except (AssertionError, AttributeError, KeyError, RecursionError, TypeError) as error:
@@ -158,6 +175,7 @@ class _LimitedReader:
 
     def __init__(self, reader: asyncio.StreamReader, max_bytes: int) -> None:
         self._reader, self._max_bytes, self.readline = reader, max_bytes, reader.readline
+        self.at_eof = reader.at_eof
 
     async def readexactly(self, num_bytes: int) -> bytes:
         if num_bytes > self._max_bytes:

@@ -1,6 +1,5 @@
 """The one way from text to speech: read the text, plan its parts, speak them in batches, and join them."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -138,37 +137,32 @@ class Stream:
     `request` gives all but the text. No work is done until a piece is asked for.
     """
 
-    def __init__(self, pipeline: Pipeline, request: Request, seed: int, max_pause_s: float = math.inf) -> None:
-        self._pipeline, self._request, self._max_pause_s = pipeline, request, max_pause_s
+    def __init__(self, pipeline: Pipeline, request: Request, seed: int) -> None:
+        self._pipeline, self._request, self._seed = pipeline, request, derive_seed(seed, request.id)
         pipeline.model.abilities.check(pipeline.config, request)
-        self._reader = pipeline.model.reader(pipeline.config, request)
-        self._script, self._seed = Script(self._reader), derive_seed(seed, request.id)
+        self.reader = pipeline.model.reader(pipeline.config, request)
         self._num_pieces, self._end_s = 0, 0.0
 
     def speak(self, text: str | Iterable[str]) -> Iterator[Piece]:
-        if isinstance(text, str):
-            yield from self.feed(text, is_last=True)
-            return
-        for fragment in text:
-            yield from self.feed(fragment or "")  # a chat model's stream has None among its deltas
-        yield from self.feed("", is_last=True)
+        """A fault anywhere in a whole text is raised before its first piece is spoken."""
+        script = Script(self.reader)
+        if not isinstance(text, str):
+            for fragment in text:
+                yield from self.pieces(script.feed(fragment or ""))  # a chat model's stream has None among its deltas
+        yield from self.pieces(script.feed(text if isinstance(text, str) else "", is_last=True))
 
-    def feed(self, fragment: str, is_last: bool = False) -> Iterator[Piece]:
-        """Yields the pieces that `fragment` completes. A fault in the last is raised before the first is spoken."""
-        parts = self._script.feed(fragment, is_last)
-        for part in parts:
-            if max(part.pause_before_s or 0, part.pause_after_s or 0) > self._max_pause_s:
-                raise UserError(f"a break may last {self._max_pause_s:g} s here: shorten that by {part.text[:40]!r}")
-        for piece in self._pipeline.speak(self._jobs(parts), start_s=self._end_s):
+    def pieces(self, sentences: list[Part]) -> Iterator[Piece]:
+        """Speaks the next sentences, which have been read."""
+        for piece in self._pipeline.speak(self._jobs(sentences), start_s=self._end_s):
             self._end_s = piece.start_s + piece.duration_s
             yield replace(piece, audio=limit_peak(piece.audio))
 
     def _jobs(self, sentences: list[Part]) -> Iterator[Job]:
         if sentences and not self._num_pieces:
-            sentences[:1] = with_short_start(sentences[0], self._reader)
-        for part in (part for sentence in sentences for part in within_limit(sentence, self._reader)):
+            sentences[:1] = with_short_start(sentences[0], self.reader)
+        for part in (part for sentence in sentences for part in within_limit(sentence, self.reader)):
             self._num_pieces += 1
-            yield self._pipeline.job(part, self._num_pieces - 1, self._request, self._seed, self._reader)
+            yield self._pipeline.job(part, self._num_pieces - 1, self._request, self._seed, self.reader)
 
 
 def _language_of_cut(request: Request, own: Reader, chosen: Reader) -> str | None:

@@ -20,6 +20,10 @@ MEL = frozenset({"vocoder", "dtype", "compile", "seed"})
 _PLAIN = Request("", "")
 
 
+class UnfitTiming(UserError):
+    """The text cannot be spoken at the speed, or in the time, that was asked for."""
+
+
 @dataclass(frozen=True)
 class Abilities:
     reads: frozenset[str]

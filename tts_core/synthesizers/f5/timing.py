@@ -19,6 +19,7 @@ from tts_core.models.f5.prosody import Prosody
 from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
 from tts_core.synthesizers.f5.takes import Take
+from tts_core.synthesizers.model import UnfitTiming
 from tts_core.text.phrasing import phrasing_features
 from tts_core.text.silence import with_silence
 from tts_core.text.splitting.length import spoken_length
@@ -243,4 +244,4 @@ def _ids(spec: F5Spec, tokens: list[str]) -> Tensor:
 
 def _check_room(tokens: list[str], num_frames: int) -> None:
     if num_frames < len(tokens):
-        raise UserError(f"{len(tokens)} tokens do not fit in {num_frames} frames: raise --duration, or lower --speed")
+        raise UnfitTiming(f"{len(tokens)} tokens do not fit in {num_frames} frames: raise --duration, or lower --speed")
