@@ -3,7 +3,9 @@ from dataclasses import asdict
 import pytest
 import torch
 
+from tests import tiny_tacotron
 from tests.checkpoint.parts import assert_same, command, refusal, tiny_bundle
+from tts_core.checkpoint.export import bundle_of_run
 from tts_core.checkpoint.store import load_checkpoint, save_checkpoint
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.read import read_pretrained
@@ -71,3 +73,13 @@ def test_our_average_still_describes_its_model(tmp_path):
     found = read_pretrained(str(tmp_path / "epoch-2-avg-2.pt"), Hints())
     assert found.spec.blueprint() == bundle.blueprint
     torch.testing.assert_close(found.weights, dict(bundle.weights))
+
+
+@pytest.mark.parametrize(("changed_at", "mean"), [(0, 3.5), (3, 5.0), (6, 6.0)])
+def test_an_export_does_not_average_across_a_change_of_reduction_factor(tmp_path, changed_at, mean):
+    for number in range(7):
+        model = {"weight": torch.tensor(float(number)), "reduction": torch.tensor(1 + (number < changed_at))}
+        blueprint = {"config": tiny_tacotron.tiny_bundle().blueprint.config, "files": {}}
+        content = {"model": model, "batch_idx_train": 2000 + number, "epochs_done": 0, "blueprint": blueprint}
+        save_checkpoint(tmp_path / f"checkpoint-{2000 + number}.pt", content)
+    assert bundle_of_run(tmp_path, "average", 6).weights["weight"] == pytest.approx(mean)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 
+from tests.checkpoint.parts import refusal
 from tests.evaluate.test_score import Page
 from tests.tones import command
 from tts_core.base.files import file_digest
@@ -92,3 +93,11 @@ def test_a_bad_folder_gets_one_line(compare, tmp_path, capsys, file, change, mes
         compare(*folders)
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_comparison_replaces_only_a_comparison(tmp_path, capsys):
+    folders = [write_run(tmp_path / name, [3.0, 4.0]) for name in "ab"]
+    for _ in range(2):
+        command("compare", *folders, "--output", tmp_path / "compare.html")
+    (report := tmp_path / "a/report.html").write_text("<title>Scores of a</title>")
+    assert "is not a comparison" in refusal(capsys, "compare", *folders, "--output", report)

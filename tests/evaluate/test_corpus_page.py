@@ -1,7 +1,6 @@
 import base64
 import io
 import re
-import shutil
 import subprocess
 import sys
 
@@ -11,8 +10,10 @@ import soundfile
 import soxr
 
 from tests import tones
+from tests.evaluate.browser import fits_a_phone, opened, playing_after_starting_all
 from tts_core.base.tsv import write_tsv
 from tts_core.data.corpus.overview import band_limit_hz, mean_spectrum
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.tasks.aligner.suspects import MISFIT, POOR_FIT, Suspect
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
@@ -36,7 +37,9 @@ def data(tmp_path_factory):
 
 
 def page_with(data, notes):
-    suspects = [Suspect(9, f"u{n}", note, "=1", str(data / "talk.flac"), n, n + 1) for n, note in enumerate(notes)]
+    cuts = [cut for split in SPLITS for cut in read_cuts(manifest_path(data / "cuts", split)).entries()]
+    ids = [cut["id"] for cut in sorted(cuts, key=lambda cut: cut["duration"])]
+    suspects = [Suspect(9, ids[n], note, "=1", str(data / "talk.flac"), n, n + 1) for n, note in enumerate(notes)]
     write_tsv(data / "aligned/suspects.tsv", Suspect._fields, suspects)
     tones.command("corpus-page", "--data-dir", data)
     return (data / "corpus.html").read_text("utf-8")
@@ -76,16 +79,17 @@ def test_the_page_is_written_without_torch(data):
 
 
 def test_a_browser_plays_a_copy_of_the_page(data, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
     (tmp_path / "copy.html").write_text(page_with(data, [MISFIT, *[""] * 6]), "utf-8")
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page()
-        page.goto((tmp_path / "copy.html").as_uri(), timeout=120_000)
+    with opened(tmp_path / "copy.html") as page:
         load = "audio => new Promise(done => { audio.onloadeddata = audio.onerror = done; audio.load(); })"
         durations_s = page.locator("audio").evaluate_all(
             f"async all => {{ await Promise.all(all.map({load})); return all.map(audio => audio.duration); }}"
         )
         assert durations_s == pytest.approx([1, 1, 30], abs=0.2)
-        assert page.title() != "ran" and MARKUP in page.inner_text("body")
+        assert page.title() != "ran" and MARKUP in (text := page.inner_text("body"))
+        assert str(data) not in page.content()
+        assert "The red bar is the clips of over 30 s" in text and "The misfit says how much" in text
+        *used, left_out, imported = map(int, page.locator("#counts td:nth-child(2)").all_inner_texts())
+        assert (sum(used), left_out, imported) == (5, 2, 7) and "Another 2 could not be imported, which makes 4" in text
+        assert playing_after_starting_all(page.locator("audio")) == [False, False, True]
+        assert fits_a_phone(page)

@@ -5,6 +5,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 import torch
 
+from tests.evaluate.browser import fits_a_phone, opened, playing_after_starting_all
 from tts_core.audio.io import write_wav
 from tts_core.cli.main import main
 from tts_core.evaluate import report
@@ -101,7 +102,7 @@ def test_markup_stays_text_and_links_lead_to_the_files(score, tmp_path):
     assert not page.inside("script") and text in page.inside("p") and name in page.inside("h3")
     assert "script" in page.inside("del")
     links = [(tag, tmp_path / unquote(urlsplit(attrs["src"]).path)) for tag, attrs in page.tags if "src" in attrs]
-    assert [tag for tag, _ in links] == ["audio", "img", "audio", "img", "audio"]
+    assert [tag for tag, _ in links] == ["audio", "audio", "audio", "img", "img"]
     assert all(path.is_file() for _, path in links)
 
 
@@ -158,3 +159,17 @@ def test_a_bad_folder_gets_one_line(tmp_path, asr, capsys, content, message):
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "score.json").exists()
+
+
+def test_a_browser_plays_an_utterances_tracks_side_by_side_and_one_at_a_time(score, tmp_path):
+    companions = ["floor", "recording", "prompt"]
+    rows = [{"id": name, "text": text, "companions": companions} for name, text in (("x", "a b c"), ("y", "a"))]
+    score(rows, [f"{folder}/{name}" for folder in (".", *companions) for name in "xy"])
+    with opened(tmp_path / "report.html") as page:
+        players = page.locator("article").first.locator("audio")
+        names = [each.get_attribute("aria-label") for each in players.all()]
+        assert names == [f"{name} of {page.inner_text('h3')}" for name in ("output", *companions)]
+        assert len({each.bounding_box()["y"] for each in players.all()[:3]}) == 1
+        assert playing_after_starting_all(players) == [False, False, False, True]
+        assert "true recording are subtracted" in page.inner_text("body") and str(tmp_path) not in page.title()
+        assert fits_a_phone(page)

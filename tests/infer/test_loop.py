@@ -115,3 +115,24 @@ def test_unsafe_and_repeated_ids_are_refused_before_anything_is_written(tmp_path
 def test_a_prompt_is_never_overwritten(tmp_path, name):
     with pytest.raises(UserError, match="could overwrite the recording"):
         made(tmp_path, [Request("voice", "a"), Request("b", "a", tmp_path / name, "hello")])
+
+
+def test_outputs_of_requests_that_are_gone_are_deleted_but_nothing_of_the_users(tmp_path):
+    made(tmp_path, requests("a", "secret", "c", "d"), save_arrays=True)
+    for name in ("r2.wav", "floor/r3.wav", "mine.wav", "floor/mine.wav"):
+        (tmp_path / name).write_text("the user's")
+    batch = [*requests("a"), Request("new", "e", prompt_audio=tmp_path / "r3.wav")]
+    assert made(tmp_path, batch, save_arrays=True) == [["new"]]
+    left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.stem in ("r1", "r2", "r3", "mine")}
+    assert left == {"r2.wav", "r3.wav", "floor/r3.wav", "mine.wav", "floor/mine.wav"}
+    assert "secret" not in (tmp_path / ".journal/rank-0.jsonl").read_text()
+    assert made(tmp_path, batch, save_arrays=True) == []
+    with pytest.raises(UserError, match=r"r2\.wav was not made by tts-core"):
+        made(tmp_path, requests("a", "b", "c"))
+
+
+def test_files_that_only_a_list_of_results_names_are_not_deleted(tmp_path):
+    (tmp_path / "results.jsonl").write_text('{"id": "theirs", "text": "a", "status": "ok"}')
+    (tmp_path / "theirs.wav").write_text("another system's")
+    made(tmp_path, requests("a"))
+    assert (tmp_path / "theirs.wav").exists()

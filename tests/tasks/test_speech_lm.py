@@ -213,3 +213,9 @@ def test_an_lm_that_does_not_fit_is_refused(base, tmp_path):
     safetensors.torch.save_file(weights, folder / "model.safetensors")
     with pytest.raises(UserError, match=r"norm\.weight is missing"):
         read_speech_lm(folder, FEW)
+
+
+@pytest.mark.parametrize(("flags", "sizes"), [((), {1, 2}), (("--reads-prompt", False), {2})])
+def test_an_lm_that_reads_the_prompt_trains_on_pairs_by_default(manifests, flags, sizes):
+    collate = tiny_lm.task(manifests, *flags).collate
+    assert {len(collate([make_cut(f"{n}{side}", ["red"], "a") for side in "ab"]).ids) for n in range(20)} == sizes

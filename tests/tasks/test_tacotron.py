@@ -11,6 +11,7 @@ from tests.tasks.tiny_vocoder import train_vocoder, vocoder_flags
 from tests.tiny_tacotron import tacotron_flags, train_tacotron
 from tts_core.audio.config import MELS
 from tts_core.base.errors import UserError
+from tts_core.base.tsv import write_tsv
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
 from tts_core.checkpoint.store import BEST, load_checkpoint
 from tts_core.data.crops import first_frame
@@ -21,6 +22,8 @@ from tts_core.models.tacotron.model import TAIL_FRAMES
 from tts_core.pretrained.vocoders import VOCOS_24KHZ
 from tts_core.runtime.distributed import World
 from tts_core.specs.tacotron import load_tacotron
+from tts_core.tasks.aligner.suspects import MISFIT
+from tts_core.tasks.tacotron import build
 from tts_core.tasks.tacotron.measures import coverage, mel_error, off_alignment, off_diagonal, stop_error
 from tts_core.tasks.tacotron.task import TacotronTask
 from tts_core.tasks.vocoder.task import VocoderTask
@@ -267,3 +270,30 @@ def test_mistakes_in_teacher_forcing_cost_no_file(fbank, run, tmp_path, capsys):
         usual = ("--model", run / "export", "--manifest-dir", fbank, "--output-dir", tmp_path / "out")
         assert message in refusal(capsys, "teacher-forced-mels", *usual, *flags)
     assert manifest_path(fbank, "train").read_bytes() == before and not list(tmp_path.glob("out/*.gz"))
+
+
+def test_every_speaker_gets_an_embedding_and_a_stored_run_keeps_its_own(fbank, tmp_path, monkeypatch):
+    cuts = cuts_of(fbank)[:4]
+    for cut, name in zip(cuts, "abcc", strict=True):
+        cut.supervisions[0].speaker = name
+
+    def flags(count, exp_dir):
+        for split in ("train", "valid"):
+            write_cuts(manifest_path(tmp_path / "fbank", split), cuts[:count])
+        return tacotron_flags(tmp_path / "fbank", tmp_path / exp_dir, "--tokens", fbank.parent / "lang/tokens.txt")
+
+    monkeypatch.setattr(build, "_CUTS_TO_SURVEY", 2)
+    train_tacotron(flags(2, "old"))
+    assert build.build_model(flags(4, "old"))[1].speakers == ("a", "b")
+    assert build.build_model(flags(4, "new"))[1].speakers == ("c", "a", "b")
+
+
+def test_a_transcript_that_the_aligner_left_out_is_not_trained_on_until_it_is_corrected(fbank, tmp_path):
+    wrong, corrected, *_ = cuts = cuts_of(fbank)
+    for split in ("train", "valid"):
+        write_cuts(manifest_path(tmp_path / "fbank", split), cuts)
+    rows = [(wrong.id, MISFIT, wrong.supervisions[0].text), (corrected.id, MISFIT, "its old text")]
+    write_tsv(tmp_path / "aligned/suspects.tsv", ("id", "note", "text"), rows)
+    train_tacotron(tacotron_flags(tmp_path / "fbank", tmp_path / "exp", "--tokens", fbank.parent / "lang/tokens.txt"))
+    [line] = (tmp_path / "exp/log/left-out-train.txt").read_text().splitlines()
+    assert line.startswith(f"cut {wrong.id}: the transcript does not fit")

@@ -144,3 +144,20 @@ def test_a_mark_that_the_vocabulary_lacks_becomes_the_nearest_until_fine_tuning_
 def test_lower_case_follows_the_language():
     assert normalize("IRMAK İçin", TextConfig(lowercase=True, espeak_voice="tr-TR")) == "ırmak için"
     assert normalize("IRMA", TextConfig(lowercase=True)) == "irma"
+
+
+@pytest.mark.parametrize(
+    ("text", "num_letters"),
+    [
+        *[("Plan A is ready.", 1), ("Take vitamin A daily.", 1), ("A is for apple, from A to B.", 2)],
+        *[("A dog barks. A cat too.", 0), ("I read A Tale of Two Towns.", 0), ('He said: "A dog."', 0)],
+    ],
+)
+def test_the_letter_a_is_told_from_the_article(text, num_letters):
+    assert read(text).strip(".").split().count("ˈeɪ") == num_letters
+    assert "".join(reader().split(text)[0]) == read(text)
+
+
+def test_interjections_are_not_spelled_but_abbreviations_are():
+    assert read("Shh!") == "ʃ!" and read("Brrr, shhh.") == "bˈɜː, ʃ."
+    assert "ˈeɪtʃ" in read("Use ssh") and "ˈeɪtʃ" in read("Run a.sh")

@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 from itertools import pairwise
 
 import pytest
@@ -218,3 +219,41 @@ def test_an_endless_sentence_longer_than_one_request_is_cut_at_words():
 def test_what_cannot_be_spoken_is_refused(text, message):
     with pytest.raises(UserError, match=message):
         sentences(text, "")
+
+
+@pytest.mark.parametrize(
+    ("body", "spoken"),
+    [
+        ('<say-as interpret-as="digits">12</say-as><say-as interpret-as="digits">34</say-as>', "one two three four"),
+        ('gate<say-as interpret-as="digits">12</say-as>west', "gate one two west"),
+        ('5<sub alias="kilos">kg</sub> of ASP.NET', "five kilos of ASP dot net"),
+        ('un<sub alias="tide">tied</sub> <sub alias="jif">gif</sub>s', "untide jifs"),
+    ],
+)
+def test_neighbouring_readings_are_separate_words_unless_they_are_parts_of_one(body, spoken):
+    assert read(ENGLISH, f"<speak>{body}</speak>") == spoken
+
+
+@pytest.mark.parametrize(
+    ("text", "place"), [("\n\r\n\n<speak>\n<a></b>", "line 5, column 6"), ("\n  <speak><a></b>", "line 2, column 15")]
+)
+def test_an_error_in_ssml_counts_the_leading_blanks(text, place):
+    with pytest.raises(UserError, match=place):
+        read(PLAIN, text)
+
+
+def test_ssml_tags_in_plain_text_are_not_read_aloud(caplog):
+    text, reader = 'Hello <break time="2s"/> <emphasis>big</emphasis> world! <break time="1s"/>', Reader(TextConfig())
+    assert read(reader, text) == "Hello big world!" and "starts with <speak>" in caplog.text
+    assert shape(sentences(*text)) == shape(sentences(text))
+    assert read(reader, "If a <b and <voice> c") == "If a <b and <voice> c"
+
+
+@pytest.mark.parametrize("element", ["<e>b</e>", '<sub alias="a">b</sub>', '<sub alias="a">b</sub> '])
+def test_the_time_for_ssml_grows_with_its_length(element):
+    def seconds(num_chars):
+        start = time.process_time()
+        read(PLAIN, f"<speak>{element * (num_chars // len(element))}</speak>")
+        return time.process_time() - start
+
+    assert seconds(99_000) < 30 * seconds(9_900) + 0.3

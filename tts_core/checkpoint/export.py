@@ -68,6 +68,15 @@ def _widest_window(exp_dir: Path, series: Series, number: int, end: Checkpoint, 
             continue
         if start["batch_idx_train"] < earliest:
             break
+        if _reduction_factor(start) != _reduction_factor(end):
+            log.info("The reduction factor changed after update %d: no average reaches back", start["batch_idx_train"])
+            break
         if "model_avg" not in end or num_samples(end) - num_samples(start) > 1:
             widest = width
     return widest
+
+
+def _reduction_factor(checkpoint: Checkpoint) -> int | None:
+    """Returns a Tacotron's. Weights from before and after it changes are those of two different models."""
+    is_tacotron = checkpoint.get("blueprint", {}).get("config", {}).get("kind") == "tacotron"
+    return int(checkpoint["model"]["reduction"]) if is_tacotron else None

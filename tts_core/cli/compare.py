@@ -24,10 +24,11 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.evaluate.comparison import CAUTION, contrast, write_comparison
+    from tts_core.evaluate.comparison import CAUTION, check_replaceable, contrast, write_comparison
     from tts_core.evaluate.measures import aligned
     from tts_core.evaluate.runs import read_run
 
+    check_replaceable(flags.output)
     baseline, *others = map(read_run, flags.folders)
     contrasts = [contrast(baseline, other) for other in others]
     for each in contrasts:

@@ -4,6 +4,7 @@ from pathlib import Path
 from tts_core.base.errors import UserError
 from tts_core.base.files import to_json, write_text
 from tts_core.base.flags import Device, Dtype
+from tts_core.checkpoint.guard import check_not_in_a_bundle
 from tts_core.synthesizers.config import VoiceConfig
 
 
@@ -39,6 +40,7 @@ def run(flags: Flags) -> None:
         raise UserError(f"--output must end in .wav or .flac, since {flags.output} would not keep the unedited samples")
     if flags.output.exists() and flags.audio.exists() and flags.output.samefile(flags.audio):
         raise UserError(f"--output would overwrite the recording, {flags.audio}: give another name")
+    check_not_in_a_bundle(flags.output, "--output")
     config = flags.speak_config(speed=flags.speed, dtype=flags.dtype)
     model = Pipeline.load(flags.model, config, pick_device(flags.device)).model
     result = F5Editor.of(model, config).edit(flags.audio, flags.text, flags.new_text, flags.seed)

@@ -25,7 +25,7 @@ class Flags:
     """Read as this model does, with its front end, vocabulary and lexicon."""
     choice: LanguageChoice = field(default_factory=LanguageChoice)
     lexicon: Path | None = None
-    """A file of words and phrases, each with its respelling or /phonemes/."""
+    """A file of words and phrases, each with its respelling or /phonemes/, or a PLS lexicon."""
     show_tokens: bool = False
     """Print the tokens, separated by spaces. The token of the space is written as ▁."""
 

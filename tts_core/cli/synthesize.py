@@ -1,3 +1,4 @@
+import codecs
 import logging
 import os
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
+from tts_core.checkpoint.guard import check_not_in_a_bundle
 from tts_core.speaking.flags import InferFlags
 
 if TYPE_CHECKING:
@@ -17,6 +19,11 @@ Flags = InferFlags
 
 MAX_FILE_CHARS = 2_000_000
 _STANDARD_INPUT = Path("-")
+_BYTE_ORDER_MARKS = {
+    "utf-8": (codecs.BOM_UTF8,),
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),  # the first begins like UTF-16's
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +63,8 @@ def _check_single(flags: InferFlags) -> None:
         for role, path in (("prompt", flags.prompt_audio), ("source", flags.source_audio), ("text", flags.text_file)):
             if path and output and path.resolve() == output.resolve():
                 raise UserError(f"{flag} would overwrite the {role}, {output}")
+        if output:
+            check_not_in_a_bundle(output, flag)
 
 
 def _read_text(path: Path, encoding: str) -> str:
@@ -69,6 +78,9 @@ def _read_text(path: Path, encoding: str) -> str:
         raise UserError(f"{name} is not {encoding.removesuffix('-sig').upper()} text: give its --encoding") from error
     except LookupError as error:
         raise UserError(f"there is no text encoding {encoding!r}: give one such as cp1252 or utf-16") from error
+    marked = next((each for each, marks in _BYTE_ORDER_MARKS.items() if data.startswith(marks)), "")
+    if not codecs.lookup(encoding).name.startswith(marked):
+        raise UserError(f"{name} is in {marked.upper()}, not {encoding}: give --encoding {marked}")
     return text
 
 

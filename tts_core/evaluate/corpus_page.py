@@ -32,7 +32,7 @@ def write_corpus_page(data_dir: Path) -> Path:
     write_page(
         path,
         "corpus.html",
-        title=f"The corpus in {data_dir.resolve()}",
+        title="The corpus",
         overview=overview,
         hours=durations_s.sum() / 3600,
         num_cuts=len(durations_s),
@@ -42,6 +42,7 @@ def write_corpus_page(data_dir: Path) -> Path:
         curve=_curve(overview.spectra),
         shown_khz=_SHOWN_KHZ,
         shown_db=_SHOWN_DB,
+        max_duration_s=DataConfig.filter_max_duration,
         max_excerpt_s=MAX_EXCERPT_S,
         audio_url=_audio_url,
     )

@@ -49,7 +49,7 @@ def write_report(folder: Path, scores: Sequence[OutputScore], overview: Mapping[
         path,
         "report.html",
         **overview,
-        title=f"Scores of {folder}",
+        title=f"Scores of {folder.name if folder.is_absolute() else folder}",
         table=table(overview),
         rows=rows,
         no_listener=NO_LISTENER,

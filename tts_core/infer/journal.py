@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from tts_core.base.errors import UserError
-from tts_core.base.files import file_digest, is_safe_name, remove_partials, writing
+from tts_core.base.files import file_digest, is_safe_name, remove_partials, write_text, writing
 from tts_core.infer.request import Request
 
 RESULTS = "results.jsonl"
@@ -21,7 +21,8 @@ Row = dict[str, Any]
 class Journal:
     """A record of outputs. Each rank appends to its own file, so a killed job loses at most one batch.
 
-    A line is either `[id, files]`, before those files are written, or `[key, digest, row]`, once they all are.
+    A line is `[id, files]` before those files are written. Once they all are, `[id, {file: digest}]` and
+    `[key, digest, row]` follow.
     """
 
     def __init__(self, output_dir: Path, rank: int, settings: str) -> None:
@@ -29,14 +30,19 @@ class Journal:
         self._path = output_dir / ".journal" / f"rank-{rank}.jsonl"
         self._made: dict[tuple[str, str], Row] = {}
         self._files: dict[str, set[str]] = defaultdict(set)
+        self._digests: dict[str, set[str]] = defaultdict(set)
         results = output_dir / RESULTS
         for path in (results, *self._path.parent.glob("rank-*.jsonl")):
             for entry in _entries(path):
                 match entry:
                     case [str(name), list(files)]:
                         self._note(name, files)
+                    case [str(), dict(digests)]:
+                        for file, digest in digests.items():
+                            self._digests[file].add(str(digest))
                     case [str(key), str(digest), dict(row)]:
                         self._made[key, digest] = row
+                        self._digests[f"{row['id']}.wav"].add(digest)
                         self._note(row["id"], _audio_files(row))
                     case {"id": str(name), "status": "ok" | "truncated" | "failed"}:
                         self._note(name, _audio_files(entry))
@@ -58,11 +64,27 @@ class Journal:
             (self._output_dir / file).unlink(missing_ok=True)
         if not earlier.issuperset(files):
             self._append([name, files])
+            self._note(name, files)
 
     def remove_partials(self) -> None:
         """Deletes what killed jobs left in the subfolders. No rank may be writing."""
         for folder in {file.rpartition("/")[0] for files in self._files.values() for file in files}:
             remove_partials(self._output_dir / folder)
+
+    def remove_all_but(self, names: Set[str], inputs: Set[Path]) -> None:
+        """Deletes and forgets the outputs of all other ids. No rank may be writing.
+
+        A file that has been changed since it was made, or that is one of the `inputs`, stays and becomes the user's.
+        """
+        journals = {path: list(_entries(path)) for path in self._path.parent.glob("rank-*.jsonl")}
+        gone = {_id_of(entry) for entries in journals.values() for entry in entries} - names
+        files = {file for name in gone for file in self._files.get(name, ())}
+        for file in files:
+            path, digests = self._output_dir / file, self._digests.get(file)
+            if path.is_file() and path.resolve() not in inputs and (not digests or file_digest(path) in digests):
+                path.unlink()
+        for path, entries in journals.items() if gone else ():
+            write_text(path, "".join("\n" + json.dumps(entry) for entry in entries if _id_of(entry) not in gone))
 
     def _note(self, name: str, files: Sequence[str]) -> None:
         """Notes the files as ours, unless they cannot be: the folder may have come from anywhere."""
@@ -79,7 +101,10 @@ class Journal:
         return row if whole else None
 
     def record(self, request: Request, row: Row) -> None:
-        self._append([self._key(request), file_digest(self._output_dir / f"{request.id}.wav"), row])
+        paths = {file: self._output_dir / file for file in sorted(self._files[request.id])}
+        digests = {file: file_digest(path) for file, path in paths.items() if path.is_file()}
+        self._append([request.id, digests])
+        self._append([self._key(request), digests[f"{request.id}.wav"], row])
 
     def _append(self, entry: list[Any]) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -95,6 +120,13 @@ def _entries(path: Path) -> Iterator[Any]:
     for line in path.read_bytes().split(b"\n") if path.is_file() else ():
         with suppress(ValueError):  # a kill can leave half a line
             yield json.loads(line)
+
+
+def _id_of(entry: Any) -> str:
+    match entry:
+        case [str(name), _] | [_, _, {"id": str(name)}]:
+            return name
+    return ""
 
 
 def _audio_files(row: Row) -> list[str]:

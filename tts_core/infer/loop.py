@@ -58,7 +58,7 @@ class Report:
 
 
 def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
-    """Writes `<id>.wav` for each request that lacks it, and results.jsonl.
+    """Writes `<id>.wav` for each request that lacks it, and results.jsonl. Earlier outputs of other ids are deleted.
 
     A failed request does not stop the others.
     """
@@ -80,6 +80,8 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
         if world.is_main:
             results.unlink(missing_ok=True)  # or a killed run's outputs would be scored as those of the run before
             journal.remove_partials()
+            inputs = {path.resolve() for request in requests for path in request.audio_files()}
+            journal.remove_all_but({request.id for request in requests}, inputs)
 
     started, made_s = time.monotonic(), []
     with joint_progress(world, len(todo), "requests", "Speaking") as advance, world.together():

@@ -5,15 +5,17 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
 
 from tts_core.base.errors import UserError
 from tts_core.text.frontends.espeak_library import phonemize
 from tts_core.text.frontends.ipa import as_espeak_writes, is_ipa
 from tts_core.text.languages import LanguageChoice, sentence_language, spoken_language
-from tts_core.text.markup.lexicon import Lexicon
+from tts_core.text.markup.lexicon import UNSPACED_SCRIPT, Lexicon
 from tts_core.text.markup.say_as import SPELLED, said_as
 from tts_core.text.markup.spans import Part, Span
-from tts_core.text.pronounced import pronounced, without_annotation_marks
+from tts_core.text.markup.ssml import STRAY_TAG
+from tts_core.text.pronounced import as_written, pronounced, without_annotation_marks
 from tts_core.text.spelling import spell_out
 from tts_core.text.spelling.rules import table
 from tts_core.text.splitting.chunking import chunk_text
@@ -106,14 +108,20 @@ class Reader:
     def words(self, part: Part) -> str:
         """Returns the text with its readings in place of what is written."""
         spans: list[Span] = []
-        for span in part.spans:
-            written = unicodedata.normalize("NFC", without_annotation_marks(span.written))
-            if spans and not span.tag and not spans[-1].tag:  # so that a phrase is found across lines
-                written = spans.pop().written + written
-            spans.append(span._replace(written=re.sub(r"\s+", " ", written)))
-        spans = [each for span in spans for each in ([span] if span.tag else self.lexicon.spans(span.written))]
+        for is_plain, run in groupby(part.spans, lambda span: not span.tag):
+            if is_plain:  # joined, so that a phrase is found across lines
+                spans += self.lexicon.spans(_tidied(self._without_tags("".join(span.written for span in run))))
+            else:
+                spans += (span._replace(written=_tidied(span.written)) for span in run)
         language = spoken_language(self.config, part.text)
-        return "".join(self._reading(span, language) for span in spans)
+        read = [(span, words) for span in spans if (words := self._reading(span, language))]
+        rest = (" " * _would_fuse(*before, span, words) + words for before, (span, words) in pairwise(read))
+        return read[0][1] + "".join(rest) if read else ""
+
+    def _without_tags(self, plain: str) -> str:
+        if tag := STRAY_TAG.search(plain):
+            self.warn(f"SSML such as {tag[0][:40]} has no effect unless the text starts with <speak>, and is left out")
+        return STRAY_TAG.sub(" ", plain)
 
     def _reading(self, span: Span, language: str) -> str:
         values = dict(span.attributes)
@@ -165,3 +173,18 @@ class Reader:
         return (
             char.upper() if reads_capitals or not language.startswith("en") else _LETTER_NAMES.get(char.lower(), char)
         )
+
+
+def _tidied(written: str) -> str:
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFC", without_annotation_marks(written)))
+
+
+def _would_fuse(before: Span, before_words: str, after: Span, after_words: str) -> bool:
+    """Returns whether two readings need a space between them. An element may also hold a part of a word."""
+    edges = as_written(before_words)[-1] + as_written(after_words)[0]
+    if not (edges.isalnum() and (before.tag or after.tag)) or UNSPACED_SCRIPT.search(edges):
+        return False
+    if not after.tag and re.match(r"s\b", after_words):
+        return False
+    is_one_word = (before.written[-1:] + after.written[:1]).isalpha()
+    return not is_one_word or "say-as" in (before.tag, after.tag) or before.tag == after.tag == "sub"

@@ -24,6 +24,7 @@ _CLOSING_MARKS = re.compile(r"""\s*(?:[,;:!?…)\]”»，。；：！？、）�
 _GAP = re.compile(r"(?<=[^\W_])[\W_]++(?=.)")
 # What an abbreviation means may depend on the word after it, as in "Tues. Oct. 3".
 _NEXT_WORD = re.compile(rf"(?:[^ {HAN}{KANA}]*\. +)?+[^ {HAN}{KANA}]*+.")
+_TAG_START = re.compile(r"</?[a-z]")  # a stray tag is left out, so it cannot be a sentence
 _OPEN_EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}[^\s*\d][^*]{0,300}$")  # Markdown's, whose marks are dropped in pairs
 
 
@@ -96,15 +97,13 @@ class Script:
         yield from self._extend(run)
 
     def _extend(self, spans: list[Span]) -> Iterator[Part]:
-        for span in spans:
-            written, size = re.sub(r"\s", " ", span.written), LONG_SENTENCE_CHARS[0]
-            for first in range(0, max(len(written), 1), size):  # in slices, since each cut copies what is open
-                new = span._replace(written=written[first : first + size])
-                self._open = replace(self._open, spans=(*self._open.spans, new))
-                self._text += ("Q" + "q" * len(written))[: len(written)] if span.tag else new.written
-                yield from self._sentences(has_ended=False)
-                if len(self._text) > MAX_TEXT_CHARS:
-                    check_speakable(self._text)
+        for some in _slices(spans, LONG_SENTENCE_CHARS[0]):  # since each slice, and each cut, copies what is open
+            self._open = replace(self._open, spans=(*self._open.spans, *some))
+            for span in some:
+                self._text += ("Q" + "q" * len(span.written))[: len(span.written)] if span.tag else span.written
+            yield from self._sentences(has_ended=False)
+            if len(self._text) > MAX_TEXT_CHARS:
+                check_speakable(self._text)
 
     def _close(self, pause_s: float | None) -> Iterator[Part]:
         yield from self._sentences(has_ended=True)
@@ -140,7 +139,11 @@ class Script:
         starts = (first + each for each in sentence_starts(text[first:end], sentence_language(self._reader.config)))
         forced = (text.rfind(" ", *gap.span()) + 1 or gap.end()) if is_long else 0
         place = next((start for start in starts if gap.start() < start <= gap.end()), forced)
-        if not place or _OPEN_EMPHASIS.search(text, max(place - 2 * _CONTEXT_CHARS, 0), place):
+        if (
+            not place
+            or _TAG_START.match(text, place)
+            or _OPEN_EMPHASIS.search(text, max(place - 2 * _CONTEXT_CHARS, 0), place)
+        ):
             return 0
         before, after, both = (
             "".join(self._reader.spelled(self._open.cut(stop)[0].cut(start)[1]).casefold().split())
@@ -155,18 +158,34 @@ class Script:
 def packed(parts: Iterable[Part]) -> list[Part]:
     """Joins neighbouring sentences that no pause and no change of prosody separates."""
     blocks: list[Part] = []
+    gap = ""
     for part in parts:
         if blocks and (last := blocks[-1]).pause_after_s is None and last.prosody == part.prosody:
-            spoken = last.spoken + " " * last.written.endswith(" ") + part.spoken
+            spoken = last.spoken + gap + part.spoken
             blocks[-1] = Part(last.spans + part.spans, spoken, last.pause_before_s, part.pause_after_s)
         else:
             blocks.append(part)
+        gap = " " * part.written.endswith(" ")
     return blocks
 
 
 def read(reader: Reader, text: str) -> str:
     """Returns all that is spoken for a text, without its pauses and prosody."""
     return " ".join(part.spoken for part in packed(Script(reader).feed(text, is_last=True)))
+
+
+def _slices(spans: list[Span], size: int) -> Iterator[list[Span]]:
+    """Yields the spans in groups of about `size` characters, with a space for each line break or tab."""
+    some, num_chars = [], 0
+    for span in spans:
+        written = re.sub(r"\s", " ", span.written)
+        for first in range(0, max(len(written), 1), size):
+            some.append(span._replace(written=written[first : first + size]))
+            if (num_chars := num_chars + len(some[-1].written)) >= size:
+                yield some
+                some, num_chars = [], 0
+    if some:
+        yield some
 
 
 def _leading_marks(run: list[Span]) -> tuple[str, list[Span]]:

@@ -1,6 +1,7 @@
 """What a prepared corpus holds, and what was left out of it. This reads manifests as plain JSON, without torch."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,7 +43,9 @@ class Group:
 @dataclass
 class Overview:
     durations_s: dict[str, list[float]] = field(default_factory=dict)
-    """By split."""
+    """Of all imported cuts, by split."""
+    used_s: dict[str, list[float]] = field(default_factory=dict)
+    """Of those that are not left out."""
     speakers: set[str] = field(default_factory=set)
     sample_rates: Counter[int] = field(default_factory=Counter)
     spectra: list[np.ndarray] = field(default_factory=list)
@@ -56,14 +59,16 @@ def survey(data_dir: Path) -> Overview:
     overview = Overview()
     if (rejected := data_dir / "corpus/rejected.tsv").is_file():
         for row in read_tsv(rejected):
-            name = f"{row['audio']} ({Path(row['file']).name}, line {row['line']})"
-            clip = Clip(name, row["text"], row["detail"], _listed_excerpt(row, "recording"))
+            name = f"{Path(row['audio']).name} ({Path(row['file']).name}, line {row['line']})"
+            clip = Clip(name, row["text"], _without_folders(row), _listed_excerpt(row, "recording"))
             _add(overview.left_out, row["cause"], clip, rejected)
     out_of_range = []
+    ids: dict[str, list[str]] = {split: [] for split in SPLITS}
     for split in SPLITS:
         durations_s = overview.durations_s.setdefault(split, [])
         for cut in read_cuts(manifest_path(data_dir / "cuts", split)).entries():
             durations_s.append(cut["duration"])
+            ids[split].append(cut["id"])
             _describe_cut(overview, cut)
             if (
                 split != "test"
@@ -76,6 +81,11 @@ def survey(data_dir: Path) -> Overview:
         detail = f"{cut['duration']:.2f} s; training's --filter-{'max' if is_long else 'min'}-duration sets the limit"
         text = " ".join(each.get("text") or "" for each in cut.get("supervisions", []))
         _add(overview.left_out, "too long" if is_long else "too short", Clip(cut["id"], text, detail, _excerpt(cut)))
+    unused = unaligned | {cut["id"] for cut in out_of_range}
+    for split, durations_s in overview.durations_s.items():
+        overview.used_s[split] = [
+            each for name, each in zip(ids[split], durations_s, strict=True) if name not in unused
+        ]
     return overview
 
 
@@ -101,6 +111,15 @@ def mean_spectrum(audio: np.ndarray, sample_rate: int) -> np.ndarray:
 def band_limit_hz(spectrum: np.ndarray) -> int:
     """Returns the highest frequency that is within 60 dB of the spectrum's peak."""
     return BAND_STEP_HZ * int(np.flatnonzero(spectrum > -_BAND_FLOOR_DB)[-1])
+
+
+def _without_folders(row: dict[str, str]) -> str:
+    """Returns a rejected row's detail without the names of the user's folders, since the page is made to be shared."""
+    detail = row["detail"]
+    folders = {str(Path(row.get(column, "")).parent) for column in ("recording", "audio", "file")} - {".", "/"}
+    for folder in sorted(folders, key=len, reverse=True):
+        detail = detail.replace(f"{folder}/", "")
+    return re.sub(r"(?<![^\s'\"(])/(?:[^/\s]+/)+", "", detail)
 
 
 def _describe_cut(overview: Overview, cut: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple, cast
@@ -19,6 +19,7 @@ from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import transcript
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.specs.speech_lm import LmSpec
+from tts_core.tasks.misfits import Misfits
 from tts_core.tasks.speech_lm.config import LmConfig
 from tts_core.tasks.speech_lm.letters import timed_words, with_swapped_endings
 from tts_core.tasks.speech_lm.words import SpeechSegment, WordAligner, spliced
@@ -68,6 +69,7 @@ class ChatCollator:
     word_aligner: WordAligner | None = None
     aligned: bool = False
     """Time the words, and their letters, by the cuts' alignments."""
+    misfits: Misfits = field(default_factory=Misfits)
 
     def __call__(self, cuts: Sequence[Cut]) -> ChatBatch:
         rows = list(self._rows(cuts))
@@ -87,6 +89,7 @@ class ChatCollator:
         return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
     def check(self, cut: Cut) -> None:
+        self.misfits.check(cut)
         utterance = utterance_of(cut, self.spec)
         if self.aligned:
             timed_words(cut, utterance)
@@ -95,7 +98,8 @@ class ChatCollator:
         """Yields each row's segments: words if they can be timed, and otherwise whole utterances."""
         # Pairing is decided per batch, so that the rows of a batch stay similar in length.
         rng = random.Random(derive_seed(*(cut.id for cut in cuts)))
-        size, splices = 1 + (rng.random() < self.config.paired_share), rng.random() < self.config.spliced_share
+        paired_share = self.config.settled_paired_share(self.spec.reads_prompt)
+        size, splices = 1 + (rng.random() < paired_share), rng.random() < self.config.spliced_share
         utterances, speakers = self._segments(cuts), defaultdict(list)
         for number, cut in enumerate(cuts):
             # A cut with no speaker forms its own group.

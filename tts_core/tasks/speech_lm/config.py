@@ -32,9 +32,9 @@ class LmConfig:
     reads_prompt: bool | None = None
     """In synthesis, continue the prompt's text and tokens. With False, only the flow model hears the prompt, which
     suits an LM of one voice that trains on short phrases. By default True, or as in the LM being fine-tuned."""
-    paired_share: float = 0.0
-    """The fraction of batches in which cuts of one speaker are concatenated in pairs, like a prompt and its target. A
-    corpus of single short sentences needs this, or the LM stops where the prompt ends."""
+    paired_share: float | None = None
+    """The fraction of batches in which cuts of one speaker are concatenated in pairs, like a prompt and its target. By
+    default 0.7 if the LM reads the prompt, since it would otherwise stop where the prompt ends, and else 0."""
     guidance_weight: float = 0.0
     """The weight of a guided-attention loss that teaches some heads to follow the text. It is meant for a small corpus,
     which must be aligned or have few distinct words."""
@@ -54,8 +54,11 @@ class LmConfig:
         if self.decoder_dim % (2 * self.nhead):
             raise UserError(f"--decoder-dim must be a multiple of twice --nhead, not {self.decoder_dim}")
         for name in ("paired_share", "spliced_share", "token_noise"):
-            if not 0 <= (share := getattr(self, name)) <= 1:
+            if not 0 <= (share := getattr(self, name) or 0) <= 1:
                 raise UserError(f"--{name.replace('_', '-')} must be from 0 to 1, not {share}")
+
+    def settled_paired_share(self, reads_prompt: bool) -> float:
+        return 0.7 * reads_prompt if self.paired_share is None else self.paired_share
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from tts_core.evaluate.quality import sample_quality
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.runtime.distributed import World
 from tts_core.synthesizers.vocoding import Vocoding
+from tts_core.tasks.misfits import Misfits
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
 from tts_core.tasks.tacotron.build import build_model
 from tts_core.tasks.tacotron.config import TacotronTaskConfig
@@ -28,7 +29,8 @@ class TacotronTask(Task[TacotronBatch]):
         matrices = [weight for weight in decoder.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._model, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
-        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats, flags.model.duration_guidance_weight > 0)
+        aligned = flags.model.duration_guidance_weight > 0
+        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats, aligned, Misfits.beside(flags.data))
 
     def losses(self, nets: Mapping[str, nn.Module], batch: TacotronBatch, step: int) -> Iterator[Loss]:
         reduction = self._config.reduction_at(step)

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise, zip_longest
 
+from tts_core.text.frontends.espeak_english import with_english_readings
 from tts_core.text.frontends.espeak_library import holding_espeak, phonemize
 from tts_core.text.frontends.espeak_reading import check_readable, readable
 from tts_core.text.frontends.ipa import starts_with_vowel
@@ -26,7 +27,7 @@ _GERMAN_ORDINAL = re.compile(
 @holding_espeak()
 def tokens(text: str, voice: str) -> list[str]:
     """Returns the tokens of `segments`, several times as fast, since it need not find where each word's begin."""
-    if PRONOUNCED.search(text) or len(list(word_ranges(text))) > _MAX_WORDS:
+    if PRONOUNCED.search(with_english_readings(text, voice)) or len(list(word_ranges(text))) > _MAX_WORDS:
         return [token for segment in segments(text, voice) for token in segment.tokens]
     check_readable(text, voice)
     return list(_phonemes(text, voice))
@@ -35,6 +36,7 @@ def tokens(text: str, voice: str) -> list[str]:
 @holding_espeak()
 def segments(text: str, voice: str) -> list[Segment]:
     """Returns one segment per word, including the spaces and lone punctuation that follow it."""
+    text = with_english_readings(text, voice)
     masked = PRONOUNCED.sub(lambda match: "q" * len(match[0]), text)
     starts = [start for start, _ in word_ranges(masked)][1:]
     words = [text[start:end] for start, end in pairwise([0, *starts, len(text)])]

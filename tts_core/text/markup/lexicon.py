@@ -1,6 +1,5 @@
 """A user's lexicon: how to say certain words and phrases."""
 
-import csv
 import json
 import re
 import unicodedata
@@ -11,16 +10,14 @@ from pathlib import Path
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import read_text, to_json
+from tts_core.text.markup.lexicon_tables import read_table
+from tts_core.text.markup.pls import is_pls, read_pls
 from tts_core.text.markup.spans import Span
 from tts_core.text.splitting.pauses import mark_of
-from tts_core.text.words import HAN, KANA, is_spoken
+from tts_core.text.words import HAN, KANA
 
 MAX_FILE_BYTES = 16 * 2**20
-MAX_ENTRY_CHARS = 200
-_DELIMITERS = "\t|=;,"
-_WRITTEN_TITLE = re.compile(r"(?i)(word|phrase|grapheme|term|text|written|original|from)s?")
-_SPOKEN_TITLE = re.compile(r"(?i)(pronunciation|respelling|phoneme|alias|replacement|spoken|say|say[ _-]as|ipa|to)s?")
-_UNSPACED = re.compile(f"[{HAN}{KANA}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
+UNSPACED_SCRIPT = re.compile(f"[{HAN}{KANA}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 _CONTRACTION = re.compile(r"'(?!s\b)\w")
 
 
@@ -40,7 +37,8 @@ class Lexicon:
     def read(cls, path: Path) -> "Lexicon":
         if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
             raise UserError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a lexicon")
-        return _parse(read_text(path), str(path))
+        content = path.read_bytes() if path.is_file() else b""  # XML names its own encoding
+        return _parse(content if is_pls(content) else read_text(path), str(path))
 
     def dumps(self) -> bytes:
         return to_json(dict(self.entries)).encode()
@@ -99,48 +97,9 @@ def _is_edge(text: str, index: int) -> bool:
     if index < len(text) and unicodedata.category(text[index])[0] == "M":
         return False
     is_inside = len(pair) == 2 and all(unicodedata.category(char)[0] in "LMN" for char in pair)
-    return not is_inside or _UNSPACED.search(pair) is not None
+    return not is_inside or UNSPACED_SCRIPT.search(pair) is not None
 
 
 @lru_cache(maxsize=4)  # a file is read for every request, so that a running server follows its edits
-def _parse(content: str, source: str) -> Lexicon:
-    lines = [(number, line.lstrip("\ufeff")) for number, line in enumerate(content.split("\n"), 1)]
-    lines = [(number, line) for number, line in lines if line.strip(f' "{_DELIMITERS}') and not _is_comment(line)]
-    if any(len(line) > 10 * MAX_ENTRY_CHARS for _, line in lines):
-        raise UserError(f"{source} is not a lexicon: it has a line of over {10 * MAX_ENTRY_CHARS} characters")
-    delimiter = max(_DELIMITERS, key=lambda each: sum(each in line for _, line in lines))
-    rows = [(number, _cells(line, delimiter)) for number, line in lines]
-    columns, rows = _columns(rows)
-    entries: dict[str, str] = {}
-    for number, cells in rows:
-        word, said = (cells[column] if column < len(cells) else "" for column in columns or (0, 1))
-        if not (word and is_spoken(said)) or (not columns and any(cells[2:])) or len(word) > MAX_ENTRY_CHARS:
-            raise UserError(
-                f"{source}, line {number}: expected a word or phrase, a tab, and its respelling or /phonemes/, "
-                f"not {delimiter.join(cells)[:60]!r}"
-            )
-        if entries.setdefault(word.replace("’", "'"), said) != said:
-            raise UserError(f"{source}, line {number}: {word!r} already has another entry: keep one")
-    return Lexicon(entries)
-
-
-def _is_comment(line: str) -> bool:
-    return re.match(r"""\s*"?(#(\s|#|$)(?![=|])|sep=.\s*$)""", line) is not None and not line.startswith("#\t")
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"))
-    return [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells]
-
-
-def _columns(rows: list[tuple[int, list[str]]]) -> tuple[tuple[int, int] | None, list[tuple[int, list[str]]]]:
-    """Returns the two columns that a header names, and the rows below it. Only titles may stand above a header."""
-    for index, (_, cells) in enumerate(rows):
-        found = [
-            [n for n, cell in enumerate(cells) if title.fullmatch(cell)] for title in (_WRITTEN_TITLE, _SPOKEN_TITLE)
-        ]
-        if all(found):
-            return (found[0][0], found[1][0]), [row for row in rows[index:] if row[1] != cells]
-        if sum(map(bool, cells)) > 1:
-            break
-    return None, rows
+def _parse(content: str | bytes, source: str) -> Lexicon:
+    return Lexicon(read_pls(content, source) if isinstance(content, bytes) else read_table(content, source))

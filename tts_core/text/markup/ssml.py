@@ -14,6 +14,12 @@ MAX_READING_CHARS = 500
 RATE_RANGE = (0.25, 4.0)
 MAX_PITCH = 12.0
 MAX_VOLUME_DB = 40.0
+STRAY_TAG = re.compile(
+    r"</?(?:speak|break|prosody|say-as|sub|phoneme|emphasis|p|s"
+    r"|(?:voice|audio|mark|lang)(?!>)|(?<=/)(?:voice|audio|lang))"
+    r"""(?:\s+[\w:-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'))*\s*/?>"""
+)
+"""A tag of SSML in plain text."""
 
 _START = re.compile(r"[\s\ufeff]*+(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!DOCTYPE\s+)?speak[\s>/\[]", re.I | re.S)
 _AMOUNT = re.compile(r"([+-]?)(\d{1,9}(?:\.\d*)?|\.\d+) ?([a-z%]*)")
@@ -42,11 +48,14 @@ def read_ssml(text: str) -> list[Item]:
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = reader.start, reader.end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = reader.text, _refuse_doctype
+    text = text.lstrip("\ufeff")
     try:
-        parser.Parse(text.lstrip("\ufeff").strip(), True)
+        parser.Parse(text.strip(), True)  # nothing may stand before an XML declaration
     except expat.ExpatError as error:
+        *skipped, indent = re.split(r"\r\n?|\n", text[: len(text) - len(text.lstrip())])
+        line, column = len(skipped) + error.lineno, len(indent) * (error.lineno == 1) + error.offset + 1
         raise UserError(
-            f"the SSML is not well formed at line {error.lineno}, column {error.offset + 1} "
+            f"the SSML is not well formed at line {line}, column {column} "
             f"({expat.ErrorString(error.code)}): close every tag, quote its values, and write & as &amp; and < as &lt;"
         ) from None
     return reader.items

@@ -11,7 +11,6 @@ DEFAULTS = LmFlags(
         decoder_dim=64,
         nhead=4,
         num_decoder_layers=4,
-        paired_share=0.7,
         guidance_weight=1.0,
         spliced_share=0.9,
     ),

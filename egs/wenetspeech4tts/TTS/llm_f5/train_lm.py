@@ -5,7 +5,7 @@ from pathlib import Path
 from tts_core.recipe import DataConfig, LmConfig, LmFlags, OptimConfig, TrainConfig, parse_flags, run_training
 
 DEFAULTS = LmFlags(
-    model=LmConfig(llm_model_name_or_path="Qwen/Qwen2.5-0.5B-Instruct"),
+    model=LmConfig(llm_model_name_or_path="Qwen/Qwen2.5-0.5B-Instruct", paired_share=0.0),
     data=DataConfig(
         Path("../data/tokens"), max_duration=None, max_cuts=8, filter_min_duration=0.5, filter_max_duration=30
     ),

@@ -1,0 +1,95 @@
+"""Lexicons as people write them: tables with any header, IPA, comments, and PLS."""
+
+import logging
+
+import pytest
+
+from tts_core.base.errors import UserError
+from tts_core.text.markup.lexicon import Lexicon
+
+NGINX, SIOBHAN = {"nginx": "engine x"}, {"Siobhan": "/ʃɪˈvɔːn/"}
+PLS = """<?xml version="1.0" encoding="{}"?>
+<lexicon version="1.0" xmlns="http://www.w3.org/2005/01/pronunciation-lexicon" alphabet="ipa" xml:lang="en-US">
+{}</lexicon>"""
+
+
+@pytest.fixture
+def entries(tmp_path):
+    def entries(content, encoding="utf-8"):
+        (tmp_path / "words").write_text(content, encoding)
+        return Lexicon.read(tmp_path / "words").entries
+
+    return entries
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *["Name,Pronunciation", "Word,Sounds like", "Word,Phonetic", "Word,Reading", "Wort,Aussprache"],
+        *["Слово,Произношение", "Product,How to say it", "term,say_as", "Word / phrase,Phonetic spelling"],
+    ],
+)
+def test_a_header_is_no_entry(entries, header):
+    assert entries(f"{header}\nnginx,engine x") == NGINX
+
+
+@pytest.mark.parametrize("header", ["Word,Noise", "Brand,Reading"])
+def test_half_a_header_is_refused_and_a_header_above_it_settles_that(entries, header):
+    with pytest.raises(UserError, match=r"line 1: .* may be a header or an entry"):
+        entries(f"{header}\nnginx,engine x")
+    assert len(entries(f"word,pronunciation\n{header}\nnginx,engine x")) == 2
+
+
+@pytest.mark.parametrize(("header", "level"), [("Szó;Kiejtés", "WARNING"), ("sana;ääntämys", "INFO")])
+def test_an_unknown_header_is_not_an_entry_in_silence(entries, caplog, header, level):
+    with caplog.at_level(logging.INFO, "tts_core"):
+        entries(f"{header}\nnginx;engine x")
+    assert [(each.levelname, "read as an entry" in each.message) for each in caplog.records] == [(level, True)]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("word,ipa\nSiobhan,ʃɪˈvɔːn\nbed,bed", SIOBHAN | {"bed": "/bed/"}),
+        ("Word,Pronunciation (IPA)\nSiobhan,[ʃɪˈvɔːn]", SIOBHAN),
+        ("word,respelling,ipa\nnginx,engine x,\nSiobhan,,/ʃɪˈvɔːn/", NGINX | SIOBHAN),
+        ("Siobhan\tʃɪˈvɔːn\nnginx\tengine x\ntest\ttɛst", NGINX | SIOBHAN | {"test": "/tɛst/"}),
+        ("MKB\tməktəb", {"MKB": "məktəb"}),
+        ("IPA,eye pee ay", {"IPA": "eye pee ay"}),
+        ("nginx\tengine x  # the web server", NGINX),
+        ("#names\n// more\nnginx,engine x # web, a=b", NGINX),
+        ("nginx=engine x\t// the web server", NGINX),
+        ("nginx\tengine x\t# the web server", NGINX),
+        ("C#\tsee sharp\n#1\tfirst\nPress #\tpress it", {"C#": "see sharp", "#1": "first", "Press #": "press it"}),
+        ("nginx => engine x\na -> b\nc → d\ne = f", NGINX | {"a": "b", "c": "d", "e": "f"}),
+        ("a->b\tnext", {"a->b": "next"}),
+    ],
+)
+def test_phonemes_comments_and_arrows(entries, content, expected):
+    assert entries(content) == expected
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16"])
+def test_pls_gives_each_grapheme_its_preferred_or_first_reading(entries, encoding):
+    lexemes = """
+    <lexeme><grapheme>brb</grapheme><grapheme>b.r.b.</grapheme><alias>be right
+      back</alias><phoneme>bɜːb</phoneme></lexeme>
+    <lexeme><grapheme>Siobhan</grapheme><alias>no</alias></lexeme>
+    <lexeme><grapheme>Siobhan</grapheme><alias>nor</alias><phoneme prefer="true">ʃɪˈvɔːn</phoneme></lexeme>"""
+    expected = SIOBHAN | dict.fromkeys(["brb", "b.r.b."], "be right back")
+    assert entries(PLS.format(encoding, lexemes), encoding) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (PLS.format("UTF-8", "<lexeme>"), r"not well-formed PLS .*line 3"),
+        (PLS.format("UTF-8", "<lexeme><grapheme>a</grapheme></lexeme>"), "lexeme 1: expected"),
+        (PLS.format("UTF-8", '<lexeme><grapheme>a</grapheme><phoneme alphabet="x-sampa">eI</phoneme></lexeme>'), "IPA"),
+        ('<!DOCTYPE lexicon [<!ENTITY a "b">]><lexicon/>', "DOCTYPE"),
+        ('<?xml version="1.0"?><words/>', "not a PLS"),
+    ],
+)
+def test_faulty_pls_is_explained(entries, content, message):
+    with pytest.raises(UserError, match=message):
+        entries(content)
