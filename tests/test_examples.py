@@ -96,6 +96,9 @@ def test_the_python_runs(code, voice, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in set(re.findall(r'"(\w+\.(?:wav|flac))"', code)):
         soundfile.write(name, tones.speak("bad cafe lid a hike"), 24000)
+    if ".edit(" in code:  # which would rightly refuse these tones as a recording of the example's words
+        monkeypatch.setattr("tts_core.synthesizers.f5.edit_plan._MAX_MISFIT", float("inf"))
+        monkeypatch.setattr("tts_core.synthesizers.f5.edit_plan.EditPlanner._check_fit", lambda *_: None)
     codec = STORED / "format_1/bundles/token_f5/semantic_tokenizer"
     shutil.copytree(codec if "load_codec" in code else voice, "exp/export")
     shutil.copytree(STORED / "format_2/bundles/llm_f5/llm", "exp/lm/export")

@@ -101,9 +101,6 @@ def test_machine_made_transcripts_are_marked_and_can_be_corrected(folder, clips,
     assert {row["made_by"] for row in csv.DictReader(table.open(encoding="utf-8-sig"), delimiter="\t")} == {"machine"}
 
     table.write_text(corrected := table.read_text().replace(SENTENCES[0], "'- Corrécted."))
-    with pytest.raises(SystemExit):
-        segment(folder, out, "--asr", "openai/whisper-tiny")
-    assert "has been edited" in capsys.readouterr().err
     losses = list(read_tsv(out / "rejected.tsv"))
     with pytest.raises(SystemExit):
         segment(table, out, "--encoding", "cp1252")

@@ -1,16 +1,25 @@
 import random
+from pathlib import Path
 
 import pytest
 
 from tts_core.base.errors import UserError
+from tts_core.data.corpus.rows import Row
+from tts_core.segment.cue_times import MistimedSubtitles, move_to_pauses
+from tts_core.segment.recording import MISTIMED, Segmenter
+from tts_core.segment.sources import Source
 from tts_core.segment.speech import Span, Speech
-from tts_core.segment.subtitles import MistimedSubtitles, move_to_pauses, read_subtitles
+from tts_core.segment.subtitles import read_subtitles
 from tts_core.segment.transcript import Transcript
 
 SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Ann came\nhome.\n\n2\n00:01:04,000 --> 00:01:06,000\n42\n"
 VARIANTS = {
     "plain.srt": SRT,
     "windows.srt": "\ufeff" + SRT.replace("\n", "\r\n"),
+    "spaced.vtt": "WEBVTT\n\n00:01.000 --> 00:03.500\nTom & Ann came home.\n \nid\n01:04.000 --> 01:06.000\n42",
+    "doubled.vtt": ("WEBVTT\n\n" + SRT.replace(",", ".")).replace("\n", "\r\r\n"),
+    "arrow.srt": SRT.replace("-->", "->", 1),
+    "packed.srt": SRT.replace("\n\n", "\n"),
     "dots.srt": SRT.replace(",", "."),
     "marked.srt": SRT.replace("Tom", '{\\an8}<font color="red"><i>Tom</i></font>').replace("home.", "home. [bell]")
     + "\n3\n00:01:07,000 --> 00:01:09,000\n♪ ♪\n(music)\n",
@@ -24,7 +33,7 @@ def test_subtitles_give_only_what_is_spoken(tmp_path, name):
     (tmp_path / name).write_bytes(VARIANTS[name].encode())
     cues = read_subtitles(tmp_path / name, "utf-8-sig")
     assert [(cue.span, cue.text) for cue in cues] == [((1, 3.5), "Tom & Ann came home."), ((64, 66), "42")]
-    assert all("-->" in VARIANTS[name].split("\n")[cue.line - 1] for cue in cues)
+    assert all("->" in VARIANTS[name].split("\n")[cue.line - 1] for cue in cues)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +44,9 @@ def test_subtitles_give_only_what_is_spoken(tmp_path, name):
         {"Ann: A.": "A.", "Ann: B.": "B.", "Ann: C.": "C.", "Look: D.": "Look: D.", "E.": "E.", "F.": "F."},
         {"(laughs) Well": "Well", "[a door\nslams] Go.": "Go.", "(both\nlaugh)\nSo (sighs), yes.": "So, yes."},
         {"The mill (an old one) stood.": "The mill (an old one) stood.", "No. (clears throat) Yes.": "No. Yes."},
+        {"[SPEAKER_00]: Tea.": "Tea.", "(speaker 1): Yes.": "Yes.", "All. &gt;&gt; BOB: Thanks": "All. Thanks"},
+        {"NASA: the early years.": "NASA: the early years.", "A 401(k)": "A 401(k)", "Dial\n911": "Dial 911"},
+        {r"In C:\new\home": r"In C:\new\home", r"One\Ntwo\hsix": "One two six", "<ruby>日<rt>ひ</rt></ruby>": "日"},
     ],
 )
 def test_speakers_and_notes_are_dropped(tmp_path, cues):
@@ -64,6 +76,82 @@ def test_rolling_captions_give_each_line_once(tmp_path):
     ]
     (tmp_path / "a.vtt").write_text("WEBVTT\n\n" + "".join(f"00:{a} --> 00:{b}\n{text}\n\n" for a, b, text in cues))
     assert [cue.text for cue in read_subtitles(tmp_path / "a.vtt", "utf-8")] == ["one two", "six"]
+
+
+def read(folder, cues):
+    def clock(time_s):
+        return f"00:{int(time_s // 60):02}:{time_s % 60:06.3f}"
+
+    blocks = (
+        f"{clock(a)} --> {clock(b)} align:start\n{text.format(*map(clock, times))}" for a, b, text, *times in cues
+    )
+    (folder / "a.vtt").write_text("WEBVTT\nKind: captions\n\n" + "\n\n".join(blocks))
+    return read_subtitles(folder / "a.vtt", "utf-8")
+
+
+def test_words_keep_their_times_when_what_is_around_them_goes(tmp_path):
+    [cue] = read(tmp_path, [(1, 3, " \n&gt;&gt; the<{}><c> [Music]</c><{}><c> kettle</c>", 1.4, 1.9)])
+    assert (cue.text, cue.onsets) == ("the kettle", ((4, 1.9),))
+
+
+def test_a_cue_for_each_highlighted_word_gives_the_sentence_once(tmp_path):
+    shown = [(0, 0.4, "<u>Tea</u> is ready."), (0.4, 0.5, "Tea is ready."), (0.5, 0.52, "Tea <u>is</u> ready.")]
+    shown.append((0.52, 1, "Tea is <u>ready.</u>"))
+    cues = read(tmp_path, [(at + a, at + b, f"[SPEAKER_00]: {text}") for at in (1, 2) for a, b, text in shown])
+    assert [cue[:2] for cue in cues] == [((1, 2), "Tea is ready."), ((2, 3), "Tea is ready.")]
+    assert cues[0].onsets == ((0, 1), (4, 1.5), (7, 1.52))
+
+
+def rolled(folder, marked, late_s=0.0, timed=True, count=12):
+    """Returns the rows for captions with seven words a line, and each sentence with its times."""
+    rng, phrases, words, sentences, now_s = random.Random(1), [], [], [], 5.0
+    for _ in range(count):
+        own, start_s = rng.choices(["the", "kettle", "is", "on", "water", "boiled"], k=rng.randint(9, 14)), now_s
+        own = f"{' '.join(own).capitalize()}.".split() if marked else own
+        for part, pause_s in ((own[:5], 0.25), (own[5:], 0.8)):
+            first_s = now_s
+            for word in part:
+                words.append((word, now_s + late_s + rng.uniform(-0.08, 0.08)))
+                now_s += 0.1 + 0.05 * len(word)
+            phrases.append(Span(first_s, now_s))
+            now_s += pause_s
+        sentences.append((" ".join(own), round(start_s - 0.25, 3), round(phrases[-1].end_s + 0.25, 3)))
+    cues, above = [], " "
+    for first in range(0, len(words), 7):
+        texts, times = zip(*words[first : first + 7], strict=True)
+        end_s = words[first + 7][1] if words[first + 7 :] else now_s + late_s
+        line = texts[0] + "".join(f"<{{}}><c> {text}</c>" if timed else f" {text}" for text in texts[1:])
+        cues.append((times[0], end_s - 0.01, f"{above}\n{line}", *times[1:]))
+        above = " ".join(texts)
+        cues.append((end_s - 0.01, end_s, f"{above}\n "))
+    source = Source(Row(Path("a.wav"), 1, "a.wav"), Path("a.wav"), 999, Path("a.vtt"))
+    return Segmenter(source, Speech(Span(0, 999), phrases), "en").by_subtitles(read(folder, cues)), sentences
+
+
+@pytest.mark.parametrize("late_s", [0, 1.5])
+@pytest.mark.parametrize("marked", [False, True])
+def test_the_word_times_of_rolling_captions_give_a_cut_for_each_sentence(tmp_path, marked, late_s):
+    rows, sentences = rolled(tmp_path, marked, late_s)
+    assert [(row.text, row.start_s, row.end_s) for row in rows] == sentences and not any(row.fault for row in rows)
+
+
+def test_word_times_that_are_far_off_are_refused(tmp_path):
+    assert [row.fault.cause for row in rolled(tmp_path, False, late_s=10)[0]] == [MISTIMED]
+
+
+def test_lines_that_ignore_the_pauses_suggest_no_offset(tmp_path):
+    rows, sentences = rolled(tmp_path, False, timed=False)
+    assert rows[0].start_s == sentences[0][1] and sentences[0][0].startswith(rows[0].text[:20])
+
+
+def test_speech_that_timed_captions_lack_or_hide_is_left_out(tmp_path):
+    line = "water<{}> in<{}> the<{}> %s<{}> kettle"
+    cues = [(at, at + 5, line % word, *(at + n / 2 for n in range(1, 5))) for at, word in ((1, "old"), (11, "[ __ ]"))]
+    cues.append((21, 24, line % "new", 21.5, 22, 22.5, 23))
+    speech = Speech(Span(0, 40), [Span(1, 3.5), Span(5, 8), Span(11, 13.5), Span(21, 27)])
+    source = Source(Row(Path("a.wav"), 1, "a.wav"), Path("a.wav"), 40, Path("a.vtt"))
+    rows = Segmenter(source, speech, "en").by_subtitles(read(tmp_path, cues))
+    assert [(row.text, row.end_s) for row in rows if not row.fault] == [("water in the old kettle", 3.75)]
 
 
 @pytest.mark.parametrize("text", ["", "Just words.", SRT.replace("00:01:04,000 --> 00:01:06,000", "1:04 --> 1:06")])

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from tts_core.data.corpus.rows import Row
+from tts_core.segment.cue_files import Cue
 from tts_core.segment.hearing import batches_of, without_fragments
 from tts_core.segment.recording import MISFIT, RETAKEN, UNCUTTABLE, UNREAD, UNWRITTEN, Segmenter
 from tts_core.segment.sources import Source
 from tts_core.segment.speech import Span, Speech
-from tts_core.segment.subtitles import Cue
 from tts_core.segment.transcript import Break, Transcript, plain_letters
 
 MILL = "The old mill stood by the river, and nobody had lit its stove."
@@ -86,6 +86,33 @@ def test_a_retake_of_one_clause_keeps_the_sentence_in_two_cuts():
 def test_what_belongs_to_the_printed_page_is_not_in_the_cuts(printed):
     cuts, left_out = segment(f"{printed}\n{WELL}", [MILL, CART])
     assert cuts == exactly(MILL, CART) and left_out[-1] == (UNREAD, (printed.count("\n") + 2, WELL))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "JOHN: {}\nAnna: {}\nDr. Lee (off): {}",
+        "[SPEAKER_00]: {}\n[SPEAKER_01]: {}\n[SPEAKER_00]: {}",
+        "{} [laughs]\n>> {} (coughs)\n[a door\nslams] {}",
+        "[00:03] {}\n[00:08] {} (1:00:12)\n[00:15.000 --> 00:19.000]  {}",
+        "0:03\n{}\n0:08\n{}\n0:15\n{}",
+        "0:03 {}\n0:08 {}\n0:15 - Ann: {}",
+        "Speaker 1  0:03\n{}\n\nAnn Lee (00:08):\n{}\n\nBob [00:15]\n{}",
+    ],
+)
+def test_speakers_notes_and_time_stamps_are_not_speech(form):
+    text, unread = form.format(MILL, CART, WELL), "Everybody waited for the ferry."
+    left_out = [(UNREAD, (text.count("\n") + 2, unread))]
+    assert segment(f"{text}\n{unread}", [MILL, CART, WELL]) == (exactly(MILL, CART, WELL), left_out)
+
+
+def test_a_time_stamp_inside_a_sentence_does_not_end_it():
+    assert segment(MILL.replace(", ", ",\n0:08\n"), clauses(MILL)) == (exactly(MILL), [])
+
+
+def test_what_only_looks_unspoken_stays_if_it_was_heard():
+    said = [f"Question: {MILL}", CART.replace("road", "road (slowly)"), f"Answer: {WELL}", f"9:30 came, and {CART}"]
+    assert segment("\n".join(said), said) == (exactly(*said), [])
 
 
 def test_a_number_stays_only_where_it_is_read():

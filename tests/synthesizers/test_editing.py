@@ -11,6 +11,7 @@ import torch
 import tts_core
 from tests import tones
 from tests.checkpoint.parts import refusal
+from tts_core.base.errors import UserError
 from tts_core.models.f5.intonation import join_pitch, semitones
 
 RELEASED = Path(__file__).parents[1] / "released/format_1"
@@ -115,11 +116,14 @@ def test_speed_governs_the_new_words_only(voice, recording):
     assert slow.duration_s - normal.duration_s == pytest.approx(word.end_s - word.start_s, abs=0.04)
 
 
-def test_a_transcript_that_does_not_fit_is_pointed_out(voice, recording, caplog):
-    voice.edit(recording, TEXT, "abc def.", num_steps=1)
-    assert not caplog.text
-    voice.edit(recording, "lid hag fej cab kid.", "lid hag.", num_steps=1)
-    assert "--text fits" in caplog.text
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [("abc def jkl bad.", "lack a word around 'abc def jkl'"), ("abc def kale ghi jkl bad.", "not seem to be spoken")],
+)
+def test_a_transcript_that_does_not_fit_is_refused_only_near_the_edit(voice, recording, text, fault):
+    with pytest.raises(UserError, match=fault):
+        voice.edit(recording, text, text.replace("def", "face"), num_steps=1)
+    assert voice.edit(recording, text, f"face {text}", num_steps=1).edits[0].old_end_s < 0.15
 
 
 def test_the_command_does_as_python_with_a_bundle_of_format_1(recording, tmp_path, capsys):
@@ -145,6 +149,7 @@ def test_the_command_does_as_python_with_a_bundle_of_format_1(recording, tmp_pat
         ({"--new-text": TEXT.rstrip(".")}, "the same words"),
         ({"--new-text": ""}, "in --new-text: the text is empty"),
         ({"--text": "abc ж"}, "in --text: not in the vocabulary"),
+        ({"--text": "lid hag fej cab kid."}, "old.wav: give exactly the words"),
         ({"--text": "abc " * 100}, "too long for"),
         ({"--new-text": "abc " * 400}, "the limit is 45 s"),
         ({"--audio": "lost.wav"}, "no such audio file"),

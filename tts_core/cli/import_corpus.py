@@ -35,7 +35,9 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    write_corpus(flags, *read_rows(flags))
+    from tts_core.segment.table import earlier_losses
+
+    write_corpus(flags, *read_rows(flags), earlier_losses(flags.metadata, flags.output_dir))
 
 
 def read_rows(flags: Flags) -> tuple[list[Row], "AudioFinder"]:
@@ -48,15 +50,15 @@ def read_rows(flags: Flags) -> tuple[list[Row], "AudioFinder"]:
     return rows, finder
 
 
-def write_corpus(flags: Flags, rows: list[Row], finder: "AudioFinder") -> list["Cut"]:
+def write_corpus(flags: Flags, rows: list[Row], finder: "AudioFinder", losses: list[dict[str, str]]) -> list["Cut"]:
+    """`losses` are the rows of the last rejected.tsv that still hold."""
     from tts_core.data.corpus.cuts import make_cuts  # Lhotse is slow to import, so check the metadata first
     from tts_core.data.corpus.report import count_causes, describe, write_rejected
     from tts_core.data.manifests import write_cuts
-    from tts_core.segment.table import earlier_losses
 
     cuts_path, rejected_path = (flags.output_dir / name for name in _OUTPUTS)
     cuts, rejected = make_cuts(rows, finder, flags.keep_non_speech, flags.keep_clipped)
-    write_rejected(rejected_path, rejected, earlier_losses(flags.metadata, rejected_path))
+    write_rejected(rejected_path, rejected, losses)
     causes = count_causes(rejected)
     if not rows:
         raise UserError(f"{flags.metadata} holds no rows: list each recording as audio|text")

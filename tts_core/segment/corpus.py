@@ -21,11 +21,12 @@ from tts_core.runtime.devices import pick_device
 from tts_core.runtime.progress import progress_bar, with_progress
 from tts_core.runtime.transformers_models import model_digests
 from tts_core.segment.config import MATCHING_ASR, WRITING_ASR, SegmentConfig
+from tts_core.segment.cue_files import Cue
 from tts_core.segment.hearing import batches_of, hear, without_fragments
 from tts_core.segment.recording import Segmenter
 from tts_core.segment.sources import Source
 from tts_core.segment.speech import Span, Speech, blocks_of, find_phrases, voice_activity
-from tts_core.segment.subtitles import Cue, read_subtitles
+from tts_core.segment.subtitles import read_subtitles
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,17 @@ from itertools import groupby
 
 from tts_core.data.corpus.rows import Excerpt, Fault, Row
 from tts_core.segment.config import MAX_CUT_S, MIN_CUT_S
+from tts_core.segment.cue_files import Cue
+from tts_core.segment.cue_times import MistimedSubtitles, move_to_pauses
 from tts_core.segment.cutting import choose_cuts
 from tts_core.segment.hearing import is_plausible
 from tts_core.segment.matching import agrees, follow_reader, last_takes
 from tts_core.segment.printed import as_read
 from tts_core.segment.sources import Source
 from tts_core.segment.speech import Speech
-from tts_core.segment.subtitles import Cue, MistimedSubtitles, move_to_pauses
+from tts_core.segment.timed_words import cut_between_words
 from tts_core.segment.transcript import Passage, Transcript, plain_letters
+from tts_core.segment.unspoken import CENSORED, spoken_in_text
 
 UNWRITTEN = "speech that the text lacks"
 UNREAD = "text that was not heard"
@@ -33,8 +36,8 @@ class Segmenter:
     language: str | None
 
     def by_text(self, heard: Sequence[str]) -> list[Row]:
-        transcript = Transcript(as_read(self.source.row.text), self.language)
         letters = list(map(plain_letters, heard))
+        transcript = Transcript(spoken_in_text(as_read(self.source.row.text), "".join(letters)), self.language)
         takes = follow_reader(letters, transcript)
 
         def is_right(cut: Passage) -> bool:
@@ -48,11 +51,18 @@ class Segmenter:
     def by_subtitles(self, cues: Sequence[Cue]) -> list[Row]:
         transcript, words = Transcript.joined([cue.text for cue in cues], self.language)
         try:
-            passages = move_to_pauses([cue.span for cue in cues], words, self.speech, transcript)
+            if 2 * sum(bool(cue.onsets) for cue in cues) > len(cues):
+                passages = cut_between_words(cues, words, self.speech, transcript)
+            else:
+                passages = move_to_pauses([cue.span for cue in cues], words, self.speech, transcript)
         except MistimedSubtitles as error:
             return [self._text_row(transcript, None).rejected(MISTIMED, str(error))]
         cue_of_word = [cue for cue, own in zip(cues, words, strict=True) for _ in own]
-        return self._rows(transcript, passages, lambda cut: self._can_be_said(transcript, cut), cues=cue_of_word)
+
+        def is_right(cut: Passage) -> bool:
+            return self._can_be_said(transcript, cut) and CENSORED not in transcript.text(cut.words)
+
+        return self._rows(transcript, passages, is_right, cues=cue_of_word)
 
     def by_recognition(self, heard: Sequence[str]) -> list[Row]:
         transcript, words = Transcript.joined([text.strip() for text in heard], self.language)

@@ -50,12 +50,17 @@ def plain_letters(text: str) -> str:
     return re.sub("[^a-z0-9]", "", anyascii(unicodedata.normalize("NFC", text)).lower())
 
 
+def words_of(text: str) -> list[tuple[int, int]]:
+    """Returns where each word starts and ends. A dash parts two words even without spaces."""
+    return list(word_ranges(_TIGHT_DASH.sub(lambda dash: " " * len(dash[0]), text)))
+
+
 class Transcript:
     """`breaks` and `offsets` have an entry for the start of each word, and one for the end of the text."""
 
     def __init__(self, text: str, language: str | None = None) -> None:
         self._text = text
-        self._words = list(word_ranges(_TIGHT_DASH.sub(lambda dash: " " * len(dash[0]), text)))
+        self._words = words_of(text)
         text = _CLOSING_QUOTE.sub("”", text)
         inner = [
             _LEADING_MARKS.search(text, max(end - 1, start - 20), start)
@@ -102,7 +107,8 @@ class Transcript:
         breaks = [*breaks[: len(self)], Break.SENTENCE]
         edges = [match.end() for match in _PARAGRAPH.finditer(text)]
         edges += [edge for match in NUMBER_LINE.finditer(text) for edge in match.span()]
+        flowing = text.replace("\n", " ").replace(LOST_NEWLINE, " ")
         for start, end in pairwise([0, *sorted(edges), len(text)]):
-            for position in (0, *sentence_starts(text[start:end].replace("\n", " "), language)):
+            for position in (0, *sentence_starts(flowing[start:end], language)):
                 breaks[self._word_at(start + position)] = Break.SENTENCE
         return breaks

@@ -15,9 +15,10 @@ from tts_core.base.files import is_safe_name
 from tts_core.base.tsv import read_tsv
 from tts_core.cli.main import main
 from tts_core.data.corpus.ids import cut_ids
+from tts_core.data.corpus.locate import walk_files
+from tts_core.data.corpus.script import parse_script
 from tts_core.data.features import cut_audio
 from tts_core.data.manifests import read_cuts
-from tts_core.segment.table import write_table
 
 
 @pytest.fixture(autouse=True)
@@ -462,5 +463,37 @@ def test_segmenting_keeps_the_language_column():
     record("a.wav")
     write("m.csv", "audio|text|language\na.wav|Bom dia.|pt_BR\n")
     main(["segment", "m.csv", "--language", "en", "--output-dir", "out", "--asr", "not/needed"])
-    write_table(Path("again.tsv"), read_cuts(Path("out/cuts.jsonl.gz")))
-    assert [cut.supervisions[0].language for cut in run("again.tsv")[0].values()] == ["pt-BR"]
+    assert [cut.supervisions[0].language for cut in read_cuts(Path("out/cuts.jsonl.gz"))] == ["pt-BR"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "A_001:今日は晴れです。,キョーワハレデス。\nA_002:水をください。,ミズヲクダサイ。",
+        "A_001:今日(きょう)は晴(は)れです。,キョーワハレデス。\nA_002:水(みず)をください。,ミズヲクダサイ。",
+        "A_001:今日は晴れです。\n\nA_002.wav: 水をください。\n",
+    ],
+)
+def test_a_script_with_a_colon_after_each_id(script):
+    for name in ("A_001.wav", "A_002.wav"):
+        record(name)
+    write("list.txt", script)
+    texts = {name: cut.supervisions[0].text for name, cut in run("list.txt")[0].items()}
+    assert texts == {"A_001": "今日は晴れです。", "A_002": "水をください。"}
+
+
+@pytest.mark.parametrize("row", ["s1:001,Hello.", "s1:a.wav,Hello.", "s1:a|Hello.", "D:\\1.wav,Hello.", "a1,Look: no."])
+def test_a_colon_elsewhere_makes_no_script(row):
+    assert not parse_script(row, Path("m.csv")) and parse_script("a1:Well, at 9:30.", Path("m.csv"))
+
+
+@pytest.mark.parametrize("metadata", [".", "f5"])
+def test_what_a_recipe_wrote_among_the_recordings_is_not_found(metadata):
+    ours = "f5/out.wav f5/said.wav f5/said.words.json f5/exp/epoch-1.pt f5/exp/log/a.txt data/options.txt"
+    ours += " b/config.json b/model.safetensors b/prompt.wav i/.journal/rank-0.jsonl i/recording/a.wav"
+    ours += " data/aligned/suspects.tsv data/aligned/cuts_train.jsonl.gz"
+    scripts = ["f5/prepare.sh", "f5/run.sh", "f5/train.py"]
+    for name in (*ours.split(), *scripts, "data/lang/tokens.txt", "data/lang/text.json", "a.wav", "data/wavs/b.wav"):
+        write(name, "")
+    found = [str(path) for path in walk_files(Path(metadata), Path("data/corpus")) if path.suffix != ".gz"]
+    assert found == (["a.wav", "data/wavs/b.wav"] if metadata == "." else scripts)

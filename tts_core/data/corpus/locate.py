@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.data.corpus.outputs import is_our_folder, without_our_files
 from tts_core.data.corpus.rows import AUDIO_SUFFIXES, VIDEO_SUFFIXES, Fault, has_audio_suffix
 
 MAX_WALKED_FILES = 5_000_000
@@ -18,10 +19,14 @@ MAX_NAME_CHARS = 4096
 def walk_files(root: Path, output_dir: Path) -> Iterator[Path]:
     """Yields the non-hidden files under `root` and outside `output_dir`, in a fixed order.
 
-    Each symlinked folder is entered only once.
+    Each symlinked folder is entered only once. What recipes have written there is passed over.
     """
     seen, count = {output_dir.resolve(), root.resolve()}, 0
     for parent, folders, names in os.walk(root, followlinks=True):
+        if parent != os.fspath(root) and is_our_folder(folders, names):
+            folders.clear()
+            continue
+        names = without_our_files(names, is_data_dir=Path(parent).resolve() == output_dir.resolve().parent)
         fresh = []
         for name in sorted(folders):
             if not name.startswith(".") and (real := Path(parent, name).resolve()) not in seen:

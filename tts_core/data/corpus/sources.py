@@ -13,6 +13,7 @@ from tts_core.data.corpus.kaldi import read_kaldi
 from tts_core.data.corpus.languages import with_language_codes
 from tts_core.data.corpus.locate import AudioFinder, name_key, walk_files
 from tts_core.data.corpus.rows import AUDIO_SUFFIXES, Row, has_audio_suffix
+from tts_core.data.corpus.script import parse_script
 from tts_core.data.corpus.table import parse_table
 
 MAX_METADATA_BYTES = 1 << 30
@@ -62,7 +63,7 @@ def _read_file(path: Path, encoding: str) -> list[Row]:
         raise UserError(f"{path} is over the limit of {MAX_METADATA_BYTES >> 30} GiB: import it in parts")
     text = read_joined_text(path, encoding)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'[\s\[]*\{\s*"', text)
-    return parse_jsonl(text, path) if is_json else parse_table(text, path)
+    return parse_jsonl(text, path) if is_json else parse_script(text, path) or parse_table(text, path)
 
 
 def _read_folder(folder: Path, output_dir: Path, encoding: str, audio_is_elsewhere: bool) -> list[Row]:

@@ -19,11 +19,10 @@ MAX_TITLE_LINES = 50
 
 def parse_table(text: str, source: Path) -> list[Row]:
     """Returns a row for every record but the header and any title lines above it."""
-    stated = re.match(r'"?sep=([^\n])"?[,;\t ]*(?=\n|\Z)', text, re.IGNORECASE)  # Excel's hint
-    mark = stated[1] if stated else _delimiter(numbered_lines(text), source)
-    if not (records := split_records(text[stated.end() if stated else 0 :], mark)):
+    header, records = read_records(text, source)
+    if not records:
         return []
-    header = next(filter(_is_header, records[: MAX_TITLE_LINES + 1]), None)
+    mark = records[0].delimiter
     body = records[records.index(header) :] if header else records
     is_padded = len({len(each.cells) for each in body}) == 1 or not any(each.cells[-1].value for each in body)
     if header:
@@ -47,6 +46,14 @@ def parse_table(text: str, source: Path) -> list[Row]:
         return row
 
     return list(map(row, records))
+
+
+def read_records(text: str, source: Path) -> tuple[Record | None, list[Record]]:
+    """Returns the header, if there is one, and all records, including that."""
+    stated = re.match(r'"?sep=([^\n])"?[,;\t ]*(?=\n|\Z)', text, re.IGNORECASE)  # Excel's hint
+    mark = stated[1] if stated else _delimiter(numbered_lines(text), source)
+    records = split_records(text[stated.end() if stated else 0 :], mark)
+    return next(filter(_is_header, records[: MAX_TITLE_LINES + 1]), None), records
 
 
 def _delimiter(lines: list[tuple[int, str]], source: Path) -> str:

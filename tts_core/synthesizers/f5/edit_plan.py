@@ -1,6 +1,5 @@
 """Planning an edit: finding a recording's words, and laying out the frames that stay and the gaps to fill."""
 
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from tts_core.audio.activity import speech_range
 from tts_core.base.errors import UserError
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.f5.changes import Change, find_changes, sounding_spans
+from tts_core.synthesizers.f5.edit_fit import Fit
 from tts_core.synthesizers.f5.planner import MAX_CHUNK_S
 from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, whole_frames
 from tts_core.text.reader import Reader
@@ -22,9 +22,7 @@ from tts_core.text.words import Tokenized
 MARGIN_FRAMES = 4
 """A gap takes in this much of each neighbour: the aligner errs a little, and a sound colours those next to it."""
 _MIN_KEPT_FRAMES = 6  # closer gaps become one, since each needs room for its fade
-_SUSPECT_MISFIT = 0.7  # relative to the misfit of the same tokens in reverse
-
-log = logging.getLogger(__name__)
+_MAX_MISFIT = 0.7  # relative to the misfit of the same tokens in reverse
 
 
 class Gap(NamedTuple):
@@ -74,6 +72,7 @@ class EditPlanner:
                     f"one edit would add {duration_s:.0f} s of speech, and the limit is {MAX_CHUNK_S:g} s: "
                     "make it in parts, or use tts-core synthesize"
                 )
+        self._check_fit(recording, name, old, recorded, changes, of_bytes)
 
         # These are indices into the old tokens followed by the new ones.
         order, offset = _merged_order(changes, len(old.tokens)), len(old.tokens)
@@ -98,6 +97,26 @@ class EditPlanner:
         except UserError as error:
             raise UserError(f"in {flag}: {error}") from error
 
+    def _check_fit(
+        self, recording: Prompt, name: str, text: Tokenized, recorded: Tensor, changes: Sequence[Change], of_bytes: bool
+    ) -> None:
+        words, bounds = sounding_spans(text, of_bytes), _bounds(recorded)
+        fit = Fit(recording.mel, words, recorded, self._timing.durations_like(text, text, recorded))
+        for change in changes:
+            near = " ".join(
+                word.text for word in text.words[max(0, change.old_words.start - 1) : change.old_words.stop + 1]
+            )
+            if fit.has_other_speech(change.old_words):
+                fault = f"it seems to lack a word around {near!r}"
+            elif (index := fit.unspoken_word(change.old_words)) is not None:
+                fault = f"{text.words[index].text!r} does not seem to be spoken"
+            else:
+                continue
+            raise UserError(
+                f"--text does not fit {name} at {bounds[change.old.start] * self._spec.mel.frame_shift_s:.1f} s, so "
+                f"the edit could cut other words: {fault}. Give exactly the words that are spoken, with any hesitation"
+            )
+
     def _align(self, recording: Prompt, text: Tokenized, name: str) -> Tensor:
         """Returns each token's frames. Only the speech is aligned, since long silence would skew the features."""
         config = self._spec.mel
@@ -108,8 +127,8 @@ class EditPlanner:
         durations, misfit = self._timing.align(recording.mel[first:end], text)
         # How large a misfit is usual depends on the aligner and the voice, so it is compared with that of nonsense.
         _, worst = self._timing.align(recording.mel[first:end], Tokenized(text.tokens[::-1], []))
-        if misfit > _SUSPECT_MISFIT * worst:
-            log.warning("--text fits %s badly, so the edits may be misplaced. It must have all the words spoken", name)
+        if misfit > _MAX_MISFIT * worst:
+            raise UserError(f"--text does not fit {name}: give exactly the words that are spoken in it")
         durations[0] += first
         durations[-1] += len(recording.mel) - end
         return durations

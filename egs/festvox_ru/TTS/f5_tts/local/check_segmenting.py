@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pysubs2
 import soundfile
 from lhotse import CutSet
 from rapidfuzz.distance import Levenshtein
@@ -69,9 +68,14 @@ def word_phones(text: str, labels: Path) -> list[np.ndarray]:
     return [np.reshape(each, (-1, 2)) for each in times]
 
 
+def srt_time(time_s: float) -> str:
+    ms = round(1000 * time_s)
+    return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02},{ms % 1000:03}"
+
+
 def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: Flags) -> list[Word]:
     """Writes one long recording with its text, and returns the words that are spoken in it."""
-    audios, words, cues, now_s, rng = [], [], pysubs2.SSAFile(), 0.0, random.Random(path.name)
+    audios, words, cues, now_s, rng = [], [], [], 0.0, random.Random(path.name)
     for clip in (clip for clip in clips if clip.id not in unread):
         wav, text = Path(clip.recording.sources[0].source), clip.supervisions[0].text
         times = word_phones(text, wav.parents[1] / "lab" / f"{clip.id}.lab")
@@ -82,8 +86,8 @@ def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: 
         shift_s, is_written = now_s - start / RATE, clip.id not in unwritten
         words += [Word(word, own + shift_s, is_written) for word, own in zip(split_words(text), times, strict=True)]
         if is_written:
-            on, off = (round(1000 * (time_s + shift_s + 1 + rng.uniform(-0.3, 0.3))) for time_s in (first_s, last_s))
-            cues.append(pysubs2.SSAEvent(on, off, text=text))
+            on, off = (srt_time(time_s + shift_s + 1 + rng.uniform(-0.3, 0.3)) for time_s in (first_s, last_s))
+            cues.append(f"{len(cues) + 1}\n{on} --> {off}\n{text}\n\n")
         now_s += len(audios[-1]) / RATE
     path.parent.mkdir(parents=True, exist_ok=True)
     audio = np.concatenate(audios)
@@ -92,7 +96,7 @@ def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: 
     ):  # so that a rerun resumes
         soundfile.write(path, audio, RATE)
     prose = " ".join(clip.supervisions[0].text for clip in clips if clip.id not in unwritten)
-    for suffix, content in (("txt", prose), ("srt", cues.to_string("srt"))):
+    for suffix, content in (("txt", prose), ("srt", "".join(cues))):
         path.with_suffix(f".{suffix}").unlink(missing_ok=True)
         if suffix == flags.text:
             path.with_suffix(f".{suffix}").write_text(content, "utf-8")
