@@ -9,7 +9,7 @@ import torch
 
 import tts_core
 from tests import tones
-from tests.checkpoint.parts import GOLDEN, assert_same, command, open_bundle, refusal, tiny_bundle
+from tests.checkpoint.parts import GOLDEN, assert_same, command, refusal, tiny_bundle
 from tests.checkpoint.published_vocoders import BIGVGAN_CONFIG, save_bigvgan, save_vocos
 from tests.models.tiny import assert_within
 from tts_core.audio.config import MELS
@@ -194,10 +194,11 @@ def test_a_folder_is_checked_before_a_bundle_records_it(tmp_path, monkeypatch):
         vocoder_to_record("vocoder", MELS["bigvgan"])
 
 
-def test_import_checks_its_vocoder_and_records_where_it_is(tmp_path, monkeypatch, capsys):
+def test_import_checks_its_vocoder_and_copies_it_into_the_bundle(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     save_bigvgan(tmp_path / "vocoder")
     flags = "--output-dir", "bundle", "--vocoder", "vocoder"
     assert "would give noise" in refusal(capsys, "import-model", GOLDEN / "mlx_f5/f5tts_100.safetensors", *flags)
     command("import-model", GOLDEN / "icefall_f5/epoch-3.pt", *flags)
-    assert open_bundle("bundle")[0].vocoder == str(tmp_path / "vocoder")
+    assert str(tmp_path) not in (tmp_path / "bundle/config.json").read_text()
+    assert_same(read_vocoder("bundle/vocoder").weights, read_vocoder("vocoder").weights)

@@ -71,6 +71,7 @@ def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_mode
     briefly = "--max-steps 1 --max-cuts 1 --teacher-num-steps 1 --sample-interval 0 --tensorboard False"
     distilling = ("--stage", 3, "--stop-stage", 3, "--distill-steps", 1, "--distill-flags", briefly)
     assert "Finished: 1 updates" in call(folder, "./run.sh", *distilling, *options)
+    call(folder, "tts-core", "export")  # which keeps the student
     student, teacher = (json.loads((folder / f"exp/{name}/config.json").read_text()) for name in ("export", "teacher"))
     assert student["sampling"]["num_steps"] == 1 < teacher["sampling"]["num_steps"]
     assert (folder / "exp/export/vocoder/model.safetensors").is_file()

@@ -16,6 +16,7 @@ from tests.models.tiny import assert_within
 from tts_core.audio.config import MELS
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import read_bundle, write_bundle
+from tts_core.checkpoint.export import bundle_of_checkpoint
 from tts_core.checkpoint.store import newest_checkpoint
 from tts_core.data.crops import Cropping, first_frame
 from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
@@ -177,12 +178,13 @@ def test_the_bundle_has_the_tokenizer_and_checkpoints_do_not(runs, data, kind):
     assert list((runs[kind] / "samples").rglob("*generated*.wav"))
 
 
-def test_without_its_tokenizer_a_run_still_exports_and_speaks_known_tokens(runs, data, tmp_path, wav, capsys):
-    checkpoint = newest_checkpoint(runs["aligned"])[1]
+def test_export_needs_the_tokenizer_and_a_bundle_without_it_speaks_known_tokens(runs, data, tmp_path, wav, capsys):
+    path, checkpoint = newest_checkpoint(runs["aligned"])
     checkpoint["blueprint"]["config"]["semantic_tokenizer"] = str(tmp_path / "gone")
     torch.save(checkpoint, tmp_path / "checkpoint-4.pt")
-    tones.command("export", "--exp-dir", tmp_path)
-    assert "lacks its semantic tokenizer" in capsys.readouterr().err
+    assert "needs its semantic tokenizer" in refusal(capsys, "export", "--exp-dir", tmp_path)
+    assert not (tmp_path / "export").exists()
+    write_bundle(tmp_path / "export", bundle_of_checkpoint(path, checkpoint))
     cuts = ("--input", manifest_path(data / "tokens", "test"), "--output-dir", tmp_path / "out", "--num-steps", 1)
     tones.command("synthesize", "--model", tmp_path / "export", *cuts)
     assert len(list((tmp_path / "out").glob("*.wav"))) == 3

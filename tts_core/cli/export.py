@@ -8,17 +8,22 @@ from tts_core.checkpoint.config import WeightsChoice
 if TYPE_CHECKING:
     from tts_core.checkpoint.bundle import Bundle
 
+_AVG = 5
+
 
 @dataclass(frozen=True)
 class Flags:
-    """Export a training run as a self-contained model folder (a bundle), or join a speech LM and a flow model."""
+    """Export a training run as a self-contained model folder (a bundle), or join a speech LM and a flow model.
+
+    An export into EXP_DIR/export records --weights, --avg, --corpus-vocoder and --lexicon for the later ones.
+    """
 
     exp_dir: Path = Path("exp")
-    weights: WeightsChoice = "average"
-    """Which weights to export: the average over the end of the run, the EMA, or the last weights."""
-    avg: int = 5
-    """The maximum number of checkpoint intervals to average over. The average also stays within the last fifth of the
-    run, and after update 1,000."""
+    weights: WeightsChoice | None = None
+    """Which weights to export: the average over the end of the run, which is the default, the EMA, or the last."""
+    avg: int | None = None
+    """The maximum number of checkpoint intervals to average over, by default 5. The average also stays within the last
+    fifth of the run, and after update 1,000."""
     checkpoint: Path | None = None
     """Export this file instead, such as best-valid-loss.pt or the result of tts-core average."""
     output_dir: Path | None = None
@@ -32,29 +37,45 @@ class Flags:
     corpus_vocoder: str | None = None
     """The output of tts-core train-vocoder, to store in the bundle in place of mel-fit. By default, for F5, the folder
     vocoder/ beside the run's --manifest-dir. "" stores none. A run that names any other vocoder keeps that."""
-    lexicon: Path | None = None
-    """A file of respellings and /phonemes/ to store in the bundle."""
+    lexicon: str | None = None
+    """A file of respellings and /phonemes/ to store in the bundle. "" removes it."""
+    student: bool = True
+    """If EXP_DIR/export holds a student that was distilled from these weights, export that. False gives its teacher."""
 
 
 def run(flags: Flags) -> None:
-    from tts_core.checkpoint.bundle import write_bundle
+    from tts_core.checkpoint.bundle import is_bundle, write_bundle
     from tts_core.checkpoint.export import bundle_of_checkpoint, bundle_of_run
-    from tts_core.checkpoint.store import load_checkpoint
-    from tts_core.specs.f5 import with_semantic_tokenizer
+    from tts_core.checkpoint.store import blueprint_of, load_checkpoint
+    from tts_core.tasks.exporting import Choices, Run
 
+    given = Choices(None, None, flags.corpus_vocoder, flags.lexicon)
     if flags.llm or flags.flow:
         bundle = _joined(flags)
+        assert flags.output_dir
+        source = Run(flags.output_dir.parent if flags.output_dir.name == "export" else flags.output_dir)
+        choices = given.over(source.choices())
     elif flags.checkpoint:
         bundle = bundle_of_checkpoint(flags.checkpoint, load_checkpoint(flags.checkpoint), ema=flags.weights == "ema")
+        source = Run(flags.checkpoint.parent)
+        choices = given.over(source.choices())
     else:
-        bundle = bundle_of_run(flags.exp_dir, flags.weights, flags.avg)
-    bundle = with_semantic_tokenizer(bundle)
-    if vocoder := _prepared_vocoder(flags, bundle) if flags.corpus_vocoder is None else flags.corpus_vocoder:
-        bundle = _with_vocoder(bundle, vocoder)
-    if flags.lexicon:
-        bundle = _with_lexicon(bundle, flags.lexicon)
-    folder = flags.output_dir or (flags.checkpoint.parent if flags.checkpoint else flags.exp_dir) / "export"
+        source = Run(flags.exp_dir)
+        choices = replace(given, weights=flags.weights, avg=flags.avg).over(source.choices())
+        is_student = source.checkpoint.get("blueprint", {}).get("config", {}).get("teacher")  # as distill exports it
+        weights = choices.weights or ("last" if is_student else "average")
+        bundle = bundle_of_run(flags.exp_dir, weights, _AVG if choices.avg is None else choices.avg)
+        # Only the newest checkpoint has the settings that a finished run was given later.
+        bundle = replace(bundle, blueprint=blueprint_of(source.checkpoint, flags.exp_dir))
+    _check_given_parts(flags, bundle)
+    teacher = source.completed(bundle, choices)
+    bundle = (source.student_of(teacher) if flags.student else None) or teacher
+    folder = flags.output_dir or source.export_dir
     write_bundle(folder, bundle)
+    if folder.resolve() == source.export_dir.resolve():
+        source.record(choices)
+        if bundle is not teacher and is_bundle(source.exp_dir / "teacher"):
+            write_bundle(source.exp_dir / "teacher", teacher)
     print(f"Exported {bundle.source} to {folder}")
     if recordings := [name for name in bundle.blueprint.files if name.endswith(".wav")]:
         print(
@@ -63,44 +84,17 @@ def run(flags: Flags) -> None:
         )
 
 
-def _prepared_vocoder(flags: Flags, bundle: "Bundle") -> str | None:
-    """Returns the vocoder that was trained with the run's data, if it suits the model."""
-    from tts_core.checkpoint.bundle import is_bundle, read_bundle
-    from tts_core.checkpoint.store import newest_checkpoint
-
-    config, exp_dir = bundle.blueprint.config, flags.checkpoint.parent if flags.checkpoint else flags.exp_dir
-    if config.get("kind") != "f5" or not (newest := newest_checkpoint(exp_dir)):
-        return None
-    own, data = (newest[1].get(flag, ".") for flag in ("exp_dir", "manifest_dir"))
-    # The run's relative paths start in the folder that it was trained from, which may not be this one.
-    whole = str(exp_dir.absolute())
-    start = Path(whole.removesuffix(own) if whole.endswith(f"/{own}") else ".")
-    folder = (start / data).resolve().parent / "vocoder"
-    return str(folder) if is_bundle(folder) and read_bundle(folder).blueprint.config["mel"] == config["mel"] else None
-
-
-def _with_vocoder(bundle: "Bundle", name: str) -> "Bundle":
-    from tts_core.audio.config import MelConfig
-    from tts_core.pretrained.vocoders import checked_for, read_vocoder
-    from tts_core.specs.vocoder import MEL_FIT, VOCODER_FOLDER, with_own_vocoder
-
-    config = bundle.blueprint.config
-    if "vocoder" not in config:
-        raise UserError(f"{bundle.source} does not speak through a vocoder: leave out --corpus-vocoder")
-    if config["vocoder"] not in (MEL_FIT, VOCODER_FOLDER):
-        print(f"The run names the vocoder {config['vocoder']}, so {name} is left out")
-        return bundle
-    print(f"Storing the vocoder {name}")
-    return with_own_vocoder(bundle, checked_for(MelConfig(**config["mel"]), read_vocoder(name)))
-
-
-def _with_lexicon(bundle: "Bundle", path: Path) -> "Bundle":
-    from tts_core.checkpoint.spec import with_lexicon
+def _check_given_parts(flags: Flags, bundle: "Bundle") -> None:
+    """Only a recorded part may be missing, and be taken from the last export."""
+    from tts_core.pretrained.vocoders import read_vocoder
     from tts_core.synthesizers.kinds import reader_of
     from tts_core.text.markup.lexicon import Lexicon
 
-    reader_of(bundle)  # which refuses a model that speaks no text
-    return replace(bundle, blueprint=with_lexicon(bundle.blueprint, Lexicon.read(path)))
+    if flags.lexicon:
+        reader_of(bundle)  # which refuses a model that speaks no text
+        Lexicon.read(Path(flags.lexicon))
+    if flags.corpus_vocoder:
+        read_vocoder(flags.corpus_vocoder)
 
 
 def _joined(flags: Flags) -> "Bundle":

@@ -22,8 +22,8 @@ class Flags:
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
-    """The bundle's default vocoder: mel-fit, a folder or a hub name. By default a bundle's own, or else Vocos or
-    BigVGAN v2, whichever matches the model's mel settings."""
+    """The bundle's default vocoder: mel-fit, a hub name, or a folder to copy into it. By default a bundle's own, or
+    else Vocos or BigVGAN v2, whichever matches the model's mel settings."""
     prompt_audio: Path | None = None
     """A recording to store in the bundle as the default prompt, for requests that have none."""
     prompt_text: str | None = None
@@ -71,7 +71,7 @@ def _import_codec(flags: Flags) -> None:
 def _import_f5(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import Bundle, write_bundle
     from tts_core.pretrained.f5.read import read_pretrained
-    from tts_core.pretrained.vocoders import vocoder_to_record
+    from tts_core.pretrained.vocoders import read_vocoder, vocoder_to_record
     from tts_core.semantic.bundles import read_tokenizer
     from tts_core.specs.f5 import TokenF5Spec
     from tts_core.specs.vocoder import with_own_vocoder
@@ -91,6 +91,8 @@ def _import_f5(flags: Flags) -> None:
         spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
     bundle = Bundle(spec.blueprint(), model.weights, flags.checkpoint)
     own = None if flags.vocoder else model.vocoder
+    if not own and Path(spec.vocoder).is_absolute():  # a folder of this machine would not be found on another
+        own = read_vocoder(spec.vocoder)
     write_bundle(flags.output_dir, with_own_vocoder(bundle, own) if own else bundle)
     arch, vocoder = spec.arch, "inside" if own else spec.vocoder
     print(

@@ -1,6 +1,6 @@
 import hashlib
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import pairwise
@@ -10,6 +10,7 @@ from tyro.conf import Positional
 
 from tts_core.base.files import file_digest, read_text, write_text
 from tts_core.base.job_arrays import array_task
+from tts_core.base.sources import PACKAGE, code_digest
 from tts_core.cli.main import main
 
 _NO_EFFECT = {"--num-jobs", "--world-size", "--device"}  # flags that do not affect the result
@@ -17,10 +18,10 @@ _NO_EFFECT = {"--num-jobs", "--world-size", "--device"}  # flags that do not aff
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Run the command after --, unless its outputs exist and were made by the same command from the same inputs."""
+    """Run the command after --, unless its outputs exist and the command, its code and its inputs are as before."""
 
     needs: tuple[Path, ...] = ()
-    """The files that the command reads. A folder stands for the files directly in it. Missing paths are ignored."""
+    """The files that the command reads. A folder stands for all the files below it. Missing paths are ignored."""
     makes: tuple[Path, ...]
     """The files or folders that the command writes. A hidden .done file is kept beside the first."""
     command: Positional[tuple[str, ...]]
@@ -28,10 +29,10 @@ class Flags:
 
 def run(flags: Flags) -> None:
     stamp = flags.makes[0].with_name(f".{flags.makes[0].name}.done")
-    inputs = [file_digest(path) for path in _files(flags.needs)]
+    inputs = [code_digest(_programs(flags.command)), *_digests(flags.needs)]
     words = tuple(word for before, word in pairwise(("", *flags.command)) if not {before, word} & _NO_EFFECT)
     # The key includes the output path, because manifests hold absolute paths and go stale when their folder moves.
-    # It includes the version, because a release may change a default.
+    # It includes the version, because a release may require other libraries.
     key = hashlib.sha256(repr([version("tts-core"), words, inputs, str(stamp.resolve())]).encode()).hexdigest()
     if stamp.exists() and read_text(stamp) == key and all(path.exists() for path in flags.makes):
         print(f"{flags.makes[0]} is up to date")
@@ -45,6 +46,18 @@ def run(flags: Flags) -> None:
         write_text(stamp, key)
 
 
-def _files(paths: tuple[Path, ...]) -> Iterator[Path]:
+def _programs(command: tuple[str, ...]) -> Iterator[Path]:
+    if command[:1] == ("tts-core",):
+        paths = [PACKAGE / "cli" / f"{name.replace('-', '_')}.py" for name in command[1:2]]
+    else:
+        paths = [Path(word) for word in command[:2] if word.endswith((".py", ".sh"))]
+    return filter(Path.is_file, paths)
+
+
+def _digests(paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
     for path in paths:
-        yield from filter(Path.is_file, sorted(path.glob("[!.]*")) if path.is_dir() else [path])
+        if path.is_file():
+            yield path.name, file_digest(path)
+        elif path.is_dir():
+            inside = (each for each in sorted(path.glob("[!.]*")) if not (each.is_symlink() and each.is_dir()))
+            yield from _digests(inside)

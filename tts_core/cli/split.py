@@ -11,7 +11,10 @@ from tts_core.runtime.progress import with_progress
 
 @dataclass(frozen=True)
 class Flags:
-    """Shuffle a cutset, and split it into train, valid and test cuts that share no transcript."""
+    """Shuffle a cutset, and split it into train, valid and test cuts that share no transcript.
+
+    Once a model has trained on the split in --output-dir, its clips stay where they are, and new ones go to train.
+    """
 
     cuts: Positional[Path]
     output_dir: Path
@@ -34,12 +37,25 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
+    from tts_core.data.split_history import keep_split, start_split
     from tts_core.data.splits import first_minutes, split_summaries
 
     check_not_overwritten(flags.cuts, (manifest_path(flags.output_dir, split) for split in SPLITS))
     rows = list(with_progress(read_cuts(flags.cuts).summaries(), None, "cuts", "Reading"))  # which needs no torch
     cuts = [cut for cut, _ in rows]
-    splits = split_summaries(cuts, flags.num_valid, flags.num_test, flags.seed, flags.max_held_out)
+    if kept := keep_split(cuts, flags.output_dir, flags.seed):
+        splits = kept.splits
+        print(
+            "A model may have trained on this split, so it stays, whatever sizes are asked for, and new clips go to "
+            f"train. For other held-out sets, delete {flags.output_dir}, and train in a new --exp-dir."
+        )
+        if kept.twins:
+            print(
+                f"{len(kept.twins)} cuts have a held-out transcript, and are left out: first {cuts[kept.twins[0]].id}"
+            )
+    else:
+        splits = split_summaries(cuts, flags.num_valid, flags.num_test, flags.seed, flags.max_held_out)
+        start_split(flags.output_dir)
     if flags.train_minutes:
         splits["train"] = first_minutes(cuts, splits["train"], flags.train_minutes)
     for split, indices in splits.items():

@@ -45,7 +45,7 @@ def cut_audio(cut: Cut, sample_rate: int, max_duration_s: float = math.inf) -> T
         samples, rate = _from_file(cut) if _is_part_of_a_file(cut) else _through_lhotse(_at_original_rate(cut))
     except Exception as error:  # each of Lhotse's audio back ends raises its own exception type
         source = cut.recording.sources[0].source
-        raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {first_line(error)}") from error
+        raise UserError(f"cannot read the audio of cut {cut.id} from {source}: {_cause(source, error)}") from error
     if not samples.isfinite().all():
         raise UserError(f"the audio of cut {cut.id} holds NaN or infinite samples: mend it, or leave the cut out")
     samples = resample_input(samples, rate, sample_rate)
@@ -129,12 +129,21 @@ def _load_stored(cut: Cut, mel: MelConfig) -> Tensor:
         return torch.from_numpy(cut.features.load(start=cut.start, duration=cut.duration))
     except Exception as error:  # lilcom raises several kinds
         source = cut.features.storage_path
-        raise UserError(f"cannot read the features of cut {cut.id} from {source}: {first_line(error)}") from error
+        raise UserError(f"cannot read the features of cut {cut.id} from {source}: {_cause(source, error)}") from error
+
+
+def _cause(source: object, error: Exception) -> str:
+    is_gone = isinstance(source, str) and source.startswith("/") and not Path(source).exists()
+    return "it does not exist. If files have moved, run ./prepare.sh again" if is_gone else first_line(error)
 
 
 def store_features(source: Path, target: Path, mel: MelConfig, num_jobs: int) -> None:
     """Writes the cuts of `source` to `target`, with their mels stored in one archive per shard."""
     extract_in_shards(source, target, partial(_mel_extractor, mel), repr(mel), ShardConfig(num_jobs, "cpu"))
+    for kept in filter(Path.is_file, (target.with_name(f"{name}_{target.name}") for name in MELS)):
+        if read_cuts(kept).sources_digest() != read_cuts(source).sources_digest():
+            kept.unlink(missing_ok=True)
+            log.info("Deleted %s, which lists the corpus as it was before", kept)
 
 
 def mel_of_manifest(path: Path) -> MelConfig | None:

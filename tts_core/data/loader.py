@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, groupby, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -20,7 +20,7 @@ from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
 from tts_core.data.config import DataConfig
 from tts_core.data.crops import Cropping
-from tts_core.data.manifests import Manifest, Summary
+from tts_core.data.manifests import SOURCES, Manifest, Summary
 from tts_core.runtime.distributed import STOP_SIGNALS, World
 
 Batch = TypeVar("Batch")
@@ -65,9 +65,11 @@ class TrainLoader(Generic[Batch]):
         durations: list[float] = []
         longest_s, longest_index = -1.0, -1
         self._content = self._order = 0
+        self._sources = sum(summary.digest() for summary in _screened_out(cuts))
         for index, summary in enumerate(_summaries(cuts)):
             digest, duration_s = derive_seed(summary.id, f"{summary.duration:.2f}", summary.text), summary.duration
             self._content, self._order = self._content + digest, self._order + index * digest
+            self._sources += summary.digest()
             if not config.filter_min_duration <= duration_s <= config.filter_max_duration:
                 left_out += 1
                 continue
@@ -98,6 +100,7 @@ class TrainLoader(Generic[Batch]):
         """Returns the settings that determine an epoch's batches. A saved position is invalid once they change."""
         return {
             CORPUS: f"{self._content:x}",
+            SOURCES: f"{self._sources:x}",
             CUTS: [self.num_cuts, round(self.duration_s, 3)],
             ORDER: f"{self._order:x}",
             "batch settings": [self.config.max_duration, self.config.max_cuts, self.config.num_buckets],
@@ -199,12 +202,20 @@ def signature_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Returns the keys in which two signatures of `TrainLoader` differ, without those that follow from another."""
     if CORPUS not in old:  # the oldest checkpoints have only the number and the duration of the cuts
         old = new | old | ({} if old.get(CUTS) == new[CUTS] else {CORPUS: None})
-    changed = [key for key in new if old.get(key) != new[key]]
+    if old.get(SOURCES, new[SOURCES]) != new[SOURCES]:  # other audio or speakers, which older checkpoints do not record
+        old = old | {CORPUS: None}
+    changed = [key for key in new if key != SOURCES and old.get(key) != new[key]]
     return [key for key in changed if CORPUS not in changed or key not in (CUTS, ORDER)]
 
 
 def _summaries(cuts: Iterable[Cut]) -> Iterator[Summary]:
     return (summary for summary, _ in cuts.summaries()) if isinstance(cuts, Manifest) else map(Summary.of, cuts)
+
+
+def _screened_out(cuts: Iterable[Cut]) -> Iterator[Summary]:
+    """Yields the cuts that a view leaves out of its file, so that the signature holds the whole file's digest."""
+    if isinstance(cuts, Manifest) and cuts.left_out:
+        yield from (Summary.of(cut) for _, cut in replace(cuts, left_out=frozenset()).where(cuts.left_out.__contains__))
 
 
 def _cuts_from(cuts: Iterable[Cut], first: int) -> Iterator[Cut]:

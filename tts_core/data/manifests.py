@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
+from tts_core.base.seeds import derive_seed
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
 
 SPLITS = ("train", "valid", "test")
+SOURCES = "recordings"
+"""The key of `Manifest.sources_digest` in a run's signature."""
 
 
 class Summary(NamedTuple):
@@ -26,10 +29,23 @@ class Summary(NamedTuple):
     text: str
     """The transcript, or "" if there is none."""
     language: str | None = None
+    speaker: str | None = None
+    audio: str | None = None
+    """The recording's checksum and the cut's start in it, if the corpus was imported with checksums."""
 
     @classmethod
     def of(cls, cut: "Cut") -> "Summary":
-        return cls(str(cut.id), float(cut.duration), any_transcript(cut), language_of(cut))
+        audio = _audio_key(getattr(cut, "custom", None), cut.start)
+        return cls(str(cut.id), float(cut.duration), any_transcript(cut), language_of(cut), speaker_of(cut), audio)
+
+    def digest(self) -> int:
+        """Returns a hash of all that the user brought: it stays the same when files move, or steps are redone."""
+        labels = (self.text, self.language or "", self.speaker or "")
+        return derive_seed(self.id, f"{self.duration:.2f}", self.audio or "", *labels)
+
+
+def _audio_key(custom: dict[str, Any] | None, start_s: float) -> str | None:
+    return f"{checksum} {start_s:.3f}" if (checksum := (custom or {}).get("audio_crc32")) else None
 
 
 def manifest_path(folder: Path, split: str, prefix: str = "") -> Path:
@@ -97,10 +113,15 @@ class Manifest:
                 row = json.loads(line)
                 [first, *_] = row["supervisions"] or [{}]
                 text, language = str(first.get("text") or ""), str(first.get("language") or "") or None
-                summary = Summary(str(row["id"]), float(row["duration"]), text, language)
+                speaker = None if first.get("speaker") is None else str(first["speaker"])
+                audio = _audio_key(row.get("custom"), row.get("start", 0))
+                summary = Summary(str(row["id"]), float(row["duration"]), text, language, speaker, audio)
             except (ValueError, KeyError, TypeError, AttributeError):  # such as a mixed cut, which has no such keys
                 summary = Summary.of(self._parse(number, line))
             yield summary, line
+
+    def sources_digest(self) -> str:
+        return f"{sum(summary.digest() for summary, _ in self.summaries()):x}"
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         number = index = 0

@@ -1,6 +1,7 @@
 """Processing a manifest in shards, which processes or a job array divide. A rerun skips the finished shards."""
 
 import hashlib
+import inspect
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +15,7 @@ from lhotse.cut import Cut
 
 from tts_core.base.files import atomic_path, check_not_overwritten, file_digest, remove_partials
 from tts_core.base.job_arrays import array_task
+from tts_core.base.sources import code_digest
 from tts_core.data.config import ShardConfig
 from tts_core.data.jobs import job_pool
 from tts_core.data.manifests import Manifest, read_cuts, write_cuts
@@ -37,13 +39,15 @@ def extract_in_shards(
 ) -> None:
     """Writes the new cuts to `target`, in order. A job array's task makes only its own shards, and not `target`.
 
-    `make_extractor` must be picklable, and `settings` must differ whenever the result would.
+    `make_extractor` must be a module's function, or a `partial` of one. `settings` must differ whenever the same code
+    would give another result.
     """
     manifest, target = read_cuts(source), target.resolve()
     check_not_overwritten(source, [target])
     stem = target.name.split(".")[0]
     # The key includes the target, since cuts refer to their archives by absolute paths.
-    key = hashlib.sha256(repr([file_digest(source), settings, str(target)]).encode()).hexdigest()[:_KEY_LENGTH]
+    code = code_digest([Path(inspect.getfile(getattr(make_extractor, "func", make_extractor)))])
+    key = hashlib.sha256(repr([file_digest(source), settings, code, str(target)]).encode()).hexdigest()[:_KEY_LENGTH]
     num_cuts = manifest.count()
     shards = _Shards(manifest, target.with_name(f"{stem}.{key}"), max(_MIN_SHARD_CUTS, num_cuts // _MAX_SHARDS + 1))
     numbers, task = range(math.ceil(num_cuts / shards.size)), array_task()

@@ -97,8 +97,14 @@ def split_summaries(
             f"{total} recordings of {len(by_text)} different texts leave none to train on after holding out "
             f"{wanted['test']} for test and {wanted['valid']} for validation: bring more recordings"
         )
+    return completed(cuts, splits, seed)
+
+
+def completed(cuts: Sequence[Summary], splits: dict[str, list[int]], seed: int) -> dict[str, list[int]]:
+    """Returns the splits shuffled, and with the shortest training cut for validation if that has no other."""
     if not splits["valid"]:
-        splits["valid"] = [min(splits["train"], key=lambda index: (not _is_usable(cuts[index]), cuts[index].duration))]
+        shortest = min(splits["train"], key=lambda each: (not _is_usable(cuts[each]), cuts[each].duration, each))
+        splits = splits | {"valid": [shortest]}
     return {name: sorted(part, key=lambda index: derive_seed(seed, cuts[index].id)) for name, part in splits.items()}
 
 

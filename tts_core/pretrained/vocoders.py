@@ -42,7 +42,7 @@ def checked_for(mel: MelConfig, stored: StoredVocoder) -> StoredVocoder:
 
 
 def vocoder_to_record(name: str, mel: MelConfig) -> str:
-    """Checks a vocoder, and returns the name to store as a bundle's default. A folder becomes an absolute path."""
+    """Checks a vocoder, and returns its name for a checkpoint. That of a folder is absolute, for export to copy."""
     if name != published_vocoder_for(mel):  # the published one is known to fit, so it need not be downloaded yet
         load_vocoder(name, mel)
     return str(Path(name).resolve()) if Path(name).is_dir() else name

@@ -92,6 +92,8 @@ _list_stage() {
 
 # shellcheck source=tts_core/shell/launch.sh
 source "${BASH_SOURCE[0]%/*}/launch.sh"
+# shellcheck source=tts_core/shell/options.sh
+source "${BASH_SOURCE[0]%/*}/options.sh"
 # shellcheck source=tts_core/shell/debian.sh
 source "${BASH_SOURCE[0]%/*}/debian.sh"
 # shellcheck source=tts_core/shell/steps.sh

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # data_dir, dl_dir, exp_dir and the like are options of the recipe
 # The steps that recipes share. A preparation step reads the folder of the one before it, under $data_dir, and is
-# skipped while its inputs and flags stay the same. Further arguments go to the tts-core command.
+# skipped while its inputs, flags and code stay the same. Further arguments go to the tts-core command.
 
 # make_digit_corpus COUNT: synthesizes the digit corpus into $dl_dir/digits/, and imports it into corpus/.
 make_digit_corpus() {
@@ -65,28 +65,39 @@ align_corpus() {
   describe_corpus
 }
 
-# train_corpus_vocoder STEPS: trains the small vocoder on fbank/, into vocoder/. With 0 steps, it does nothing.
+# train_corpus_vocoder STEPS: trains the small vocoder on fbank/, into vocoder/. With 0 steps, there is none.
 train_corpus_vocoder() {
-  [[ $1 != 0 ]] || return 0
+  if [[ $1 == 0 ]]; then
+    [[ ! -f $data_dir/.vocoder.done ]] || rm -rf "$data_dir"/{vocoder,.vocoder.done} # which an earlier call trained
+    return 0
+  fi
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz --makes "$data_dir/vocoder" -- \
     tts-core train-vocoder --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/vocoder" --max-steps "$@"
 }
 
 # Exports $exp_dir, with the vocoder of train_corpus_vocoder if there is one.
 export_voice() {
-  if [[ -d $data_dir/vocoder ]]; then
-    set -- --corpus-vocoder "$data_dir/vocoder" "$@"
-  fi
   tts-core export --exp-dir "$exp_dir" "$@"
 }
 
 # distill_voice MANIFEST_DIR: with --distill-steps, replaces the bundle in $exp_dir/export by one that samples in that
 # many steps, and keeps the original in $exp_dir/teacher.
 distill_voice() {
-  [[ $distill_steps ]] || return 0
   local teacher=$exp_dir/teacher sum flags
+  if [[ -z $distill_steps ]]; then
+    if grep -qs '"student_steps"' "$exp_dir/export/config.json"; then
+      tts-core export --exp-dir "$exp_dir" --student False
+    fi
+    [[ ! -d $exp_dir/distill ]] || rm -rf "$teacher"
+    return 0
+  fi
   read -ra flags <<<"$distill_flags"
-  mkdir -p "$teacher" && cp -R "$exp_dir/export/." "$teacher"
+  # An export that keeps the student has renewed the teacher too, if that is still there.
+  if ! grep -q '"student_steps"' "$exp_dir/export/config.json"; then
+    rm -rf "$teacher" && cp -R "$exp_dir/export/." "$teacher"
+  elif [[ ! -f $teacher/config.json ]]; then
+    tts-core export --exp-dir "$exp_dir" --student False --output-dir "$teacher"
+  fi
   sum=$(cat "$teacher"/{config.json,model.safetensors} | cksum) # another teacher gets a run of its own
   launch -m tts_core distill --teacher "$teacher" --num-steps "$distill_steps" --manifest-dir "$1" \
     --exp-dir "$exp_dir/distill/$distill_steps-${sum%% *}" --output-dir "$exp_dir/export" \

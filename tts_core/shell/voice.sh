@@ -2,36 +2,6 @@
 # shellcheck disable=SC2154,SC2034 # data_dir, language and the like are options of the recipe
 # The steps of the recipes that make one voice, by adapting the base or from scratch.
 
-# remember_options NAME...: those of these options that are given are kept in $data_dir/options.txt, and those that are
-# not get the value that they were given last. Call it after parse_options.
-# NAME:OTHER is forgotten when the option OTHER, which must come before it, changes.
-remember_options() {
-  local file=$data_dir/options.txt before='' after='' recalled='' name other line
-  [[ ! -f $file ]] || before=$(<"$file")
-  # Data without a record names only its language, and its runs need the held-out sets that they had.
-  if [[ ! -f $file && ! -f $data_dir/start.json && -f $data_dir/cuts/cuts_train.jsonl.gz ]]; then
-    before=max_held_out=None
-    if [[ -f $data_dir/lang/tokens.txt ]]; then
-      before+=$'\n'language=$(cat "$data_dir/lang/language.txt" 2>/dev/null || echo none)
-    fi
-  fi
-  for name; do
-    other=${name#*:} name=${name%:*}
-    if [[ $_given != *" $name "* ]]; then
-      [[ $other == "$name" ]] || grep -qxF -- "$other=${!other}" <<<"$before" || continue
-      line=$(grep "^$name=" <<<"$before") || continue
-      printf -v "$name" %s "${line#*=}"
-      [[ -z ${!name} ]] || recalled+=" --${name//_/-} ${!name}"
-    fi
-    after+=${after:+$'\n'}$name=${!name}
-  done
-  [[ -z ${TTS_CORE_STAGE_LIST:-} ]] || return 0
-  [[ -z $recalled ]] || echo "As recorded in $file:$recalled"
-  if [[ $after && (! -f $file || $after != "$before") ]]; then
-    mkdir -p "$data_dir" && printf '%s\n' "$after" >"$file.$$" && mv "$file.$$" "$file"
-  fi
-}
-
 # choose_starting_point ARGS...: decides between the base, $pretrained_model_path and $from_scratch, and points
 # $pretrained_model_path at the result. Any stage may be the first, so each calls it, and only the first call works.
 choose_starting_point() {
@@ -61,6 +31,7 @@ align_voice() {
 # train_voice_vocoder STEPS: as train_corpus_vocoder, but from the pretrained model's vocoder if it has one.
 train_voice_vocoder() {
   if [[ $pretrained_model_path && -d $pretrained_model_path/vocoder ]]; then
+    grep -q '"guided-fit"' "$pretrained_model_path/vocoder/config.json" || set -- "${1:-0}" # a large one is only copied
     tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz "$pretrained_model_path/vocoder" --makes "$data_dir/vocoder" -- \
       tts-core train-vocoder --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/vocoder" \
       --pretrained-model-path "$pretrained_model_path" --max-steps "${1:-None}"

@@ -12,14 +12,20 @@ from typing import Any
 
 from tts_core.base.errors import UserError
 from tts_core.checkpoint import store
+from tts_core.checkpoint.bundle import Blueprint
 from tts_core.checkpoint.weights import load_weights
 from tts_core.data.loader import CORPUS, signature_changes
+from tts_core.data.split_history import note_training
 from tts_core.runtime.distributed import World
 from tts_core.train.averages import Averages
 from tts_core.train.config import TrainConfig
 from tts_core.train.learner import Learner
 from tts_core.train.origin import ORIGIN, origin_difference, origin_of
 from tts_core.train.task import MODEL, Task
+
+_SAMPLING_FLAGS = {f"default_{name}": name for name in ("num_steps", "cfg_strength", "noise_scale", "contrast")}
+_BUNDLE_FLAGS = ("vocoder", *_SAMPLING_FLAGS)
+"""The flags that only set the bundle's defaults. Each keeps the run's value unless it is given again."""
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +84,8 @@ class RunState:
         with world.together():
             if world.is_main:
                 self._set_aside_after(found[1] if found else None)
+                if manifest_dir := flags.get("manifest_dir"):
+                    note_training(Path(manifest_dir))
 
     def save(self, series: store.Series) -> None:
         """Saves a checkpoint of the series, and deletes old ones only once the new file is complete."""
@@ -110,7 +118,9 @@ class RunState:
         if self._blueprint != old:
             with self._world.together():
                 if self._world.is_main:
-                    store.save_checkpoint(path, store.map_checkpoint(path) | {"blueprint": asdict(self._blueprint)})
+                    flags = {name: self._flags[name] for name in _BUNDLE_FLAGS if name in self._flags}
+                    changes = flags | {"blueprint": asdict(self._blueprint)}
+                    store.save_checkpoint(path, store.map_checkpoint(path) | changes)
 
     def _checkpoint(self) -> store.Checkpoint:
         progress = self.progress
@@ -171,6 +181,7 @@ class RunState:
             if scaler := checkpoint[_key(role, "grad_scaler")]:
                 learner.scaler.load_state_dict(scaler)
         self._origin = origin
+        self._recall_bundle_flags(checkpoint)
         self.progress = Progress(
             **{field.name: checkpoint.get(field.name, field.default) for field in fields(Progress)}
         )
@@ -194,6 +205,17 @@ class RunState:
         if changed:
             log.warning("the %s changed: epoch %d starts over", " and ".join(changed), self.progress.epochs_done + 1)
             self.progress.blocks_done = self.progress.batches_done = 0
+
+    def _recall_bundle_flags(self, checkpoint: store.Checkpoint) -> None:
+        config, old = deepcopy(self._blueprint.config), checkpoint["blueprint"]["config"]
+        for flag in _BUNDLE_FLAGS:
+            if self._flags.get(flag, "") is None and checkpoint.get(flag) is not None:
+                self._flags = self._flags | {flag: checkpoint[flag]}
+                if flag in _SAMPLING_FLAGS:
+                    config["sampling"][_SAMPLING_FLAGS[flag]] = checkpoint[flag]
+                elif flag in old:
+                    config[flag] = old[flag]
+        self._blueprint = Blueprint(config, self._blueprint.files)
 
     def _check_ranks_agree(self) -> None:
         """Raises a UserError unless all ranks start at the same update.

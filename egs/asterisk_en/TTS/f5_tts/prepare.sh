@@ -23,7 +23,7 @@ keep_misfits=False # train on transcripts that the aligner finds not to fit thei
 vocoder_steps=     # by default 2400, or as many as suit the speech when adapting. 0 trains none
 parse_options "$@"
 [[ $language == en || $language == ru ]] || die "--language must be en or ru, not $language"
-remember_options language minutes num_valid num_test mel aligner_steps keep_misfits vocoder_steps
+remember_options dl_dir language minutes num_valid num_test mel aligner_steps keep_misfits vocoder_steps
 
 speaker=en_US_f_Allison
 [[ $language != ru ]] || speaker=ru_RU_f_IvrvoiceRU

@@ -11,6 +11,7 @@ source "$library"
 stage=1
 stop_stage=5
 language=     # for stage 1: en or ru. By default what ./prepare.sh was told, or else en
+# shellcheck disable=SC2034 # prepare_data reads it by its name
 minutes=      # for stage 1: train on only this many minutes of the training set
 from_scratch= # for stage 1: True trains a new model instead of adapting the base
 dl_dir=../download
@@ -23,6 +24,7 @@ sentences="test" # or valid, to choose settings: the held-out prompts and everyd
 distill_steps= # distil the model to sample in this many steps, such as 1
 distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
+remember_run_options store_prompt distill_steps distill_flags
 [[ -f local/everyday_$sentences.txt ]] || die "--sentences must be test or valid, not $sentences"
 
 # Sets the prepared language, and the everyday sentences, which only English has.
@@ -32,8 +34,7 @@ find_test_sets() {
 }
 
 if stage 1 "Prepare"; then
-  ./prepare.sh ${language:+--language "$language"} ${minutes:+--minutes "$minutes"} --from-scratch "$from_scratch" \
-    --dl-dir "$dl_dir" --data-dir "$data_dir"
+  prepare_data language minutes from_scratch dl_dir
 fi
 
 if stage 2 "Train" gpu; then
@@ -42,7 +43,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Average and export" ${distill_steps:+gpu}; then
-  export_voice
+  tts-core export --exp-dir "$exp_dir"
   distill_voice "$data_dir/aligned"
 fi
 

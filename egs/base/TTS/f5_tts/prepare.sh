@@ -21,6 +21,7 @@ vocoder_steps=2400 # 0 trains none
 device=auto
 num_jobs=2
 parse_options "$@"
+remember_options dl_dir hours num_voices precision num_valid num_test aligner_steps vocoder_steps
 
 speech=$data_dir/speech
 
@@ -50,7 +51,7 @@ fi
 
 if stage 3 "Make the manifests"; then
   { cat "$speech/synthetic.csv" && tail -n +2 "$speech/real.csv"; } >"$speech/metadata.csv"
-  tts-core once --needs "$speech/metadata.csv" --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
+  tts-core once --needs "$speech" --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
     tts-core import-corpus "$speech/metadata.csv" --output-dir "$data_dir/corpus"
   split_corpus --num-valid "$num_valid" --num-test "$num_test"
 fi

@@ -18,9 +18,10 @@ device=auto
 asr=openai/whisper-base
 voices="heart=af_heart michael=am_michael" # those that exp/base keeps, as NAME=SPEAKER. The first is the default
 parse_options "$@"
+remember_run_options store_prompt voices
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+  prepare_data dl_dir
 fi
 
 if stage 2 "Train" gpu; then
@@ -29,7 +30,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Export all the voices, and pack a few as the base"; then
-  export_voice
+  tts-core export --exp-dir "$exp_dir"
   read -ra voices <<<"$voices"
   tts-core pack-base --model "$exp_dir/export" --voices "${voices[@]}" --output-dir "$exp_dir/base"
 fi

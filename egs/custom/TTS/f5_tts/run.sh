@@ -10,6 +10,7 @@ source "$library"
 # Options
 stage=1
 stop_stage=5
+# shellcheck disable=SC2034 # prepare_data reads it by its name
 metadata=     # for stage 1, unless ./prepare.sh has been told. For its other options, run it yourself
 from_scratch= # for stage 1: True trains a new model instead of adapting the base
 data_dir=../data
@@ -22,6 +23,7 @@ sentences=     # a text file of sentences to speak and score, one a line. By def
 distill_steps= # distil the model to sample in this many steps, such as 1
 distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
+remember_run_options store_prompt distill_steps distill_flags
 [[ -z $sentences || $sentences == none || -f $sentences ]] || die "--sentences $sentences is not a file"
 
 # Sets the recogniser's language, the sentences, and the recordings that the speech is compared with.
@@ -36,8 +38,7 @@ find_test_sets() {
 }
 
 if stage 1 "Prepare"; then
-  ./prepare.sh ${metadata:+--metadata "$metadata"} ${language:+--language "$language"} --from-scratch "$from_scratch" \
-    --data-dir "$data_dir" --device "$device"
+  prepare_data metadata language from_scratch device
 fi
 
 if stage 2 "Train" gpu; then
@@ -46,7 +47,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Average and export" ${distill_steps:+gpu}; then
-  export_voice
+  tts-core export --exp-dir "$exp_dir"
   distill_voice "$data_dir/aligned"
 fi
 

@@ -18,6 +18,7 @@ mel=vocos         # or bigvgan
 aligner_steps=400
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 parse_options "$@"
+remember_options dl_dir num_utterances num_valid num_test mel aligner_steps keep_misfits
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
   make_digit_corpus "$num_utterances"

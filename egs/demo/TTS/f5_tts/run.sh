@@ -19,9 +19,10 @@ asr=openai/whisper-base
 distill_steps= # distil the model to sample in this many steps, such as 1
 distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
+remember_run_options store_prompt distill_steps distill_flags
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+  prepare_data dl_dir
 fi
 
 if stage 2 "Train" gpu; then

@@ -20,6 +20,7 @@ layer=6   # the hidden state that is clustered
 num_codes=100
 num_jobs=1
 parse_options "$@"
+remember_options dl_dir num_utterances num_valid num_test mel encoder layer num_codes
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
   make_digit_corpus "$num_utterances"

@@ -20,11 +20,12 @@ world_size=1
 device=auto
 asr=openai/whisper-base
 parse_options "$@"
+remember_run_options store_prompt
 
 [[ $train =~ ^(both|flow|lm)$ ]] || die "--train must be both, flow or lm"
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+  prepare_data dl_dir
 fi
 
 if stage 2 "Train the flow model and the speech LM" gpu; then

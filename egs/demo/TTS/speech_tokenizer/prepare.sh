@@ -18,6 +18,7 @@ teacher=facebook/wav2vec2-base-960h
 teacher_layer=avg # or the number of one hidden state
 feature_lists=    # audio<TAB>feature.npy lists of precomputed features, joined by colons
 parse_options "$@"
+remember_options dl_dir num_utterances num_valid num_test teacher teacher_layer feature_lists
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
   make_digit_corpus "$num_utterances"

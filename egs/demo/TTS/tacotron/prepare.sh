@@ -16,6 +16,7 @@ num_valid=20
 num_test=50
 mel=vocos # or bigvgan, or tacotron
 parse_options "$@"
+remember_options dl_dir num_utterances num_valid num_test mel
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
   make_digit_corpus "$num_utterances"

@@ -15,6 +15,7 @@ num_utterances=800
 num_valid=20
 num_test=50
 parse_options "$@"
+remember_options dl_dir num_utterances num_valid num_test
 
 if stage 0 "Speak $num_utterances digit strings in two Piper voices"; then
   make_digit_corpus "$num_utterances"

@@ -18,6 +18,7 @@ aligner_steps=1000
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 vocoder_steps=2400 # 0 trains none
 parse_options "$@"
+remember_options dl_dir num_valid num_test mel aligner_steps keep_misfits vocoder_steps
 
 if stage 0 "Download festvox-ru (180 MB)"; then
   download_festvox_ru "$dl_dir"

@@ -21,6 +21,7 @@ layer=6 # the hidden state that is clustered
 num_codes=300
 phrase_duration=4 # in seconds
 parse_options "$@"
+remember_options dl_dir num_valid num_test mel aligner_steps keep_misfits encoder layer num_codes phrase_duration
 
 if stage 0 "Download festvox-ru (180 MB)"; then
   download_festvox_ru "$dl_dir"

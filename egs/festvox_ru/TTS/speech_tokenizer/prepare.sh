@@ -16,6 +16,7 @@ num_test=30
 teacher=openai/whisper-small # it must know the language
 teacher_layer=6              # the number of one hidden state, or avg
 parse_options "$@"
+remember_options dl_dir num_valid num_test teacher teacher_layer
 
 if stage 0 "Download festvox-ru (180 MB)"; then
   download_festvox_ru "$dl_dir"

@@ -19,7 +19,7 @@ asr=openai/whisper-small
 parse_options "$@"
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir"
+  prepare_data dl_dir
 fi
 
 if stage 2 "Train" gpu; then

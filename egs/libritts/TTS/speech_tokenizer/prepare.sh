@@ -19,6 +19,7 @@ teacher_layer=avg # or the number of one hidden state
 feature_lists=    # audio<TAB>feature.npy lists of precomputed features, joined by colons
 num_jobs=1        # processes that extract the features, one a GPU
 parse_options "$@"
+remember_options dl_dir parts num_valid num_test teacher teacher_layer feature_lists
 
 if stage 0 "Download LibriTTS"; then
   download_public_corpus libritts --parts "$parts"

@@ -15,6 +15,7 @@ parts= # empty for all, or some of: "train-clean-100 train-clean-360 train-other
 num_valid=200
 num_test=500
 parse_options "$@"
+remember_options dl_dir parts num_valid num_test
 
 if stage 0 "Download LibriTTS"; then
   download_public_corpus libritts --parts "$parts"

@@ -13,6 +13,7 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+# shellcheck disable=SC2034 # prepare_data reads it by its name
 parts= # empty for all, or some of: "train-clean-100 train-clean-360 train-other-500"
 world_size=1
 device=auto
@@ -20,7 +21,7 @@ asr=openai/whisper-large-v3
 parse_options "$@"
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir" --parts "$parts"
+  prepare_data dl_dir parts
 fi
 
 if stage 2 "Train" gpu; then

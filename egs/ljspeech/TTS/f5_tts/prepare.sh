@@ -19,8 +19,8 @@ conditioning=padded # or aligned
 aligner_steps=2000
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 parse_options "$@"
-
 [[ $conditioning == padded || $conditioning == aligned ]] || die "--conditioning must be padded or aligned"
+remember_options dl_dir num_valid num_test mel conditioning aligner_steps keep_misfits
 
 if stage 0 "Download LJSpeech"; then
   download_public_corpus ljspeech

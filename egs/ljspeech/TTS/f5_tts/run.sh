@@ -26,6 +26,7 @@ speaker_model=       # an x-vector model, for speaker similarity
 distill_steps=       # distil the model to sample in this many steps, such as 1
 distill_flags=       # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
+remember_run_options store_prompt conditioning distill_steps distill_flags
 
 check_test_lists
 case $conditioning in
@@ -35,7 +36,7 @@ case $conditioning in
 esac
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir" --conditioning "$conditioning"
+  prepare_data dl_dir conditioning
 fi
 
 if stage 2 "Train" gpu; then

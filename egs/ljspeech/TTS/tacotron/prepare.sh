@@ -16,6 +16,7 @@ num_test=500
 mel=vocos  # or bigvgan, or tacotron
 num_jobs=8 # processes that compute the mels
 parse_options "$@"
+remember_options dl_dir num_valid num_test mel
 
 if stage 0 "Download LJSpeech"; then
   download_public_corpus ljspeech

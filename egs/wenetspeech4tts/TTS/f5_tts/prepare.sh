@@ -20,8 +20,8 @@ conditioning=padded # or aligned
 aligner_steps=2000
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
 parse_options "$@"
-
 [[ $conditioning == padded || $conditioning == aligned ]] || die "--conditioning must be padded or aligned"
+remember_options dl_dir parts num_valid num_test mel conditioning aligner_steps keep_misfits
 
 if stage 0 "Download WenetSpeech4TTS"; then
   download_public_corpus wenetspeech4tts --parts "$parts"

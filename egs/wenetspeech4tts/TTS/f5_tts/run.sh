@@ -13,6 +13,7 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+# shellcheck disable=SC2034 # prepare_data reads it by its name
 parts=Basic          # Basic (7,226 hours), or the smaller Standard or Premium (945 hours)
 conditioning=padded  # or aligned
 world_size=1         # the published settings are for 8 GPUs
@@ -27,6 +28,7 @@ speaker_model=       # an x-vector model, for speaker similarity
 distill_steps=       # distil the model to sample in this many steps, such as 1
 distill_flags=       # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
+remember_run_options store_prompt conditioning distill_steps distill_flags
 
 check_test_lists
 case $conditioning in
@@ -36,7 +38,7 @@ case $conditioning in
 esac
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir" --parts "$parts" --conditioning "$conditioning"
+  prepare_data dl_dir parts conditioning
 fi
 
 if stage 2 "Train" gpu; then

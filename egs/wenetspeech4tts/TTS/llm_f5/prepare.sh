@@ -18,6 +18,7 @@ mel=bigvgan # or vocos
 num_jobs=8  # processes that read the corpus, and compute the mels and the tokens
 semantic_tokenizer=speech_tokenizer_v2_25hz # the official name of an S3Tokenizer, or a copy of its .onnx file
 parse_options "$@"
+remember_options dl_dir parts num_valid num_test mel semantic_tokenizer
 
 if stage 0 "Download WenetSpeech4TTS"; then
   download_public_corpus wenetspeech4tts --parts "$parts"

@@ -13,6 +13,7 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+# shellcheck disable=SC2034 # prepare_data reads it by its name
 parts=Basic          # Basic (7,226 hours), or the smaller Standard or Premium (945 hours)
 train=both           # or flow, or lm
 llm=Qwen/Qwen2.5-0.5B-Instruct
@@ -27,12 +28,13 @@ librispeech_dir=     # its audio: LibriSpeech/test-clean
 asr=openai/whisper-large-v3
 speaker_model=       # an x-vector model, for speaker similarity
 parse_options "$@"
+remember_run_options store_prompt
 
 check_test_lists
 [[ $train =~ ^(both|flow|lm)$ ]] || die "--train must be both, flow or lm"
 
 if stage 1 "Prepare"; then
-  ./prepare.sh --dl-dir "$dl_dir" --data-dir "$data_dir" --parts "$parts"
+  prepare_data dl_dir parts
 fi
 
 if stage 2 "Train the flow model and the speech LM" gpu; then
