@@ -19,3 +19,10 @@ def test_no_output_replaces_a_file_of_a_bundle(tmp_path, monkeypatch, capsys, co
     )
     (tmp_path / "b/mine.wav").write_text("an earlier output")
     check_not_in_a_bundle(tmp_path / "b/mine.wav", "--output")
+
+
+def test_training_a_vocoder_does_not_replace_the_one_inside_a_voice(tmp_path, capsys):
+    bundle, files = tiny_bundle(), {"vocoder/config.json": b"{}"}
+    write_bundle(tmp_path, replace(bundle, blueprint=replace(bundle.blueprint, files=files)))
+    flags = ("--manifest-dir", tmp_path, "--output-dir", tmp_path / "vocoder")
+    assert "a file of the bundle" in refusal(capsys, "train-vocoder", *flags)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.checkpoint.guard import check_not_in_a_bundle
 from tts_core.data.manifests import manifest_path, read_cuts
 from tts_core.tasks.guided_fit.config import TrainVocoderFlags
 from tts_core.tasks.starting_point import copy_folder, has_speaker_vectors
@@ -11,6 +12,7 @@ _NEW_VOCODER_STEPS = 2400
 
 
 def run(flags: Flags) -> None:
+    check_not_in_a_bundle(flags.output_dir / "config.json", "--output-dir")
     start = flags.pretrained_model_path / "vocoder" if flags.pretrained_model_path else None
     if start and not (start / "config.json").is_file():
         raise UserError(f"{flags.pretrained_model_path} is no bundle with a vocoder inside: leave it out")

@@ -43,7 +43,7 @@ class TrainConfig:
     """Epochs between epoch-N.pt files. Raise it where an epoch takes only seconds."""
     keep_last_k: int = 20
     """The number of checkpoint-N.pt files to keep. 0 keeps all."""
-    keep_last_epochs: int = 6
+    keep_last_epochs: int = 0
     """The number of epoch-N.pt files to keep. 0 keeps all. An average over N epochs needs N + 1."""
     average_period: int = 200
     """Updates between the snapshots of the weights that go into model_avg. 0 is off."""
