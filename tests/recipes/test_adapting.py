@@ -110,7 +110,8 @@ def test_a_few_clips_adapt_the_base_and_the_project_can_move(tmp_path, tiny_mode
         soundfile.write(clips / f"{number}.wav", tones.speak("abc def ghi jkl"[number:]), 24000)
         (clips / f"{number}.txt").write_text(text)
     assert "--language none" in call(folder, "./prepare.sh", "--metadata", clips, status=1)
-    output = call(folder, "./prepare.sh", "--language", "en", "--aligner-steps", 1, "--keep-misfits", True)
+    briefly = ("--aligner-steps", 1, "--vocoder-steps", 0, "--keep-misfits", True)
+    output = call(folder, "./prepare.sh", "--language", "en", *briefly)
     assert "Adapting the base" in output and "bring at least 30 s" in output and "test: 0 cuts" in output
     training = ("--stage", 2, "--stop-stage", 2, "--device", "cpu", "--", "--max-cuts", 1)
     assert "--size tiny cannot apply" in call(folder, "./run.sh", *training, "--size", "tiny", status=1)

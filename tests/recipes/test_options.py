@@ -75,5 +75,5 @@ def test_a_run_keeps_its_choices_and_its_teacher_loses_a_removed_recording(tmp_p
     call(folder, *run, "--", "--store-prompt", False)
     assert not (folder / "exp/teacher/prompt.wav").exists()
     output = call(folder, *run)
-    assert "auto --store-prompt False" in output and "--num-steps 1" in output
+    assert "--num-steps 1" in output
     assert "tts_core distill" not in call(folder, *run, "--distill-steps", "")

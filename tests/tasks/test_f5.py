@@ -89,8 +89,8 @@ def test_another_vocabulary_order_or_mel_is_refused(tone_data, tmp_path):
 
 
 def test_a_finished_run_takes_new_bundle_settings_but_no_pretrained_model(tone_data, tone_bundles, tmp_path):
-    for store in (True, False):
-        tones.train_f5(tone_data / "fbank", tmp_path, "--store-prompt", store)
+    for given, store in ((None, True), (False, False), (None, False)):  # the run keeps the last choice
+        tones.train_f5(tone_data / "fbank", tmp_path, "--store-prompt", given)
         tones.command("export", "--exp-dir", tmp_path)
         assert (tmp_path / "export/prompt.wav").exists() is store
     with pytest.raises(UserError, match="did not start from a pretrained model"):

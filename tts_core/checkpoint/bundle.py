@@ -58,6 +58,10 @@ class Blueprint:
         kept = {name: each for name, each in old.files.items() if name in self.files and name.startswith(_CORPUS_FILES)}
         return Blueprint(config, self.files | kept)
 
+    def without_prompt(self) -> "Blueprint":
+        config = {key: value for key, value in self.config.items() if key not in ("prompt_text", "prompt_tokens")}
+        return Blueprint(config, {name: content for name, content in self.files.items() if name != "prompt.wav"})
+
 
 @dataclass(frozen=True)
 class Bundle:

@@ -50,7 +50,7 @@ def run(flags: Flags) -> None:
     if data.exists():
         print("That folder exists already: unless it is this corpus's, give both scripts another --data-dir.")
     prepare = "./prepare.sh --metadata FILE --language CODE" if name.startswith("custom/") else "./prepare.sh"
-    print(f"With this environment active, run:\n  cd {shlex.quote(str(folder))}\n  {prepare} && ./run.sh --stage 2")
+    print(f"With this environment active, run:\n  cd {shlex.quote(str(folder))}\n  {prepare} && ./run.sh")
 
 
 def _with_absolute_links(readme: str, folder: Path) -> str:

@@ -18,18 +18,9 @@ remember_options() {
   [[ ${TTS_CORE_STAGE_LIST:-} || -f $data_dir/options.txt ]] || { mkdir -p "$data_dir" && touch "$data_dir/options.txt"; }
 }
 
-# remember_run_options NAME...: the same in run.sh, with $exp_dir/options.txt. The name store_prompt stands for
-# train.py's flag after --, since a call without it would put a recording back into the bundle.
+# remember_run_options NAME...: the same in run.sh, with $exp_dir/options.txt.
 remember_run_options() {
-  local store_prompt='' word before=''
-  for word in ${rest[@]+"${rest[@]}"}; do
-    [[ $before != --store[-_]prompt ]] || store_prompt=$word
-    [[ $word != --store[-_]prompt=* ]] || store_prompt=${word#*=}
-    before=$word
-  done
-  [[ -z $store_prompt ]] || _given+="store_prompt "
   _remember "$exp_dir/options.txt" '' "$@"
-  [[ -z $store_prompt || $_given == *" store_prompt "* ]] || rest+=(--store-prompt "$store_prompt")
 }
 
 # prepare_data NAME...: stage 1 of run.sh. Runs ./prepare.sh with its recorded options, and those of these that are given.

@@ -1,6 +1,5 @@
 """F5 models and their aligners, to and from bundles."""
 
-import logging
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
@@ -20,8 +19,8 @@ from tts_core.checkpoint.spec import (
 from tts_core.models.aligner import AlignerArchitecture
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.ode import SamplingConfig, SamplingDefaults
-from tts_core.semantic.bundles import read_tokenizer, tokens_of
-from tts_core.semantic.token_spec import S3_TOKENS, TokenSpec
+from tts_core.semantic.bundles import tokens_of
+from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.speakers import Speakers
 from tts_core.specs.vocoder import MEL_FIT, inherited_vocoder
 from tts_core.text.markup.lexicon import Lexicon
@@ -34,8 +33,6 @@ _TOKENIZER_FOLDER = "semantic_tokenizer"
 _PROMPT_FILE = "prompt.wav"
 
 Spec = TypeVar("Spec", bound="BaseF5Spec")
-
-log = logging.getLogger(__name__)
 
 
 class StoredPrompt(NamedTuple):
@@ -186,25 +183,6 @@ class AlignerSpec:
 
 def f5_spec_of(bundle: Bundle) -> BaseF5Spec:
     return TokenF5Spec.of(bundle) if bundle.blueprint.config.get("kind") == TOKEN_F5 else F5Spec.of(bundle)
-
-
-def with_semantic_tokenizer(bundle: Bundle) -> Bundle:
-    """Add its tokenizer to a model of semantic tokens, whose checkpoints only name it. Other bundles pass unchanged.
-
-    An official S3Tokenizer is left out, since it is found by its name anywhere, as a vocoder is.
-    """
-    if bundle.blueprint.config.get("kind") != TOKEN_F5:
-        return bundle
-    spec = TokenF5Spec.of(bundle)
-    if not isinstance(spec.tokenizer, str) or spec.tokenizer in S3_TOKENS:
-        return bundle
-    try:
-        return Bundle(spec.with_tokenizer(read_tokenizer(spec.tokenizer)).blueprint(), bundle.weights, bundle.source)
-    except UserError as error:
-        log.warning(
-            "The bundle lacks its semantic tokenizer: %s. tts-core import-model --semantic-tokenizer adds it", error
-        )
-        return bundle
 
 
 def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:

@@ -76,11 +76,11 @@ class AdaptingPlan(NamedTuple):
 
 # For the base, and for voices that were adapted from it.
 ADAPTING = [
-    AdaptingPlan(1, 1e-3, 200, 1.5, 200, 0),
-    AdaptingPlan(5, 1e-3, 400, 3, 400, 0),
-    AdaptingPlan(15, 1e-3, 1200, 7, 1000, 400),
-    AdaptingPlan(45, 1e-3, 2000, 12, 2000, 600),
-    AdaptingPlan(math.inf, 1e-3, 4000, 25, 5000, 1200),
+    AdaptingPlan(1, 3e-3, 300, 2, 300, 200),
+    AdaptingPlan(5, 5e-3, 700, 3.3, 400, 300),
+    AdaptingPlan(15, 5e-3, 1600, 8, 1000, 600),
+    AdaptingPlan(45, 5e-3, 2400, 12, 2000, 1000),
+    AdaptingPlan(math.inf, 5e-3, 5000, 25, 5000, 1200),
 ]
 _ADAPTING_WARMUP_STEPS, _ADAPTING_CROP_S = 20, 2.5
 _ADAPTING_CPU_BATCH_S, _ADAPTING_GPU_BATCH_S = 16, 48

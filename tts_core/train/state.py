@@ -24,7 +24,7 @@ from tts_core.train.origin import ORIGIN, origin_difference, origin_of
 from tts_core.train.task import MODEL, Task
 
 _SAMPLING_FLAGS = {f"default_{name}": name for name in ("num_steps", "cfg_strength", "noise_scale", "contrast")}
-_BUNDLE_FLAGS = ("vocoder", *_SAMPLING_FLAGS)
+_BUNDLE_FLAGS = ("vocoder", "store_prompt", *_SAMPLING_FLAGS)
 """The flags that only set the bundle's defaults. Each keeps the run's value unless it is given again."""
 
 log = logging.getLogger(__name__)
@@ -216,6 +216,8 @@ class RunState:
                 elif flag in old:
                     config[flag] = old[flag]
         self._blueprint = Blueprint(config, self._blueprint.files)
+        if self._flags.get("store_prompt") is False:
+            self._blueprint = self._blueprint.without_prompt()
 
     def _check_ranks_agree(self) -> None:
         """Raises a UserError unless all ranks start at the same update.

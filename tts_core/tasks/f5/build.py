@@ -194,7 +194,7 @@ def _with_inference_defaults(
     shortest, best, longest = _PROMPT_S
     cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
     level = round(median(rms(_trimmed_audio(cut, spec.mel)) for cut in cuts), 5)
-    prompt = to_prompt(spec, cuts[0]) if flags.model.store_prompt and not spec.speakers else None
+    prompt = to_prompt(spec, cuts[0]) if flags.model.store_prompt is not False and not spec.speakers else None
     return replace(spec, prompt_rms=level or spec.prompt_rms, default_prompt=prompt)
 
 

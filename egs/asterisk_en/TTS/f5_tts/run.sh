@@ -24,7 +24,7 @@ sentences="test" # or valid, to choose settings: the held-out prompts and everyd
 distill_steps= # distil the model to sample in this many steps, such as 1
 distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
-remember_run_options store_prompt distill_steps distill_flags
+remember_run_options distill_steps distill_flags
 [[ -f local/everyday_$sentences.txt ]] || die "--sentences must be test or valid, not $sentences"
 
 # Sets the prepared language, and the everyday sentences, which only English has.

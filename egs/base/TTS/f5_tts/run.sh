@@ -18,7 +18,7 @@ device=auto
 asr=openai/whisper-base
 voices="heart=af_heart michael=am_michael" # those that exp/base keeps, as NAME=SPEAKER. The first is the default
 parse_options "$@"
-remember_run_options store_prompt voices
+remember_run_options voices
 
 if stage 1 "Prepare"; then
   prepare_data dl_dir

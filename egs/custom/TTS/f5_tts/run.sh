@@ -23,7 +23,7 @@ sentences=     # a text file of sentences to speak and score, one a line. By def
 distill_steps= # distil the model to sample in this many steps, such as 1
 distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
-remember_run_options store_prompt distill_steps distill_flags
+remember_run_options distill_steps distill_flags
 [[ -z $sentences || $sentences == none || -f $sentences ]] || die "--sentences $sentences is not a file"
 
 # Sets the recogniser's language, the sentences, and the recordings that the speech is compared with.

@@ -19,7 +19,7 @@ asr=openai/whisper-small
 distill_steps= # distil the model to sample in this many steps, such as 1
 distill_flags= # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
-remember_run_options store_prompt distill_steps distill_flags
+remember_run_options distill_steps distill_flags
 
 if stage 1 "Prepare"; then
   prepare_data dl_dir

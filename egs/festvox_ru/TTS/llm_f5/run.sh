@@ -20,7 +20,6 @@ world_size=1
 device=auto
 asr=openai/whisper-small
 parse_options "$@"
-remember_run_options store_prompt
 
 [[ $train =~ ^(both|flow|lm)$ ]] || die "--train must be both, flow or lm"
 

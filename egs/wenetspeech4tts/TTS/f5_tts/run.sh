@@ -28,7 +28,7 @@ speaker_model=       # an x-vector model, for speaker similarity
 distill_steps=       # distil the model to sample in this many steps, such as 1
 distill_flags=       # further flags of tts-core distill, such as "--max-steps 2000"
 parse_options "$@"
-remember_run_options store_prompt conditioning distill_steps distill_flags
+remember_run_options conditioning distill_steps distill_flags
 
 check_test_lists
 case $conditioning in

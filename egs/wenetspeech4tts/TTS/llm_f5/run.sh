@@ -28,7 +28,6 @@ librispeech_dir=     # its audio: LibriSpeech/test-clean
 asr=openai/whisper-large-v3
 speaker_model=       # an x-vector model, for speaker similarity
 parse_options "$@"
-remember_run_options store_prompt
 
 check_test_lists
 [[ $train =~ ^(both|flow|lm)$ ]] || die "--train must be both, flow or lm"
