@@ -35,7 +35,7 @@ def speaking(data_dir, exp_dir, output_dir):
 def assert_both_ranks_spoke(output_dir):
     rows = [json.loads(line) for line in (output_dir / "results.jsonl").read_text().splitlines()]
     assert [row["status"] for row in rows] == ["ok"] * 3
-    assert sorted(path.name for path in output_dir.glob(".journal/*")) == ["rank-0.jsonl", "rank-1.jsonl"]
+    assert sorted(path.name for path in output_dir.glob(".journal/rank-*")) == ["rank-0.jsonl", "rank-1.jsonl"]
 
 
 def _train(job, world):

@@ -136,3 +136,26 @@ def test_files_that_only_a_list_of_results_names_are_not_deleted(tmp_path):
     (tmp_path / "theirs.wav").write_text("another system's")
     made(tmp_path, requests("a"))
     assert (tmp_path / "theirs.wav").exists()
+
+
+def test_the_outputs_of_another_list_stay(tmp_path):
+    out, one, two = tmp_path / "out", tmp_path / "one.jsonl", tmp_path / "two.jsonl"
+
+    def after(source, *names):
+        made(out, [Request(name, "a") for name in names], source=source)
+        return "".join(sorted(path.stem for path in out.glob("*.wav")))
+
+    assert after(one, "a", "b", "c") == "abc"
+    assert after(two, "c", "d") == "abcd"
+    assert after(one, "a") == "acd"
+    assert after(one, "e") == "acde"  # a script that writes each chapter's list to the same file
+
+
+def test_copies_of_recordings_go_even_if_the_whole_list_is_new(tmp_path):
+    class WithRecording(Noise):
+        def __call__(self, requests, generators):
+            return [Result(torch.zeros(9), 1000, companions={"recording": torch.zeros(9)}) for _ in requests]
+
+    for name in "ab":
+        made(tmp_path, [Request(name, "a")], WithRecording())
+    assert [path.stem for path in tmp_path.rglob("*.wav")] == ["b", "b"]

@@ -113,7 +113,7 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
     pipeline, requests = flags.job(world)
     assert flags.output_dir
     config = InferConfig(
-        flags.output_dir, flags.batch_size, flags.seed, flags.save_arrays, flags.sample_rate, flags.mu_law
+        flags.output_dir, flags.batch_size, flags.seed, flags.save_arrays, flags.sample_rate, flags.mu_law, flags.input
     )
     requests = [_with_flag_defaults(request, flags) for request in requests]
     if world.is_main:

@@ -24,6 +24,7 @@ from tts_core.data.manifests import SOURCES, Manifest, Summary
 from tts_core.runtime.distributed import STOP_SIGNALS, World
 
 Batch = TypeVar("Batch")
+_LISTED = "listed corpus"  # with the cuts that the task refuses
 Collate = Callable[[Sequence[Cut]], Batch]
 CORPUS, CUTS, ORDER = "corpus", "cuts", "order of the cuts"
 """Keys of a signature: the ids, durations and transcripts in the manifest; the cuts that pass the filter; and order."""
@@ -65,9 +66,11 @@ class TrainLoader(Generic[Batch]):
         durations: list[float] = []
         longest_s, longest_index = -1.0, -1
         self._content = self._order = 0
-        self._sources = sum(summary.digest() for summary in _screened_out(cuts))
+        screened_out = list(_screened_out(cuts))
+        self._sources = sum(summary.digest() for summary in screened_out)
+        self._screened_out = sum(map(_content_digest, screened_out))
         for index, summary in enumerate(_summaries(cuts)):
-            digest, duration_s = derive_seed(summary.id, f"{summary.duration:.2f}", summary.text), summary.duration
+            digest, duration_s = _content_digest(summary), summary.duration
             self._content, self._order = self._content + digest, self._order + index * digest
             self._sources += summary.digest()
             if not config.filter_min_duration <= duration_s <= config.filter_max_duration:
@@ -100,6 +103,7 @@ class TrainLoader(Generic[Batch]):
         """Returns the settings that determine an epoch's batches. A saved position is invalid once they change."""
         return {
             CORPUS: f"{self._content:x}",
+            _LISTED: f"{self._content + self._screened_out:x}",
             SOURCES: f"{self._sources:x}",
             CUTS: [self.num_cuts, round(self.duration_s, 3)],
             ORDER: f"{self._order:x}",
@@ -202,10 +206,16 @@ def signature_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Returns the keys in which two signatures of `TrainLoader` differ, without those that follow from another."""
     if CORPUS not in old:  # the oldest checkpoints have only the number and the duration of the cuts
         old = new | old | ({} if old.get(CUTS) == new[CUTS] else {CORPUS: None})
+    elif old.get(_LISTED, old[CORPUS]) == new[_LISTED]:  # the same corpus, whatever is left out of it
+        old = old | {CORPUS: new[CORPUS]}
     if old.get(SOURCES, new[SOURCES]) != new[SOURCES]:  # other audio or speakers, which older checkpoints do not record
         old = old | {CORPUS: None}
-    changed = [key for key in new if key != SOURCES and old.get(key) != new[key]]
+    changed = [key for key in new if key not in (_LISTED, SOURCES) and old.get(key) != new[key]]
     return [key for key in changed if CORPUS not in changed or key not in (CUTS, ORDER)]
+
+
+def _content_digest(summary: Summary) -> int:
+    return derive_seed(summary.id, f"{summary.duration:.2f}", summary.text)
 
 
 def _summaries(cuts: Iterable[Cut]) -> Iterator[Summary]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
@@ -71,20 +72,34 @@ class Journal:
         for folder in {file.rpartition("/")[0] for files in self._files.values() for file in files}:
             remove_partials(self._output_dir / folder)
 
-    def remove_all_but(self, names: Set[str], inputs: Set[Path]) -> None:
-        """Deletes and forgets the outputs of all other ids. No rank may be writing.
+    def remove_dropped(self, source: Path | None, names: Set[str], inputs: Set[Path]) -> None:
+        """Deletes and forgets the outputs of ids that the list `source` no longer has. No rank may be writing.
 
-        A file that has been changed since it was made, or that is one of the `inputs`, stays and becomes the user's.
+        Those of other lists stay. A file that has been changed since it was made, or that is one of the `inputs`, stays
+        too, and becomes the user's.
         """
+        record = self._path.with_name("lists.jsonl")
+        lists = {
+            str(entry[0]): set(map(str, entry[1:])) for entry in _entries(record) if isinstance(entry, list) and entry
+        }
+        key = os.path.relpath(source.resolve(), self._output_dir.resolve()) if source else ""
+        before = lists.get(key, set())
+        lists[key] = set(names)
         journals = {path: list(_entries(path)) for path in self._path.parent.glob("rank-*.jsonl")}
-        gone = {_id_of(entry) for entries in journals.values() for entry in entries} - names
-        files = {file for name in gone for file in self._files.get(name, ())}
-        for file in files:
+        gone = {_id_of(entry) for entries in journals.values() for entry in entries}.difference(*lists.values())
+        # With no id in common, it is another list under the old name. Even then, no copy of a recording may linger.
+        edited = before if before & names else set()
+        gone = {name for name in gone if name in edited or self._has_recording(name)}
+        for file in {file for name in gone for file in self._files.get(name, ())}:
             path, digests = self._output_dir / file, self._digests.get(file)
             if path.is_file() and path.resolve() not in inputs and (not digests or file_digest(path) in digests):
                 path.unlink()
         for path, entries in journals.items() if gone else ():
             write_text(path, "".join("\n" + json.dumps(entry) for entry in entries if _id_of(entry) not in gone))
+        write_text(record, "\n".join(json.dumps([name, *sorted(ids)]) for name, ids in lists.items()))
+
+    def _has_recording(self, name: str) -> bool:
+        return any(f"{folder}/{name}.wav" in self._files.get(name, ()) for folder in ("recording", "original"))
 
     def _note(self, name: str, files: Sequence[str]) -> None:
         """Notes the files as ours, unless they cannot be: the folder may have come from anywhere."""

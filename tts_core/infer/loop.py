@@ -34,6 +34,8 @@ class InferConfig:
     save_arrays: bool = False
     sample_rate: int | None = None
     mu_law: bool = False
+    source: Path | None = None
+    """The file that lists the requests."""
 
     def __post_init__(self) -> None:
         (MU_LAW if self.mu_law else PCM).check(self.sample_rate)
@@ -58,7 +60,7 @@ class Report:
 
 
 def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
-    """Writes `<id>.wav` for each request that lacks it, and results.jsonl. Earlier outputs of other ids are deleted.
+    """Writes `<id>.wav` for each request that lacks it, and results.jsonl. Ids dropped from the list lose theirs.
 
     A failed request does not stop the others.
     """
@@ -81,7 +83,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
             results.unlink(missing_ok=True)  # or a killed run's outputs would be scored as those of the run before
             journal.remove_partials()
             inputs = {path.resolve() for request in requests for path in request.audio_files()}
-            journal.remove_all_but({request.id for request in requests}, inputs)
+            journal.remove_dropped(config.source, {request.id for request in requests}, inputs)
 
     started, made_s = time.monotonic(), []
     with joint_progress(world, len(todo), "requests", "Speaking") as advance, world.together():

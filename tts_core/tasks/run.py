@@ -13,6 +13,7 @@ from tts_core.data.manifests import manifest_path
 from tts_core.data.screening import Screening
 from tts_core.runtime.distributed import World
 from tts_core.tasks.config import TaskFlags
+from tts_core.tasks.misfits import Misfits
 from tts_core.train.loop import train
 from tts_core.train.task import Task
 
@@ -28,7 +29,8 @@ def train_rank(flags: TaskFlags, world: World) -> None:
 
 def train_task(task: Task[Any], flags: TaskFlags, world: World) -> None:
     data = flags.data
-    screening = Screening(task.collate, Bundle(task.blueprint, {}).digest(), data, flags.train.exp_dir / "log", world)
+    settings = f"{Bundle(task.blueprint, {}).digest()} {sorted(Misfits.beside(data).cuts)}"
+    screening = Screening(task.collate, settings, data, flags.train.exp_dir / "log", world)
     with data.cuts("train").held() as train_cuts, data.cuts("valid").held() as valid_cuts:
         train_data = TrainLoader(screening.passed(train_cuts, "train"), task.collate, data, task.cropping)
         valid_data = ValidLoader(screening.passed(valid_cuts, "valid"), task.collate, data)
