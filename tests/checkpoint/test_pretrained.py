@@ -119,6 +119,13 @@ def test_one_error_asks_for_all_that_is_missing(run, saved):
         read_pretrained(name, V1)
 
 
+def test_an_official_release_needs_no_flags(run, saved, tmp_path):
+    (tmp_path / "F5TTS_Base_bigvgan").mkdir()
+    name = saved(run.checkpoint(), "F5TTS_Base_bigvgan/model_1250000.pt")
+    spec = read_pretrained(name, Hints(vocab=write_vocab(tmp_path / "tokens"))).spec
+    assert (spec.arch.variant, spec.mel.name) == ("v0", "bigvgan")
+
+
 def test_the_vocabulary_must_have_the_models_size(run, saved, tmp_path):
     name = saved(run.checkpoint(), tokens=TOKENS[:-1])
     with pytest.raises(UserError, match=r"vocab.txt has 11 tokens, and .* with 12"):

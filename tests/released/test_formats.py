@@ -115,6 +115,9 @@ def test_a_checkpoint_exports_its_ema(tmp_path):
     path = checkpoint_of("format_1", "f5_padded")
     command("export", "--checkpoint", path, "--weights", "ema", "--output-dir", tmp_path / "export")
     assert_same_weights(tmp_path / "export", torch.load(path)["model_ema"])
+    torch.save(torch.load(path) | {"batch_idx_train": 1000}, tmp_path / "checkpoint-1000.pt")
+    command("export", "--exp-dir", tmp_path, "--output-dir", tmp_path / "default")  # a long run does so unasked
+    assert_same_weights(tmp_path / "default", torch.load(path)["model_ema"])
 
 
 @pytest.mark.parametrize(("format", "name"), ALL_RUNS)

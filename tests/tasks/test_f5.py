@@ -89,6 +89,10 @@ def test_another_vocabulary_order_or_mel_is_refused(tone_data, tmp_path):
 
 
 def test_a_finished_run_takes_new_bundle_settings_but_no_pretrained_model(tone_data, tone_bundles, tmp_path):
+    tones.train_f5(tone_data / "fbank", tmp_path)
+    for flags in (("--store-prompt", False), (), ("--store-prompt", True)):  # and so does its export
+        tones.command("export", "--exp-dir", tmp_path, *flags)
+        assert (tmp_path / "export/prompt.wav").exists() == (True in flags)
     for given, store in ((None, True), (False, False), (None, False)):  # the run keeps the last choice
         tones.train_f5(tone_data / "fbank", tmp_path, "--store-prompt", given)
         tones.command("export", "--exp-dir", tmp_path)

@@ -15,12 +15,14 @@ _AVG = 5
 class Flags:
     """Export a training run as a self-contained model folder (a bundle), or join a speech LM and a flow model.
 
-    An export into EXP_DIR/export records --weights, --avg, --corpus-vocoder and --lexicon for the later ones.
+    An export into EXP_DIR/export records --weights, --avg, --corpus-vocoder, --lexicon and --store-prompt for the
+    later ones.
     """
 
     exp_dir: Path = Path("exp")
     weights: WeightsChoice | None = None
-    """Which weights to export: the average over the end of the run, which is the default, the EMA, or the last."""
+    """Which weights to export: the average over the end of the run, the EMA, or the last. By default, the EMA of a run
+    that keeps one and has made 1,000 updates, and otherwise the average."""
     avg: int | None = None
     """The maximum number of checkpoint intervals to average over, by default 5. The average also stays within the last
     fifth of the run, and after update 1,000."""
@@ -39,17 +41,19 @@ class Flags:
     vocoder/ beside the run's --manifest-dir. "" stores none. A run that names any other vocoder keeps that."""
     lexicon: str | None = None
     """A file of respellings and /phonemes/ to store in the bundle. "" removes it."""
+    store_prompt: bool | None = None
+    """False leaves out the training recording that the run keeps as its default prompt."""
     student: bool = True
     """If EXP_DIR/export holds a student that was distilled from these weights, export that. False gives its teacher."""
 
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import is_bundle, write_bundle
-    from tts_core.checkpoint.export import bundle_of_checkpoint, bundle_of_run
+    from tts_core.checkpoint.export import EARLIEST_UPDATE, bundle_of_checkpoint, bundle_of_run
     from tts_core.checkpoint.store import blueprint_of, load_checkpoint
     from tts_core.tasks.exporting import Choices, Run
 
-    given = Choices(None, None, flags.corpus_vocoder, flags.lexicon)
+    given = Choices(None, None, flags.corpus_vocoder, flags.lexicon, flags.store_prompt)
     if flags.llm or flags.flow:
         bundle = _joined(flags)
         assert flags.output_dir
@@ -63,7 +67,8 @@ def run(flags: Flags) -> None:
         source = Run(flags.exp_dir)
         choices = replace(given, weights=flags.weights, avg=flags.avg).over(source.choices())
         is_student = source.checkpoint.get("blueprint", {}).get("config", {}).get("teacher")  # as distill exports it
-        weights = choices.weights or ("last" if is_student else "average")
+        has_ema = "model_ema" in source.checkpoint and source.checkpoint["batch_idx_train"] >= EARLIEST_UPDATE
+        weights = choices.weights or ("last" if is_student else "ema" if has_ema and not choices.avg else "average")
         bundle = bundle_of_run(flags.exp_dir, weights, _AVG if choices.avg is None else choices.avg)
         # Only the newest checkpoint has the settings that a finished run was given later.
         bundle = replace(bundle, blueprint=blueprint_of(source.checkpoint, flags.exp_dir))
@@ -80,7 +85,7 @@ def run(flags: Flags) -> None:
     if recordings := [name for name in bundle.blueprint.files if name.endswith(".wav")]:
         print(
             f"The bundle holds a training recording, {recordings[0]}, as its default prompt: whoever gets the bundle "
-            "gets that recording. Training with --store-prompt False leaves it out."
+            "gets that recording. --store-prompt False leaves it out."
         )
 
 

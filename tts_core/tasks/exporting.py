@@ -35,6 +35,7 @@ class Choices:
     avg: int | None = None
     corpus_vocoder: str | None = None
     lexicon: str | None = None
+    store_prompt: bool | None = None
 
     def over(self, earlier: "Choices") -> "Choices":
         return replace(earlier, **{name: value for name, value in asdict(self).items() if value is not None})
@@ -88,7 +89,8 @@ class Run:
         if vocoder := self._vocoder(bundle, choices.corpus_vocoder):
             log.info("Storing the vocoder %s", vocoder.source)
             bundle = with_own_vocoder(bundle, checked_for(MelConfig(**bundle.blueprint.config["mel"]), vocoder))
-        return replace(bundle, blueprint=with_lexicon(bundle.blueprint, self._lexicon(bundle, choices.lexicon)))
+        blueprint = bundle.blueprint.without_prompt() if choices.store_prompt is False else bundle.blueprint
+        return replace(bundle, blueprint=with_lexicon(blueprint, self._lexicon(bundle, choices.lexicon)))
 
     def student_of(self, teacher: Bundle) -> Bundle | None:
         """Returns the last export's student with the teacher's parts, if it was distilled from these weights."""

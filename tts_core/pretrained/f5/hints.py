@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from tts_core.audio.config import MELS
+from tts_core.audio.config import MELS, MelName
 from tts_core.base.errors import UserError
 from tts_core.base.hub import find_file
-from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.f5.architecture import F5Architecture, Variant
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.layouts import ForeignCheckpoint
 from tts_core.pretrained.vocoders import published_vocoder_for
@@ -19,6 +19,12 @@ from tts_core.text.tokenizer import BYTE_VOCABULARY, Frontend, TextConfig, Token
 from tts_core.text.vocabulary import Vocabulary
 
 _TONED_SYLLABLE = re.compile(r"[a-z]+[1-4]")
+# F5-TTS's releases, by the end of their paths on the hub and in its cache.
+_RELEASES: dict[str, tuple[Variant, MelName]] = {
+    "F5TTS_v1_Base/model_1250000.safetensors": ("v1", "vocos"),
+    "F5TTS_Base/model_1200000.safetensors": ("v0", "vocos"),
+    "F5TTS_Base_bigvgan/model_1250000.pt": ("v0", "bigvgan"),
+}
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +53,8 @@ def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture
     """Builds the spec of another project's checkpoint. If settings are missing, one error lists them all."""
     if foreign.tokens:
         return _token_spec(hints, foreign.tokens, arch, source)
-    variant, mel_name = hints.variant or foreign.variant, hints.mel or foreign.mel
+    known_variant, known_mel = _RELEASES.get("/".join(Path(source).parts[-2:]), (foreign.variant, foreign.mel))
+    variant, mel_name = hints.variant or known_variant, hints.mel or known_mel
     is_bytes = hints.frontend == "byte"
     vocab = hints.vocab or (None if is_bytes else _vocabulary_beside(source))
     missing = []
@@ -61,7 +68,7 @@ def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture
     if missing:
         raise UserError("\n  ".join([f"{source} does not record all that is needed to run it. Give:", *missing]))
     assert variant and mel_name
-    for flag, used, usual in (("variant", variant, foreign.variant), ("mel", mel_name, foreign.mel)):
+    for flag, used, usual in (("variant", variant, known_variant), ("mel", mel_name, known_mel)):
         if usual and used != usual:
             log.warning(
                 "Using --%s %s, though %s trains %s unless its code was changed", flag, used, foreign.trainer, usual

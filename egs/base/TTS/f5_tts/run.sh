@@ -16,7 +16,8 @@ exp_dir=exp
 world_size=1
 device=auto
 asr=openai/whisper-base
-voices="heart=af_heart michael=am_michael" # those that exp/base keeps, as NAME=SPEAKER. The first is the default
+# The voices that exp/base keeps, as NAME=SPEAKER. The first is the default.
+voices="heart=af_heart sarah=af_sarah emma=bf_emma michael=am_michael fenrir=am_fenrir george=bm_george"
 parse_options "$@"
 remember_run_options voices
 

@@ -47,7 +47,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Export the moving average" ${distill_steps:+gpu}; then
-  tts-core export --exp-dir "$exp_dir" --weights ema
+  tts-core export --exp-dir "$exp_dir"
   distill_voice "$manifest_dir"
 fi
 
