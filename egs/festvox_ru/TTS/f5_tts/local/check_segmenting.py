@@ -75,7 +75,7 @@ def srt_time(time_s: float) -> str:
 
 def join(clips: list, unread: set[str], unwritten: set[str], path: Path, flags: Flags) -> list[Word]:
     """Writes one long recording with its text, and returns the words that are spoken in it."""
-    audios, words, cues, now_s, rng = [], [], [], 0.0, random.Random(path.name)
+    audios, words, cues, now_s, rng = [], [], list[str](), 0.0, random.Random(path.name)
     for clip in (clip for clip in clips if clip.id not in unread):
         wav, text = Path(clip.recording.sources[0].source), clip.supervisions[0].text
         times = word_phones(text, wav.parents[1] / "lab" / f"{clip.id}.lab")
