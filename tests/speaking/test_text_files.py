@@ -1,3 +1,5 @@
+import zipfile
+
 import pytest
 
 from tests.checkpoint.parts import refusal
@@ -8,3 +10,21 @@ def test_a_byte_order_mark_that_contradicts_the_encoding_is_refused(tmp_path, ca
     (tmp_path / "a.txt").write_text("one", saved_as)
     flags = ("--text-file", tmp_path / "a.txt", "--encoding", "cp1252", "--output", tmp_path / "a.wav")
     assert f"give --encoding {named}" in refusal(capsys, "synthesize", *flags)
+
+
+@pytest.mark.parametrize(
+    ("member", "content", "kind", "tool"),
+    [
+        ("mimetype", "application/epub+zip", "an EPUB", "pandoc"),
+        ("word/document.xml", "<w:document/>", "a Word document", "pandoc"),
+        (None, "%PDF-1.4\n1 0 obj", "a PDF", "pdftotext"),
+        (None, "{\\rtf1 one}", "an RTF document", "pandoc"),
+    ],
+)
+def test_a_document_is_refused_by_its_kind_whatever_its_name(tmp_path, capsys, member, content, kind, tool):
+    (tmp_path / "book").write_text(content)
+    if member:
+        with zipfile.ZipFile(tmp_path / "book", "w") as archive:
+            archive.writestr(member, content)
+    message = refusal(capsys, "synthesize", "--text-file", tmp_path / "book", "--output", tmp_path / "a.wav")
+    assert f"is {kind}, not text" in message and tool in message

@@ -1,7 +1,5 @@
 """Lexicons as people write them: tables with any header, IPA, comments, and PLS."""
 
-import logging
-
 import pytest
 
 from tts_core.base.errors import UserError
@@ -40,11 +38,31 @@ def test_half_a_header_is_refused_and_a_header_above_it_settles_that(entries, he
     assert len(entries(f"word,pronunciation\n{header}\nnginx,engine x")) == 2
 
 
-@pytest.mark.parametrize(("header", "level"), [("Szó;Kiejtés", "WARNING"), ("sana;ääntämys", "INFO")])
-def test_an_unknown_header_is_not_an_entry_in_silence(entries, caplog, header, level):
-    with caplog.at_level(logging.INFO, "tts_core"):
+UNKNOWN_HEADERS = [
+    *["Szó;Kiejtés", "sana;ääntämys", "Schreibweise;Sprechweise", "Từ;Cách đọc", "λέξη;προφορά", "كلمة;نطق"],
+    *["before;after", "key;value", "col1;col2", "Column A;Column B", "SZÓ;KIEJTÉS", "word;noise", "原文;念法"],
+]
+
+
+@pytest.mark.parametrize("header", UNKNOWN_HEADERS)
+def test_an_unknown_header_is_refused_with_the_way_to_settle_it(entries, header):
+    with pytest.raises(UserError, match=r"line 1: .* may be a header or an entry, since .* word;pronunciation"):
         entries(f"{header}\nnginx;engine x")
-    assert [(each.levelname, "read as an entry" in each.message) for each in caplog.records] == [(level, True)]
+
+
+def test_capitalised_titles_above_lower_case_readings_are_a_header(entries):
+    assert list(entries("Szó;Kiejtés\nnginx;engine x\ngif;jif\nSQL;sequel")) == ["nginx", "gif", "SQL"]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        *["gif,jif", "SQL,sequel", "Siobhan,shiv awn", "Nguyen,win", "brb,be right back", "k8s,kubernetes", "Dr,Doctor"],
+        *["quinoa,keen-wah", "iOS,eye oh ess", "Hermione,Her-my-oh-nee", "重庆,崇庆", "Москва,Moscow", "cache,cash"],
+    ],
+)
+def test_a_first_entry_is_known_by_its_form_or_its_sound(entries, entry, caplog):
+    assert len(entries(f"{entry}\nnginx,engine x")) == 2 and not caplog.messages
 
 
 @pytest.mark.parametrize(

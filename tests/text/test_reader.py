@@ -70,13 +70,14 @@ def test_latin_text_is_always_spoken_with_its_letters(text, marks):
     assert all(letter in tokens for letter in text if letter in LOWER)
 
 
-def test_replacements_are_reported_once_and_letters_without_a_match_are_refused(caplog):
+def test_replacements_are_reported_once_and_digits_without_a_match_are_refused(caplog):
     reader = of_characters(LOWER)
     read(reader, "café")
     read(reader, "é ñ")
-    assert [message.split(": ")[1] for message in caplog.messages] == ["'é' by 'e'", "'ñ' by 'n'"]
-    with pytest.raises(UserError, match=r"'ж' .* '7' .*--language CODE"):
-        read(reader, "a ж 7")
+    read(reader, "café")
+    assert [message.split("'")[1::2] for message in caplog.messages] == [["café", "cafe"], ["é", "e"], ["ñ", "n"]]
+    with pytest.raises(UserError, match=r"'7' .*--language CODE"):
+        read(reader, "a 7")
 
 
 def test_a_phoneme_that_the_corpus_lacked_becomes_the_nearest(caplog):

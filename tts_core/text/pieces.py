@@ -47,7 +47,7 @@ def within_limit(part: Part, reader: Reader) -> Iterator[Part]:
 def _cut(part: Part, place: int, reader: Reader, pause_s: float | None = None) -> list[Part]:
     """Returns the two sides of a place, or nothing if it lies inside what is read as one, such as a date."""
     head, tail = part.cut(place, pause_s)
-    alone = reader.spelled(head)
+    alone, _ = reader.alphabet.respelled(reader.spelled(head))
     before, after = part.spoken[: len(alone)], part.spoken[len(alone) :]
     is_between = before.casefold() == alone.casefold() and after.startswith(" ") == head.written.endswith(" ")
     if not (is_between and all(map(is_spoken, (before, after, tail.text)))):

@@ -5,16 +5,17 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby, pairwise
 
 from tts_core.base.errors import UserError
+from tts_core.text.foreign import Alphabet
 from tts_core.text.frontends.espeak_library import phonemize
 from tts_core.text.frontends.ipa import as_espeak_writes, is_ipa
 from tts_core.text.languages import LanguageChoice, sentence_language, spoken_language
 from tts_core.text.markup.lexicon import UNSPACED_SCRIPT, Lexicon
 from tts_core.text.markup.say_as import SPELLED, said_as
-from tts_core.text.markup.spans import Part, Span
-from tts_core.text.markup.ssml import STRAY_TAG
+from tts_core.text.markup.spans import Part, Span, without_gaps
 from tts_core.text.pronounced import as_written, pronounced, without_annotation_marks
 from tts_core.text.spelling import spell_out
 from tts_core.text.spelling.rules import table
@@ -59,6 +60,17 @@ class Reader:
     def spelled(self, part: Part) -> str:
         """Returns the part's words, normalised."""
         return normalize(self.words(part), self.config)
+
+    def respelled(self, normalized: str, leaves_out: bool = False) -> str:
+        """Returns the text with its foreign words in the model's letters. `leaves_out` drops those that cannot be."""
+        text, changes = self.alphabet.respelled(normalized, leaves_out)
+        for word, new in changes.items():
+            self.warn(f"the model cannot read {word!r}, which is {f'spoken as {new!r}' if new else 'left out'}")
+        return text
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(self.tokenizer, self.check_text)
 
     def normalized(self, plain: str) -> str:
         """Normalises and checks a text without markup or layout, such as a prompt's transcript."""
@@ -110,18 +122,13 @@ class Reader:
         spans: list[Span] = []
         for is_plain, run in groupby(part.spans, lambda span: not span.tag):
             if is_plain:  # joined, so that a phrase is found across lines
-                spans += self.lexicon.spans(_tidied(self._without_tags("".join(span.written for span in run))))
+                spans += self.lexicon.spans(_tidied("".join(span.written for span in run)))
             else:
                 spans += (span._replace(written=_tidied(span.written)) for span in run)
         language = spoken_language(self.config, part.text)
         read = [(span, words) for span in spans if (words := self._reading(span, language))]
         rest = (" " * _would_fuse(*before, span, words) + words for before, (span, words) in pairwise(read))
         return read[0][1] + "".join(rest) if read else ""
-
-    def _without_tags(self, plain: str) -> str:
-        if tag := STRAY_TAG.search(plain):
-            self.warn(f"SSML such as {tag[0][:40]} has no effect unless the text starts with <speak>, and is left out")
-        return STRAY_TAG.sub(" ", plain)
 
     def _reading(self, span: Span, language: str) -> str:
         values = dict(span.attributes)
@@ -176,7 +183,7 @@ class Reader:
 
 
 def _tidied(written: str) -> str:
-    return re.sub(r"\s+", " ", unicodedata.normalize("NFC", without_annotation_marks(written)))
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFC", without_annotation_marks(without_gaps(written))))
 
 
 def _would_fuse(before: Span, before_words: str, after: Span, after_words: str) -> bool:

@@ -1,4 +1,4 @@
-"""From a user's text, plain or SSML, to the normalised sentences that a model speaks."""
+"""From a user's text, Markdown or SSML, to the normalised sentences that a model speaks."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,14 +6,16 @@ from dataclasses import replace
 from itertools import groupby
 
 from tts_core.base.encoding import has_surrogates
+from tts_core.base.errors import UserError
 from tts_core.text.languages import sentence_language
-from tts_core.text.markup.layout import Layout
-from tts_core.text.markup.spans import Item, Part, Pause, Span, Unsupported
+from tts_core.text.markup.emoji import without_emoji
+from tts_core.text.markup.markdown import Markdown
+from tts_core.text.markup.spans import GAP, Item, Part, Pause, Span, Unsupported
 from tts_core.text.markup.ssml import is_ssml, may_be_ssml, read_ssml
 from tts_core.text.reader import Reader
 from tts_core.text.splitting.pauses import mark_of
 from tts_core.text.splitting.sentences import sentence_starts
-from tts_core.text.tokenizer import MAX_TEXT_CHARS, check_speakable
+from tts_core.text.tokenizer import MAX_TEXT_CHARS, NothingToSay, check_speakable
 from tts_core.text.words import HAN, KANA, is_spoken
 
 LONG_SENTENCE_CHARS = (1000, 1500)
@@ -24,8 +26,6 @@ _CLOSING_MARKS = re.compile(r"""\s*(?:[,;:!?…)\]”»，。；：！？、）�
 _GAP = re.compile(r"(?<=[^\W_])[\W_]++(?=.)")
 # What an abbreviation means may depend on the word after it, as in "Tues. Oct. 3".
 _NEXT_WORD = re.compile(rf"(?:[^ {HAN}{KANA}]*\. +)?+[^ {HAN}{KANA}]*+.")
-_TAG_START = re.compile(r"</?[a-z]")  # a stray tag is left out, so it cannot be a sentence
-_OPEN_EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}[^\s*\d][^*]{0,300}$")  # Markdown's, whose marks are dropped in pairs
 
 
 class Script:
@@ -38,32 +38,45 @@ class Script:
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._held, self._layout = "", Layout()
+        self._held, self._markdown = "", Markdown(reader.warn, reader.lexicon.entries)
         self._pauses: list[Pause] = []
         self._open = Part()  # the sentence that has not ended
         self._text = ""  # its characters, with each element such as <sub> made to look like a name
         self._num_scanned = 0
+        self._has_spoken = False
 
     def feed(self, fragment: str, is_last: bool = False) -> list[Part]:
         """A pause or a change of prosody also ends a part. It raises a UserError for what the model cannot say."""
         parts = [part for run in self._runs(self._items(fragment, is_last)) for part in self._add(run)]
-        return parts + list(self._close(_stated_s(self._pauses))) if is_last else parts
+        if is_last and self._open.spans:
+            parts += self._close(_stated_s(self._pauses))
+        self._has_spoken |= bool(parts)
+        if is_last and not self._has_spoken:
+            raise NothingToSay("the text has nothing to speak but markup, or words that the model cannot read")
+        return parts
 
     def _items(self, fragment: str, is_last: bool) -> Iterable[Item]:
         if has_surrogates(fragment):
             check_speakable(fragment)
-        if self._layout.has_begun:
-            return self._layout.feed(fragment, is_last)
+        if self._markdown.has_begun:
+            return self._markdown.feed(fragment, is_last)
         self._held += fragment
         if is_spoken(self._held) and not may_be_ssml(self._held):
-            return self._layout.feed(self._held, is_last)
+            return self._markdown.feed(self._held, is_last)
         if is_last or len(self._held) > MAX_TEXT_CHARS:
             check_speakable(self._held)
-            items = read_ssml(self._held) if is_ssml(self._held) else list(self._layout.feed(self._held, is_last))
+            if not is_ssml(self._held):
+                return self._markdown.feed(self._held, is_last)
+            items = [self._without_emoji(item) for item in read_ssml(self._held)]
             if not _has_words(spans := [item for item in items if isinstance(item, Span)]):
                 check_speakable("".join(span.written for span in spans))
             return items
         return ()
+
+    def _without_emoji(self, item: Item) -> Item:
+        if not isinstance(item, Span) or item.tag:
+            return item
+        return item._replace(written=without_emoji(item.written, self._reader.lexicon.entries))
 
     def _runs(self, items: Iterable[Item]) -> Iterator[Pause | list[Span]]:
         """Yields each pause, and each run of spans with one prosody."""
@@ -100,14 +113,14 @@ class Script:
         for some in _slices(spans, LONG_SENTENCE_CHARS[0]):  # since each slice, and each cut, copies what is open
             self._open = replace(self._open, spans=(*self._open.spans, *some))
             for span in some:
-                self._text += ("Q" + "q" * len(span.written))[: len(span.written)] if span.tag else span.written
+                self._text += ("Q" + "q" * len(span.written))[: len(span.written)] if span.tag else span.written.replace(GAP, " ")
             yield from self._sentences(has_ended=False)
             if len(self._text) > MAX_TEXT_CHARS:
                 check_speakable(self._text)
 
     def _close(self, pause_s: float | None) -> Iterator[Part]:
         yield from self._sentences(has_ended=True)
-        yield self._read(replace(self._open, pause_after_s=pause_s))
+        yield from self._read(replace(self._open, pause_after_s=pause_s))
         self._open, self._text, self._num_scanned = Part(pause_before_s=None if pause_s is None else 0.0), "", 0
 
     def _sentences(self, has_ended: bool) -> Iterator[Part]:
@@ -122,7 +135,7 @@ class Script:
             if place:
                 sentence, self._open = self._open.cut(place)
                 self._text = self._text[place:]
-                yield self._read(sentence)
+                yield from self._read(sentence)
 
     def _lookahead(self, start: int) -> int:
         """Returns the end of the words that decide whether a sentence begins at `start`, or 0 if they are to come."""
@@ -139,11 +152,7 @@ class Script:
         starts = (first + each for each in sentence_starts(text[first:end], sentence_language(self._reader.config)))
         forced = (text.rfind(" ", *gap.span()) + 1 or gap.end()) if is_long else 0
         place = next((start for start in starts if gap.start() < start <= gap.end()), forced)
-        if (
-            not place
-            or _TAG_START.match(text, place)
-            or _OPEN_EMPHASIS.search(text, max(place - 2 * _CONTEXT_CHARS, 0), place)
-        ):
+        if not place:
             return 0
         before, after, both = (
             "".join(self._reader.spelled(self._open.cut(stop)[0].cut(start)[1]).casefold().split())
@@ -151,8 +160,15 @@ class Script:
         )
         return place if before + after == both else 0
 
-    def _read(self, part: Part) -> Part:
-        return replace(part, spoken=self._reader.checked(self._reader.spelled(part)))
+    def _read(self, part: Part) -> Iterator[Part]:
+        """Yields the part, unless all its words have to be left out."""
+        spelled = self._reader.spelled(part)
+        try:
+            yield replace(part, spoken=self._reader.checked(self._reader.respelled(spelled)))
+        except UserError:
+            rest = self._reader.respelled(spelled, leaves_out=True)
+            if is_spoken(rest) or not is_spoken(spelled):
+                yield replace(part, spoken=self._reader.checked(rest))
 
 
 def packed(parts: Iterable[Part]) -> list[Part]:

@@ -176,7 +176,7 @@ class Tokenizer:
         text, replaced = normalized_text, dict[str, str]()
 
         def in_known_characters(plain: str) -> str:
-            plain, changes = with_nearest(plain, lambda char: char == MASK or self._knows(char))
+            plain, changes = with_nearest(plain, lambda char: char == MASK or self.knows(char))
             replaced.update(changes)
             return plain
 
@@ -207,7 +207,7 @@ class Tokenizer:
             case _:
                 return [token]
 
-    def _knows(self, char: str) -> bool:
+    def knows(self, char: str) -> bool:
         match self.config.frontend:
             case "byte":
                 return True

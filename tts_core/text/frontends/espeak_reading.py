@@ -14,8 +14,8 @@ _VARIANT_FORMS = ("<wide>", "<narrow>", "<font>", "<isolated>", "<initial>", "<m
 _ROMAN_NUMERAL = re.compile(r"\b(?ai:(?=[ivxlc]{2})c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3}))\b(?<=\w)")
 # A voice describes the characters of each group with the same opening words, unless it can read them.
 _PROBES = ("\u16a0\u2c00\ua500", "\u2605\U0001f700", "山川", "のか")  # rare letters, rare symbols, Han and kana
-# A voice that does not know one of these scripts spells its words, where it would change language for Greek or Hindi.
-_SAMPLE_WORDS = {"CYRILLIC": "мама", "ARABIC": "سلام", "HEBREW": "שלום"}
+# A voice that does not know one of these scripts spells its words, where it would change language for Hindi.
+_SAMPLE_WORDS = {"CYRILLIC": "мама", "ARABIC": "سلام", "HEBREW": "שלום", "GREEK": "καλημέρα", "ARMENIAN": "բարեւ"}
 
 
 class UnreadableText(UserError):
@@ -31,6 +31,22 @@ def readable(text: str, voice: str) -> str:
 def unreadable_characters(text: str, voice: str) -> list[str]:
     found = (char for word in text.split() if not word.isascii() for char in _unreadable_in(word, voice))
     return list(dict.fromkeys(found))
+
+
+def is_foreign(word: str, voice: str) -> bool:
+    """Returns whether the voice would spell the word, or read it with the phonemes of another script's language."""
+    scripts = {unicodedata.name(_plain(char)[0], "?").split()[0] for char in word if char.isalpha()}
+    is_borrowed = bool(scripts - {"LATIN", "MODIFIER", "MICRO", "MASCULINE", "FEMININE", *_SAMPLE_WORDS})
+    return (is_borrowed and _writes_latin(voice)) or bool(unreadable_characters(word, voice))
+
+
+def pronounceable(latin: str, voice: str) -> str:
+    """espeak spells the first consonants of a word that could not begin so in its language. A vowel parts them."""
+    name = _sounds(latin[:1].upper(), voice)
+    if re.match("[^aeiouy]{2}", latin) and len(name) > 1 and _sounds(latin, voice).startswith(name):
+        size = 2 if re.match(".h[^aeiouy]", latin) else 1
+        return f"{latin[:size]}a{latin[size:]}"
+    return latin
 
 
 def is_unreadable_symbol(char: str, voice: str) -> bool:
@@ -88,7 +104,17 @@ def _descriptions(voice: str) -> list[str]:
 @cache
 def _is_spelled(script: str, voice: str) -> bool:
     sample = _SAMPLE_WORDS.get(script)
-    return sample is not None and len(phonemize(sample, voice).split()) >= len(sample)
+    if sample is None:
+        return False
+    return len(phonemize(sample, voice).split()) >= len(sample) or len(_sounds(sample, voice)) > 3 * len(sample)
+
+
+@cache
+def _writes_latin(voice: str) -> bool:
+    import langcodes  # here, since --help should not wait for its tables
+
+    code = re.split("[-_+]", voice)[0]
+    return langcodes.tag_is_valid(code) and langcodes.Language.get(code).maximize().script == "Latn"
 
 
 def _sounds(text: str, voice: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tts_core.base.errors import UserError
 from tts_core.text.frontends.ipa import as_espeak_writes, is_ipa
+from tts_core.text.markup.lexicon_headers import is_surely_a_header, is_surely_an_entry
 from tts_core.text.words import is_spoken
 
 MAX_ENTRY_CHARS = 200
@@ -40,6 +41,7 @@ log = logging.getLogger(__name__)
 class _Row(NamedTuple):
     number: int
     cells: list[str]
+    delimiter: str
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -91,7 +93,7 @@ def _rows(content: str, source: str) -> Iterator[_Row]:
             cells.append(" ".join(unicodedata.normalize("NFC", kept).split()))
             if kept != cell:
                 break
-        yield _Row(number, cells)
+        yield _Row(number, cells, delimiter)
 
 
 def _is_comment(line: str) -> bool:
@@ -109,7 +111,7 @@ def _header(rows: list[_Row], source: str) -> tuple[_Columns | None, list[_Row]]
     index = next((index for index, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), None)
     if index is None:
         return None, rows
-    (number, cells), titles = rows[index], [re.sub("[_-]", " ", cell).strip(" :*") for cell in rows[index].cells]
+    (number, cells, delimiter), titles = rows[index], [re.sub("[_-]", " ", cell).strip(" :*") for cell in rows[index].cells]
     written = [n for n, title in enumerate(titles) if _WRITTEN_TITLE.fullmatch(title)]
     sure = [n for n, title in enumerate(titles) if _SURE_SPOKEN_TITLE.search(title) and n not in written]
     spoken = sure or [n for n, title in enumerate(titles) if _SPOKEN_TITLE.fullmatch(title)]
@@ -120,16 +122,22 @@ def _header(rows: list[_Row], source: str) -> tuple[_Columns | None, list[_Row]]
     if written and spoken:
         columns = _Columns(written[0], tuple(spoken), tuple(n for n in spoken if _PHONEMES_TITLE.search(titles[n])))
         return columns, [row for row in rows[index:] if row.cells != cells]
-    if titles[1].startswith("/") or _may_be_ipa(titles[1]):
+    if titles[1].startswith("/") or _may_be_ipa(titles[1]) or any(cells[2:]) or not all(cells[:2]):
         return None, rows
-    are_capitalised = not any(title[:1].islower() for title in titles)
-    cure = "make word and pronunciation the titles in the file's first line"
-    if are_capitalised and (written or 1 in spoken):
-        raise UserError(f"{place}: {shown} may be a header or an entry, since only one is a known title: {cure}")
-    # No list of titles is complete, so the user is always told.
-    level = logging.WARNING if are_capitalised or written or 1 in spoken else logging.INFO
-    log.log(level, "%s: %s are read as an entry. If they are a header, %s", place, shown, cure)
-    return None, rows
+    are_capitalised, is_half_known = all(title[:1].isupper() for title in titles[:2]), bool(written) or 1 in spoken
+    others = [row for row in rows[index + 1 :] if row.cells != cells]
+    is_entry = is_surely_an_entry(cells[0], cells[1]) and not (are_capitalised and is_half_known)
+    # Nobody gives titles to a list of equations, or writes a lexicon of nothing but titles.
+    if is_entry or (not are_capitalised and (not others or (delimiter == "=" and not is_half_known))):
+        return None, rows
+    if is_surely_a_header(cells[0], cells[1], [row.cell(1) for row in others]):
+        log.warning("%s: %s are read as a header, since no reading below them has a capital", place, shown)
+        return _Columns(), others
+    reason = "only one is a known title" if is_half_known else "they are not known titles, and do not sound alike"
+    raise UserError(
+        f"{place}: {shown} may be a header or an entry, since {reason}. Write word{delimiter}pronunciation "
+        "in place of a header, or on a line above an entry".replace("\t", "<TAB>")
+    )
 
 
 def _may_be_ipa(said: str) -> bool:

@@ -1,10 +1,18 @@
 """What a text's markup and layout ask for: stretches of words, their prosody, and pauses."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 PARAGRAPH_PAUSE_S = 0.75
 SENTENCE_PAUSE_S = 0.4
+GAP = "\ufdd0"
+"""Stands where something silent was left out. It is a space between words, and takes up the space before a mark."""
+_GAP_BEFORE_A_MARK = re.compile(rf"(?<!\s)\s*+{GAP}[\s{GAP}]*+(?=[,.;:!?)…，。！？])")
+
+
+def without_gaps(written: str) -> str:
+    return _GAP_BEFORE_A_MARK.sub("", written).replace(GAP, " ") if GAP in written else written
 
 
 class Prosody(NamedTuple):
@@ -61,7 +69,7 @@ class Part:
     @property
     def text(self) -> str:
         """The words in the user's own spelling, without markup, and with single spaces."""
-        return " ".join(self.written.split())
+        return " ".join(without_gaps(self.written).split())
 
     @property
     def prosody(self) -> Prosody:

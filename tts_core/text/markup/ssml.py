@@ -21,7 +21,8 @@ STRAY_TAG = re.compile(
 )
 """A tag of SSML in plain text."""
 
-_START = re.compile(r"[\s\ufeff]*+(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!DOCTYPE\s+)?speak[\s>/\[]", re.I | re.S)
+_PROLOGUE = re.compile(r"[\s\ufeff]*+(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+", re.I | re.S)
+_START = re.compile(rf"{_PROLOGUE.pattern}<(?:!DOCTYPE\s+)?speak[\s>/\[]", re.I | re.S)
 _AMOUNT = re.compile(r"([+-]?)(\d{1,9}(?:\.\d*)?|\.\d+) ?([a-z%]*)")
 _STRENGTHS_S = {"none": 0.0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.75, "x-strong": 1.2}
 _RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.6}
@@ -38,8 +39,9 @@ def is_ssml(text: str) -> bool:
 
 def may_be_ssml(start: str) -> bool:
     """Returns whether a text that begins so may turn out to be SSML."""
-    start = start.lstrip("\ufeff").lstrip()
-    return is_ssml(start) or start.startswith(("<?", "<!")) or "<speak".startswith(start.lower())
+    rest = _PROLOGUE.sub("", start, count=1).lower()
+    may_go_on = rest.startswith(("<?", "<!--")) or "<!--".startswith(rest) or re.fullmatch(r"<![a-z]*\s*[a-z]*", rest)
+    return is_ssml(start) or bool(may_go_on) or "<speak".startswith(rest)
 
 
 def read_ssml(text: str) -> list[Item]:
