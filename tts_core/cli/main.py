@@ -33,6 +33,7 @@ GROUPS = {
     "Export and import models": {
         "export": "turn a training run into a bundle",
         "average": "average a range of checkpoints",
+        "search-checkpoints": "score a grid of --epoch or --iter and --avg on the validation set, and name the best",
         "export-onnx": "write a voice as one ONNX graph, for Piper, sherpa-onnx and Home Assistant",
         "export-f5": "write a bundle as F5-TTS's safetensors and vocabulary",
         "import-model": "turn an F5-TTS, icefall, f5-tts-mlx or SpeechTokenizer checkpoint into a bundle",
