@@ -70,6 +70,7 @@ GROUPS = {
 COMMANDS = [command for group in GROUPS.values() for command in group]
 
 
+@short_errors()
 def main(args: Sequence[str] | None = None) -> None:
     name, *rest = (sys.argv[1:] if args is None else args) or ["--help"]
     if name in ("-h", "--help"):
@@ -84,9 +85,8 @@ def main(args: Sequence[str] | None = None) -> None:
     spin_briefly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # transcripts get printed, whatever the locale
-    with short_errors():
-        if name not in COMMANDS:
-            raise UserError(f"there is no command {name!r}: see tts-core --help")
-        command = importlib.import_module(f"tts_core.cli.{name.replace('-', '_')}")
-        adapt = getattr(command, "defaults_for", None)
-        command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}", adapt=adapt))
+    if name not in COMMANDS:
+        raise UserError(f"there is no command {name!r}: see tts-core --help")
+    command = importlib.import_module(f"tts_core.cli.{name.replace('-', '_')}")
+    adapt = getattr(command, "defaults_for", None)
+    command.run(parse_flags(command.Flags, args=rest, prog=f"tts-core {name}", adapt=adapt))
