@@ -26,5 +26,6 @@ def test_a_document_is_refused_by_its_kind_whatever_its_name(tmp_path, capsys, m
     if member:
         with zipfile.ZipFile(tmp_path / "book", "w") as archive:
             archive.writestr(member, content)
-    message = refusal(capsys, "synthesize", "--text-file", tmp_path / "book", "--output", tmp_path / "a.wav")
-    assert f"is {kind}, not text" in message and tool in message
+    for source, target in (("--text-file", "--output"), ("--input", "--output-dir")):
+        message = refusal(capsys, "synthesize", source, tmp_path / "book", target, tmp_path / "a.wav")
+        assert f"is {kind}, not text" in message and tool in message

@@ -1,5 +1,7 @@
 """Lexicons as people write them: tables with any header, IPA, comments, and PLS."""
 
+import logging
+
 import pytest
 
 from tts_core.base.errors import UserError
@@ -38,16 +40,19 @@ def test_half_a_header_is_refused_and_a_header_above_it_settles_that(entries, he
     assert len(entries(f"word,pronunciation\n{header}\nnginx,engine x")) == 2
 
 
-UNKNOWN_HEADERS = [
-    *["Szó;Kiejtés", "sana;ääntämys", "Schreibweise;Sprechweise", "Từ;Cách đọc", "λέξη;προφορά", "كلمة;نطق"],
-    *["before;after", "key;value", "col1;col2", "Column A;Column B", "SZÓ;KIEJTÉS", "word;noise", "原文;念法"],
-]
-
-
-@pytest.mark.parametrize("header", UNKNOWN_HEADERS)
-def test_an_unknown_header_is_refused_with_the_way_to_settle_it(entries, header):
+@pytest.mark.parametrize(
+    "header", ["Szó;Kiejtés", "Schreibweise;Sprechweise", "Từ;Cách đọc", "Column A;Column B", "SZÓ;KIEJTÉS"]
+)
+def test_unknown_capitalised_titles_are_refused_with_the_way_to_settle_it(entries, header):
     with pytest.raises(UserError, match=r"line 1: .* may be a header or an entry, since .* word;pronunciation"):
         entries(f"{header}\nnginx;engine x")
+
+
+@pytest.mark.parametrize(
+    "header", ["sana;ääntämys", "λέξη;προφορά", "كلمة;نطق", "before;after", "key;value", "col1;col2", "原文;念法"]
+)
+def test_other_unknown_titles_are_an_entry_with_a_warning(entries, header, caplog):
+    assert len(entries(f"{header}\nnginx;engine x")) == 2 and "may be a header, since" in caplog.text
 
 
 def test_capitalised_titles_above_lower_case_readings_are_a_header(entries):
@@ -57,12 +62,15 @@ def test_capitalised_titles_above_lower_case_readings_are_a_header(entries):
 @pytest.mark.parametrize(
     "entry",
     [
-        *["gif,jif", "SQL,sequel", "Siobhan,shiv awn", "Nguyen,win", "brb,be right back", "k8s,kubernetes", "Dr,Doctor"],
+        *["gif,jif", "SQL,sequel", "Siobhan,shiv awn", "Nguyen,win", "brb,be right back", "k8s,kubernetes"],
+        *["Dr,Doctor", "colonel,kernel", "Worcester,Wooster", "東京,Tokyo"],
         *["quinoa,keen-wah", "iOS,eye oh ess", "Hermione,Her-my-oh-nee", "重庆,崇庆", "Москва,Moscow", "cache,cash"],
     ],
 )
 def test_a_first_entry_is_known_by_its_form_or_its_sound(entries, entry, caplog):
-    assert len(entries(f"{entry}\nnginx,engine x")) == 2 and not caplog.messages
+    with caplog.at_level(logging.INFO, "tts_core"):
+        assert len(entries(f"{entry}\nnginx,engine x")) == 2
+    assert [record.levelname for record in caplog.records] == ["INFO"]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +88,7 @@ def test_a_first_entry_is_known_by_its_form_or_its_sound(entries, entry, caplog)
         ("nginx\tengine x\t# the web server", NGINX),
         ("C#\tsee sharp\n#1\tfirst\nPress #\tpress it", {"C#": "see sharp", "#1": "first", "Press #": "press it"}),
         ("nginx => engine x\na -> b\nc → d\ne = f", NGINX | {"a": "b", "c": "d", "e": "f"}),
+        ("| Word | Say as |\n|---|:--|\n| nginx | engine x |", NGINX),
         ("a->b\tnext", {"a->b": "next"}),
     ],
 )

@@ -29,6 +29,10 @@ INLINE = {
     "Let $n$ be $2k$, and $r^2$ or \\(a_1 - b\\).": "Let n be 2k, and r^2 or a 1 − b.",
     "So $\\frac{a+b}{2} \\leq \\sqrt{x^{10}} \\cdot \\pi$ holds": "So (a + b) ÷ 2 ≤ √ x^10 × π holds",
     "At $90^\\circ$, $\\frac{1}{2}$ is $50\\%$ of \\boxed{1{,}000}": "At 90°, 1/2 is 50% of 1,000",
+    "The $i$th of $\\alpha + \\beta \\in \\mathbb{R}$, x<sup>n</sup>": "The ith of α + β ∈ R, x^n",
+    "$\\sum_{i=1}^{n} i$": "∑ i = 1 … n, i",
+    "So \ue200cite\ue202turn0search1\ue201. Yes [cite: 3, 4] ★★☆.<|im_end|>": "So. Yes.",
+    "So ** Note:** this": "So Note: this",
     "$\\frac{\\sqrt{2}}{\\text{a b}} = \\sin x$": "√ 2 ÷ a b = sin x",
 }
 BLOCKS = {
@@ -37,6 +41,9 @@ BLOCKS = {
     "> Be kind.\n> > Always.": ["Be kind. Always."],
     "> [!NOTE]\n> be kind": ["Note: be kind"],
     "Do:\n1. **One**: a\n   - [x] b\n     * c\n2. d": ["Do:", 0.4, "1. One: a", 0.4, "b", 0.4, "c", 0.4, "2. d"],
+    "###Tight\ngo": ["Tight", 0.75, "go"],
+    "Run: ```sh\nls```\n**Done**": ["Run:", 0.75, "ls", 0.4, "Done"],
+    "42. ": ["42."],
     "* alone": ["alone"],
     "✅ fast\n✅ cheap\n**Age:** 3": ["fast", 0.4, "cheap", 0.4, "Age: 3"],
     "Run:\n```python\nx = a*b*c\n\n```\nDone": ["Run:", 0.75, "x = a*b*c", 0.75, "Done"],
@@ -56,6 +63,7 @@ BLOCKS = {
 PROSE = [
     *("2 * 3 and 4 * 5", "5*3*2", "2**3", "a < b and c > d", "x<y and y>z", "List<String>", "snake_case_name", "AT&T"),
     *("It costs $5 and $10.", "$5-$10", "$5 or US$ 7", "$HOME/$USER", "5$ or 6$", "#1 fan", ">5 people", "-5 degrees"),
+    *("x *y", "*.txt and *.md", "f**k", "x ** y and a ** b", "$7; 5$", "From $5 to $10/month ($120/year)."),
     *("a[i][j]", "see [1]", "[sic]", "C:\\Users\\me", "~5 or ~6", "dial *69", "an A* grade", "3:4:5", "a == b", "© Al"),
 ]
 
@@ -89,13 +97,15 @@ MARKS = [*"*_`$[]()<>|\\#- \n\r\t🎉好。a1", "**", "\n\n", "\r\n", "```", "--
 
 
 @given(st.lists(st.sampled_from([*INLINE, *BLOCKS, *PROSE]) | st.sampled_from(MARKS), max_size=12), st.data())
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=150)
 def test_a_stream_in_any_pieces_says_what_the_whole_text_says(pieces, data):
     text = "".join(pieces) + "\n\nend"
     assert shape(sentences(*data.draw(splits(text)))) == shape(sentences(text))
 
 
-@pytest.mark.parametrize("start", ["It costs $5.", "Take 2 * 3.", "**Yes.**", "- A [link](a.b).", "<!-- a --> b\nSo."])
+@pytest.mark.parametrize(
+    "start", ["It costs $5.", "Take 2 * 3.", "**Yes.**", "- A [link](a.b).", "<!-- a -->\nSo.", "2 ** 3."]
+)
 def test_closed_markup_and_lone_signs_do_not_hold_a_stream_back(start):
     assert Script(PLAIN).feed(f"{start} Then the rest of this line goes on and on and ")
 

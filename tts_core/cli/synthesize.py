@@ -1,8 +1,6 @@
 import codecs
 import logging
 import os
-import re
-import shlex
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.guard import check_not_in_a_bundle
 from tts_core.speaking.flags import InferFlags
+from tts_core.text.documents import HEAD_BYTES, check_not_a_document
 
 if TYPE_CHECKING:
     from tts_core.infer.request import Request
@@ -25,18 +24,6 @@ _BYTE_ORDER_MARKS = {
     "utf-8": (codecs.BOM_UTF8,),
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),  # the first begins like UTF-16's
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
-_PANDOC = "pandoc {} -t gfm -o text.md"
-# Each kind of document, by its first bytes, with a command that makes text of it.
-_DOCUMENTS = {
-    "a PDF": (rb"\s*%PDF-\d", "pdftotext {} text.txt"),
-    "a Word document": (rb"PK\x03\x04.*word/(?:document|_rels/)", _PANDOC),
-    "an EPUB": (rb"PK\x03\x04.*(?:application/epub|META-INF/container\.xml)", _PANDOC),
-    "an OpenDocument file": (rb"PK\x03\x04.*opendocument\.text", _PANDOC),
-    "an old Word or Office document": (rb"\xd0\xcf\x11\xe0", "soffice --headless --convert-to txt {}"),
-    "an RTF document": (rb"\{\\rtf", _PANDOC),
-    "a Kindle book": (rb".{60}BOOKMOBI", "ebook-convert {} text.txt"),
-    "a ZIP archive": (rb"PK\x03\x04", "unzip {}"),
 }
 
 log = logging.getLogger(__name__)
@@ -55,6 +42,9 @@ def run(flags: InferFlags) -> None:
         raise UserError("--subtitles needs --text or --text-file")
     if flags.is_single:
         _check_single(flags)
+    if flags.input and flags.input.is_file():
+        with flags.input.open("rb") as file:
+            check_not_a_document(file.read(HEAD_BYTES), flags.input)
     if flags.text_file:  # before any ranks start, since they have no standard input
         flags = replace(flags, text=_read_text(flags.text_file, flags.encoding))
     launch(_speak_one if flags.is_single else _speak_file, flags, flags.launch)
@@ -85,10 +75,7 @@ def _read_text(path: Path, encoding: str) -> str:
     name, max_bytes = "standard input" if path == _STANDARD_INPUT else path, 4 * MAX_FILE_CHARS
     with nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb") as file:
         data = file.read(max_bytes + 1)
-    for kind, (signature, command) in _DOCUMENTS.items():
-        if re.match(signature, data, re.DOTALL):
-            source = shlex.quote(str(path)) if path != _STANDARD_INPUT else "FILE"
-            raise UserError(f"{name} is {kind}, not text: convert it first, as with {command.format(source)}")
+    check_not_a_document(data, name)
     try:
         if len(data) > max_bytes or len(text := data.decode(encoding)) > MAX_FILE_CHARS:
             raise UserError(f"{name} is over the limit of {MAX_FILE_CHARS:,} characters: split it")

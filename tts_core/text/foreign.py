@@ -18,9 +18,8 @@ from tts_core.text.words import HAN, KANA
 
 MAX_WORD_CHARS = 200
 """A longer run of letters is taken in parts."""
-_WORD = regex.compile(
-    rf"[{HAN}{KANA}ー々]{{1,{MAX_WORD_CHARS}}}|(?:(?![{HAN}{KANA}])[\p{{L}}\p{{M}}\u200c\u200d]){{1,{MAX_WORD_CHARS}}}"
-)
+_RUNS = (rf"[{HAN}{KANA}ー々]", r"[\p{Greek}&&\p{L}]", rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{HAN}{KANA}\p{{Greek}}]]")
+_WORD = regex.compile("|".join(f"{letter}{{1,{MAX_WORD_CHARS}}}" for letter in _RUNS), regex.V1)  # "Δx" is two words
 _RARE_LETTERS = {"q": "k", "w": "v", "x": "ks", "y": "i", "j": "i", "c": "k", "k": "c", "z": "s"}  # in some alphabets
 
 
@@ -48,7 +47,7 @@ class Alphabet:
                 return word
             changes[word] = new
             before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
-            return " " * before.isalnum() + new + " " * after.isalnum()
+            return " " * before.isalpha() + new + " " * after.isalpha()
 
         text = around_pronounced(lambda plain: _WORD.sub(respell, plain), normalized)
         if "" in changes.values():

@@ -113,7 +113,9 @@ class Script:
         for some in _slices(spans, LONG_SENTENCE_CHARS[0]):  # since each slice, and each cut, copies what is open
             self._open = replace(self._open, spans=(*self._open.spans, *some))
             for span in some:
-                self._text += ("Q" + "q" * len(span.written))[: len(span.written)] if span.tag else span.written.replace(GAP, " ")
+                self._text += (
+                    ("Q" + "q" * len(span.written))[: len(span.written)] if span.tag else span.written.replace(GAP, " ")
+                )
             yield from self._sentences(has_ended=False)
             if len(self._text) > MAX_TEXT_CHARS:
                 check_speakable(self._text)

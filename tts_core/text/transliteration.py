@@ -7,6 +7,7 @@ from functools import cache
 
 import icu4py
 import icu4py.messageformat
+from anyascii import anyascii
 
 # ICU's own romanisations are reversible, and tell sounds apart by accents alone. These write them as English does.
 _TO_LATIN = (
@@ -15,6 +16,7 @@ _TO_LATIN = (
 _DIGRAPHS = str.maketrans({"š": "sh", "ś": "sh", "ş": "sh", "č": "ch", "ž": "zh", "ʿ": "a", "ʾ": "a"})
 _AS_ONE_LETTER = {"sh": "š", "ch": "č", "zh": "ž", "kh": "h", "ph": "f", "th": "t", "ck": "k", "x": "ks", "w": "v"}
 _ABJAD = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_INDIC = re.compile("[\u0900-\u0dff]")
 _CONSONANT = "(?:[cdgkstz]h|(?!(?<=[cdgkstz])h)[b-df-hj-np-tv-z])"
 _BEFORE_A_CONSONANT = re.compile(f"({_CONSONANT})(?={_CONSONANT})")
 
@@ -22,10 +24,12 @@ _lock = threading.Lock()  # a transform may not be shared between threads
 
 
 def romanized(word: str) -> str:
-    """Returns the word in the letters a to z, with enough vowels to be said. It is empty if ICU lacks the script."""
+    """Returns the word in the letters a to z, with enough vowels to be said."""
     latin = _transformed(word, _TO_LATIN)
-    latin = _transformed(latin if latin == word.lower() else latin.translate(_DIGRAPHS), "::Latin-ASCII;")
-    latin = re.sub("[^a-z ]", "", latin.replace("ə", "e")).strip()
+    latin = anyascii(latin if latin == word.lower() else latin.translate(_DIGRAPHS))  # also the scripts that ICU lacks
+    latin = re.sub("[^a-z ]", "", latin.lower()).strip()
+    if _INDIC.search(word):
+        latin = re.sub("c(?!h)", "ch", latin)
     if _ABJAD.search(word):  # these scripts leave out short vowels, and write long ones as consonants
         latin = re.sub("(?<=[^aeiou])[wy](?![aeiou])", lambda match: "u" if match[0] == "w" else "i", latin)
         latin = _BEFORE_A_CONSONANT.sub(r"\1a", latin)

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from os.path import commonprefix
+
+import regex
+from anyascii import anyascii
 
 from tts_core.base.errors import UserError
 from tts_core.text.frontends.espeak_library import phonemize
@@ -14,8 +17,10 @@ _VARIANT_FORMS = ("<wide>", "<narrow>", "<font>", "<isolated>", "<initial>", "<m
 _ROMAN_NUMERAL = re.compile(r"\b(?ai:(?=[ivxlc]{2})c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3}))\b(?<=\w)")
 # A voice describes the characters of each group with the same opening words, unless it can read them.
 _PROBES = ("\u16a0\u2c00\ua500", "\u2605\U0001f700", "山川", "のか")  # rare letters, rare symbols, Han and kana
-# A voice that does not know one of these scripts spells its words, where it would change language for Hindi.
-_SAMPLE_WORDS = {"CYRILLIC": "мама", "ARABIC": "سلام", "HEBREW": "שלום", "GREEK": "καλημέρα", "ARMENIAN": "բարեւ"}
+# A voice that does not know one of these scripts spells its words, where it would change language for Greek or Hindi.
+_SAMPLE_WORDS = {"CYRILLIC": "мама", "ARABIC": "سلام", "HEBREW": "שלום"}
+_SCRIPTS = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hira Kana", "Kore": "Hang"}  # ISO's codes that Unicode lacks
+_LANGUAGE_TAGS = {"grc": "el", "hyw": "hy", "nog": "nog-Cyrl"}  # where langcodes would guess another script
 
 
 class UnreadableText(UserError):
@@ -33,11 +38,15 @@ def unreadable_characters(text: str, voice: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+@lru_cache(maxsize=10_000)
 def is_foreign(word: str, voice: str) -> bool:
     """Returns whether the voice would spell the word, or read it with the phonemes of another script's language."""
-    scripts = {unicodedata.name(_plain(char)[0], "?").split()[0] for char in word if char.isalpha()}
-    is_borrowed = bool(scripts - {"LATIN", "MODIFIER", "MICRO", "MASCULINE", "FEMININE", *_SAMPLE_WORDS})
-    return (is_borrowed and _writes_latin(voice)) or bool(unreadable_characters(word, voice))
+    word = "".join(map(_plain, word))
+    is_symbol = regex.fullmatch(r"[α-ωΑ-Ω]", word)  # as in maths, where its name is right
+    if (not is_symbol and _other_scripts(voice).search(word)) or unreadable_characters(word, voice):
+        return True
+    is_latin = regex.fullmatch(r"\p{Latin}{2,}", word)  # spelled, it has many more sounds than without its accents
+    return bool(is_latin) and len(_sounds(word, voice)) > 2 * len(_sounds(anyascii(word), voice)) + 4
 
 
 def pronounceable(latin: str, voice: str) -> str:
@@ -104,17 +113,19 @@ def _descriptions(voice: str) -> list[str]:
 @cache
 def _is_spelled(script: str, voice: str) -> bool:
     sample = _SAMPLE_WORDS.get(script)
-    if sample is None:
-        return False
-    return len(phonemize(sample, voice).split()) >= len(sample) or len(_sounds(sample, voice)) > 3 * len(sample)
+    return sample is not None and len(phonemize(sample, voice).split()) >= len(sample)
 
 
 @cache
-def _writes_latin(voice: str) -> bool:
+def _other_scripts(voice: str) -> regex.Pattern[str]:
+    """Matches a letter that is neither Latin nor of the voice's own script."""
     import langcodes  # here, since --help should not wait for its tables
 
     code = re.split("[-_+]", voice)[0]
-    return langcodes.tag_is_valid(code) and langcodes.Language.get(code).maximize().script == "Latn"
+    code = _LANGUAGE_TAGS.get(code, code)
+    script = (langcodes.tag_is_valid(code) and langcodes.Language.get(code).maximize().script) or "Latn"
+    own = "".join(rf"\p{{{each}}}" for each in _SCRIPTS.get(script, script).split())
+    return regex.compile(rf"(?![\p{{Latin}}\p{{Common}}{own}])\p{{L}}")
 
 
 def _sounds(text: str, voice: str) -> str:

@@ -1,4 +1,4 @@
-"""Emoji, which are silent."""
+"""Emoji and ornaments, which are silent."""
 
 from collections.abc import Container
 
@@ -7,7 +7,8 @@ import regex
 from tts_core.text.markup.spans import GAP
 
 # Those that are ordinary signs of print, unless a variation selector makes them pictures, are left to be read.
-_PICTURE = r"(?:(?![©®™‼⁉↔])[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗✘]|↔\ufe0f)"
+_ORNAMENTS = "✓✗✘☐☒★☆✦✧❖●■◆►➤➢\u2500-\u259f"  # the range draws boxes
+_PICTURE = rf"(?:(?![©®™‼⁉↔])[\p{{ExtPict}}\p{{RI}}\p{{Emoji_Modifier}}{_ORNAMENTS}]|↔\ufe0f)"
 EMOJI = regex.compile(
     rf"{_PICTURE}(?:[\p{{Emoji_Modifier}}\p{{Regional_Indicator}}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d{_PICTURE}?)*"
     r"|[#*]\ufe0f?\u20e3|\ufe0f?\u20e3|(?<![\w:]):(?:[a-z][a-z_]{2,30}|[+-]1):(?![\w:])"

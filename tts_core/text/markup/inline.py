@@ -17,6 +17,8 @@ MAX_NESTING = 20
 """Brackets that lie deeper are text."""
 BREAK = "\u2028"
 """Stands for a line break that the markup asks for."""
+CELL = "\ufdd1"
+"""Stands for the start of a table's cell."""
 HIDDEN_ELEMENTS = "think|thinking|script|style|head|svg"
 
 _BLOCK_TAG = re.compile(
@@ -30,6 +32,9 @@ _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _UNSPOKEN = re.compile(
     r"\[\^[^\s\]]{1,50}\]|(?<=[.,;:!?。，])(?:\[\d{1,3}\])+(?!\()|【[^【】†]{0,50}†[^【】]{0,200}】"  # footnote marks
     r"|\[(?:\[\d{1,3}\]|\^\d{1,3}\^?)\]\([^\s()]{0,2000}\)|<sup>\[\d{1,3}\]</sup>|\{#[\w-]{1,100}\}"
+    # What chat models leave behind: their citations and special tokens.
+    r"|\ue200[^\ue201\s]{0,300}\ue201|\[cit(?:e|ation)(?::[\d, ]{1,50}|_start|_end)\]|<\|\w{1,30}\|>"
+    r"|:contentReference\[oaicite:\d+\]\{index=\d+\}"
     rf"|<({HIDDEN_ELEMENTS})(?:\s[^<>]*)?>.{{0,2000}}?</\1>",
     re.DOTALL,
 )
@@ -42,18 +47,19 @@ _MATHS = re.compile(
     r"\$\$(?=[^$]{0,2000}[\w\\])([^$]{1,2000})\$\$(?!\$)|\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]"
     r"|(\\boxed\{(?:[^{}]|\{[^{}]*\}){1,200}\})"
     r"|(?<![A-Za-z0-9$])\$(?:(?![\s$])((?:\\\$|[^$]){1,2000}?)(?<![\s\\(/-])|( [^$\n]{0,200}[\\^=][^$\n]{0,200} ))"
-    r"\$(?![A-Za-z0-9])(?!(?<=[A-Z]\$) \d)",
+    r"\$(?:(?![A-Za-z0-9])|(?=(?:th|s)\b))(?!(?<=[A-Z]\$) \d)",
     re.DOTALL,
 )
 _OPENER = re.compile(
-    r"(?<![A-Za-z0-9*_])[*_]+[^\s*_]|\*\*\S|~~\S|(?<![\w=])==\w[^=]*$|`|\||\[[^\]]*$|\]\([^)]*$|【[^】]*$"
+    r"(?<![A-Za-z0-9*_])[*_]+[^\s*_]|\*\*\S|~~\S|(?<![\w=])==\w[^=]*$|`|\||\[[^\]]*$|【[^】]*$"
+    r"|\]\((?:[^()]|\([^()]*\))*+(?:\([^()]*)?$|\*\*\s+(?:[A-Z]|$)"
     r"|<[A-Za-z/!?][^>]*$|<!--|\\[(\[]|\\boxed|\$\$"
 )
 _DOLLAR = re.compile(r"(?<![A-Za-z0-9])\$([^$]*)$")
 # A client that sends a sentence at a time parts the marks of a pair.
 _STRAY_MARKS = re.compile(
     r"(?<![A-Za-z0-9*)])\*{2,3}(?=[^\s*])|(?<=[^\s*])\*{2,3}(?![A-Za-z0-9*(])|(?<=[^\W\d]:)\*\*|(?<=[.!?])\*(?!\S)"
-    r"|(?<!\S)\*(?=[^\W\d_])|(?<!\S)~~(?=\w)|(?<=[\w.!?])~~(?![\w~])"
+    r"|(?<!\S)\*(?=[^\W\d_]{2}|[AI]\b)|(?<!\S)~~(?=\w)|(?<=[\w.!?])~~(?![\w~])|`{3,}[\w+#-]*(?=\s*$)"
 )
 _SPACED_BOLD = re.compile(r"(?<!\S)\*\* ?([^\W\d][^*]{0,300}?) \*\*(?![\w*])|(?<!\S)\*\* ([^\W\d][^*]{0,300})\*\*")
 
@@ -76,7 +82,8 @@ def read_inline(source: str) -> Inline:
     for match in _SPACED_BOLD.finditer(plain):
         strays.update(index for index in range(*match.span()) if plain[index] == "*")
     text = "".join(char for index, char in enumerate("".join(words for words, _ in pieces)) if index not in strays)
-    text = re.sub(r"\0([-\d]+)", lambda match: match[1].translate(_SUPERSCRIPTS), text).replace("\0", "")
+    text = re.sub(r"\0([-\d]+)", lambda match: match[1].translate(_SUPERSCRIPTS), text)
+    text = re.sub(r"\0(?=[b-df-np-z]\b)", "^", text).replace("\0", "")  # the other letters end ordinals
 
     tags = [token.content for token in tokens if token.type == "html_inline"]
     price = _DOLLAR.search(plain)
@@ -103,8 +110,8 @@ def _pieces(tokens: list[Token], lower: str) -> Iterator[tuple[str, bool]]:
                 yield from ((GAP, True), *_pieces(token.children or [], lower), (GAP, True))
             case "html_inline":
                 yield _as_text(token.content, lower), False
-            case _:
-                yield token.content, False
+            case _:  # a backslash that escapes nothing may begin a formula's command
+                yield token.content, token.type == "text_special" and re.fullmatch(r"\\\w", token.content) is not None
 
 
 def _as_text(tag: str, lower: str) -> str:
@@ -117,11 +124,11 @@ def _as_text(tag: str, lower: str) -> str:
     if _BLOCK_TAG.fullmatch(name):
         return BREAK
     if name in ("td", "th"):
-        return "" if is_end else f"{GAP}, "
+        return "" if is_end else CELL
     if name == "sup" and not is_end:
         return "\0"  # the parser lets none through from the text
     if _INLINE_TAG.fullmatch(name):
-        is_named = not (is_end or attributes) and f" <{name}> " in lower and f"</{name}>" not in lower
+        is_named = not (is_end or attributes) and f" <{name}> " in f" {lower}" and f"</{name}>" not in lower
         return tag if is_named else ""
     return GAP if is_end or is_empty or "=" in attributes or f"</{name}>" in lower or _is_ssml(tag) else tag
 
@@ -165,4 +172,5 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("striketh
 _PARSER.inline.ruler.at("emphasis", _emphasis)
 _PARSER.inline.ruler.before("escape", "extensions", _extensions)
 _PARSER.inline.add_terminator_char("【")
+_PARSER.inline.add_terminator_char("\ue200")
 _PARSER.validateLink = lambda url: True  # type: ignore[method-assign]  # no address is ever followed

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import read_text, to_json
+from tts_core.text.documents import check_not_a_document
 from tts_core.text.markup.lexicon_tables import read_table
 from tts_core.text.markup.pls import is_pls, read_pls
 from tts_core.text.markup.spans import Span
@@ -38,6 +39,7 @@ class Lexicon:
         if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
             raise UserError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a lexicon")
         content = path.read_bytes() if path.is_file() else b""  # XML names its own encoding
+        check_not_a_document(content, path)
         return _parse(content if is_pls(content) else read_text(path), str(path))
 
     def dumps(self) -> bytes:

@@ -12,7 +12,7 @@ _ALIKE_CONSONANTS = str.maketrans("bfvpdtcgjkqszmn", "ppppttkkkkkssnn", "aeiouyh
 _MIN_ROWS_FOR_A_PATTERN = 3
 
 
-def is_surely_an_entry(written: str, spoken: str) -> bool:
+def seems_an_entry(written: str, spoken: str) -> bool:
     """Two titles are words of one script, typed alike, and neither sounds like the other or abbreviates it."""
     if written.isupper() and not spoken.isupper() and _script(spoken) == "Latin":
         return True
@@ -20,18 +20,19 @@ def is_surely_an_entry(written: str, spoken: str) -> bool:
         return True
     if (_is_title_like(written), _script(written)) != (_is_title_like(spoken), _script(spoken)):
         return True
-    word, said = romanized(written).replace(" ", ""), romanized(spoken)
-    if not _is_title_like(written) or (" " in said and any(each.startswith(word) for each in said.split())):
+    word, said = (written.lower() if written.isascii() else romanized(written)), romanized(spoken)
+    if not _is_title_like(written) or (" " in said and word.split(" ")[0] in said.split()):
         return False  # as in "column1,column2" and "name,name as said"
     letters = iter(said)
     if word[:1] == said[:1] and len(word) < 7 and all(letter in letters for letter in word):
         return True
-    is_typed_otherwise = written[:1].isupper() != spoken[:1].isupper() or "-" in spoken or " " in spoken
     likeness = SequenceMatcher(None, _consonants(word), _consonants(said)).ratio()
-    return likeness >= (0.5 if is_typed_otherwise and " " not in written else 0.75)
+    if written[:1].isupper() != spoken[:1].isupper() or "-" in spoken or (" " in spoken and spoken.islower()):
+        return likeness >= 0.5
+    return likeness >= (0.75 if written[:1].isupper() else 0.6) and _consonants(word[:1]) == _consonants(said[:1])
 
 
-def is_surely_a_header(written: str, spoken: str, others: Sequence[str]) -> bool:
+def seems_a_header(written: str, spoken: str, others: Sequence[str]) -> bool:
     """Capitalised titles stand out above readings that are all in lower case, or all phonemes."""
     are_alike = len(others) >= _MIN_ROWS_FOR_A_PATTERN and not any(each[:1].isupper() for each in others)
     return are_alike and written[:1].isupper() and spoken[:1].isupper()

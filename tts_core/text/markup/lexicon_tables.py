@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tts_core.base.errors import UserError
 from tts_core.text.frontends.ipa import as_espeak_writes, is_ipa
-from tts_core.text.markup.lexicon_headers import is_surely_a_header, is_surely_an_entry
+from tts_core.text.markup.lexicon_headers import seems_a_header, seems_an_entry
 from tts_core.text.words import is_spoken
 
 MAX_ENTRY_CHARS = 200
@@ -82,7 +82,7 @@ def _rows(content: str, source: str) -> Iterator[_Row]:
     lines = {number: line.lstrip("\ufeff") for number, line in enumerate(content.split("\n"), 1)}
     if any(len(line) > 10 * MAX_ENTRY_CHARS for line in lines.values()):
         raise UserError(f"{source} is not a lexicon: it has a line of over {10 * MAX_ENTRY_CHARS} characters")
-    lines = {number: line for number, line in lines.items() if line.strip(f' "{_DELIMITERS}') and not _is_comment(line)}
+    lines = {number: line for number, line in lines.items() if not (_is_empty(line) or _is_comment(line))}
     bare = [_with_equals_sign(_COMMENT.sub("", line).rstrip()) for line in lines.values()]
     delimiter = max(_DELIMITERS, key=lambda each: [sum(each in x for x in some) for some in (bare, lines.values())])
     for number, line in lines.items():
@@ -94,6 +94,11 @@ def _rows(content: str, source: str) -> Iterator[_Row]:
             if kept != cell:
                 break
         yield _Row(number, cells, delimiter)
+
+
+def _is_empty(line: str) -> bool:
+    """The rule under the header of a Markdown table counts as empty."""
+    return not line.strip(f' "-:{_DELIMITERS}')
 
 
 def _is_comment(line: str) -> bool:
@@ -111,7 +116,8 @@ def _header(rows: list[_Row], source: str) -> tuple[_Columns | None, list[_Row]]
     index = next((index for index, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), None)
     if index is None:
         return None, rows
-    (number, cells, delimiter), titles = rows[index], [re.sub("[_-]", " ", cell).strip(" :*") for cell in rows[index].cells]
+    number, cells, delimiter = rows[index]
+    titles = [re.sub("[_-]", " ", cell).strip(" :*") for cell in cells]
     written = [n for n, title in enumerate(titles) if _WRITTEN_TITLE.fullmatch(title)]
     sure = [n for n, title in enumerate(titles) if _SURE_SPOKEN_TITLE.search(title) and n not in written]
     spoken = sure or [n for n, title in enumerate(titles) if _SPOKEN_TITLE.fullmatch(title)]
@@ -126,18 +132,19 @@ def _header(rows: list[_Row], source: str) -> tuple[_Columns | None, list[_Row]]
         return None, rows
     are_capitalised, is_half_known = all(title[:1].isupper() for title in titles[:2]), bool(written) or 1 in spoken
     others = [row for row in rows[index + 1 :] if row.cells != cells]
-    is_entry = is_surely_an_entry(cells[0], cells[1]) and not (are_capitalised and is_half_known)
-    # Nobody gives titles to a list of equations, or writes a lexicon of nothing but titles.
-    if is_entry or (not are_capitalised and (not others or (delimiter == "=" and not is_half_known))):
-        return None, rows
-    if is_surely_a_header(cells[0], cells[1], [row.cell(1) for row in others]):
+    is_entry = seems_an_entry(cells[0], cells[1]) and not (are_capitalised and is_half_known)
+    if not is_entry and seems_a_header(cells[0], cells[1], [row.cell(1) for row in others]):
         log.warning("%s: %s are read as a header, since no reading below them has a capital", place, shown)
         return _Columns(), others
     reason = "only one is a known title" if is_half_known else "they are not known titles, and do not sound alike"
-    raise UserError(
-        f"{place}: {shown} may be a header or an entry, since {reason}. Write word{delimiter}pronunciation "
-        "in place of a header, or on a line above an entry".replace("\t", "<TAB>")
-    )
+    cure = f"write word{delimiter}pronunciation in place of a header, or above an entry".replace("\t", "<TAB>")
+    if is_entry:  # no list of titles is complete, so the user is always told
+        log.info("%s: %s are read as an entry, not as a header", place, shown)
+    elif are_capitalised and others and (is_half_known or delimiter != "="):
+        raise UserError(f"{place}: {shown} may be a header or an entry, since {reason}: {cure}")
+    else:
+        log.warning("%s: %s are read as an entry, but may be a header, since %s: %s", place, shown, reason, cure)
+    return None, rows
 
 
 def _may_be_ipa(said: str) -> bool:

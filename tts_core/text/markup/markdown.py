@@ -24,6 +24,8 @@ _MARKERS = re.compile(
 _LABEL = re.compile(r"\*\*[^*]+(?::\*\*|\*\*:)")
 _NEEDS_ITS_END = re.compile(r"[#|]|[-=:+_*]{2}|_ _|- ?\||```|~~~|\$\$|\\\[|\\begin|<|\[[^\]]*(?:\]:|$)")
 _NUMBER_SIGN = re.compile(r"# (?:of|is|and|or|key)\b")
+_TIGHT_HEADING = re.compile(r"^#{2,6}(?=[^\s#])")
+_LATE_FENCE = re.compile(r"(?<=[^`\n])(`{3,})([\w+#-]+)\n$")  # at the end of a line of text
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|:+\s]+")
 _ONLY_MARKUP = re.compile(r":::.*|</?[a-z][\w-]*>|[-=_*+\s]*")
 _FIELD = re.compile(r"""["']?[\w-]+["']?\s*[:=](?:\s|$)""")
@@ -53,7 +55,7 @@ class Markdown:
         self._is_first, self._last_char, self._in_list, self._in_table = True, "", False, False
         self._fences: list[tuple[str, str]] = []  # the mark and language of each open one
         self._enclosure: _Enclosure | None = None
-        self._num_enclosed = 0
+        self._num_enclosed, self._tail = 0, ""
         self._unclosed: set[str] = set()
 
     def feed(self, fragment: str, is_last: bool) -> Iterator[Item]:
@@ -94,7 +96,7 @@ class Markdown:
     def _needs_its_end(self, line: str) -> bool:
         body = line[_markers(line).end() : _HEAD_CHARS]
         is_bold = re.match(r"[*_]{2,3}[^\s*_]", body)
-        return not is_bold and (len(body) < 8 and not _PLAIN_START.match(body) or bool(_NEEDS_ITS_END.match(body)))
+        return not is_bold and ((len(body) < 8 and not _PLAIN_START.match(body)) or bool(_NEEDS_ITS_END.match(body)))
 
     def _start(self, line: str) -> Iterator[Item]:
         """Begins a line of running text, with a pause if it is an item of a list."""
@@ -112,10 +114,14 @@ class Markdown:
 
     def _run(self, text: str) -> Iterator[Item]:
         self._last_char = text.rstrip()[-1:] or self._last_char
-        return self._paragraph.feed(text)
+        self._tail = (self._tail + text)[-_HEAD_CHARS:]
+        yield from self._paragraph.feed(text)
+        if fence := _LATE_FENCE.search(self._tail):
+            self._fences.append((fence[1], fence[2].lower()))
+            yield from self._end(PARAGRAPH_PAUSE_S)
 
     def _end(self, pause_s: float, row: str = "", is_row: bool = False) -> Iterator[Item]:
-        self._last_char = ""
+        self._last_char = self._tail = ""
         return self._paragraph.end(pause_s, row, is_row)
 
     def _whole(self, raw: str) -> Iterator[Item]:
@@ -130,14 +136,17 @@ class Markdown:
             self._fences.pop()
             yield from self._end(PARAGRAPH_PAUSE_S)
         elif self._code:
-            code = line[markers.end("quote") :]
-            yield from self._paragraph.add(plain_maths(code) if self._code[1] in ("math", "latex") else code)
+            (mark, language), code = self._code, line[markers.end("quote") :].rstrip()
+            if code.endswith(mark) and code.count(mark) == 1:
+                code = code.removesuffix(mark)
+                self._fences.pop()
+            yield from self._paragraph.add(plain_maths(code) if language in ("math", "latex") else code)
             yield from self._end(SENTENCE_PAUSE_S)
         elif self._in_table and "|" in body and not _TABLE_RULE.fullmatch(body):
             yield from self._end(SENTENCE_PAUSE_S, body, is_row=True)
         elif self._is_first and line.rstrip() in ("---", "+++"):
             self._is_first, self._enclosure = False, _Enclosure(line[:3], line[:3], [])
-        elif body and not self._needs_its_end(line):
+        elif (body and not self._needs_its_end(line)) or (markers["number"] and not body):
             yield from self._start(line + "\n")
         else:
             self._is_first &= not line
@@ -145,7 +154,7 @@ class Markdown:
 
     def _block(self, line: str, body: str) -> Iterator[Item]:
         """Reads a whole line that may be more than running text."""
-        opener, *inner = _BLOCKS.parse(body) or [None]  # a link's definition leaves no token
+        opener, *inner = _BLOCKS.parse(_TIGHT_HEADING.sub(r"\g<0> ", body)) or [None]  # a definition leaves none
         if (mark := _ENCLOSURE.match(body)) and (closer := _closer(mark)) not in self._unclosed:
             is_inline = closer in body[mark.end() :] and not (mark[1] or mark[2] or closer == "-->")
             if not is_inline:
@@ -167,7 +176,7 @@ class Markdown:
         elif opener and opener.type == "heading_open" and not _NUMBER_SIGN.match(body):
             self._in_list = self._in_table = False
             yield from self._end(PARAGRAPH_PAUSE_S)
-            yield from self._end(PARAGRAPH_PAUSE_S, inner[0].content)
+            yield from self._end(PARAGRAPH_PAUSE_S, (_markers(line)["number"] or "") + inner[0].content)
         else:
             yield from self._start(line + "\n")
 
@@ -190,7 +199,7 @@ class Markdown:
         lines.append(line)
         self._num_enclosed += len(line) + 1
         if is_front_matter:
-            is_over = not _IN_FRONT_MATTER.match(line) or not any(map(_FIELD.match, lines[:3])) and len(lines) > 3
+            is_over = not _IN_FRONT_MATTER.match(line) or (not any(map(_FIELD.match, lines[:3])) and len(lines) > 3)
         else:
             is_over = not is_hidden and self._num_enclosed > MAX_OPEN_CHARS
         if is_over or self._num_enclosed > MAX_TEXT_CHARS:

@@ -11,7 +11,7 @@ MAX_NESTING = 20
 _SILENT = (
     "left right big Big bigg Bigg bigl bigr Bigl Bigr quad qquad displaystyle textstyle limits nonumber hline boxed "
     "text textbf textit textrm texttt mathrm mathbf mathit mathbb mathcal mathsf boldsymbol operatorname mbox rm bf "
-    "underline underbrace overbrace"
+    "underline underbrace overbrace ce"
 )
 # HTML's entities have the names of most other symbols.
 _COMMANDS = dict.fromkeys(_SILENT.split(), "") | {
@@ -19,13 +19,16 @@ _COMMANDS = dict.fromkeys(_SILENT.split(), "") | {
     "dots": "…", "ldots": "…", "cdots": "…", "degree": "°", "partial": "∂", "sqrt": "√", "mid": ",", "dot": "dot",
 }  # fmt: skip
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)", re.DOTALL)
-_UNSPOKEN = re.compile(r"\\(?:begin\{array\}|textcolor|color|label|tag|hspace|begin|end)\*?\{[^{}]*\}|(?<!\\)&(?=\s*[=\\])")
+_UNSPOKEN = re.compile(
+    r"\\(?:begin\{array\}|textcolor|color|label|tag|hspace|begin|end)\*?\{[^{}]*\}|(?<!\\)&(?=\s*[=\\])"
+)
 _ARGUMENT = r"\s*(?:\{([^{}]*)\}|(\w))"
 _FRACTION = re.compile(rf"\\[dtc]?frac{_ARGUMENT}{_ARGUMENT}")
+_LIMITS = re.compile(rf"(\\(?:sum|prod|int))(?:\\limits)?_{_ARGUMENT}\^(?:{_ARGUMENT}|(\\infty))")
 _GROUP = re.compile(r"(\\[dtc]?frac\s*(?:\{[^{}]*\}\s*)?)|(\^|\\sqrt\s*)?(?<!\\)\{([^{}]*)\}")
 _TEXT = re.compile(r"\\(?:text[a-z]{0,2}|mbox)\{([^{}]*)\}")
 _SIGN_OF_MATHS = re.compile(r"\\[A-Za-z]|[=^{]|\b[A-Za-z]_\w")
-_SIGN_OF_PROSE = re.compile(rf"\s[^\W\d]{{3}}|[.!?]\s+\S|[{HAN}{KANA}|*]{{2}}")
+_SIGN_OF_PROSE = re.compile(rf"\s[^\W\d]{{3}}|\d,?\s+[^\W\d]{{2}}|;\s|[.!?]\s+\S|[{HAN}{KANA}|*]{{2}}")
 
 
 def is_maths(source: str) -> bool:
@@ -37,6 +40,7 @@ def plain_maths(source: str) -> str:
     text = _TEXT.sub(lambda match: f" {match[1].replace('-', ' ')} ", _UNSPOKEN.sub(" ", source))
     text = re.sub(r"\^\s*(?:\\circ|\{\\circ\})", "°", text)
     text = re.sub(r"\\sqrt\[([^\]]{1,9})\]", lambda match: {"3": "∛", "4": "∜"}.get(match[1], f"{match[1]} √"), text)
+    text = _LIMITS.sub(r"\1 \2\3 … \4\5\6, ", text)  # the upper one is no power
     for _ in range(MAX_NESTING):
         text = _GROUP.sub(_without_braces, _FRACTION.sub(_fraction, text))
     text = _COMMAND.sub(_symbol, re.sub(r"(?<!\\)&", ", ", text))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator
 from markdown_it.rules_block.table import escapedSplit
 
 from tts_core.text.markup.emoji import without_emoji
-from tts_core.text.markup.inline import BREAK, read_inline
+from tts_core.text.markup.inline import BREAK, CELL, read_inline
 from tts_core.text.markup.layout import Layout
 from tts_core.text.markup.spans import GAP, SENTENCE_PAUSE_S, Item, Pause
 from tts_core.text.tokenizer import MAX_TEXT_CHARS, check_speakable
@@ -16,7 +16,7 @@ MAX_OPEN_CHARS = 2000
 """A mark that is not closed within this many characters is text."""
 _MAX_TRIES = 30  # to find the held marks closed, so that a text of nothing but marks takes linear time
 _WORD = re.compile(rf"[^\s{HAN}{KANA}]*+.", re.DOTALL)
-_MARK = re.compile(r"[*_~`|\[\]<>&$\\={}【】]|(?<!\w)\)|\)(?!\w)")
+_MARK = re.compile(r"[*_~`|\[\]<>&$\\={}【】\ue200]|(?<!\w)\)|\)(?!\w)")
 
 
 class Paragraph:
@@ -28,6 +28,7 @@ class Paragraph:
     def __init__(self, warn: Callable[[str], None], spoken_emoji: Container[str]) -> None:
         self._warn, self._spoken_emoji, self._layout = warn, spoken_emoji, Layout()
         self._partial, self._held, self._num_tries = "", "", 0
+        self._last_char = ""  # of the line, leaving out spaces
 
     def feed(self, source: str) -> Iterator[Item]:
         source, clean, place = self._partial + source, [], 0
@@ -41,19 +42,25 @@ class Paragraph:
 
     def add(self, clean: str) -> Iterator[Item]:
         """Takes text that has no markup."""
-        *ended, rest = without_emoji(clean, self._spoken_emoji).split(BREAK)
-        for line in ended:
-            yield from (*self._layout.feed(line, is_last=True), Pause(SENTENCE_PAUSE_S))
-            self._layout = Layout()
-        yield from self._layout.feed(rest, is_last=False)
+        for piece in re.split(f"([{BREAK}{CELL}])", without_emoji(clean, self._spoken_emoji)):
+            if piece == BREAK:
+                yield from self._end_line(SENTENCE_PAUSE_S)
+                continue
+            if piece == CELL:
+                piece = " " if self._last_char in ".,;:!?。，" else f"{GAP}, "
+            self._last_char = piece.rstrip(f" \t\n{GAP}")[-1:] or self._last_char
+            yield from self._layout.feed(piece, is_last=False)
 
     def end(self, pause_s: float, row: str = "", is_row: bool = False) -> Iterator[Item]:
         """Ends the block. `row` is the rest of it, and `is_row` says that its bars separate a table's cells."""
         source = self._held + self._partial + row
         self._partial, self._held, self._num_tries = "", "", 0
         yield from self.add(self._cells(source) if is_row else self._clean(source))
+        yield from self._end_line(pause_s)
+
+    def _end_line(self, pause_s: float) -> Iterator[Item]:
         yield from (*self._layout.feed("", is_last=True), Pause(pause_s))
-        self._layout = Layout()
+        self._layout, self._last_char = Layout(), ""
 
     def _after(self, word: str) -> str:
         """Returns the clean text that this word releases."""
@@ -63,7 +70,8 @@ class Paragraph:
             check_speakable(word)
         self._held += word
         if len(self._held) <= MAX_OPEN_CHARS:
-            may_close = _MARK.search(word) or (self._num_tries < 6 and "$" in self._held)  # a price is soon known
+            is_young = self._num_tries < (6 if "$" in self._held else 2)  # a price or a lone sign is soon known
+            may_close = is_young or _MARK.search(word)
             if not may_close or self._num_tries >= _MAX_TRIES:
                 return ""
             self._num_tries += 1
@@ -75,13 +83,11 @@ class Paragraph:
     def _clean(self, source: str) -> str:
         text, _, tags = read_inline(source)
         if tags:
-            self._warn(f"SSML such as {tags[0][:40]} has no effect unless the text starts with <speak>, and is left out")
+            self._warn(
+                f"SSML such as {tags[0][:40]} has no effect unless the text starts with <speak>, and is left out"
+            )
         return text
 
     def _cells(self, row: str) -> str:
-        cells = (self._clean(cell).replace(BREAK, f"{GAP}, ") for cell in escapedSplit(row.strip()))
-        first, *rest = (without_emoji(cell, self._spoken_emoji).strip(f" \t{GAP}") for cell in cells)
-        text = first
-        for cell in filter(is_spoken, rest):
-            text += f" {cell}" if text.endswith((*".,;:!?",)) else f"{GAP}, {cell}"
-        return text
+        cells = (self._clean(cell).replace(BREAK, CELL) for cell in escapedSplit(row.strip()))
+        return "".join(CELL + cell for cell in cells if is_spoken(cell) or cell.strip() in self._spoken_emoji)
