@@ -24,8 +24,8 @@ from tts_core.server.voices import _named
 @pytest.fixture
 def hosts(monkeypatch):
     """The addresses that the server asks for. It gets loopback in their place."""
-    asked, listen = [], running._listen
-    monkeypatch.setattr(running, "_listen", lambda host, *rest: asked.append(host) or listen("127.0.0.1", *rest))
+    asked, listen = [], running.listen
+    monkeypatch.setattr(running, "listen", lambda host, *rest: asked.append(host) or listen("127.0.0.1", *rest))
     return asked
 
 

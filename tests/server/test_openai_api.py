@@ -14,7 +14,7 @@ import soundfile
 
 from tests.server.serving import TEXT, assert_says, expected, serving, wait_until
 from tests.tiny_voice import RELEASED, bundle
-from tts_core.server import encoding, openai_api
+from tts_core.server import encoding, openai_api, web
 from tts_core.speaking import pipeline
 
 
@@ -136,6 +136,24 @@ def test_only_the_page_and_the_health_need_no_key(locked_server):
     assert client.get(f"{locked_server.url('http')}/health", cast_to=object)["status"] == "ok"
 
 
+def test_the_token_in_open_webuis_base_url_opens_the_lists_and_nothing_else(locked_server, caplog):
+    def ask(path, body=None, **headers):
+        connection = HTTPConnection(*locked_server.listeners["http"].getsockname())
+        connection.request("POST" if body else "GET", path, body, headers)
+        return connection.getresponse()
+
+    with caplog.at_level("INFO"):
+        openai_api.make_app(locked_server.service, None)
+    base = caplog.messages[-1].split()[-1]
+    assert "secret" not in base
+    assert json.load(ask(f"{base}/audio/voices"))["voices"][-1]["id"] == "tacotron/bob"
+    assert [each["id"] for each in json.load(ask(f"{base}/audio/models"))["models"]] == ["voice", "tacotron"]
+    assert ask(f"{base}/audio/speech", pcm_body()).status == 401
+    assert_says(ask(f"{base}/audio/speech", pcm_body(), authorization="Bearer secret").read(), expected())
+    for wrong in ("/v1", f"/0{base[1:]}", "/%D0%B6/v1"):
+        assert ask(f"{wrong}/audio/voices").status == ask(f"{wrong}/audio/models").status == 401
+
+
 @pytest.mark.parametrize(
     ("fields", "status", "param", "message"),
     [
@@ -191,7 +209,7 @@ def test_a_malformed_body_is_the_clients_fault(server, body):
 def test_a_body_is_refused_by_its_size_or_its_slowness_without_being_read_to_the_end(server, monkeypatch):
     assert post(server, b"", **{"content-length": str(10**12)}).getresponse().status == 413
     assert post(server, iter([b" " * 10_000] * 3)).getresponse().status == 413
-    monkeypatch.setattr(openai_api, "CLIENT_TIMEOUT_S", 0.01)
+    monkeypatch.setattr(web, "CLIENT_TIMEOUT_S", 0.01)
     assert post(server, b"{", **{"content-length": "10"}).getresponse().status == 408
 
 

@@ -15,23 +15,21 @@ def check_key(headers: Headers, key: str | None) -> None:
         raise Refusal("the API key is missing or wrong: send it as a bearer token", 401, "invalid_api_key")
 
 
-def check_host(headers: Headers, names: Collection[str]) -> None:
+def check_host(headers: Headers, names: Collection[str], cure: str = "start it with --allow-host NAME") -> None:
     """A site can point its own name at this machine, and its pages could then read the answers."""
     given = headers.get("host", "localhost")
     if _host_name(given) not in {"localhost", "127.0.0.1", "::1", *map(_host_name, names)}:
-        message = f"this server does not answer to the name {given[:100]!r}: start it with --allow-host NAME"
-        raise Refusal(message, 403, "host_not_allowed")
+        raise Refusal(f"this server does not answer to the name {given[:100]!r}: {cure}", 403, "host_not_allowed")
 
 
-def check_origin(headers: Headers, origins: Collection[str]) -> None:
+def check_origin(headers: Headers, origins: Collection[str], cure: str = "start it with --allow-origin ORIGIN") -> None:
     """CORS only hides the answer from a page. A plain POST needs no preflight, so its work would still be done."""
     origin = headers.get("origin")
     if origin is None or origin in origins or "*" in origins:
         return
     # A proxy may have rewritten the host, but a browser also says whether the page is the server's own.
     if origin.partition("://")[2] != headers.get("host") and headers.get("sec-fetch-site") != "same-origin":
-        message = f"pages of {origin[:100]!r} may not use this server: start it with --allow-origin ORIGIN"
-        raise Refusal(message, 403, "origin_not_allowed")
+        raise Refusal(f"pages of {origin[:100]!r} may not use this server: {cure}", 403, "origin_not_allowed")
 
 
 def _host_name(host: str) -> str:

@@ -2,7 +2,10 @@
 
 import asyncio
 import base64
+import hashlib
 import json
+import logging
+import secrets
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -16,26 +19,28 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tts_core.audio.writing import FORMATS
 from tts_core.server.access import check_host, check_key, check_origin
-from tts_core.server.config import CLIENT_TIMEOUT_S, SAMPLE_RATE, ServeFlags
+from tts_core.server.config import SAMPLE_RATE, ServeFlags
 from tts_core.server.encoding import encode
 from tts_core.server.errors import Refusal, reported
 from tts_core.server.service import Service
+from tts_core.server.web import answering_errors, error_response, static_files, whole_body
 from tts_core.synthesizers.config import SPEED_RANGE
 
 _PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; media-src blob:; "
-    "connect-src 'self'"
+    "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self'; img-src data:; connect-src 'self'"
 )
 _MAX_EVENT_BYTES = 24_000  # of audio, since many readers of server-sent events refuse lines over 64 kB
 _SKIPPED_HEADER = "x-skipped-words"
 _MAX_SKIPPED_BYTES = 3000  # nginx refuses an answer with over 4 kB of headers
+
+log = logging.getLogger(__name__)
 
 
 class SpeechRequest(BaseModel):
@@ -63,6 +68,8 @@ def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
     flags, started = service.flags, int(time.time())
     page = files(__package__).joinpath("page.html").read_text("utf-8")
     page, key = page.replace("{max_text_chars}", str(flags.max_text_chars)), flags.key
+    if token := key and _listing_token(key):
+        log.info("For Open WebUI to list the voices, end its base URL with /%s/v1", token)
 
     def admitting(app: ASGIApp) -> ASGIApp:
         async def admit(scope: Scope, receive: Receive, send: Send) -> None:
@@ -72,10 +79,14 @@ def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
             check_origin(headers, flags.origins)
             await app(scope, receive, send)
 
-        return _answering_errors(admit)
+        return answering_errors(admit)
 
     def authorize(request: Request) -> None:
         check_key(request.headers, key)
+
+    def authorize_listing(request: Request) -> None:
+        if not (token and secrets.compare_digest(request.path_params.get("token", "").encode(), token.encode())):
+            authorize(request)
 
     def describe(model: str) -> dict[str, object]:
         return {"id": model, "object": "model", "created": started, "owned_by": "tts-core"}
@@ -92,7 +103,7 @@ def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
 
     async def list_audio_models(request: Request) -> Response:
         """Open WebUI asks for this."""
-        authorize(request)
+        authorize_listing(request)
         return JSONResponse({"models": [{"id": name, "name": name} for name in service.voices.models]})
 
     async def show_model(request: Request) -> Response:
@@ -100,7 +111,7 @@ def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
         return JSONResponse(describe(service.voices.find(request.path_params["name"]).model))
 
     async def list_voices(request: Request) -> Response:
-        authorize(request)
+        authorize_listing(request)
         voices = [{"id": each.name, "name": each.name, "language": each.language} for each in service.voices]
         return JSONResponse({"object": "list", "voices": voices})
 
@@ -110,13 +121,17 @@ def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
 
     routes = [
         Route("/", show_page),
+        static_files(),
         Route("/health", health),
         Route("/v1/models", list_models),
         Route("/v1/models/{name}", show_model),
-        Route("/v1/audio/models", list_audio_models),
-        Route("/v1/audio/voices", list_voices),
-        Route("/v1/audio/speech", speak, methods=["POST"]),
     ]
+    for base in ("/v1", "/{token}/v1"):
+        routes += [
+            Route(f"{base}/audio/models", list_audio_models),
+            Route(f"{base}/audio/voices", list_voices),
+            Route(f"{base}/audio/speech", speak, methods=["POST"]),
+        ]
     cors = Middleware(
         CORSMiddleware,
         allow_origins=flags.origins,
@@ -126,34 +141,22 @@ def make_app(service: Service, host_names: Collection[str] | None) -> Starlette:
         expose_headers=[_SKIPPED_HEADER, "retry-after"],
     )
     # The last is inside CORS, so that a page that is allowed can read the errors too.
-    middleware = [Middleware(admitting), cors, Middleware(_answering_errors)]
-    return Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: _error_response})
+    middleware = [Middleware(admitting), cors, Middleware(answering_errors)]
+    return Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: error_response})
 
 
-def _answering_errors(app: ASGIApp) -> ASGIApp:
-    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await app(scope, receive, send)
-        except Exception as error:
-            response = await _error_response(Request(scope), error)
-            await response(scope, receive, send)
+def _listing_token(key: str) -> str:
+    """Open WebUI sends no key when it asks for the lists, so a token in its URL opens those, and nothing else.
 
-    return answer
+    URLs get logged, so the hash is a slow one, from which the key is hard to guess.
+    """
+    return hashlib.scrypt(key.encode(), salt=b"tts-core lists", n=2**14, r=8, p=1, dklen=12).hex()
 
 
 async def _body(request: Request, flags: ServeFlags) -> bytes:
-    max_bytes = flags.max_body_bytes
-    limits = f"{flags.max_text_chars:,} characters, in a body of {max_bytes:,} bytes"
-    refusal = Refusal(f"the request is over this server's limit of {limits}: split the text", 413, "request_too_large")
-    if int(request.headers.get("content-length", 0)) > max_bytes:
-        raise refusal
-    body = bytearray()
-    async with asyncio.timeout(CLIENT_TIMEOUT_S):
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > max_bytes:
-                raise refusal
-    return bytes(body)
+    limits = f"{flags.max_text_chars:,} characters, in a body of {flags.max_body_bytes:,} bytes"
+    too_large = f"the request is over this server's limit of {limits}: split the text"
+    return await whole_body(request, flags.max_body_bytes, too_large)
 
 
 def _parsed(body: bytes) -> SpeechRequest:
@@ -242,16 +245,3 @@ def _listing(words: Collection[str]) -> str:
     quoted = [quote(word, safe="") for word in words]
     count = sum(size <= _MAX_SKIPPED_BYTES for size in accumulate(len(word) + 1 for word in quoted))
     return ",".join(quoted if count == len(quoted) else [*quoted[:count], f"+{len(quoted) - count}"])
-
-
-async def _error_response(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        error = Refusal(f"{error.detail}: {request.method} {request.url.path[:100]}", error.status_code, "unknown_url")
-    elif isinstance(error, ClientDisconnect):
-        error = Refusal("the request is incomplete")
-    refusal = reported(error, "HTTP")
-    kind = {429: "rate_limit_error", 500: "server_error"}.get(refusal.status, "invalid_request_error")
-    fields = {"message": str(refusal), "type": kind, "param": refusal.field, "code": refusal.code}
-    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(refusal.status)
-    # json.dumps escapes a lone surrogate that a message quotes, which JSONResponse could not encode.
-    return Response(json.dumps({"error": fields}), refusal.status, headers, "application/json")
