@@ -75,6 +75,31 @@ def test_phonemes_are_spelled_as_kokoro_learned_them(local, language, text, expe
     assert local("phonemes").for_kokoro(text, language) == expected
 
 
+@pytest.mark.parametrize(("kernel", "dilation", "length"), [(3, 1, 1), (3, 5, 77), (7, 3, 200), (11, 5, 1001)])
+def test_the_quick_convolution_is_the_plain_one(local, kernel, dilation, length):
+    import torch
+
+    torch.manual_seed(0)
+    plain, x = torch.nn.Conv1d(6, 6, kernel, dilation=dilation, padding="same"), torch.randn(2, 6, length)
+    with torch.no_grad():
+        quick = local("quick_block").FourierConv(plain.weight, plain.bias, dilation)
+        torch.testing.assert_close(quick(x.mT).mT, plain(x))
+
+
+def test_a_resized_clip_is_another_voice_with_the_same_text(local, tmp_path):
+    clips, module = local("clips"), local("resize_synthetic")
+    clips.write_clip(
+        clips.clip_path(tmp_path, "ann", "a"), np.sin(2 * np.pi * 200 * np.arange(24000) / 24000), 24000, 1
+    )
+    clips.write_table(tmp_path / "synthetic.csv", [("a", "Ah, yes.", "ann", "en")])
+    module.resize(module.Flags(tmp_path))
+    rows = list(csv.DictReader((tmp_path / "resized.csv").read_text().splitlines()))
+    assert [(row["speaker"], row["text"]) for row in rows] == [("ann_093", "Ah, yes."), ("ann_107", "Ah, yes.")]
+    for row, hz in zip(rows, (186, 214), strict=True):
+        audio, rate = soundfile.read(tmp_path / row["audio"])
+        assert np.abs(np.fft.rfft(audio, rate)).argmax() == pytest.approx(hz, abs=1)
+
+
 def test_only_plain_sentences_are_read(local):
     lines = [
         "“It’s late, isn’t it?”",

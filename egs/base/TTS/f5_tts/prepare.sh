@@ -11,9 +11,8 @@ stage=0
 stop_stage=100
 dl_dir=../download
 data_dir=../data
-hours=20           # of synthetic speech. One CPU core makes it at about the speed of speech
-num_voices=300
-precision=         # of the teacher: float16 or float32. By default, float16 on a GPU, and float32 on a CPU
+hours=2            # of the teacher's speech, which resizing triples. A CPU core makes two hours in one
+num_voices=120     # tripled likewise
 num_valid=100
 num_test=50
 aligner_steps=1200
@@ -21,7 +20,7 @@ vocoder_steps=2400 # 0 trains none
 device=auto
 num_jobs=2
 parse_options "$@"
-remember_options dl_dir hours num_voices precision num_valid num_test aligner_steps vocoder_steps
+remember_options dl_dir hours num_voices num_valid num_test aligner_steps vocoder_steps
 
 speech=$data_dir/speech
 
@@ -46,11 +45,13 @@ if stage 2 "Make the synthetic speech" gpu; then
     --num-jobs "$num_jobs"
   tts-core once --needs "$speech/plan.json" --makes "$speech/synthetic.csv" -- \
     python local/speak.py --plan "$speech/plan.json" --teacher-dir "$dl_dir/kokoro" --output-dir "$speech" \
-    --device "$device" --num-jobs "$num_jobs" ${precision:+--precision "$precision"}
+    --device "$device" --num-jobs "$num_jobs"
+  tts-core once --needs "$speech/synthetic.csv" local/{resize_synthetic,clips}.py --makes "$speech/resized.csv" -- \
+    python local/resize_synthetic.py --speech-dir "$speech"
 fi
 
 if stage 3 "Make the manifests"; then
-  { cat "$speech/synthetic.csv" && tail -n +2 "$speech/real.csv"; } >"$speech/metadata.csv"
+  { cat "$speech/synthetic.csv" && tail -q -n +2 "$speech"/{resized,real}.csv; } >"$speech/metadata.csv"
   tts-core once --needs "$speech" --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
     tts-core import-corpus "$speech/metadata.csv" --output-dir "$data_dir/corpus"
   split_corpus --num-valid "$num_valid" --num-test "$num_test"

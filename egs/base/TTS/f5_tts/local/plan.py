@@ -23,8 +23,8 @@ class Flags:
 
     dl_dir: Path
     output: Path
-    hours: float = 20.0
-    num_voices: int = 300
+    hours: float = 2.0
+    num_voices: int = 120
     num_jobs: int = 1
 
 

@@ -4,7 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
@@ -26,8 +25,6 @@ class Flags:
     teacher_dir: Path
     output_dir: Path
     device: str = "auto"
-    precision: Literal["float16", "float32"] | None = None
-    """The precision of the teacher's largest layers. By default, float16 on a GPU."""
     num_jobs: int = 1
     """The number of threads that write the files."""
 
@@ -41,7 +38,7 @@ def speak(flags: Flags) -> None:
         make_clips(missing, flags)
     made = [clip for clip, path in clips if path.exists()]
     if len(made) < (1 - _MAX_REFUSED) * len(clips):
-        raise SystemExit(f"error: {len(clips) - len(made)} clips were silent or not finite: try --precision float32")
+        raise SystemExit(f"error: {len(clips) - len(made)} clips were silent or not finite")
     rows = ((clip["id"], clip["text"], clip["voice"], voices[clip["voice"]].language) for clip in made)
     write_table(flags.output_dir / "synthetic.csv", rows)
     print(f"The teacher has said {len(made)} of {len(clips)} clips")
@@ -51,9 +48,9 @@ def make_clips(clips: list[tuple[Path, Voice, str]], flags: Flags) -> None:
     best = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(best if flags.device == "auto" else flags.device)
     # The states of a round's texts stay in memory: about 0.3 MB a clip.
-    precision, round_size, batch_frames = ("float16", 40000, 16000) if device.type == "cuda" else ("float32", 200, 256)
+    round_size, batch_frames = (40000, 8000) if device.type == "cuda" else (200, 256)
     torch.backends.cuda.matmul.allow_tf32 = True
-    teacher = Teacher(flags.teacher_dir, device, getattr(torch, flags.precision or precision))
+    teacher = Teacher(flags.teacher_dir, device)
     with ThreadPoolExecutor(flags.num_jobs) as pool, tqdm(total=len(clips), unit="clips", mininterval=5) as progress:
         for start in range(0, len(clips), round_size):
             some, jobs = clips[start : start + round_size], []

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
+from quick_block import QuickBlock
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
@@ -34,8 +34,7 @@ class Utterance:
 
 
 class Teacher(nn.Module):
-    def __init__(self, folder: Path, device: torch.device, block_dtype: torch.dtype = torch.float32) -> None:
-        """`block_dtype` is the precision of the waveform generator's residual blocks, which take most of the time."""
+    def __init__(self, folder: Path, device: torch.device) -> None:
         super().__init__()
         self.device = device
         self.vocabulary = json.loads((folder / "vocabulary.json").read_text())
@@ -51,7 +50,7 @@ class Teacher(nn.Module):
         self.eval().requires_grad_(False)
         for blocks in (self.decoder.generator.resblocks, self.decoder.generator.noise_res):
             for index, block in enumerate(blocks):
-                blocks[index] = _QuickBlock(block, block_dtype)
+                blocks[index] = QuickBlock(block)
         self.to(device)
 
     def _build(self, modules: Any, istftnet: Any) -> None:
@@ -125,39 +124,6 @@ class Teacher(nn.Module):
         ]
         timbre, manner = torch.stack(styles).to(self.device).split(_STYLE_DIM, dim=1)
         return timbre.contiguous(), manner.contiguous()
-
-
-class _QuickBlock(nn.Module):
-    """Computes a residual block of the generator in fewer passes over memory, which is what limits a GPU here."""
-
-    def __init__(self, block: Any, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.dtype = dtype
-        self.first = nn.ModuleList(map(_Layer, block.adain1, block.alpha1, block.convs1, [dtype] * 3))
-        self.second = nn.ModuleList(map(_Layer, block.adain2, block.alpha2, block.convs2, [dtype] * 3))
-
-    def forward(self, x: Tensor, style: Tensor) -> Tensor:
-        x = x.to(self.dtype)
-        for first, second in zip(self.first, self.second, strict=True):
-            x = second(first(x, style), style).add_(x)
-        return x.float()
-
-
-class _Layer(nn.Module):
-    """An adaptive instance norm, Snake and a convolution. Snake(x) is (z + sin(z) ** 2) / alpha, for z = alpha * x."""
-
-    def __init__(self, norm: Any, alpha: Tensor, conv: nn.Conv1d, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.from_style, self.alpha = norm.fc, nn.Parameter(alpha.flatten(), requires_grad=False)
-        conv.weight /= alpha
-        self.conv = conv.to(dtype)
-
-    def forward(self, x: Tensor, style: Tensor) -> Tensor:
-        gain, shift = self.from_style(style).chunk(2, dim=1)
-        gain, shift = ((each * self.alpha).flatten().to(x.dtype) for each in (1 + gain, shift))
-        z = F.group_norm(x.reshape(1, len(gain), -1), len(gain), gain, shift).view(x.shape)
-        sine = z.sin()
-        return self.conv(z.addcmul_(sine, sine))
 
 
 def whole_frames(durations: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _STOCK = {
     "pt-BR": "pf_dora pm_alex",
 }
 _FEATURED = ("af_heart", "af_bella", "af_sarah", "bf_emma", "am_michael", "am_fenrir", "am_puck", "bm_george")
-_FEATURED_SHARE = 1 / 60  # 20 minutes of 20 hours
+_FEATURED_SHARE = 1 / 60
 _SIZES = {"f": (0.9, 1.15), "m": (0.85, 1.08)}
 _PITCHES = {"f": (0.88, 1.1), "m": (0.75, 1.05)}
 _EQ_BANDS = 6
