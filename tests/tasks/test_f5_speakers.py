@@ -135,8 +135,39 @@ def test_a_new_speaker_starts_as_the_one_of_the_nearest_pitch_and_speaks_at_thei
     old, new = (
         read_bundle(each).weights["transformer.speaker_embed.weight"] for each in (bundle, tmp_path / "exp/export")
     )
-    assert torch.equal(new, old[:2])  # any speaker's row, and that of "high"
+    assert torch.equal(new, old[[0, 1, 1]])  # any speaker's row, and that of "high" for both
     assert_pitch(tts_core.load(tmp_path / "exp/export").synthesize(TEXT, speaker="low"), 190)
+
+
+def test_adding_a_speaker_keeps_the_others_but_not_a_bases_own(voice, bundle, tmp_path):
+    aligned = prepare(tmp_path, {"middle": (160, False)}, 9, bundle)
+    tones.command("pack-base", "--model", bundle, "--voices", "high", "--output-dir", tmp_path / "base")
+
+    def adapted(start, name, steps):
+        settings = ("--max-steps", steps, "--base-lr", 5e-3, "--optimizer", "muon", "--crop-duration", 0.8)
+        tones.train_f5(
+            aligned, tmp_path / name, "--pretrained-model-path", start, *settings, "--save-every-n-epochs", 99
+        )
+        tones.command("export", "--exp-dir", tmp_path / name)
+        return tts_core.load(tmp_path / name / "export")
+
+    more = adapted(bundle, "more", 45)
+    assert_pitch(more.synthesize(TEXT), 160)
+    before, after = (each.synthesize(TEXT, speaker="high", variation=0) for each in (voice, more))
+    assert_pitch(after, vowels.HIGH_HZ)
+    assert brightness(after.arrays["mel"]) == pytest.approx(brightness(before.arrays["mel"]), abs=0.3)
+    assert after.duration_s == pytest.approx(before.duration_s, rel=0.05)
+    with pytest.raises(UserError, match=r"no speaker 'high': choose from middle$"):
+        adapted(tmp_path / "base", "instead", 1).synthesize(TEXT, speaker="high")
+
+
+def test_the_decay_to_the_pretrained_weights_holds_all_but_the_speakers_vectors(bundle, tmp_path):
+    settings = ("--base-lr", 0.01, "--decay", "none", "--warmup-steps", 0, "--decay-to-pretrained", 100)
+    tones.train_f5(bundle.parents[1] / "data/aligned", tmp_path, "--pretrained-model-path", bundle, *settings)
+    tones.command("export", "--exp-dir", tmp_path)
+    old, new = read_bundle(bundle).weights, read_bundle(tmp_path / "export").weights
+    moved = {name for name in old if not torch.allclose(old[name], new[name], atol=1e-5)}
+    assert moved and all("speaker_embed" in name for name in moved)
 
 
 def test_piper_speaks_as_pytorch_does_and_varies_by_its_noise_w_scale(voice, bundle, tmp_path):

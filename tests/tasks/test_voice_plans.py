@@ -7,7 +7,6 @@ from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_cuts
 from tts_core.data.pitch import with_pitch
 from tts_core.pretrained.shipped import BASE
 from tts_core.recipe import VOICE_DEFAULTS, VoiceFlags, parse_flags, takes_pitch, voice_defaults_for
-from tts_core.tasks.voice_plans import ADAPTING
 
 
 @pytest.fixture
@@ -43,8 +42,8 @@ def test_going_without_pitch_changes_nothing_else(plan, args, pitch_labels):
 @pytest.mark.parametrize(
     ("args", "steps", "minutes"),
     [
-        ("", ADAPTING[0].cpu_steps, ADAPTING[0].cpu_minutes),
-        ("--device cuda", ADAPTING[0].gpu_steps, None),
+        ("", 300, 1.5),
+        ("--device cuda", 300, None),
         ("--max-minutes 35", None, 35),
         ("--max-steps 9000", 9000, None),
     ],

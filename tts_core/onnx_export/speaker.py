@@ -12,6 +12,7 @@ from tts_core.models.f5.text import Text
 from tts_core.onnx_export.phrases import Phrases
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SPEED_RANGE
+from tts_core.synthesizers.f5.questions import Questions
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
 from tts_core.synthesizers.f5.takes import take_of
 from tts_core.synthesizers.f5.timing import TextPrompt, after_prompt, load_aligner, whole_frames
@@ -33,7 +34,8 @@ class Speaker(nn.Module):
         self.model, self.vocoder = synthesizer.model, synthesizer.vocode.network.generator
         self._sampling, self._shift = synthesizer.config.sampling.with_defaults(spec.sampling), synthesizer.config.pitch
         self._take = take_of(spec.speakers, synthesizer.config)
-        self._phrases, self._prompt = Phrases(self.tokens), prompt
+        self._phrases, self._questions = Phrases(self.tokens), Questions(self.tokens, spec.tokenizer)
+        self._prompt = prompt
         self._prompt_ids = torch.tensor(ours.ids(prompt.text.tokens)) if prompt else None
 
     def forward(self, tokens: Tensor, scales: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -43,7 +45,9 @@ class Speaker(nn.Module):
         """
         chunk, rest = self._phrases.cut(tokens)
         ids, speaker = self._model_ids[chunk][None], torch.tensor([self._take.speaker])
-        text = Text(ids, _length(chunk), None, self._phrases.features(chunk)[None], speaker)
+        text = Text(
+            ids, _length(chunk), None, self._phrases.features(chunk)[None], speaker, self._questions(chunk)[None]
+        )
         # A noise scale of 0 asks for the same audio each time.
         variation = (self._take.variation * scales[2] / USUAL_NOISE_W).clamp(0, MAX_VARIATION) * (scales[0] > 0)
         timing_noise, pitch_noise = (torch.randn_like(chunk.float()) * variation for _ in range(2))
@@ -57,7 +61,7 @@ class Speaker(nn.Module):
 
     def _durations(self, tokens: Tensor, text: Text, noise: Tensor, length_scale: Tensor) -> Tensor:
         if isinstance(self.model.intonation, Prosody):
-            natural = self.model.intonation.durations(text, noise)
+            natural = self.model.intonation.durations(text, noise)[0]
         else:
             natural = self.aligner.log_durations(self._aligner_ids[tokens][None], text.lengths)[0].exp().clamp(min=1)
         total = (natural.sum() * (self._prompt.tempo if self._prompt else 1) * length_scale).round().long()

@@ -1,6 +1,6 @@
 """The speakers that an F5 model knows by their vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,8 @@ class Speakers:
     languages: Mapping[str, str]
     """Each speaker's language, or "" for the model's own. The rows of their vectors follow the sorted names."""
     default: str
+    are_stock: bool = False
+    """Whether they are a base's own voices, which fine-tuning replaces. Any others are kept."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -31,12 +33,17 @@ class Speakers:
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.names, start=ANY_SPEAKER + 1)}
 
+    def kept_beside(self, names: Collection[str]) -> tuple[str, ...]:
+        """Returns those that stay when the model is fine-tuned on the speakers `names`."""
+        return () if self.are_stock else tuple(name for name in self.names if name not in names)
+
     def to_config(self) -> dict[str, Any]:
-        return {"voices": {name: self.languages[name] for name in self.names}, "default_voice": self.default}
+        voices = {name: self.languages[name] for name in self.names}
+        return {"voices": voices, "default_voice": self.default} | ({"stock_voices": True} if self.are_stock else {})
 
     @classmethod
     def of_config(cls, config: Mapping[str, Any], count: int) -> "Speakers":
-        speakers = cls(dict(config["voices"]), config["default_voice"])
+        speakers = cls(dict(config["voices"]), config["default_voice"], config.get("stock_voices", False))
         if len(speakers.names) != count or speakers.default not in speakers.names:
             raise KeyError("voices")
         return speakers

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tts_core.base.errors import UserError
 from tts_core.data.config import DataConfig
+from tts_core.data.manifests import speaker_of
 from tts_core.models.f5.architecture import SIZES, F5Architecture
-from tts_core.tasks.f5.config import F5Config, Size
+from tts_core.specs.speakers import UNNAMED, Speakers
+from tts_core.tasks.f5.config import REHEARSAL_PERIOD, F5Config, Size
 from tts_core.tasks.flags import F5Flags
 from tts_core.tasks.starting_point import recorded_bundle
 from tts_core.train.config import OptimConfig, TrainConfig
@@ -26,8 +28,8 @@ log = logging.getLogger(__name__)
 class VoiceFlags(F5Flags):
     """Train F5 on a corpus of any size. The defaults of --pretrained-model-path, --size, --crop-duration,
     --max-duration, --filter-max-duration, --num-workers, --optimizer, --base-lr, --warmup-steps, --max-steps,
-    --max-minutes, the saves and the samples are not those shown here, but follow the data and the device: see
-    docs/your-own-voice.md."""
+    --max-minutes, --decay-to-pretrained, the saves and the samples are not those shown here, but follow the data and
+    the device: see docs/your-own-voice.md."""
 
     def task(self, world: "World") -> "F5Task":
         # `voice_defaults_for` cannot tell --size base from no --size, but by now the default is another.
@@ -65,40 +67,38 @@ ON_GPU: list[Plan] = [
 
 
 class AdaptingPlan(NamedTuple):
-    max_speech_minutes: float
-    base_lr: float
-    cpu_steps: int
-    cpu_minutes: float
-    """The schedule is shortened to this on a machine too slow for those updates."""
-    gpu_steps: int
+    steps: int
     vocoder_steps: int
+    decay_to_pretrained: float
 
 
 # For the base, and for voices that were adapted from it.
-ADAPTING = [
-    AdaptingPlan(1, 3e-3, 300, 2, 300, 200),
-    AdaptingPlan(5, 5e-3, 700, 3.3, 400, 300),
-    AdaptingPlan(15, 5e-3, 1600, 8, 1000, 600),
-    AdaptingPlan(45, 5e-3, 2400, 12, 2000, 1000),
-    AdaptingPlan(math.inf, 5e-3, 5000, 25, 5000, 1200),
-]
-_ADAPTING_WARMUP_STEPS, _ADAPTING_CROP_S = 20, 2.5
+_FOR_TWO_MINUTES = AdaptingPlan(steps=700, vocoder_steps=300, decay_to_pretrained=0.5)
+_SCALE_RANGE = (0.4, 7.0)
+_ADAPTING_LR, _ADAPTING_WARMUP_STEPS, _ADAPTING_CROP_S = 5e-3, 20, 2.5
 _ADAPTING_CPU_BATCH_S, _ADAPTING_GPU_BATCH_S = 16, 48
+_CPU_STEPS_A_MINUTE = 200  # on a slower machine, the schedule is shortened to the time that this allows
 _SHORT_RUN_STEPS = 1000  # tts-core export averages only the saves after this update
 
 
 def adapting_plan(speech_minutes: float) -> AdaptingPlan:
-    return next(plan for plan in ADAPTING if speech_minutes <= plan.max_speech_minutes)
+    """The updates grow with the square root of the speech. The more speech, the further it may take the weights."""
+    scale = min(max(math.sqrt(speech_minutes / 2), _SCALE_RANGE[0]), _SCALE_RANGE[1])
+    steps, vocoder_steps, decay = _FOR_TWO_MINUTES
+    return AdaptingPlan(
+        int(round(steps * scale, -2)), int(round(vocoder_steps * min(scale, 4), -2)), round(decay / scale**2, 2)
+    )
 
 
 def voice_defaults_for(flags: VoiceFlags) -> VoiceFlags:
     hours = sum(flags.data.cuts("train").durations()) / 3600
     if flags.model.pretrained_model_path is None and (recorded := _recorded_bundle(flags)):
         flags = replace(flags, model=replace(flags.model, pretrained_model_path=recorded))
-    arch = flags.model.pretrained_architecture()
+    spec = flags.model.pretrained_spec()
+    arch, speakers = (spec.arch, spec.speakers) if spec else (None, None)
     if arch and (ignored := _ignored_flags(flags.model, arch)):
         _refuse_shape(flags, ignored)
-    defaults = _for_adapting(flags, 60 * hours) if arch and arch.num_speakers else _for_others(flags, hours, arch)
+    defaults = _for_adapting(flags, 60 * hours, speakers) if speakers else _for_others(flags, hours, arch)
     return replace(defaults, model=replace(defaults.model, pretrained_model_path=flags.model.pretrained_model_path))
 
 
@@ -138,9 +138,11 @@ def _refuse_shape(flags: VoiceFlags, ignored: list[str]) -> None:
     log.warning(problem)
 
 
-def _for_adapting(flags: VoiceFlags, speech_minutes: float) -> VoiceFlags:
+def _for_adapting(flags: VoiceFlags, speech_minutes: float, pretrained: Speakers) -> VoiceFlags:
     plan, on_gpu = adapting_plan(speech_minutes), flags.launch.on_gpu
-    steps, minutes = (plan.gpu_steps, None) if on_gpu else (plan.cpu_steps, plan.cpu_minutes)
+    rehearses = pretrained.kept_beside({speaker_of(cut) or UNNAMED for cut in flags.data.cuts("train")})
+    steps = plan.steps * REHEARSAL_PERIOD // (REHEARSAL_PERIOD - 1) if rehearses else plan.steps
+    minutes = None if on_gpu else steps / _CPU_STEPS_A_MINUTE
     if flags.train.max_minutes is not None:  # a length that the user asks for is the only limit
         length = flags.train
     elif flags.train.max_steps or flags.train.num_epochs:
@@ -151,14 +153,19 @@ def _for_adapting(flags: VoiceFlags, speech_minutes: float) -> VoiceFlags:
     is_short = steps <= _SHORT_RUN_STEPS
     return replace(
         VOICE_DEFAULTS,
-        model=replace(VOICE_DEFAULTS.model, size="mini", crop_duration=_ADAPTING_CROP_S),
+        model=replace(
+            VOICE_DEFAULTS.model,
+            size="mini",
+            crop_duration=_ADAPTING_CROP_S,
+            decay_to_pretrained=plan.decay_to_pretrained,
+        ),
         data=replace(
             VOICE_DEFAULTS.data,
             max_duration=_ADAPTING_GPU_BATCH_S if on_gpu else _ADAPTING_CPU_BATCH_S,
             num_workers=4 if on_gpu and not is_short else 0,
         ),
         optim=replace(
-            VOICE_DEFAULTS.optim, optimizer="muon", base_lr=plan.base_lr, warmup_steps=_ADAPTING_WARMUP_STEPS
+            VOICE_DEFAULTS.optim, optimizer="muon", base_lr=_ADAPTING_LR, warmup_steps=_ADAPTING_WARMUP_STEPS
         ),
         train=replace(
             length,

@@ -26,6 +26,7 @@ class Learner:
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated|Grad strides do not match")
             self.net = DistributedDataParallel(self.module, broadcast_buffers=False, gradient_as_bucket_view=True)
         self.optimizer = build_optimizer(role.optim, self.module, role.hidden_matrices)
+        self._anchors = [(group, [each.detach().clone() for each in group], decay) for group, decay in role.anchored]
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=dtype == torch.float16)
 
     @property
@@ -53,6 +54,9 @@ class Learner:
         elif norm.isfinite():
             self.optimizer.step()
         self.scaler.update()
+        with torch.no_grad():
+            for weights, pretrained, decay in self._anchors:
+                torch._foreach_lerp_([*weights], pretrained, min(decay * self.learning_rate, 1))
         self.module.zero_grad()
         return norm
 

@@ -30,6 +30,8 @@ class Role:
     """The repeated parts, which --compile compiles."""
     hidden_matrices: Sequence[nn.Parameter] = ()
     """The weights that Muon updates. AdamW takes the rest."""
+    anchored: Sequence[tuple[Sequence[nn.Parameter], float]] = ()
+    """Groups of weights that decay towards their pretrained values, each with the strength of that decay."""
 
 
 class Metric(NamedTuple):

@@ -75,11 +75,13 @@ class F5(nn.Module):
         pitch: Tensor | None = None,
         level: Tensor | None = None,
         imitated: SamplingConfig | None = None,
+        is_given: bool = False,
     ) -> Losses:
         """Returns the losses of infilling a random span of each `mel` [batch, frames, mels].
 
         A model with pitch also takes `pitch` [batch, frames] in Hz, and the `level` [batch] of each whole utterance.
-        With `imitated`, half of the batch learns to reach in one step what the model samples with those settings.
+        With `imitated`, half of the batch learns to reach in one step what the model samples with those settings,
+        or `mel` itself if it `is_given` as such a result.
         """
         time, share, place, prompt_draw, text_draw = torch.rand(5, len(mel), device=mel.device)
         noise = torch.randn_like(mel)
@@ -106,7 +108,9 @@ class F5(nn.Module):
         prompt = clean.masked_fill((span | drop_prompt[:, None])[..., None], 0)
         noisy, count = torch.lerp(noise, clean, t), len(mel) // 2 if imitated else 0
         if imitated and count:
-            wanted = self._own_result(imitated, count, noise, mel, frame_mask & ~span, num_frames, text, pitch)
+            wanted = clean[:count]
+            if not is_given:
+                wanted = self._own_result(imitated, count, noise, mel, frame_mask & ~span, num_frames, text, pitch)
             noisy[:count], drop_text[:count] = noise[:count] * imitated.settled().noise_scale, False
             time = torch.cat([time.new_full((count,), _ONE_STEP_TIME), time[count:]])
         text_frames = self._frame_inputs(text, pitch, frame_mask, drop_text)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.f5.text import Text, spread_over_frames
-from tts_core.models.layers import ConvNeXtBlock, length_mask
+from tts_core.models.layers import ConvNeXtBlock, length_mask, token_of_frame
 from tts_core.text.phrasing import NUM_PHRASING_FEATURES
 
 _SEMITONES_PER_UNIT = 3.0  # of the network's output
@@ -20,6 +20,8 @@ _STRETCH_RANGE = (0.7, 1.8)
 _SMOOTHING_FRAMES = 5
 _JOIN_FRAMES, _JOIN_REACH_FRAMES = 5, 25  # a gap is joined to this many voiced frames, found within this reach
 _MAX_BEND = 6.0  # semitones
+_QUESTION_TOP = 1.7  # where a question ends, in spreads above the level
+_RISE_FRAMES = 32  # voiced ones: about two syllables
 
 Errors = dict[str, tuple[Tensor, Tensor]]
 """Losses by name: each frame's or token's, and a mask of those that count."""
@@ -102,8 +104,7 @@ class Intonation(nn.Module):
         A regression hedges between all the ways to say a sentence, and so is flatter than any of them. The contour is
         therefore stretched to the speaker's spread. `noise` [tokens] varies it, in a model that samples.
         """
-        outputs = self._decode(text, self._encode(text), text.ids.new_ones(1, num_frames, dtype=torch.bool)).cpu()[0].T
-        outputs = torch.stack([self._sampled(text, outputs, noise), outputs[1]])[None]
+        outputs = self.contours(text, text.ids.new_ones(1, num_frames, dtype=torch.bool)).cpu().mT
         smoothed = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
         contour, voiced = smoothed[0, 0], (smoothed[0, 1] > 0).float()
         (level, spread), count = self._range(text, prompt_pitch), voiced.sum()
@@ -112,7 +113,13 @@ class Intonation(nn.Module):
         deviation = ((centred * voiced).square().sum() / (count - 1).clamp(min=1)).sqrt()
         stretch = (spread / deviation.clamp(min=1e-3)).clamp(*_STRETCH_RANGE)
         contour = torch.where(count >= _MIN_VOICED_FRAMES, centred * stretch, contour)
-        return 2 ** ((level + shift + contour) / 12) * voiced
+        if text.question_ends is not None:
+            contour = _with_rises(contour, voiced, text, _QUESTION_TOP * spread)
+        return 2 ** ((level + shift + self._varied(contour, text, spread, noise)) / 12) * voiced
+
+    def contours(self, text: Text, frame_mask: Tensor) -> Tensor:
+        """Returns [batch, frames, 2]: the semitones above the utterance's level, and the voicing logit."""
+        return self._decode(text, self._encode(text), frame_mask)
 
     def _embed(self, text: Text) -> Tensor:
         return self.embed(text.rows()) + self.phrasing(text.phrasing)
@@ -124,7 +131,6 @@ class Intonation(nn.Module):
         return x
 
     def _decode(self, text: Text, encoded: Tensor, frame_mask: Tensor) -> Tensor:
-        """Returns [batch, frames, outputs]: first the semitones above the utterance's level, then the voicing logit."""
         x = spread_over_frames(encoded, text, frame_mask.shape[1], self.timing)
         outputs = self.head(self.frame_block(x, frame_mask)).float()
         return torch.cat([outputs[..., :1] * _SEMITONES_PER_UNIT, outputs[..., 1:]], dim=-1)
@@ -136,9 +142,8 @@ class Intonation(nn.Module):
         contour_error = F.smooth_l1_loss(outputs[..., 0], contour.nan_to_num(), reduction="none")
         return {"pitch": (contour_error, voiced), "voicing": (voicing_error, frame_mask)}
 
-    def _sampled(self, text: Text, outputs: Tensor, noise: Tensor | None) -> Tensor:
-        """Returns the contour [frames], given `outputs` [outputs, frames]."""
-        return outputs[0]
+    def _varied(self, contour: Tensor, text: Text, spread: float, noise: Tensor | None) -> Tensor:
+        return contour
 
     def _own_range(self, text: Text) -> Tensor:
         return self.corpus_range
@@ -150,3 +155,13 @@ class Intonation(nn.Module):
         num_voiced = int((prompt_pitch > 0).sum())
         weight = num_voiced / (num_voiced + _PROMPT_HALF_WEIGHT_FRAMES)
         return PitchRange(prompt.level, weight * prompt.spread + (1 - weight) * corpus.spread)
+
+
+def _with_rises(contour: Tensor, voiced: Tensor, text: Text, top: float) -> Tensor:
+    """Draws the last voiced frames of each question in `contour` [frames] up towards `top`, and lowers none."""
+    assert text.durations is not None and text.question_ends is not None
+    durations, so_far = text.durations.cpu(), voiced.cumsum(dim=0)
+    end = text.question_ends.cpu()[0][token_of_frame(durations, contour.shape[0])[0]]
+    left = so_far[durations[0].cumsum(dim=0)[end] - 1] - so_far
+    share = (1 - left / _RISE_FRAMES).clamp(min=0) * (end > 0)
+    return contour + share * (top - contour).clamp(min=0)

@@ -16,7 +16,7 @@ Grid = Literal["uniform", "pruned"]
 MAX_STEPS = 1000
 MAX_NOISE_SCALE = 2.0
 MAX_CONTRAST = 2.0
-USUAL_VARIATION, MAX_VARIATION = 0.3, 2.0
+USUAL_VARIATION, MAX_VARIATION = 1.0, 2.0
 
 # Empirically pruned step sampling (Zheng et al., 2025): the points kept of a 32-step grid.
 _PRUNED = {
@@ -59,7 +59,7 @@ class SamplingConfig:
     """The factor by which the mel's formants and harmonics are deepened. 1 is off. By default, the bundle's."""
     variation: float | None = None
     """How freely a model with speaker vectors samples its timing and intonation. 0 is the same reading for every seed,
-    and at 1 they stray as far as its predictions do from the recordings. By default, 0.3."""
+    and at 1, the default, two seeds differ about as two recordings of one sentence do."""
 
     def __post_init__(self) -> None:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):

@@ -1,4 +1,4 @@
-"""Predicting how one of a model's speakers would time and intone a text, and how much another reading might differ."""
+"""Predicting how one of a model's speakers would time and intone a text."""
 
 import torch
 import torch.nn.functional as F
@@ -10,12 +10,15 @@ from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask, token_of_frame
 
 _DIM, _SPEAKER_DIM = 128, 16
-_WANDER_TOKENS = 9  # readings differ word by word. Noise on single sounds would only slur them
-_MAX_LOG_DURATION_SPREAD = 0.5
+# At a variation of 1, two takes differ as two recordings of one sentence do. Each pair of standard deviations is for
+# the whole utterance, and for a word or two of it. Noise on single sounds would only slur them.
+_LOG_DURATION_NOISE = (0.05, 0.09)
+_PITCH_NOISE = (0.15, 0.25)  # in the speaker's spreads
+_WANDER_TOKENS, _GLIDE_FRAMES = 13, 15
 
 
 class Prosody(Intonation):
-    """Intonation for each speaker, with durations. Both come with their expected error, which sizes the sampling."""
+    """Intonation for each speaker, with durations. Noise makes another take of both."""
 
     def __init__(self, arch: F5Architecture) -> None:
         super().__init__(arch, _DIM, depth=5, kernel_size=11, num_outputs=3)
@@ -24,38 +27,33 @@ class Prosody(Intonation):
         self.corpus_range = self.corpus_range.repeat(arch.num_speakers + 1, 1)
 
     def durations(self, text: Text, noise: Tensor | None = None) -> Tensor:
-        """Returns each token's frames [tokens], not rounded, for a batch of one text. `noise` is [tokens]."""
-        log_frames, log_spread = (each[0].cpu() for each in self._log_durations(self._encode(text)))
+        """Returns each token's frames [batch, tokens], not rounded. `noise` is [tokens]."""
+        log_frames = self._log_durations(self._encode(text))
         if noise is not None:
-            log_frames = log_frames + log_spread.exp().clamp(max=_MAX_LOG_DURATION_SPREAD) * _wander(noise)
+            log_frames = log_frames + _wander(noise, *_LOG_DURATION_NOISE).to(log_frames.device)
         return log_frames.exp().clamp(min=1)
 
     def _embed(self, text: Text) -> Tensor:
         return super()._embed(text) + self.speaker_embed(text.speaker)[:, None]
 
-    def _log_durations(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
-        log_frames, log_spread = self.duration_head(encoded).float().unbind(dim=-1)
-        return log_frames + 2, log_spread - 1  # an untrained model predicts about 7 frames
+    def _log_durations(self, encoded: Tensor) -> Tensor:
+        return self.duration_head(encoded).float()[..., 0] + 2  # an untrained model predicts about 7 frames
 
     def _errors(self, text: Text, encoded: Tensor, outputs: Tensor, frame_mask: Tensor, contour: Tensor) -> Errors:
         assert text.durations is not None
         # A crop gives no frames to the tokens around it, and cuts short the two at its ends.
         is_outside = F.pad((text.durations == 0) & length_mask(text.lengths, text.ids.shape[1]), (1, 1))
         is_whole = (text.durations > 0) & ~is_outside[:, :-2] & ~is_outside[:, 2:]
-        frames, (log_frames, log_spread) = text.durations.clamp(min=1).float(), self._log_durations(encoded)
+        frames, log_frames = text.durations.clamp(min=1).float(), self._log_durations(encoded)
         deviance = log_frames.exp() - frames + frames * (frames.log() - log_frames)  # Poisson's, whose mean is unbiased
-        voiced = contour.isfinite()
-        return super()._errors(text, encoded, outputs, frame_mask, contour) | {
-            "duration": (deviance, is_whole),
-            "duration_spread": (_laplace(frames.log() - log_frames, log_spread), is_whole),
-            "pitch_spread": (_laplace(contour.nan_to_num() - outputs[..., 0], outputs[..., 2]), voiced),
-        }
+        return super()._errors(text, encoded, outputs, frame_mask, contour) | {"duration": (deviance, is_whole)}
 
-    def _sampled(self, text: Text, outputs: Tensor, noise: Tensor | None) -> Tensor:
+    def _varied(self, contour: Tensor, text: Text, spread: float, noise: Tensor | None) -> Tensor:
         if noise is None:
-            return outputs[0]
+            return contour
         assert text.durations is not None
-        return outputs[0] + outputs[2].exp() * _wander(noise)[token_of_frame(text.durations.cpu(), outputs.shape[1])[0]]
+        steps = _wander(noise, *_PITCH_NOISE)[token_of_frame(text.durations.cpu(), contour.shape[0])]
+        return contour + spread * F.avg_pool1d(steps[None], _GLIDE_FRAMES, 1, _GLIDE_FRAMES // 2)[0, 0]
 
     def _own_range(self, text: Text) -> Tensor:
         return self.corpus_range[text.speaker][0]
@@ -68,12 +66,8 @@ def speaker_table(arch: F5Architecture, dim: int) -> nn.Embedding:
     return table
 
 
-def _laplace(error: Tensor, log_spread: Tensor) -> Tensor:
-    """The negative log-likelihood that fits the spread to the mean absolute `error`, and leaves the error as it is."""
-    return error.detach().abs() * (-log_spread).exp() + log_spread
-
-
-def _wander(noise: Tensor) -> Tensor:
-    """Smooths white `noise` [tokens], and keeps its variance."""
+def _wander(noise: Tensor, overall: float, local: float) -> Tensor:
+    """Turns white `noise` [tokens] into an offset and a slow drift, of these standard deviations."""
     window = (torch.pi * (torch.arange(_WANDER_TOKENS) + 0.5) / _WANDER_TOKENS).sin().square()
-    return F.conv1d(noise[None, None], (window / window.norm())[None, None], padding=_WANDER_TOKENS // 2)[0, 0]
+    drift = F.conv1d(noise[None, None], (window / window.norm())[None, None], padding=_WANDER_TOKENS // 2)[0, 0]
+    return overall * noise[0] + local * drift

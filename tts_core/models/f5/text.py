@@ -24,6 +24,8 @@ class Text(NamedTuple):
     """Where each token stands in its sentence, [batch, tokens, features], for predicting pitch."""
     speaker: Tensor | None = None
     """The row of the speaker who says it, [batch], for a model with speaker vectors."""
+    question_ends: Tensor | None = None
+    """For each token of a yes-or-no question the index of its question mark, and else 0, [batch, tokens]."""
 
     def rows(self) -> Tensor:
         return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -18,9 +19,10 @@ from tts_core.models.f5.intonation import Intonation
 from tts_core.models.f5.prosody import Prosody
 from tts_core.models.f5.text import ANY_SPEAKER, Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
+from tts_core.synthesizers.f5.questions import Questions
 from tts_core.synthesizers.f5.takes import Take
 from tts_core.synthesizers.model import UnfitTiming
-from tts_core.text.phrasing import phrasing_features
+from tts_core.text.phrasing import QUESTION_MARKS, phrasing_features
 from tts_core.text.silence import with_silence
 from tts_core.text.splitting.length import spoken_length
 from tts_core.text.tokenizer import Tokenizer
@@ -152,6 +154,8 @@ class AlignedTiming:
         words = tuple((word.text, bounds[word.start], bounds[word.end]) for word in text.words)
         ids = _ids(self._spec, text.tokens)
         new_text = as_text(self._spec, text.tokens, draft.take.speaker, durations) if self._spec.arch.pitch else None
+        if new_text and not QUESTION_MARKS.isdisjoint(text.tokens):
+            new_text = new_text._replace(question_ends=self._questions(ids)[None])
         if prompt:
             assert prompt.durations is not None
             ids, durations = after_prompt(_ids(self._spec, prompt.text.tokens), prompt.durations, ids, durations)
@@ -169,6 +173,10 @@ class AlignedTiming:
     def durations_like(self, text: Tokenized, model: Tokenized, durations: Tensor) -> Tensor:
         """Predicts each token's frames at the tempo of `model`, a text that was spoken with `durations`."""
         return self._predict(text, Take()) * self.tempo(model, durations)
+
+    @cached_property
+    def _questions(self) -> Questions:
+        return Questions(self._spec.tokenizer.vocabulary.tokens, self._spec.tokenizer)
 
     def _shortened(self, prompt: TextPrompt, durations: Tensor, name: str) -> TextPrompt:
         """Truncates a long prompt's audio and transcript after the same word.
@@ -202,7 +210,7 @@ class AlignedTiming:
         with torch.autocast("cpu", enabled=False):
             if self._prosody:
                 inputs = on_device_of(self._prosody, as_text(self._spec, text.tokens, take.speaker))
-                return self._prosody.durations(inputs, take.noise(len(text.tokens)))
+                return self._prosody.durations(inputs, take.noise(len(text.tokens)))[0].cpu()
             return self._aligner.log_durations(*self._inputs(text))[0].exp().clamp(min=1)
 
 

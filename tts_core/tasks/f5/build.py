@@ -32,7 +32,7 @@ from tts_core.specs.f5 import ALIGNER_FOLDER, AlignerSpec, BaseF5Spec, F5Spec, S
 from tts_core.specs.vocoder import GRIFFIN_LIM, MEL_FIT
 from tts_core.tasks.f5.batch import collator_for
 from tts_core.tasks.f5.config import F5TaskConfig, takes_pitch
-from tts_core.tasks.f5.speakers import Cast, cast_of, with_cast
+from tts_core.tasks.f5.speakers import Cast, cast_of, with_cast, with_kept
 from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
@@ -48,6 +48,8 @@ class InitialModel(NamedTuple):
     model: F5
     spec: BaseF5Spec
     continuation: Continuation | None = None
+    kept_speakers: tuple[str, ...] = ()
+    """Those that the pretrained model knows and the corpus lacks."""
 
 
 def build_model(flags: F5TaskConfig) -> InitialModel:
@@ -71,8 +73,8 @@ def build_model(flags: F5TaskConfig) -> InitialModel:
 def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
     if old:
         model, spec, cast = _adapted(flags, old)
-    elif flags.model.hints.language or flags.model.hints.spell_out:
-        raise UserError("a new model takes --language and --spell-out from tts-core vocabulary: give them there")
+    elif flags.model.hints.language or flags.model.hints.spell_out or flags.model.hints.lowercase is not None:
+        raise UserError("a new model takes --language, --spell-out and --lowercase from tts-core vocabulary")
     else:
         tokenizer = _corpus_tokenizer(flags, TextConfig(frontend=flags.model.hints.frontend or "char"))
         cast = cast_of(flags.data, tokenizer) if flags.model.speaker_vectors else None
@@ -84,7 +86,8 @@ def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained 
     if model.intonation:
         ranges = cast.pitch_ranges if cast else typical_range([stored_pitch(cut) for cut in cuts])
         model.intonation.corpus_range = model.intonation.corpus_range if ranges is None else ranges
-    return InitialModel(model, _with_inference_defaults(spec, flags, cuts, _text_prompt))
+    spec = _with_inference_defaults(spec, flags, cuts, _text_prompt)
+    return InitialModel(model, spec, kept_speakers=cast.kept if cast else ())
 
 
 def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
@@ -133,7 +136,7 @@ def _vocoder_for(mel: MelConfig) -> str:
 
 
 def _adapted(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec, Cast | None]:
-    """Returns the pretrained model and its spec, with the corpus's new tokens, and its speakers in place of the old."""
+    """Returns the pretrained model and its spec, with the corpus's new tokens and its speakers."""
     name = str(flags.model.pretrained_model_path)
     spec = old.spec.expect(F5Spec, f"{name} is a model of semantic tokens: give --use-cosyvoice-semantic-token True")
     ours, theirs = _corpus_tokenizer(flags, spec.tokenizer.config), spec.tokenizer
@@ -151,7 +154,7 @@ def _adapted(flags: F5TaskConfig, old: Pretrained) -> tuple[F5, F5Spec, Cast | N
     tokenizer, arch, cast = theirs.with_vocabulary(vocabulary), replace(spec.arch, vocab_size=len(vocabulary)), None
     weights = with_nearest_rows(old.weights, token_tables(arch), theirs.vocabulary, vocabulary)
     if spec.speakers:
-        cast = cast_of(flags.data, tokenizer)
+        cast = with_kept(cast_of(flags.data, tokenizer), spec.speakers, weights)
         weights, arch = with_cast(weights, spec.speakers, cast), replace(arch, num_speakers=len(cast.speakers.names))
     load_weights(model := F5(arch), weights, name)
     return model, replace(spec, arch=arch, tokenizer=tokenizer), cast

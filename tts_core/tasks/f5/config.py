@@ -3,16 +3,21 @@
 import logging
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
-from tts_core.models.f5.architecture import Conditioning, F5Architecture
+from tts_core.models.f5.architecture import Conditioning
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.pretrained.config import Hints
 from tts_core.tasks.config import TaskFlags
 
+if TYPE_CHECKING:
+    from tts_core.specs.f5 import BaseF5Spec
+
 Size = Literal["tiny", "mini", "compact", "medium", "small", "base"]
+REHEARSAL_PERIOD = 3
+"""Where fine-tuning keeps speakers that the corpus lacks, one update in so many goes to them."""
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +54,8 @@ class F5Config:
     name."""
     continue_training: bool = False
     """Also take over the optimizer state and update count of an F5-TTS or icefall training checkpoint."""
+    decay_to_pretrained: float = 0.0
+    """A weight decay towards the pretrained weights, which keeps a little speech from being learned by heart."""
     hints: Hints = field(default_factory=Hints)
     """Settings that another project's checkpoint does not record. --variant and --mel also apply to a new model."""
     vocoder: str | None = None
@@ -67,7 +74,7 @@ class F5Config:
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "decoder_dim", "nhead", "num_decoder_layers")
-        check_at_least(self, 0, "crop_duration")
+        check_at_least(self, 0, "crop_duration", "decay_to_pretrained")
         self.default_sampling()
 
     def default_sampling(self) -> SamplingConfig:
@@ -82,10 +89,10 @@ class F5Config:
         except UserError as error:
             raise UserError(str(error).replace("--", "--default-", 1)) from error
 
-    def pretrained_architecture(self) -> F5Architecture | None:
+    def pretrained_spec(self) -> "BaseF5Spec | None":
         from tts_core.pretrained.f5.read import read_pretrained
 
-        return read_pretrained(self.pretrained_model_path, self.hints).spec.arch if self.pretrained_model_path else None
+        return read_pretrained(self.pretrained_model_path, self.hints).spec if self.pretrained_model_path else None
 
 
 @dataclass(frozen=True)

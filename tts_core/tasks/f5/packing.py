@@ -20,7 +20,8 @@ def packed(bundle: Bundle, voices: Mapping[str, str]) -> Bundle:
         raise UserError(f"{bundle.source} has no speaker vectors: train it with --speaker-vectors True")
     for speaker in voices.values():
         check_speaker(speaker, old.names)
-    new = Speakers({name: old.languages[speaker] for name, speaker in voices.items()}, default=next(iter(voices)))
+    languages = {name: old.languages[speaker] for name, speaker in voices.items()}
+    new = Speakers(languages, default=next(iter(voices)), are_stock=True)
     weights = with_speaker_rows(bundle.weights, [old.row_of(voices[name]) for name in new.names])
     weights = with_nearest_rows(weights, token_tables(spec.arch), spec.tokenizer.vocabulary, spec.tokenizer.vocabulary)
     aligner = replace(spec.aligner, weights=_halved(spec.aligner.weights))

@@ -26,6 +26,8 @@ class Cast(NamedTuple):
     speakers: Speakers
     pitch_ranges: Tensor
     """[rows, 2], with that of the whole corpus in the row of any speaker."""
+    kept: tuple[str, ...] = ()
+    """Those of the speakers that only the pretrained model knows."""
 
 
 def cast_of(data: DataConfig, tokenizer: Tokenizer) -> Cast:
@@ -42,6 +44,18 @@ def cast_of(data: DataConfig, tokenizer: Tokenizer) -> Cast:
     ranges = [typical_range(pitches[name]) for name in speakers.names]
     overall = torch.stack([each for each in ranges if each is not None] or [torch.tensor([88.0, 3.0])]).median(0).values
     return Cast(speakers, torch.stack([overall if each is None else each for each in (None, *ranges)]))
+
+
+def with_kept(cast: Cast, old: Speakers, weights: Weights) -> Cast:
+    """Adds the pretrained model's speakers that the corpus lacks. The default stays one of the corpus."""
+    if not (kept := old.kept_beside(cast.speakers.names)):
+        return cast
+    speakers = Speakers({**old.languages, **cast.speakers.languages}, cast.speakers.default)
+    ranges = [
+        weights[_RANGES][old.row_of(name)].float() if name in kept else cast.pitch_ranges[cast.speakers.row_of(name)]
+        for name in speakers.names
+    ]
+    return Cast(speakers, torch.stack([cast.pitch_ranges[ANY_SPEAKER], *ranges]), kept)
 
 
 def with_cast(weights: Weights, old: Speakers, cast: Cast) -> Weights:
