@@ -43,7 +43,7 @@ def test_the_real_speech_is_what_festvox_ru_trains_on(tmp_path):
     speech = base.parent / "data/speech"
     rows = list(csv.DictReader((speech / "real.csv").read_text("utf-8").splitlines()))
     trained_on = {cut.id for cut in read_cuts(festvox.parent / "data/cuts/cuts_train.jsonl.gz")}
-    assert {row["id"].partition("-")[2] for row in rows} == trained_on and len(rows) == 3 * len(trained_on) == 12
+    assert {row["id"].partition("-")[2] for row in rows} == trained_on and len(rows) == 2 * len(trained_on) == 8
     peaks_hz = {}
     for row in rows:
         audio, rate = soundfile.read(speech / row["audio"])
@@ -94,8 +94,8 @@ def test_a_resized_clip_is_another_voice_with_the_same_text(local, tmp_path):
     clips.write_table(tmp_path / "synthetic.csv", [("a", "Ah, yes.", "ann", "en")])
     module.resize(module.Flags(tmp_path))
     rows = list(csv.DictReader((tmp_path / "resized.csv").read_text().splitlines()))
-    assert [(row["speaker"], row["text"]) for row in rows] == [("ann_093", "Ah, yes."), ("ann_107", "Ah, yes.")]
-    for row, hz in zip(rows, (186, 214), strict=True):
+    assert [(row["speaker"], row["text"]) for row in rows] == [(f"ann_{n:03}", "Ah, yes.") for n in (93, 105, 110)]
+    for row, hz in zip(rows, (186, 210, 220), strict=True):
         audio, rate = soundfile.read(tmp_path / row["audio"])
         assert np.abs(np.fft.rfft(audio, rate)).argmax() == pytest.approx(hz, abs=1)
 

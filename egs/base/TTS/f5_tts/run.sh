@@ -13,6 +13,9 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
 world_size=1
 device=auto
 asr=openai/whisper-base
@@ -31,7 +34,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Export all the voices, and pack a few as the base"; then
-  tts-core export --exp-dir "$exp_dir"
+  export_run
   read -ra voices <<<"$voices"
   tts-core pack-base --model "$exp_dir/export" --voices "${voices[@]}" --output-dir "$exp_dir/base"
 fi

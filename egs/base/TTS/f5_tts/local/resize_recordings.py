@@ -16,7 +16,7 @@ _SIZES = (0.9, 1.1, 1.2, 1.3)
 
 @dataclass(frozen=True)
 class Flags:
-    """Write each cut as it is, and in half of the resized voices, under wavs/. List them in real.csv."""
+    """Write each cut as it is, and in one of the resized voices, under wavs/. List them in real.csv."""
 
     cuts: Path
     """A manifest whose cuts are whole mono files."""
@@ -33,7 +33,7 @@ def resize(flags: Flags) -> None:
     def write(number: int) -> list[tuple[str, str, str, str]]:
         cut, rows = cuts[number], []
         audio, rate = soundfile.read(cut["recording"]["sources"][0]["source"], dtype="float32")
-        for size in (1.0, *_SIZES[number % 2 :: 2]):
+        for size in (1.0, _SIZES[number % len(_SIZES)]):
             speaker = flags.speaker if size == 1 else f"{flags.speaker}_{round(size * 100):03}"
             clip_id = f"{speaker}-{cut['id']}"
             write_clip(clip_path(flags.output_dir, speaker, clip_id), audio, rate, size)

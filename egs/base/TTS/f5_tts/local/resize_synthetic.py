@@ -1,4 +1,4 @@
-"""Make three voices of each of the teacher's, since resampling a clip takes a thousandth of the time of making one."""
+"""Make four voices of each of the teacher's, since resampling a clip takes a thousandth of the time of making one."""
 
 import csv
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from clips import clip_path, write_clip, write_table
 
 from tts_core.recipe import parse_flags
 
-_SIZES = (0.93, 1.07)
+_SIZES = (0.93, 1.05, 1.1)
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Write each clip of synthetic.csv in a larger and a smaller voice, under wavs/. List them in resized.csv."""
+    """Write each clip of synthetic.csv in three other voice sizes, under wavs/. List them in resized.csv."""
 
     speech_dir: Path
 
