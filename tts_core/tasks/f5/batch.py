@@ -21,7 +21,6 @@ from tts_core.semantic.cuts import cut_tokens
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.f5 import BaseF5Spec, TokenF5Spec
 from tts_core.specs.speakers import Speakers
-from tts_core.tasks.misfits import Misfits
 from tts_core.text.phrasing import phrasing_features
 
 
@@ -32,21 +31,6 @@ def collator_for(spec: BaseF5Spec, on_the_fly: bool) -> Collate[SpeechBatch]:
     assert spec.text_tokenizer
     speech = SpeechCollator(spec.text_tokenizer, spec.mel, on_the_fly, aligned=aligned)
     return PitchCollator(speech, spec.speakers) if spec.arch.pitch else speech
-
-
-@dataclass(frozen=True)
-class WithoutMisfits:
-    """A padded model's collator, which also refuses the transcripts that the aligner left out."""
-
-    speech: SpeechCollator
-    misfits: Misfits
-
-    def __call__(self, cuts: Sequence[Cut]) -> SpeechBatch:
-        return self.speech(cuts)
-
-    def check(self, cut: Cut) -> None:
-        self.misfits.check(cut)
-        self.speech.check(cut)
 
 
 def text_of(batch: SpeechBatch) -> Text:

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from torch import Tensor, nn
 
-from tts_core.data.speech_batch import SpeechBatch, SpeechCollator
+from tts_core.data.speech_batch import SpeechBatch
 from tts_core.models.f5.flow import F5
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.runtime.distributed import World
-from tts_core.tasks.f5.batch import WithoutMisfits, collator_for, cropping_for, text_of
+from tts_core.tasks.f5.batch import collator_for, cropping_for, text_of
 from tts_core.tasks.f5.build import SAMPLING_WITH_PITCH, build_model
 from tts_core.tasks.f5.config import REHEARSAL_PERIOD, F5TaskConfig
 from tts_core.tasks.f5.preview import Preview
 from tts_core.tasks.f5.rehearsal import Rehearsal
-from tts_core.tasks.misfits import Misfits
 from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Sample, Task
 
 # The pitch predictor shares no weights with the flow. Small weights keep it from deciding when gradients are clipped.
@@ -35,8 +34,6 @@ class F5Task(Task[SpeechBatch]):
         self._rehearsal = Rehearsal(self._model, rows, world.device) if rows else None
         self.blueprint = spec.blueprint()
         self.collate = collator_for(spec, flags.data.on_the_fly_feats)
-        if isinstance(self.collate, SpeechCollator) and not self.collate.aligned:
-            self.collate = WithoutMisfits(self.collate, Misfits.beside(flags.data))
         self.cropping = cropping_for(spec, flags.model.crop_duration)
         is_new = not flags.model.pretrained_model_path
         self._one_step_period = _ONE_STEP_PERIOD_WHEN_NEW if is_new else _ONE_STEP_PERIOD_WHEN_ADAPTING
