@@ -6,9 +6,9 @@ from itertools import groupby
 
 from tts_core.base.errors import UserError
 from tts_core.text.spelling.chinese import spell_chinese
+from tts_core.text.spelling.cldr.spelling import spell_numbers
 from tts_core.text.spelling.english.spelling import spell_english
 from tts_core.text.spelling.numerals import has_numbers
-from tts_core.text.spelling.other_languages import spell_numbers
 from tts_core.text.spelling.rules import with_plain_digits
 from tts_core.text.words import HAN, KANA
 

@@ -10,6 +10,7 @@ Rule = tuple[str, str | Callable[[Match], str | None]]
 """A pattern, and its words: a template, or a function that returns None to leave the match as it is."""
 
 _CONTEXT_CHARS = 60
+_PLAIN_SIGNS = {"％": "%", "٪": "%", "＄": "$", "￥": "¥", "￡": "£", "￦": "₩", "℃": "°C", "℉": "°F", "⁄": "/"}
 
 
 def rewrite(text: str, rules: Iterable[Rule], spaced: bool = True) -> str:
@@ -30,13 +31,13 @@ def precedes(match: Match, pattern: str) -> bool:
 
 
 def any_of(words: Iterable[str]) -> str:
-    """Returns a pattern for any of the words, which tries the longest first."""
-    return f"(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})"
+    """Returns a pattern for any of the words, which tries the longest first. With no words, it matches nothing."""
+    return f"(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True))) or '(?!)'})"
 
 
 def table(entries: str) -> dict[str, str]:
     """Parses "km kilometer, lb|lbs pound" into a dictionary from each written form to its words."""
-    pairs = (entry.strip().split(" ", 1) for entry in entries.split(","))
+    pairs = (entry.strip().split(" ", 1) for entry in entries.split(",") if entry)
     return {written: words for forms, words in pairs for written in forms.split("|")}
 
 
@@ -52,7 +53,7 @@ class _PlainDigits(dict[int, str]):
             return str(int(char))
         if "\u2160" <= char <= "\u217f":
             return unicodedata.normalize("NFKC", char).upper()
-        return {"％": "%", "＄": "$", "￥": "¥", "￡": "£", "℃": "°C", "℉": "°F", "⁄": "/"}.get(char, char)
+        return _PLAIN_SIGNS.get(char, char)
 
 
 def as_slashed(match: Match) -> str:
@@ -71,4 +72,5 @@ def _words(match: Match, words: str | Callable[[Match], str | None], spaced: boo
         return match[0]
     before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
     left, right = (spaced and pair.isalnum() and len(pair) == 2 for pair in (before + new[:1], new[-1:] + after))
+    left = left and not (new[:1] + match[0][:1]).isdecimal()  # digits that stay are set apart when they are read
     return " " * left + new + " " * right

@@ -30,6 +30,12 @@ _UNITS = table(
     "kWh kilowatt hour~, V volt~, kV kilovolt~, mA milliamp~, mAh milliamp hour~, Ω ohm~, hp horsepower,"
     "kcal kilocalorie~, kJ kilojoule~, kPa kilopascal~, hPa hectopascal~, ha hectare~, px pixel~"
 )
+# People type these in either case, and neither means anything else after a number.
+_ANY_CASE = (
+    "km cm kg kgs mg ml lb lbs oz mph kph mpg rpm bpm fps Hz kHz MHz GHz dB kB MB GB TB kbps Mbps Gbps kW kWh mAh kcal"
+    " tsp tbsp hrs mins ft"
+)
+_UNITS |= {cased(unit): _UNITS[unit] for unit in _ANY_CASE.split() for cased in (str.lower, str.upper, str.capitalize)}
 _PERIODS = table("mo|month month, hour hour, day day, week week, year year, night night, person person, item item")
 _POWERS = {"²": "square", "2": "square", "³": "cubic", "3": "cubic", "sq": "square", "cu": "cubic"}
 _DOTTED_UNITS = ("ft", "lb", "lbs", "oz", "mi", "yd", "min", "mins", "hr", "hrs", "sec", "tsp", "tbsp", "gal", "yrs")
@@ -83,9 +89,12 @@ def _measure(match: Match) -> str | None:
         return None  # "the 90s", "in 2s and 3s"
     if unit in ("L", "V", "W") and match["gap"] and precedes(match, "-"):
         return None  # "2 V-necks"
-    name = _named(_UNITS[unit], amount == "1" or match["gap"] == "-" or is_attributive(match))
+    scale = match["scale"] or ""
+    if scale and not match["gap"]:
+        return None  # "3 millions"
+    name = _named(_UNITS[unit], (amount == "1" and not scale) or match["gap"] == "-" or is_attributive(match))
     stop = (kept_stop(match) if unit in _DOTTED_UNITS else ".") if match[0].endswith(".") else ""
-    return f"{_amount(match)} {f'{_POWERS[power]} ' if power else ''}{name}{_per(match)}{stop}"
+    return f"{_amount(match)}{scale} {f'{_POWERS[power]} ' if power else ''}{name}{_per(match)}{stop}"
 
 
 def _height(match: Match) -> str:
@@ -195,10 +204,12 @@ AMOUNT_RULES: list[Rule] = [
     (r"(?<=\d)['’](?= (?:tall|long|wide|high|deep)\b)", " ft"),
     (r"(?<=\d)° (?=[CF]\b)", "°"),
     (
-        rf"(?<![A-Za-z]){_AMOUNT}(?P<gap>[ -]?)(?:(?P<prefix>sq|cu)\.? ?)?(?P<unit>(?!inch){_UNIT})"
+        rf"(?<![A-Za-z]){_AMOUNT}(?P<scale> (?:hundred|thousand|[mb]illion|trillion))?(?P<gap>[ -]?)"
+        rf"(?:(?P<prefix>sq|cu)\.? ?)?(?P<unit>(?!inch){_UNIT})"
         rf"(?P<power>[²³]|(?<=m)[23])?(?:(?<=[%‰¢])|(?![\w&]|['’]\w|\.\w)){_PER}\.?",
         _measure,
     ),
+    (r"(?<=\bper )(?:kg|km|lb|oz|ml|mi|hr|min|sec|GB)\b", lambda match: _named(_UNITS[match[0]], is_one=True)),
     (rf"(?<![A-Za-z])({NUMBER})([\"”″′]|in\b| in\.(?= [a-z]))", _inches),
     (rf"(?<![A-Za-z])({NUMBER})(k|M|bn)\b", lambda match: f"{decimal(match[1])} {_SCALES[match[2]]}"),
     (rf"(?<!\d)({INTEGER})(?i:st|nd|rd|th)(s?)\b", _ordinal),

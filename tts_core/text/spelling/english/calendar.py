@@ -1,17 +1,21 @@
 """Dates, years and times of day."""
 
+import re
+
 from tts_core.text.spelling.english.context import MONTHS, PLURAL_NOUN, WEEKDAYS, kept_stop
 from tts_core.text.spelling.english.numbers import cardinal, ordinal, plural, two_digits, year
 from tts_core.text.spelling.rules import Match, Rule, any_of, follows, precedes
 
 _FULL_NAMES = {name[:3]: name for name in MONTHS + WEEKDAYS}
-_MONTH = rf"\b(?:{any_of(MONTHS)}\b|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)"
+_MONTH = rf"\b(?ai:{any_of(MONTHS)}\b|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)"
 _WEEKDAY = r"\b(?:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun)\b"
-_DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?(?![\w%]|[.,:]\d)"
+_DAY = r"(3[01]|[12]\d|0?[1-9])(?i:st|nd|rd|th)?(?![\w%]|[.,:]\d)"
 _YEAR = r"(?:1\d|20)\d\d"
 _ALONE = r"(?<![\w$€£¥₹/-])(?<!\d[.,:])"
 _MERIDIEM = r"(?: ?([AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b))"
 _YEAR_CUE = r"(?i:\b(?:in|since|year|until|till|by|from|during|circa|before|after|early|late|mid)[ -])"
+_DATE_CUE = rf"(?i:\b(?:on|until|till|due|since|by|from|of|born|dated|is|{any_of(WEEKDAYS)}),? )"
+_VERBS = ("may", "march", "mar")
 _AFTER_A_TIME = rf" (?:{any_of(MONTHS + WEEKDAYS)}|Eastern|Central|Mountain|Pacific|[A-Z]{{1,3}}T|UTC)\b"
 
 
@@ -48,15 +52,27 @@ def _days(first: str, last: str | None, article: str = "") -> str:
     return ordinal(int(first)) + (f" to {article}{ordinal(int(last))}" if last else "")
 
 
+def _full_name(written: str) -> str:
+    return _FULL_NAMES[written[:3].capitalize()]
+
+
+def _is_verb(month: str, match: Match) -> bool:
+    """Tells "march 5 miles" and "5 may come" from dates in lower case."""
+    is_date = follows(match, _DATE_CUE) or precedes(match, rf",? {_YEAR}\b") or re.search(r"\d[a-z]{2}", match[0])
+    return month.lower().rstrip(".") in _VERBS and not month.istitle() and not is_date
+
+
 def _month_first(match: Match) -> str | None:
-    if match[1].endswith(".") and precedes(match, PLURAL_NOUN):
+    if (match[1].endswith(".") and precedes(match, PLURAL_NOUN)) or _is_verb(match[1], match):
         return None  # "I met Jan. 5 people came."
-    return f"{_FULL_NAMES[match[1][:3]]} {_days(match[2], match[3])}"
+    return f"{_full_name(match[1])} {_days(match[2], match[3])}"
 
 
-def _day_first(match: Match) -> str:
+def _day_first(match: Match) -> str | None:
+    if _is_verb(match[3], match) or (match[3].startswith("may") and precedes(match, " (?:be|have|not)\\b")):
+        return None
     article = "" if follows(match, r"(?i:\bthe) ") else "the "
-    return f"{article}{_days(match[1], match[2], 'the ')} of {_FULL_NAMES[match[3][:3]]}{kept_stop(match)}"
+    return f"{article}{_days(match[1], match[2], 'the ')} of {_full_name(match[3])}{kept_stop(match)}"
 
 
 def _time(match: Match) -> str | None:
@@ -86,8 +102,8 @@ DATE_RULES: list[Rule] = [
         lambda match: f"{_FULL_NAMES[match[1][:3]]} to {_FULL_NAMES[match[2][:3]]}{kept_stop(match)}",
     ),
     (
-        rf"({_WEEKDAY})(?:\.?(?=,? (?:{_MONTH} \d|\d\d?(?:st|nd|rd|th)? {_MONTH}|\d\d?/\d)))",
-        lambda match: _FULL_NAMES[match[1][:3]],
+        rf"((?ai:{_WEEKDAY}))(?:\.?(?=,? (?:{_MONTH} \d|\d\d?(?:st|nd|rd|th)? {_MONTH}|\d\d?/\d)))",
+        lambda match: None if match[0] in ("sat", "sun", "wed") and not precedes(match, ",") else _full_name(match[1]),
     ),
     (
         rf"{_ALONE}({_YEAR})([-/.])(\d\d?)\2(\d\d?)(?![\d/]|[-.]\d)(T(?=\d))?",
@@ -97,7 +113,7 @@ DATE_RULES: list[Rule] = [
     (rf"{_ALONE}(\d\d?)/(\d\d?)(?![\w/])", _short_date),
     (rf"{_ALONE}{_DAY}(?: ?[-–] ?{_DAY})? (?:of )?({_MONTH})(?! \d\d?\b)", _day_first),
     (rf"({_MONTH}) {_DAY}(?: ?[-–] ?{_DAY}(?! ?[ap]\.?m))?", _month_first),
-    (rf"({_MONTH})(,? )({_YEAR})\b", lambda match: f"{_FULL_NAMES[match[1][:3]]}{match[2]}{year(int(match[3]))}"),
+    (rf"({_MONTH})(,? )({_YEAR})\b", lambda match: f"{_full_name(match[1])}{match[2]}{year(int(match[3]))}"),
     (r"\b(?:Feb|Aug|Sept|Oct|Nov|Dec)\.", lambda match: _FULL_NAMES[match[0][:3]] + kept_stop(match)),
 ]
 TIME_RULES: list[Rule] = [

@@ -22,19 +22,37 @@ _ADDRESS_SIGNS = table(
     "~ tilde, + plus"
 )
 _CALL_CUE = r"(?i:\b(?:call|dial|phone|tel|telephone|fax|mobile|cell|text)\b(?: (?:me|us|number|is|at|on))*[.:]? )"
-_CODE_CUE = r"(?i:\b(?:ext\.?|extension|zip|code|pin|passcode|postcode|account|serial|id)(?: number)?(?: is|:)? )"
+_NUMBERED = "(?:order|confirmation|tracking|reference|ticket|invoice|policy|booking|card|account|member|case|routing)"
+_CODE_CUE = (
+    r"(?i:\b(?:(?:ext\.?|extension|zip|code|pin|passcode|password|postcode|account|serial|id|otp)(?: number)?"
+    rf"|{_NUMBERED} number"
+    r"|(?:card|account|number|phone|visa|mastercard) (?:that )?end(?:ing|s)(?: in| with)?|digits)(?: is| are|:)? )"
+)
+_STATE = (
+    r"(?:, ?[A-Z]{2}| (?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|I[ADL]|K[SY]|M[ADINOST]|N[CDEHJMVY]|OH|PA|RI|S[CD]|T[NX]|UT|V[AT]"
+    r"|W[AIVY])|[a-z], [A-Z][a-z]+(?: [A-Z][a-z]+)?),? "
+)
 
 
 def telephone(written: str) -> str:
-    groups = re.findall(r"\d+", written)
-    said = [in_pairs(group) if re.fullmatch("[89]00", group) else digits(group) for group in groups]
+    groups = re.findall(r"\d+|[A-Z][A-Z-]*", written)
+    said = [in_pairs(each) if re.fullmatch("[89]00", each) else digits(each) or _word(each) for each in groups]
     return "plus " * written.startswith("+") + ", ".join(said)
+
+
+def _word(capitals: str) -> str:
+    """The letters of a number such as 1-800-GET-HELP are words, or with no vowel initials."""
+    return " ".join(each.lower() if re.search("[AEIOUY]", each) else each for each in capitals.split("-") if each)
 
 
 def _web_address(match: Match) -> str:
     address = re.sub(r"^(?i:https?://)", "", match[0]).removesuffix("/")
     words = [_ADDRESS_SIGNS.get(piece, piece) for piece in re.findall(r"[^\W_]+|.", address)]
     return " ".join("W W W" if word.lower() == "www" else word for word in words)
+
+
+def _vanity_number(match: Match) -> str | None:
+    return telephone(match[0]) if "-" in match[0] else None  # not "800 NATO troops"
 
 
 def _local_number(match: Match) -> str | None:
@@ -46,9 +64,10 @@ def _local_number(match: Match) -> str | None:
 
 
 def _after_cue(match: Match) -> str | None:
-    if precedes(match, PLURAL_NOUN):
+    is_zip = len(match[0]) == 5 and follows(match, _STATE)
+    if precedes(match, PLURAL_NOUN) and not follows(match, r"(?:, [A-Z]{2}|(?i:ending in|ending with)) "):
         return None  # "Call 100 customers."
-    if follows(match, _CODE_CUE) or (len(match[0]) == 5 and follows(match, r"[a-z], [A-Z]{2} ")):
+    if is_zip or follows(match, _CODE_CUE):
         return digits(match[0])
     if follows(match, _CALL_CUE):
         return digits(match[0]) if " " not in match[0] else telephone(match[0])
@@ -69,8 +88,14 @@ WEB_RULES: list[Rule] = [
     (rf"(?<![\w.-])(?:[\w-]++\.){{1,6}}(?:{_ENDINGS})\b(?::\d+)?(?:/(?:{_PATH})?)?", _web_address),
 ]
 CODE_RULES: list[Rule] = [
+    (r"# ?(?=\d{3})", lambda match: "number " if follows(match, rf"(?i:\b{_NUMBERED}) ") else None),
     (r"(?<![\w+])\+\d{1,3}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,12}(?!\d)", lambda match: telephone(match[0])),
-    (r"(?<![\w.,-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?![\w-])", lambda match: telephone(match[0])),
+    (
+        r"(?<![\w.,-])(?:\+?1[ .-]?)?(?:\(\d{3}\)[ .-]{0,3}|\d{3}[ .-])\d{3}[ .-]\d{4}(?![\w-])",
+        lambda match: telephone(match[0]),
+    ),
+    (r"(?<![\w.,-])(?:1[ -]\(?\d{3}\)?|\(?8(\d)\1\)?)[ -](?:\d{1,3}-?)?[A-Z][A-Z\d-]{3,}\b", _vanity_number),
+    (r"(?<![\w.,-])\d{5}-\d{4}(?![\w-])", lambda match: telephone(match[0])),
     (r"(?<![\w.,:-])(?:\(0\d{1,4}\)|0\d{2,4})(?:[ -]\d{3,6}){1,3}(?![\w-])", lambda match: telephone(match[0])),
     (r"(?<![\w.,-])(?:\d++(?:-\d++){2,}|\d{4}(?: \d{4}){3})(?![\w-])", lambda match: telephone(match[0])),
     (r"(?<![\w.,$€£-])([1-9]\d\d)-(\d{4})(?![\w-]|[.,]\d)", _local_number),
