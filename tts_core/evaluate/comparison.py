@@ -11,7 +11,7 @@ from tts_core.evaluate.runs import Run
 from tts_core.evaluate.significance import CONFIDENCE, interval, p_value, pooled
 
 MIN_UTTERANCES = 6  # with fewer, even a run that wins every utterance does so by chance more than once in 20 times
-_TITLE = "Comparison of"
+TITLE = "Comparison of"
 CAUTION = (
     "Brackets hold paired 95% intervals. They are too narrow for few utterances, so a verdict also needs a "
     "permutation test to agree.\nOf 20 measures that do not really differ, about one will seem to.\n" + NO_LISTENER
@@ -97,17 +97,12 @@ def contrast(baseline: Run, run: Run) -> Contrast:
     return Contrast(baseline, run, differences, notes)
 
 
-def check_replaceable(path: Path) -> None:
-    if path.is_file() and path.stat().st_size and f"<title>{_TITLE} ".encode() not in path.read_bytes():
-        raise UserError(f"{path} is not a comparison, and would be overwritten: give another --output")
-
-
 def write_comparison(path: Path, contrasts: Sequence[Contrast]) -> None:
     runs = [contrasts[0].baseline, *(each.run for each in contrasts)]
     groups = [[(run, run.utterances[key]) for run in runs if key in run.utterances] for key in runs[0].utterances]
     groups = sorted((group for group in groups if len(group) > 1), key=_disagreement, reverse=True)
     rows = [(group[0][1], _players(group, path.parent)) for group in groups[:MAX_ROWS]]
-    title = f"{_TITLE} {len(runs)} runs"
+    title = f"{TITLE} {len(runs)} runs"
     write_page(
         path, "compare.html", title=title, contrasts=contrasts, rows=rows, num_utterances=len(groups), caution=CAUTION
     )
