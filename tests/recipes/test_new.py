@@ -4,8 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 
@@ -15,10 +13,14 @@ from tts_core.base.errors import UserError, require
 RECIPES = [f"{path.parts[-4]}/{path.parts[-2]}" for path in sorted(EGS.glob("*/TTS/*/run.sh"))]
 
 
+def without_checkout(script):
+    return [line for line in script.splitlines() if ".venv" not in line and "shellcheck source" not in line]
+
+
 def scripts(folder):
     paths = [*folder.glob("*.*"), *folder.glob("local/*.*")]
     return {
-        path.relative_to(folder): (path.read_bytes(), os.access(path, os.X_OK))
+        path.relative_to(folder): (without_checkout(path.read_text("utf-8")), os.access(path, os.X_OK))
         for path in paths
         if path.suffix in (".py", ".sh")
     }
@@ -40,12 +42,19 @@ def test_a_wheel_holds_every_recipe_with_the_docs_that_it_links_to(tmp_path):
         copy = tmp_path / "my recipes" / recipe
         assert scripts(copy) == scripts(EGS / recipe.replace("/", "/TTS/"))
         readme = (copy / "README.md").read_text("utf-8")
-        links = [Path(unquote(link)) for link in re.findall(r"\]\(file://([^)#]+)", readme)]
-        assert links and "](../" not in readme
-        assert all(link.is_file() and link.is_relative_to(site) for link in links)
+        pages = re.findall(r"\(`((?:docs|egs)/[^`]+)`\)", readme)
+        assert pages and all((site / "tts_core" / page).is_file() for page in pages)
     assert (site / "tts_core/shell/recipe.sh").is_file() and (
         site / "tts_core/evaluate/templates/report.html"
     ).is_file()
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_copy_has_no_link_to_the_checkout(recipe, tmp_path):
+    for path in copy_of(recipe, tmp_path / "copy").rglob("*.*"):
+        assert not re.search(
+            rf"file://|\]\(\.\./|\.\./\.\./\.\./|{re.escape(str(EGS.parent))}/", path.read_text("utf-8")
+        )
 
 
 @pytest.mark.parametrize("name", ["Demo/F5_TTS", "demo/TTS/f5_tts", "./egs/demo/TTS/f5_tts/"])

@@ -63,17 +63,17 @@ def test_run_leaves_data_alone_whose_options_are_not_recorded(tmp_path, call, co
     assert "stays as it is" in output and "once" not in output and "train.py" in output
 
 
-def test_a_run_keeps_its_choices_and_its_teacher_loses_a_removed_recording(tmp_path, call):
-    folder = copy_of(EGS / "custom/TTS/f5_tts", tmp_path / "f5")
-    export, run = folder / "exp/export", ("./run.sh", "--stage", 2, "--stop-stage", 3)
-    export.mkdir(parents=True)
-    for name in ("config.json", "model.safetensors", "prompt.wav"):
-        (export / name).touch()
-    call(folder, *run, "--distill-steps", 1)
-    assert (folder / "exp/teacher/prompt.wav").exists()
-    (export / "prompt.wav").unlink()
-    call(folder, *run, "--", "--store-prompt", False)
-    assert not (folder / "exp/teacher/prompt.wav").exists()
-    output = call(folder, *run)
-    assert "--num-steps 1" in output
-    assert "tts_core distill" not in call(folder, *run, "--distill-steps", "")
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parts[-3]}/{path.name}")
+def test_every_recipe_exports_the_checkpoint_that_it_is_given(recipe, tmp_path, call):
+    folder = copy_of(recipe, tmp_path / "project/recipe")
+    output = call(folder, "./run.sh", "--stage", 3, "--stop-stage", 3, "--exp-dir", "e", "--epoch", 7, "--avg", 2)
+    assert f"export --exp-dir {'e/flow' if recipe.name == 'llm_f5' else 'e'} --epoch 7 --avg 2\n" in output
+
+
+def test_a_recipes_choice_of_weights_yields_to_the_users(tmp_path, call):
+    folder = copy_of(EGS / "wenetspeech4tts/TTS/f5_tts", tmp_path / "f5")
+    assert "--avg 14" in call(folder, "./run.sh", "--stage", 3, "--stop-stage", 3)
+    assert "--exp-dir exp --iter 500\n" in call(folder, "./run.sh", "--stage", 4, "--stop-stage", 4, "--iter", 500)
+    (folder / "exp").mkdir(exist_ok=True)
+    (folder / "exp/chosen.json").touch()
+    assert "--avg" not in call(folder, "./run.sh", "--stage", 3, "--stop-stage", 3)

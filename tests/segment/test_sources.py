@@ -84,6 +84,18 @@ def test_a_great_loss_is_reported_for_every_kind_of_source(warnings, subtitles, 
     assert cure in warnings[0]
 
 
+def test_a_distilled_whisper_may_list_the_heads_of_its_teacher():
+    from transformers import WhisperConfig, WhisperForConditionalGeneration
+
+    sizes = {
+        f"{part}_{name}": 2 for part in ("encoder", "decoder") for name in ("layers", "attention_heads", "ffn_dim")
+    }
+    model, encoded = WhisperForConditionalGeneration(WhisperConfig(d_model=8, **sizes)).eval(), torch.randn(9, 8)
+    expected = word_times._attention(model, [1, 2, 3], encoded, 9)
+    model.generation_config.alignment_heads = [[25, 6]]
+    assert torch.equal(word_times._attention(model, [1, 2, 3], encoded, 9), expected)
+
+
 def test_a_window_whose_text_overflows_the_decoder_is_halved(monkeypatch):
     """The stand-in for Whisper says a token for each sample, and has room for ten."""
     whisper = SimpleNamespace(

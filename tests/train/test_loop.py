@@ -134,6 +134,17 @@ def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path):
     assert load_checkpoint(tmp_path / "best-valid-loss.pt")["batch_idx_train"] == best.step
 
 
+def test_a_run_keeps_as_many_checkpoints_as_it_was_last_told(tmp_path):
+    def epochs(name, count, flags=""):
+        toy.run(tmp_path / name, f"--max-steps None --num-cuts 4 --num-buckets 1 --num-epochs {count} {flags}")
+        return len(list((tmp_path / name).glob("epoch-*.pt")))
+
+    assert epochs("usual", 22) == 20
+    assert [epochs("all", 21, "--keep-last-epochs 0"), epochs("all", 22)] == [21, 22]
+    assert [epochs("all", 23, "--keep_last_epochs=20"), epochs("all", 24, "--keep-last-epochs 2")] == [20, 2]
+    assert epochs("all", 25) == 2
+
+
 def test_no_model_is_the_best_while_its_task_says_so_or_gives_no_loss(tmp_path, monkeypatch):
     monkeypatch.setattr(toy.Toy, "can_be_best", property(lambda task: len(task.seen) < 5))
     toy.run(tmp_path / "early", "--max-steps 12 --valid-interval 3 --num-buckets 1")

@@ -1,6 +1,8 @@
 """Errors that the user can fix, and how they are shown."""
 
 import importlib
+import os
+import select
 import shlex
 import sys
 from collections.abc import Iterator
@@ -8,6 +10,8 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from tqdm import tqdm
+
+_STDOUT = 1
 
 
 class UserError(Exception):
@@ -18,12 +22,25 @@ class UserError(Exception):
 def short_errors() -> Iterator[None]:
     """Turns a UserError or an OSError into one message and a non-zero exit status."""
     try:
-        yield
+        try:
+            yield
+        finally:
+            sys.stdout.flush()  # a failure at exit could no longer be caught
     except (UserError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and _has_lost_its_reader():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
+            raise SystemExit(141) from None  # quietly and with SIGPIPE's status, as any program before `| head`
         tqdm.write(f"error: {error}", file=sys.stderr)  # printed above any progress bar that is still open
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+
+
+def _has_lost_its_reader() -> bool:
+    """Tells a closed standard output from other broken pipes, such as a worker's, which are faults to report."""
+    poll = select.poll()
+    poll.register(_STDOUT, select.POLLERR | select.POLLHUP)
+    return bool(poll.poll(0))
 
 
 def first_line(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """Command-line flags from dataclasses. No module of flags imports torch, so that --help is quick."""
 
 import dataclasses
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,6 +13,9 @@ from tts_core.base.errors import UserError, short_errors
 Flags = TypeVar("Flags")
 Device = Annotated[str, tyro.conf.arg(help="auto, cpu, cuda or cuda:N.")]
 Dtype = Literal["auto", "float32", "bfloat16", "float16", "bf16", "fp16"]
+Given = tyro.conf.Suppress[frozenset[str]]
+"""The type of a field called `given`, which `parse_flags` fills with the names of all flags on the command line. It
+tells a user's choice from a recipe's default."""
 
 
 def _parse_boolean(words: list[str]) -> bool:
@@ -51,13 +55,27 @@ def parse_flags(
     registry = tyro.constructors.ConstructorRegistry()
     registry.primitive_rule(lambda info: _BOOLEAN if info.type is bool else None)
     with short_errors(), registry:
-        return tyro.cli(
+        flags = tyro.cli(
             kind,
             default=tyro.MISSING_NONPROP if defaults is None else defaults,
             args=args,
             prog=prog,
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagConversionOff),
         )
+    words = sys.argv[1:] if args is None else args
+    return _with_given(flags, frozenset(word[2:].split("=")[0].replace("-", "_") for word in words if word[:2] == "--"))
+
+
+def _with_given(flags: Any, names: frozenset[str]) -> Any:
+    """Returns `flags` itself, unless it or a dataclass in it has the field `given`."""
+    changes: dict[str, Any] = {}
+    for field in dataclasses.fields(flags):
+        value = getattr(flags, field.name)
+        if field.name == "given":
+            changes["given"] = names
+        elif dataclasses.is_dataclass(value) and (new := _with_given(value, names)) is not value:
+            changes[field.name] = new
+    return dataclasses.replace(flags, **changes) if changes else flags
 
 
 def flag_values(flags: Any) -> dict[str, Any]:
@@ -67,7 +85,7 @@ def flag_values(flags: Any) -> dict[str, Any]:
         value = getattr(flags, field.name)
         if dataclasses.is_dataclass(value):
             values.update(flag_values(value))
-        else:
+        elif field.name != "given":
             values[field.name] = str(value) if isinstance(value, Path) else value
     return values
 

@@ -6,12 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from tts_core.base.errors import UserError
+from tts_core.checkpoint.config import Series
 from tts_core.checkpoint.store import (
     Checkpoint,
     DamagedCheckpoint,
-    Series,
     checkpoint_path,
     load_checkpoint,
+    map_checkpoint,
     save_checkpoint,
     saved_numbers,
     saved_path,
@@ -27,7 +28,20 @@ def num_samples(checkpoint: Checkpoint) -> int:
 
 
 def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
-    """Writes the average over the `avg` epochs, or save intervals, that end at `number`, and returns its path.
+    output = average_path(exp_dir, series, number, avg)
+    with suppress(DamagedCheckpoint):
+        if output.exists() and "format_version" not in load_checkpoint(output, lazy=True):
+            raise UserError(f"{output} is another trainer's average, and would be overwritten: use it, or move it")
+    save_checkpoint(output, average(exp_dir, series, number, avg))
+    return output
+
+
+def average_path(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
+    return exp_dir / f"{series}-{number}-avg-{avg}.pt"
+
+
+def average(exp_dir: Path, series: Series, number: int, avg: int) -> Checkpoint:
+    """Returns the average over the `avg` epochs, or save intervals, that end at `number`.
 
     If the checkpoints have `model_avg`, the result is the mean of every snapshot taken in that window. Otherwise it is
     the mean of the window's `avg` files.
@@ -40,17 +54,13 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
         numbers = [0, *(each for each in saved_numbers(exp_dir, series) if each <= number)][-avg - 1 :]
     if len(numbers) <= avg:
         raise UserError(f"--avg {avg} is too many: {exp_dir} has {len(numbers) - 1} {series} files up to {number}")
-    output = exp_dir / f"{series}-{number}-avg-{avg}.pt"
-    with suppress(DamagedCheckpoint):
-        if output.exists() and "format_version" not in load_checkpoint(output, lazy=True):
-            raise UserError(f"{output} is another trainer's average, and would be overwritten: use it, or move it")
     first, *paths = (checkpoint_path(exp_dir, series, each) for each in numbers)
-    end = load_checkpoint(saved_path(exp_dir, series, numbers[-1]))
+    end = map_checkpoint(saved_path(exp_dir, series, numbers[-1]))
     if "model" not in end:
         raise UserError(f"{paths[-1]} has no weights under 'model'")
 
     def load_matching(number: int) -> Checkpoint:
-        checkpoint = end if number == numbers[-1] else load_checkpoint(saved_path(exp_dir, series, number))
+        checkpoint = end if number == numbers[-1] else map_checkpoint(saved_path(exp_dir, series, number))
         path = checkpoint_path(exp_dir, series, number)
         if _shapes(checkpoint) != _shapes(end):
             raise UserError(f"{path} holds another model than {paths[-1].name}, perhaps of an older run: lower --avg")
@@ -72,8 +82,7 @@ def write_average(exp_dir: Path, series: Series, number: int, avg: int) -> Path:
     kept: Checkpoint = {
         key: end[key] for key in ("blueprint", "batch_idx_train", "use_cosyvoice_semantic_token") if key in end
     }
-    save_checkpoint(output, {"model": model, **kept})
-    return output
+    return {"model": model, **kept}
 
 
 def averaged_model(checkpoint: Checkpoint, mean: Weights) -> Weights:

@@ -148,8 +148,11 @@ def read_bundle(name: str | Path) -> Bundle:
     return bundle
 
 
-def write_bundle(folder: Path, bundle: Bundle) -> None:
-    """Replaces the bundle in `folder` atomically, keeping any other files that the user put there."""
+def write_bundle(folder: Path, bundle: Bundle, backup: Path | None = None) -> None:
+    """Replaces the bundle in `folder` atomically, keeping any other files that the user put there.
+
+    With `backup`, the folder is first copied there.
+    """
     if broken := [name for name, weight in bundle.weights.items() if not weight.isfinite().all()]:
         raise UserError(f"{bundle.source} has NaN or infinite weights, first in {broken[0]}: use an earlier checkpoint")
     restore_folder(folder)
@@ -171,6 +174,9 @@ def write_bundle(folder: Path, bundle: Bundle) -> None:
     def of_old_bundle(parent: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(parent, name) in old]
 
+    if backup:
+        with atomic_folder(backup) as partial:
+            shutil.copytree(folder, partial, symlinks=True, dirs_exist_ok=True)
     with atomic_folder(folder) as partial:
         if old:
             shutil.copytree(folder, partial, symlinks=True, dirs_exist_ok=True, ignore=of_old_bundle)

@@ -4,17 +4,18 @@ import logging
 from pathlib import Path
 
 from tts_core.base.errors import UserError
-from tts_core.checkpoint.average import averaged_model, num_samples, write_average
+from tts_core.checkpoint.average import average, average_path, averaged_model, num_samples
 from tts_core.checkpoint.bundle import Bundle
-from tts_core.checkpoint.config import WeightsChoice
+from tts_core.checkpoint.config import Series, WeightsChoice
 from tts_core.checkpoint.store import (
     Checkpoint,
-    Series,
     blueprint_of,
     checkpoint_path,
     load_checkpoint,
+    map_checkpoint,
     newest_checkpoint,
     saved_numbers,
+    saved_path,
 )
 
 # An average lags behind weights that are still improving quickly, so a window may not start earlier than this.
@@ -32,6 +33,23 @@ def bundle_of_checkpoint(path: Path, checkpoint: Checkpoint, ema: bool = False) 
     return Bundle(blueprint, weights, str(path))
 
 
+def has_settled_ema(checkpoint: Checkpoint) -> bool:
+    return "model_ema" in checkpoint and checkpoint["batch_idx_train"] >= EARLIEST_UPDATE
+
+
+def bundle_at(
+    exp_dir: Path, series: Series, number: int, avg: int | None, weights: WeightsChoice | None = None
+) -> Bundle:
+    """Returns the bundle of one checkpoint, or of the average over exactly `avg` saves that end with it."""
+    if series == "checkpoint":
+        number = max((each for each in saved_numbers(exp_dir, series) if each <= number), default=number)
+    path = saved_path(exp_dir, series, number)
+    if avg:
+        return bundle_of_checkpoint(average_path(exp_dir, series, number, avg), average(exp_dir, series, number, avg))
+    checkpoint = map_checkpoint(path)
+    return bundle_of_checkpoint(path, checkpoint, ema=weights == "ema" if weights else has_settled_ema(checkpoint))
+
+
 def bundle_of_run(exp_dir: Path, choice: WeightsChoice, avg: int) -> Bundle:
     """Returns the bundle of the run's newest checkpoint. An average covers up to `avg` saves."""
     newest = newest_checkpoint(exp_dir)
@@ -46,11 +64,8 @@ def bundle_of_run(exp_dir: Path, choice: WeightsChoice, avg: int) -> Bundle:
             if number in saved_numbers(exp_dir, series) and (
                 width := _widest_window(exp_dir, series, number, checkpoint, avg)
             ):
-                path = write_average(exp_dir, series, number, width)
-                checkpoint = load_checkpoint(path)
-                break
-        else:
-            log.info("The run is too short for an averaging window: exporting its last weights")
+                return bundle_at(exp_dir, series, number, width)
+        log.info("The run is too short for an averaging window: exporting its last weights")
     return bundle_of_checkpoint(path, checkpoint, ema=choice == "ema")
 
 

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,11 +19,13 @@ from torch.torch_version import TorchVersion
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import atomic_path
 from tts_core.checkpoint.bundle import FORMAT_VERSION, Blueprint, check_version
+from tts_core.checkpoint.config import Series
 from tts_core.checkpoint.upgrade import upgrade
 from tts_core.runtime.threads import LOADING
 
 BEST = "best-valid-loss.pt"
-Series = Literal["epoch", "checkpoint"]
+CHOSEN = "chosen.json"
+"""Names the checkpoint that the user chose to export, until the run saves another."""
 Checkpoint = dict[str, Any]
 
 # icefall stores every flag, its environment and its sampler beside the weights. Paths load as pure ones, which cannot

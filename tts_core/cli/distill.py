@@ -36,11 +36,14 @@ def run(flags: Flags) -> None:
 
 
 def _distill(flags: Flags, world: "World") -> None:
-    from tts_core.checkpoint.bundle import write_bundle
     from tts_core.checkpoint.export import bundle_of_run
+    from tts_core.checkpoint.replacing import replace_bundle
     from tts_core.tasks.run import train_rank
 
     train_rank(flags, world)
     if world.is_main:
-        write_bundle(flags.bundle_dir, bundle_of_run(flags.train.exp_dir, "last", avg=1))
+        exp_dir, voice_dir = flags.train.exp_dir.resolve(), flags.bundle_dir.resolve().parent
+        # A recipe's students, each from a folder below distill/, are exports of the voice's run.
+        owner = voice_dir if exp_dir.parent == voice_dir / "distill" else exp_dir
+        replace_bundle(flags.bundle_dir, bundle_of_run(flags.train.exp_dir, "last", avg=1), owner)
         print(f"Wrote the student to {flags.bundle_dir}")

@@ -1,31 +1,26 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
-from tts_core.checkpoint.config import WeightsChoice
+from tts_core.checkpoint.config import CheckpointChoice, WeightsChoice
 
 if TYPE_CHECKING:
     from tts_core.checkpoint.bundle import Bundle
 
-_AVG = 5
 
-
-@dataclass(frozen=True)
-class Flags:
+@dataclass(frozen=True, kw_only=True)
+class Flags(CheckpointChoice):
     """Export a training run as a self-contained model folder (a bundle), or join a speech LM and a flow model.
 
     An export into EXP_DIR/export records --weights, --avg, --corpus-vocoder, --lexicon and --store-prompt for the
-    later ones.
+    later ones. It records --epoch, --iter and --checkpoint too, until the run is trained further.
     """
 
     exp_dir: Path = Path("exp")
     weights: WeightsChoice | None = None
     """Which weights to export: the average over the end of the run, the EMA, or the last. By default, the EMA of a run
-    that keeps one and has made 1,000 updates, and otherwise the average."""
-    avg: int | None = None
-    """The maximum number of checkpoint intervals to average over, by default 5. The average also stays within the last
-    fifth of the run, and after update 1,000."""
+    that keeps one and has made 1,000 updates, and otherwise the average of up to 5 checkpoints."""
     checkpoint: Path | None = None
     """Export this file instead, such as best-valid-loss.pt or the result of tts-core average."""
     output_dir: Path | None = None
@@ -46,41 +41,47 @@ class Flags:
     student: bool = True
     """If EXP_DIR/export holds a student that was distilled from these weights, export that. False gives its teacher."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.end and (self.checkpoint or self.llm or self.flow):
+            raise UserError(
+                "--epoch and --iter choose from --exp-dir, and do not go with --checkpoint, --llm or --flow"
+            )
+        if self.end and self.weights and (self.weights == "average") != bool(self.avg):
+            raise UserError("with --epoch or --iter, give --avg for an average, or else --weights ema or last")
+
 
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import is_bundle, write_bundle
-    from tts_core.checkpoint.export import EARLIEST_UPDATE, bundle_of_checkpoint, bundle_of_run
-    from tts_core.checkpoint.store import blueprint_of, load_checkpoint
-    from tts_core.tasks.exporting import Choices, Run
+    from tts_core.checkpoint.replacing import replace_bundle
+    from tts_core.tasks.exporting import Choices, Run, Selection
 
-    given = Choices(None, None, flags.corpus_vocoder, flags.lexicon, flags.store_prompt)
+    file = flags.checkpoint.name if flags.checkpoint else None
+    selection = Selection(epoch=flags.epoch, iter=flags.iter, avg=flags.avg, weights=flags.weights, checkpoint=file)
     if flags.llm or flags.flow:
         bundle = _joined(flags)
         assert flags.output_dir
         source = Run(flags.output_dir.parent if flags.output_dir.name == "export" else flags.output_dir)
-        choices = given.over(source.choices())
-    elif flags.checkpoint:
-        bundle = bundle_of_checkpoint(flags.checkpoint, load_checkpoint(flags.checkpoint), ema=flags.weights == "ema")
-        source = Run(flags.checkpoint.parent)
-        choices = given.over(source.choices())
     else:
-        source = Run(flags.exp_dir)
-        choices = replace(given, weights=flags.weights, avg=flags.avg).over(source.choices())
-        is_student = source.checkpoint.get("blueprint", {}).get("config", {}).get("teacher")  # as distill exports it
-        has_ema = "model_ema" in source.checkpoint and source.checkpoint["batch_idx_train"] >= EARLIEST_UPDATE
-        weights = choices.weights or ("last" if is_student else "ema" if has_ema and not choices.avg else "average")
-        bundle = bundle_of_run(flags.exp_dir, weights, _AVG if choices.avg is None else choices.avg)
-        # Only the newest checkpoint has the settings that a finished run was given later.
-        bundle = replace(bundle, blueprint=blueprint_of(source.checkpoint, flags.exp_dir))
+        source = Run(flags.checkpoint.parent if flags.checkpoint else flags.exp_dir)
+        selection = source.selection(selection)
+        bundle = source.bundle(selection)
     _check_given_parts(flags, bundle)
+    choices = Choices(None, None, flags.corpus_vocoder, flags.lexicon, flags.store_prompt).over(source.choices())
     teacher = source.completed(bundle, choices)
     bundle = (source.student_of(teacher) if flags.student else None) or teacher
     folder = flags.output_dir or source.export_dir
-    write_bundle(folder, bundle)
-    if folder.resolve() == source.export_dir.resolve():
-        source.record(choices)
-        if bundle is not teacher and is_bundle(source.exp_dir / "teacher"):
-            write_bundle(source.exp_dir / "teacher", teacher)
+    is_the_runs = folder.resolve() == source.export_dir.resolve()
+    if bundle is teacher:
+        replace_bundle(folder, bundle, source.exp_dir)
+    elif not is_the_runs:
+        replace_bundle(folder, bundle)  # a student that was distilled by hand does not become the run's to replace
+    else:
+        write_bundle(folder, bundle)
+        if is_bundle(source.exp_dir / "teacher"):
+            replace_bundle(source.exp_dir / "teacher", teacher, source.exp_dir)
+    if is_the_runs:
+        source.record(choices, selection)
     print(f"Exported {bundle.source} to {folder}")
     if recordings := [name for name in bundle.blueprint.files if name.endswith(".wav")]:
         print(

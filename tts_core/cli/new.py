@@ -12,6 +12,7 @@ from tts_core.base.files import read_text, write_text
 _PACKAGE = Path(__file__).resolve().parents[1]
 _EGS = _PACKAGE / "egs" if (_PACKAGE / "egs").is_dir() else _PACKAGE.parent / "egs"  # in a wheel, or in a checkout
 _RECIPES = {f"{path.parts[-4]}/{path.parts[-2]}": path.parent for path in sorted(_EGS.glob("*/TTS/*/run.sh"))}
+_RECIPE_HELP = f"One of {', '.join(_RECIPES)}. The manual and the recipes are in docs/ and egs/ of {_EGS.parent}"
 _FILES = (
     "README.md",
     "*.py",
@@ -20,13 +21,14 @@ _FILES = (
     "local/*.sh",
     "local/*.txt",
 )  # not the outputs of runs
+_CHECKOUTS_LINE = re.compile(r"^(PATH=.*/\.venv/bin|# shellcheck source=).*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Flags:
     """Write a working copy of a recipe. It keeps its data beside itself, in DIR/../data and DIR/../download."""
 
-    recipe: Annotated[Positional[str], arg(metavar="CORPUS/MODEL", help=f"One of {', '.join(_RECIPES)}.")]
+    recipe: Annotated[Positional[str], arg(metavar="CORPUS/MODEL", help=_RECIPE_HELP)]
     folder: Annotated[Positional[Path], arg(metavar="DIR")]
     """A new or empty folder, such as my-voice/f5_tts."""
 
@@ -40,7 +42,7 @@ def run(flags: Flags) -> None:
         raise UserError(f"{flags.folder} exists already: choose a new or empty folder")
     for path in (path for pattern in _FILES for path in source.glob(pattern)):
         copy, text = folder / path.relative_to(source), read_text(path)
-        write_text(copy, _with_absolute_links(text, source) if path.suffix == ".md" else text)
+        write_text(copy, _without_links(text, source) if path.suffix == ".md" else _CHECKOUTS_LINE.sub("", text))
         if path.suffix == ".sh":
             mode = copy.stat().st_mode
             copy.chmod(mode | (mode & 0o444) >> 2)  # add execute permission wherever there is read permission
@@ -53,5 +55,11 @@ def run(flags: Flags) -> None:
     print(f"With this environment active, run:\n  cd {shlex.quote(str(folder))}\n  {prepare} && ./run.sh")
 
 
-def _with_absolute_links(readme: str, folder: Path) -> str:
-    return re.sub(r"(?<=\]\()\.\./[^)#]+", lambda link: (folder / link[0]).resolve().as_uri(), readme)
+def _without_links(readme: str, folder: Path) -> str:
+    """Names each linked page instead, since the copy must outlive this installation, and may go to another machine."""
+
+    def named(link: re.Match[str]) -> str:
+        return f"{link[1]} (`{(folder / link[2]).resolve().relative_to(_EGS.parent)}`)"
+
+    text = re.sub(r"\[([^][]*)\]\((\.\./[^)#]+)[^)]*\)", named, readme)
+    return f"{text}\nThe pages under `docs/` and `egs/` come with tts-core: `tts-core new --help` says where.\n"

@@ -45,6 +45,8 @@ class Screening:
     config: DataConfig
     log_dir: Path
     world: World
+    misfits: object = None
+    """A further `check(cut)`, for the transcripts that were found not to fit their audio."""
 
     def passed(self, manifest: Manifest, split: str) -> Manifest:
         """Returns the manifest without the cuts that the collator refuses, and lists those. All ranks must call it."""
@@ -94,7 +96,7 @@ class Screening:
             for index, cut in with_progress(mine, None, "cuts", f"Checking {manifest.path.name}", world.is_main):
                 if self.config.keeps(cut):
                     num_cuts += 1
-                    if fault := fault_of(cut, self.collate):
+                    if fault := fault_of(cut, self.misfits) or fault_of(cut, self.collate):
                         faults.append((index, fault))
                 if len(faults) == num_cuts >= _MIN_CUTS_TO_GIVE_UP:
                     raise UserError(f"{faults[0][1]}\nThe first {num_cuts} cuts of {manifest.path} are all refused")

@@ -69,7 +69,9 @@ def _attention(model: Any, tokens: list[int], encoded: Tensor, num_frames: int) 
     """Returns how much each token attends to each frame, [tokens, frames], in the heads that follow the speech."""
     layers, heads = model.config.decoder_layers, model.config.decoder_attention_heads
     upper_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
-    chosen = getattr(model.generation_config, "alignment_heads", None) or upper_half
+    listed = getattr(model.generation_config, "alignment_heads", None) or []
+    # A distilled model may still list the heads of its teacher.
+    chosen = listed if listed and all(layer < layers and head < heads for layer, head in listed) else upper_half
     usual = model.config._attn_implementation
     model.set_attn_implementation("eager")  # the fused kernels do not return their weights
     try:

@@ -23,6 +23,12 @@ remember_run_options() {
   _remember "$exp_dir/options.txt" '' "$@"
 }
 
+forget_run_option() {
+  local kept
+  kept=$(grep -v "^$1=" "$exp_dir/options.txt") || true
+  _write_options "$exp_dir/options.txt" "$kept"
+}
+
 # prepare_data NAME...: stage 1 of run.sh. Runs ./prepare.sh with its recorded options, and those of these that are given.
 prepare_data() {
   local name options=() chooses=
@@ -62,9 +68,11 @@ _remember() {
   done
   [[ -z ${TTS_CORE_STAGE_LIST:-} ]] || return 0
   [[ -z $recalled ]] || echo "As recorded in $file:$recalled"
-  if [[ $after != "$stored" ]]; then
-    mkdir -p "${file%/*}" && printf '%s\n' "$after" >"$file.$$" && mv "$file.$$" "$file"
-  fi
+  [[ $after == "$stored" ]] || _write_options "$file" "$after"
+}
+
+_write_options() {
+  mkdir -p "${1%/*}" && printf '%s\n' "$2" >"$1.$$" && mv "$1.$$" "$1"
 }
 
 # Prints the value, with a path in the project made relative, so that the project can move.

@@ -59,6 +59,8 @@ parse_options() {
   done
   # shellcheck disable=SC2154 # both are options of the recipe
   ((stage <= stop_stage)) || die "$0 has no stage to run from --stage $stage to --stop-stage $stop_stage"
+  # What stage 4 speaks with is the export of stage 3.
+  [[ $stage != 4 || ! $_given =~ \ (epoch|iter|avg)\  ]] || stage=3
 }
 
 # if stage 2 "Train" [gpu] [array]; then ...; fi
@@ -98,5 +100,7 @@ source "${BASH_SOURCE[0]%/*}/options.sh"
 source "${BASH_SOURCE[0]%/*}/debian.sh"
 # shellcheck source=tts_core/shell/steps.sh
 source "${BASH_SOURCE[0]%/*}/steps.sh"
+# shellcheck source=tts_core/shell/export.sh
+source "${BASH_SOURCE[0]%/*}/export.sh"
 # shellcheck source=tts_core/shell/voice.sh
 source "${BASH_SOURCE[0]%/*}/voice.sh"

@@ -1,4 +1,4 @@
-"""What goes into a run's bundle besides its checkpoint. The choices are kept with the run, so all routes agree."""
+"""What goes into a run's bundle. The choices are kept with the run, so all routes agree."""
 
 import json
 import logging
@@ -10,9 +10,10 @@ from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
 from tts_core.base.files import read_text, restore_folder, to_json, write_text
 from tts_core.checkpoint.bundle import Blueprint, Bundle, is_bundle, read_bundle, weights_digest
-from tts_core.checkpoint.config import WeightsChoice
+from tts_core.checkpoint.config import CheckpointChoice, WeightsChoice
+from tts_core.checkpoint.export import bundle_at, bundle_of_checkpoint, bundle_of_run, has_settled_ema
 from tts_core.checkpoint.spec import stored_lexicon, with_lexicon
-from tts_core.checkpoint.store import Checkpoint, newest_checkpoint
+from tts_core.checkpoint.store import CHOSEN, Checkpoint, blueprint_of, load_checkpoint, newest_checkpoint
 from tts_core.data.manifests import SOURCES, Manifest, manifest_path
 from tts_core.models.guided_fit import GuidedFitArchitecture
 from tts_core.pretrained.vocoders import checked_for, read_vocoder
@@ -23,6 +24,7 @@ from tts_core.specs.vocoder import MEL_FIT, VOCODER_FOLDER, StoredVocoder, defau
 from tts_core.text.markup.lexicon import Lexicon
 
 _RECORD = "export.json"
+_AVG = 5
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,19 @@ class Choices:
 
     def over(self, earlier: "Choices") -> "Choices":
         return replace(earlier, **{name: value for name, value in asdict(self).items() if value is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(CheckpointChoice):
+    """The flags that choose the weights. Those that name a checkpoint stand only until the run is trained further."""
+
+    weights: WeightsChoice | None = None
+    checkpoint: str | None = None
+    """The name of a file in the run's folder."""
+
+    @property
+    def names_a_checkpoint(self) -> bool:
+        return bool(self.end or self.checkpoint)
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,43 @@ class Run:
             raise UserError(f"{record} is damaged: delete it, and give its flags again") from error
         return replace(stored, corpus_vocoder=vocoder, lexicon=lexicon)
 
-    def record(self, choices: Choices) -> None:
+    def selection(self, given: Selection) -> Selection:
+        """Returns `given`, with what the run has recorded in place of what it leaves open."""
+        if given.names_a_checkpoint:
+            return given
+        if not (given.weights or given.avg) and (record := self.exp_dir / CHOSEN).exists():
+            try:
+                chosen = Selection(**json.loads(read_text(record)))
+            except (ValueError, TypeError) as error:
+                raise UserError(f"{record} is damaged: delete it, and give its flags again") from error
+            log.info("Taking the checkpoint that was chosen before. Delete %s for the newest", record)
+            return chosen
+        earlier = self.choices()
+        return Selection(
+            weights=given.weights or ("average" if given.avg else earlier.weights), avg=given.avg or earlier.avg
+        )
+
+    def bundle(self, selection: Selection) -> Bundle:
+        """Returns the selected weights, without the parts that `completed` adds."""
+        if selection.checkpoint:
+            path = self.exp_dir / selection.checkpoint
+            return bundle_of_checkpoint(path, load_checkpoint(path), ema=selection.weights == "ema")
+        if selection.end:
+            bundle = bundle_at(self.exp_dir, *selection.end, selection.avg, selection.weights)
+        else:
+            is_student = self.checkpoint.get("blueprint", {}).get("config", {}).get("teacher")  # as distill exports it
+            takes_ema = has_settled_ema(self.checkpoint) and not selection.avg
+            weights = selection.weights or ("last" if is_student else "ema" if takes_ema else "average")
+            bundle = bundle_of_run(self.exp_dir, weights, selection.avg or _AVG)
+        # Only the newest checkpoint has the settings that a finished run was given later.
+        return replace(bundle, blueprint=blueprint_of(self.checkpoint, self.exp_dir))
+
+    def record(self, choices: Choices, selection: Selection) -> None:
+        if selection.names_a_checkpoint:
+            write_text(self.exp_dir / CHOSEN, to_json(asdict(selection)))
+        else:
+            (self.exp_dir / CHOSEN).unlink(missing_ok=True)
+            choices = replace(choices, weights=selection.weights, avg=selection.avg)
         stored = replace(
             choices, corpus_vocoder=self._portable(choices.corpus_vocoder), lexicon=self._portable(choices.lexicon)
         )
@@ -125,7 +176,7 @@ class Run:
         spec = TokenF5Spec.of(bundle)
         if not isinstance(name := spec.tokenizer, str) or name in S3_TOKENS:
             return bundle
-        moved = [folder / Path(name).name for folder in (self._data_dir, self.export_dir) if folder]
+        moved = [folder / Path(name).name for folder in (self.data_dir, self.export_dir) if folder]
         try:
             spec = spec.with_tokenizer(read_tokenizer(str(next(filter(is_bundle, [Path(name), *moved]), name))))
         except UserError as error:
@@ -133,8 +184,15 @@ class Run:
         return replace(bundle, blueprint=spec.blueprint())
 
     @property
-    def _data_dir(self) -> Path | None:
+    def data_dir(self) -> Path | None:
         return manifests.parent if (manifests := self._path("manifest_dir")) else None
+
+    def validation_cuts(self) -> Path:
+        """Returns the whole recordings if they are there, since a model may have been trained on their phrases."""
+        for folder in (self.data_dir / "cuts", self._path("manifest_dir")) if self.data_dir else ():
+            if folder and (path := manifest_path(folder, "valid", self.checkpoint.get("prefix", ""))).is_file():
+                return path
+        raise UserError(f"the validation cuts of {self.exp_dir} are not where it was trained: give --input")
 
     def _vocoder(self, bundle: Bundle, chosen: str | None) -> StoredVocoder | None:
         config = bundle.blueprint.config

@@ -17,6 +17,8 @@ from tts_core.tasks.misfits import Misfits
 from tts_core.train.loop import train
 from tts_core.train.task import Task
 
+_LEARN_FROM_TRANSCRIPTS = ("f5", "tacotron", "speech_lm")
+
 log = logging.getLogger(__name__)
 
 
@@ -29,8 +31,9 @@ def train_rank(flags: TaskFlags, world: World) -> None:
 
 def train_task(task: Task[Any], flags: TaskFlags, world: World) -> None:
     data = flags.data
-    settings = f"{Bundle(task.blueprint, {}).digest()} {sorted(Misfits.beside(data).cuts)}"
-    screening = Screening(task.collate, settings, data, flags.train.exp_dir / "log", world)
+    misfits = Misfits.beside(data) if task.blueprint.config.get("kind") in _LEARN_FROM_TRANSCRIPTS else Misfits()
+    settings = f"{Bundle(task.blueprint, {}).digest()} {sorted(misfits.cuts)}"
+    screening = Screening(task.collate, settings, data, flags.train.exp_dir / "log", world, misfits)
     with data.cuts("train").held() as train_cuts, data.cuts("valid").held() as valid_cuts:
         train_data = TrainLoader(screening.passed(train_cuts, "train"), task.collate, data, task.cropping)
         valid_data = ValidLoader(screening.passed(valid_cuts, "valid"), task.collate, data)

@@ -1,12 +1,12 @@
 """The training loop's flags, with learning rates as pure functions of the run's progress."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from tts_core.base.errors import UserError
-from tts_core.base.flags import Dtype, check_at_least
+from tts_core.base.flags import Dtype, Given, check_at_least
 
 _WARMUP_SHARE_OF_TIME = 0.1
 """Under --max-minutes, the warm-up ends by this share of the time, or by its share of the updates if that is more."""
@@ -42,9 +42,9 @@ class TrainConfig:
     save_every_n_epochs: int = 1
     """Epochs between epoch-N.pt files. Raise it where an epoch takes only seconds."""
     keep_last_k: int = 20
-    """The number of checkpoint-N.pt files to keep. 0 keeps all."""
-    keep_last_epochs: int = 0
-    """The number of epoch-N.pt files to keep. 0 keeps all. An average over N epochs needs N + 1."""
+    """The number of checkpoint-N.pt files to keep. 0 keeps all. A run keeps its number until this is given again."""
+    keep_last_epochs: int = 20
+    """The same for epoch-N.pt files. An average over N epochs needs N + 1."""
     average_period: int = 200
     """Updates between the snapshots of the weights that go into model_avg. 0 is off."""
     ema_decay: float = 0.0
@@ -59,6 +59,7 @@ class TrainConfig:
     wandb_project: str | None = None
     """Also log to this Weights & Biases project."""
     wandb_run_name: str | None = None
+    given: Given = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "num_epochs", "max_steps", "start_epoch", "accumulate_grad_steps", "log_interval")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 from tts_core.base.errors import UserError
 from tts_core.checkpoint import store
 from tts_core.checkpoint.bundle import Blueprint
+from tts_core.checkpoint.config import Series
+from tts_core.checkpoint.replacing import forget_exports
 from tts_core.checkpoint.weights import load_weights
 from tts_core.data.loader import CORPUS, signature_changes
 from tts_core.data.split_history import note_training
@@ -87,7 +89,7 @@ class RunState:
                 if manifest_dir := flags.get("manifest_dir"):
                     note_training(Path(manifest_dir))
 
-    def save(self, series: store.Series) -> None:
+    def save(self, series: Series) -> None:
         """Saves a checkpoint of the series, and deletes old ones only once the new file is complete."""
         by_epoch = series == "epoch"
         number = self.progress.epochs_done if by_epoch else self.progress.batch_idx_train
@@ -95,6 +97,7 @@ class RunState:
         if self._world.is_main:
             keep = self._config.keep_last_epochs if by_epoch else self._config.keep_last_k
             store.prune(self._config.exp_dir, series, number, keep)
+            (self._config.exp_dir / store.CHOSEN).unlink(missing_ok=True)  # or exports would ignore the new training
 
     def save_as(self, path: Path) -> None:
         with self._world.together():
@@ -182,6 +185,7 @@ class RunState:
                 learner.scaler.load_state_dict(scaler)
         self._origin = origin
         self._recall_bundle_flags(checkpoint)
+        self._recall_how_many_to_keep(checkpoint)
         self.progress = Progress(
             **{field.name: checkpoint.get(field.name, field.default) for field in fields(Progress)}
         )
@@ -219,6 +223,14 @@ class RunState:
         if self._flags.get("store_prompt") is False:
             self._blueprint = self._blueprint.without_prompt()
 
+    def _recall_how_many_to_keep(self, checkpoint: store.Checkpoint) -> None:
+        """A default must not delete the checkpoints that the run was told to keep."""
+        for flag in ("keep_last_k", "keep_last_epochs"):
+            own = checkpoint.get(flag, 0)
+            if flag not in self._config.given and own != getattr(self._config, flag):
+                log.info("Keeping this run's --%s %d, until that flag is given again", flag.replace("_", "-"), own)
+                self._config, self._flags = replace(self._config, **{flag: own}), self._flags | {flag: own}
+
     def _check_ranks_agree(self) -> None:
         """Raises a UserError unless all ranks start at the same update.
 
@@ -236,11 +248,11 @@ class RunState:
         """Moves the checkpoints that are later than the resumed one into a subfolder.
 
         They belong to an abandoned branch of the run, and must be neither overwritten nor resumed. Neither must the
-        best model of an earlier run, if that is all that is left of it.
+        best model of an earlier run, if that is all that is left of it, and neither must that run's bundle.
         """
         exp_dir = self._config.exp_dir
         if resumed:
-            ends: dict[store.Series, int] = {"epoch": resumed["epochs_done"], "checkpoint": resumed["batch_idx_train"]}
+            ends: dict[Series, int] = {"epoch": resumed["epochs_done"], "checkpoint": resumed["batch_idx_train"]}
             later = [
                 store.checkpoint_path(exp_dir, series, number)
                 for series, last in ends.items()
@@ -249,6 +261,9 @@ class RunState:
             ]
         else:
             later = list(exp_dir.glob(store.BEST))
+        if not resumed:
+            forget_exports(exp_dir)
+            (exp_dir / store.CHOSEN).unlink(missing_ok=True)
         if later:
             folder = next(each for number in count(1) if not (each := exp_dir / f"set-aside-{number}").exists())
             folder.mkdir()

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple, cast
@@ -19,7 +19,6 @@ from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import transcript
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.specs.speech_lm import LmSpec
-from tts_core.tasks.misfits import Misfits
 from tts_core.tasks.speech_lm.config import LmConfig
 from tts_core.tasks.speech_lm.letters import timed_words, with_swapped_endings
 from tts_core.tasks.speech_lm.words import SpeechSegment, WordAligner, spliced
@@ -69,7 +68,6 @@ class ChatCollator:
     word_aligner: WordAligner | None = None
     aligned: bool = False
     """Time the words, and their letters, by the cuts' alignments."""
-    misfits: Misfits = field(default_factory=Misfits)
 
     def __call__(self, cuts: Sequence[Cut]) -> ChatBatch:
         rows = list(self._rows(cuts))
@@ -89,7 +87,6 @@ class ChatCollator:
         return ChatBatch(ids, targets - 1, ids.flatten()[targets], guides)
 
     def check(self, cut: Cut) -> None:
-        self.misfits.check(cut)
         utterance = utterance_of(cut, self.spec)
         if self.aligned:
             timed_words(cut, utterance)

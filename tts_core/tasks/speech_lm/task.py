@@ -11,7 +11,6 @@ from tts_core.base.errors import require
 from tts_core.data.speech_batch import is_aligned
 from tts_core.models.speech_lm.decoder import context_length
 from tts_core.runtime.distributed import World
-from tts_core.tasks.misfits import Misfits
 from tts_core.tasks.speech_lm.batch import ChatBatch, ChatCollator, utterance_of, with_token_noise
 from tts_core.tasks.speech_lm.build import build_lm
 from tts_core.tasks.speech_lm.config import LmTaskConfig
@@ -42,8 +41,7 @@ class LmTask(Task[ChatBatch]):
         matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
         self.roles = {MODEL: Role(self._network, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
-        misfits = Misfits.beside(flags.data)
-        self.collate = ChatCollator(spec, flags.model, context_length(self._network), word_aligner, aligned, misfits)
+        self.collate = ChatCollator(spec, flags.model, context_length(self._network), word_aligner, aligned)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: ChatBatch, step: int) -> Iterator[Loss]:
         if self._token_noise:

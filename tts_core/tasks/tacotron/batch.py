@@ -1,7 +1,7 @@
 """Collating cuts into batches for Tacotron."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -15,7 +15,6 @@ from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.layers import token_of_frame
 from tts_core.models.tacotron.model import Text
 from tts_core.specs.tacotron import TacotronSpec
-from tts_core.tasks.misfits import Misfits
 
 
 class TacotronBatch(NamedTuple):
@@ -32,7 +31,6 @@ class TacotronCollator:
     spec: TacotronSpec
     on_the_fly: bool
     aligned: bool = False
-    misfits: Misfits = field(default_factory=Misfits)
 
     def __post_init__(self) -> None:
         # Their texts may begin with a space of their own, which an alignment does not tell from the opening silence.
@@ -52,7 +50,6 @@ class TacotronCollator:
         return TacotronBatch(text, batch.mel, batch.num_frames, spoken.minimum(text.num_tokens[:, None]))
 
     def check(self, cut: Cut) -> None:
-        self.misfits.check(cut)
         self._speech.check(cut)
 
     @property

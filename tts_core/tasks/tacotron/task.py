@@ -10,7 +10,6 @@ from tts_core.evaluate.quality import sample_quality
 from tts_core.models.tacotron.model import Prediction, Text
 from tts_core.runtime.distributed import World
 from tts_core.synthesizers.vocoding import Vocoding
-from tts_core.tasks.misfits import Misfits
 from tts_core.tasks.tacotron.batch import TacotronBatch, TacotronCollator
 from tts_core.tasks.tacotron.build import build_model
 from tts_core.tasks.tacotron.config import TacotronTaskConfig
@@ -30,7 +29,7 @@ class TacotronTask(Task[TacotronBatch]):
         self.roles = {MODEL: Role(self._model, flags.optim, blocks, matrices)}
         self.blueprint = spec.blueprint()
         aligned = flags.model.duration_guidance_weight > 0
-        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats, aligned, Misfits.beside(flags.data))
+        self.collate = TacotronCollator(spec, flags.data.on_the_fly_feats, aligned)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: TacotronBatch, step: int) -> Iterator[Loss]:
         reduction = self._config.reduction_at(step)

@@ -17,6 +17,9 @@ from_scratch= # for stage 1: True trains a new model instead of adapting the bas
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
 world_size=1
 device=auto
 asr=             # by default openai/whisper-base, and openai/whisper-small for Russian
@@ -43,7 +46,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Average and export" ${distill_steps:+gpu}; then
-  tts-core export --exp-dir "$exp_dir"
+  export_run
   distill_voice "$data_dir/aligned"
 fi
 

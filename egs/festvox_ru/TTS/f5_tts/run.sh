@@ -13,6 +13,9 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
 world_size=1
 device=auto
 asr=openai/whisper-small
@@ -31,7 +34,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Average and export" ${distill_steps:+gpu}; then
-  tts-core export --exp-dir "$exp_dir"
+  export_run
   distill_voice "$data_dir/aligned"
 fi
 

@@ -13,6 +13,9 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
 # shellcheck disable=SC2034 # prepare_data reads it by its name
 parts= # empty for all, or some of: "train-clean-100 train-clean-360 train-other-500"
 world_size=1
@@ -30,7 +33,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Export the model with the lowest mel error"; then
-  tts-core export --exp-dir "$exp_dir" --checkpoint "$exp_dir/best-valid-loss.pt"
+  export_run --checkpoint "$exp_dir/best-valid-loss.pt"
 fi
 
 if stage 4 "Resynthesise the test set" gpu; then

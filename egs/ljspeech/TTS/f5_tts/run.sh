@@ -13,6 +13,9 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
 conditioning=padded  # or aligned
 world_size=1         # the published settings are for 8 GPUs
 device=auto
@@ -45,7 +48,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Export the moving average" ${distill_steps:+gpu}; then
-  tts-core export --exp-dir "$exp_dir"
+  export_run
   distill_voice "$manifest_dir"
 fi
 

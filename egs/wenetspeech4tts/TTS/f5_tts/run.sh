@@ -13,6 +13,9 @@ stop_stage=5
 dl_dir=../download
 data_dir=../data
 exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
 # shellcheck disable=SC2034 # prepare_data reads it by its name
 parts=Basic          # Basic (7,226 hours), or the smaller Standard or Premium (945 hours)
 conditioning=padded  # or aligned
@@ -47,7 +50,7 @@ if stage 2 "Train" gpu; then
 fi
 
 if stage 3 "Average and export" ${distill_steps:+gpu}; then
-  tts-core export --exp-dir "$exp_dir" --avg 14
+  export_run --avg 14
   distill_voice "$manifest_dir"
 fi
 

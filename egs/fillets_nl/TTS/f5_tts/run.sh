@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Train, export, synthesize and score. Arguments after -- go to train.py.
+#SBATCH --signal=B:USR1@120 --requeue --open-mode=append
+set -euo pipefail
+PATH=$PATH:../../../../.venv/bin # the checkout's environment, unless one is active
+library=$(tts-core recipe-library) || { echo "error: run this in its folder, with tts-core installed" >&2 && exit 1; }
+# shellcheck source=tts_core/shell/recipe.sh
+source "$library"
+
+# Options
+stage=1
+stop_stage=5
+# shellcheck disable=SC2034 # prepare_data reads it by its name
+minutes= # for stage 1: train on only this many minutes of the training set
+dl_dir=../download
+data_dir=../data
+exp_dir=exp
+epoch= # export epoch-E.pt, and not the newest checkpoint
+iter=  # or checkpoint-N.pt
+avg=   # average over this many epochs or checkpoints, up to that one
+world_size=1
+device=auto
+asr=openai/whisper-small
+parse_options "$@"
+
+if stage 1 "Prepare"; then
+  prepare_data minutes dl_dir
+fi
+
+if stage 2 "Train" gpu; then
+  launch train.py --exp-dir "$exp_dir" --manifest-dir "$data_dir/aligned" \
+    --world-size "$world_size" --device "$device" ${rest[@]+"${rest[@]}"}
+fi
+
+if stage 3 "Average and export"; then
+  export_run
+fi
+
+if stage 4 "Speak the held-out lines" gpu; then
+  launch infer_dist.py --model "$exp_dir/export" --world-size "$world_size" --device "$device" \
+    --input "$data_dir/cuts/cuts_test.jsonl.gz" --output-dir "$exp_dir/infer/test"
+fi
+
+if stage 5 "Score" gpu; then
+  tts-core score "$exp_dir/infer/test" --asr "$asr" --language nl --device "$device" \
+    --recordings "$data_dir/cuts/cuts_test.jsonl.gz"
+  show_next_steps "Wat is dit voor raar schip?"
+fi
