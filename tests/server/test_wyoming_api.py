@@ -89,9 +89,9 @@ def test_a_bad_request_gets_an_error(server, requests, code, caplog):
 
 
 def test_what_cannot_be_said_does_not_silence_the_rest(server, caplog):
-    chunks = map(SynthesizeChunk, ["bad cab. dab a Кат", "юша cab. ", "👍 add."])
+    chunks = map(SynthesizeChunk, ["bad cab. dab a ʔ", "ʔ cab. ", "👍 add."])
     assert_says(pcm_of(ask(server, SynthesizeStart(), *chunks, SynthesizeStop())), expected())
-    assert "cannot read: катюша" in caplog.text
+    assert "cannot read: ʔʔ" in caplog.text
     for requests in ([Synthesize("👍")], [SynthesizeStart(), SynthesizeChunk("👍"), SynthesizeStop()]):
         assert pcm_of(ask(server, *requests)) == bytes(12_000)
 

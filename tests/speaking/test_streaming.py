@@ -74,8 +74,8 @@ def test_no_piece_clips(voice, tmp_path):
 
 
 def test_faults_are_reported_before_anything_is_spoken(voice, spoken):
-    with pytest.raises(UserError, match=r"U\+0436"):
-        next(voice.stream("bad.\n\ncab. жук."))
+    with pytest.raises(UserError, match=r"U\+0037"):
+        next(voice.stream("bad.\n\ncab. 7."))
     for keyword, message in (("duration", "give speed instead"), ("steps", "no keyword steps")):
         with pytest.raises(UserError, match=message):
             voice.stream("bad", **{keyword: 2})

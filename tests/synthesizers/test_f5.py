@@ -155,7 +155,7 @@ def test_the_command_and_python_say_the_same_and_leave_the_global_generator_alon
     [
         (["--text", ""], "the text is empty"),
         (["--text", "..."], "no letter or digit"),
-        (["--text", "bad жé"], "U+0436"),
+        (["--text", "bad 7"], "U+0037"),
         (["--text", "bad", "--duration", "0.01"], "raise --duration"),
         (["--text", "bad", "--duration", "1e9"], "up to 45 s"),
         (["--text", "bad", "--speed", "0"], "--speed must be"),

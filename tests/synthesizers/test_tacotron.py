@@ -127,7 +127,7 @@ def test_a_cutset_is_spoken_in_its_own_voices_despite_its_prompts(bundle, tmp_pa
         (("--speed", 1.5), "leave out --speed"),
         (("--speaker", "eve"), "choose from ann, bob"),
         (("--text", "..."), "no letter"),
-        (("--text", "aжb"), "U+0436"),
+        (("--text", "a7b"), "U+0037"),
     ],
 )
 def test_what_it_cannot_do_is_refused(bundle, tmp_path, capsys, flags, message):

@@ -81,8 +81,8 @@ def test_replacements_are_reported_once_and_digits_without_a_match_are_refused(c
 
 
 def test_a_phoneme_that_the_corpus_lacked_becomes_the_nearest(caplog):
-    assert spoken(of_phonemes("She sat in the cab."), "beige ⌘") == "bˈɪɪʃ"
-    assert "'ʒ' by 'ʃ'" in caplog.text and "'⌘' by nothing" in caplog.text
+    assert spoken(of_phonemes("She sat in the cab."), "beige 🜀") == "bˈɪɪʃ"
+    assert "'ʒ' by 'ʃ'" in caplog.text and "'🜀' by nothing" in caplog.text
 
 
 def test_given_phonemes_replace_the_words_own():

@@ -21,7 +21,7 @@ def seems_an_entry(written: str, spoken: str) -> bool:
     if (_is_title_like(written), _script(written)) != (_is_title_like(spoken), _script(spoken)):
         return True
     word, said = (written.lower() if written.isascii() else romanized(written)), romanized(spoken)
-    if not _is_title_like(written) or (" " in said and word.split(" ")[0] in said.split()):
+    if not _is_title_like(written) or (written.isascii() and " " in said and word.split(" ")[0] in said.split()):
         return False  # as in "column1,column2" and "name,name as said"
     letters = iter(said)
     if word[:1] == said[:1] and len(word) < 7 and all(letter in letters for letter in word):
