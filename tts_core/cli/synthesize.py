@@ -29,8 +29,13 @@ _BYTE_ORDER_MARKS = {
 log = logging.getLogger(__name__)
 
 
+class FailedRequests(UserError):
+    """Some requests of a file failed, and the others were spoken."""
+
+
 def run(flags: InferFlags) -> None:
     from tts_core.runtime.distributed import launch
+    from tts_core.tasks.trying import with_model_of_run
 
     if flags.output and not (flags.is_single or flags.input or flags.output_dir or os.isatty(0)):
         flags = replace(flags, text_file=_STANDARD_INPUT)
@@ -47,7 +52,8 @@ def run(flags: InferFlags) -> None:
             check_not_a_document(file.read(HEAD_BYTES), flags.input)
     if flags.text_file:  # before any ranks start, since they have no standard input
         flags = replace(flags, text=_read_text(flags.text_file, flags.encoding))
-    launch(_speak_one if flags.is_single else _speak_file, flags, flags.launch)
+    with with_model_of_run(flags) as flags:
+        launch(_speak_one if flags.is_single else _speak_file, flags, flags.launch)
 
 
 def _check_single(flags: InferFlags) -> None:
@@ -136,7 +142,7 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
             "%d are truncated, first %s: the model had not ended them at its limit", len(truncated), truncated[0]
         )
     if failed := report.failed:
-        raise UserError(
+        raise FailedRequests(
             f"{len(failed)} of {len(report.rows)} requests failed, first {failed[0]['id']}: {failed[0]['error']}\n"
             f"See {flags.output_dir / 'results.jsonl'}. Running again retries only those"
         )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
+from tts_core.checkpoint.config import RunChoice
 from tts_core.pretrained.shipped import BASE
 from tts_core.runtime.config import LaunchConfig
 from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
@@ -46,6 +47,8 @@ class InferFlags:
     """The number of requests that are spoken at once, or on a GPU, of the sentences of --text."""
     save_arrays: bool = False
     """With --input, also save the intermediate arrays, such as mel/ID.npy and tokens/ID.npy."""
+    paper_rules: bool = False
+    """Speak --input as F5-TTS's evaluation does: whole prompts, texts as they are written, and its rule of length."""
 
     encoding: str = "utf-8-sig"
     """The text encoding of --input and --text-file, such as cp1252, gb18030 or utf-16."""
@@ -61,11 +64,14 @@ class InferFlags:
     duration: float | None = None
     """The length of the generated speech, in seconds. With --input, it applies to requests that have no duration."""
     seed: int = 0
+    run: RunChoice = field(default_factory=RunChoice)
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
+        if self.paper_rules and not self.input:
+            raise UserError("--paper-rules needs --input, a test list")
 
     @property
     def is_single(self) -> bool:
@@ -96,6 +102,7 @@ class InferFlags:
         The requests are read first, so that a mistake in them is reported before the model loads.
         """
         from tts_core.infer.request_files import read_requests
+        from tts_core.speaking.paper_rules import by_paper_rules
 
         if self.input is None or self.output_dir is None:
             raise UserError("give --text and --output, or --input and --output-dir")
@@ -103,4 +110,5 @@ class InferFlags:
             raise UserError(f"the results would overwrite {self.input}: use another --output-dir")
         requests = read_requests(self.input, self.audio_dir, self.encoding)
         with world.together():
-            return self.pipeline(world.device), requests
+            pipeline = self.pipeline(world.device)
+            return by_paper_rules(pipeline) if self.paper_rules else pipeline, requests
