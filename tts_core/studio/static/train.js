@@ -1,0 +1,57 @@
+// Step 3: one button, which starts, stops or resumes the recipe.
+import { asSentence, element, report, setText } from "./page.js";
+import { act, count, duration, onClick, say, setItems, show, state, views } from "./session.js";
+
+const ENOUGH_S = 30;
+
+const about = (seconds) => `about ${count(Math.max(1, Math.round(seconds / 60)), "minute")}`;
+
+function outlook({ expected_s: expectedS }) {
+  if (!state.speech_s) return "There is nothing to train on yet. Record some sentences first.";
+  const warning = state.speech_s < ENOUGH_S ? " That is too little for a good voice: record two minutes if you can." : "";
+  const keeps = state.versions.length ? " It makes a new version, and keeps the last." : "";
+  return `You have ${duration(state.speech_s)} of speech.${warning} Training takes ${about(expectedS)}.${keeps}`;
+}
+
+function described(training) {
+  switch (training.status) {
+    case "running":
+      return [`${training.phase}… You may close this page, and come back later.`, "Stop"];
+    case "elsewhere":
+      return ["A terminal is training in this folder. Its voice will appear under Listen.", "Train"];
+    case "failed":
+      if (training.is_hopeless) return ["These recordings are unlikely to give a usable voice, for the reasons below.", "Try again"];
+      return [`Training failed. ${asSentence(training.cause)}`, "Try again"];
+    case "stopped":
+      return training.can_resume ? ["Training was stopped. What it had saved is kept.", "Resume"] : [outlook(training), "Train"];
+    case "done":
+      return [`The voice is ready. ${outlook(training).replace("Training takes", "Training again takes")}`, "Train again"];
+    default:
+      return [outlook(training), "Train"];
+  }
+}
+
+views.push(() => {
+  const { training } = state, isRunning = training.status === "running", [text, label] = described(training);
+  say("training", text, training.status === "failed");
+  setText("start", label);
+  element("start").classList.toggle("primary", !isRunning && training.status !== "done");
+  element("start").ariaDisabled = !isRunning && (!state.speech_s || training.status === "elsewhere");
+  show("running", isRunning);
+  show("insist", training.is_hopeless);
+  show("to-listen", state.versions.length);
+  show("judged", training.verdict.length);
+  show("logged", training.log);
+  setItems("verdict", training.verdict);
+  setText("log", training.log);
+  if (!isRunning) return;
+  setText("time-left", `Time left: ${about(training.left_s)}`);
+  element("progress").value = training.share;
+});
+
+onClick("start", async () => {
+  if (state.training.status !== "running") return act("train", { insist: false });
+  await act("stop-training");
+  report("Training saves its work, and stops.");
+});
+onClick("insist", () => act("train", { insist: true }));
