@@ -43,9 +43,13 @@ describe_corpus() {
 
 # Computes the mel spectrograms of cuts/ into fbank/.
 compute_features() {
-  tts-core once --needs "$data_dir/cuts" "${pretrained_model_path:-/dev/null}" \
+  _compute_features cuts "$@"
+}
+
+_compute_features() {
+  tts-core once --needs "$data_dir/$1"/cuts_*.jsonl.gz "${pretrained_model_path:-/dev/null}" \
     --makes "$data_dir"/fbank/cuts_{train,valid,test}.jsonl.gz -- \
-    tts-core features --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/fbank" "$@"
+    tts-core features --manifest-dir "$data_dir/$1" --output-dir "$data_dir/fbank" "${@:2}"
 }
 
 # Builds the token vocabulary of cuts/ in lang/.
@@ -73,35 +77,6 @@ train_corpus_vocoder() {
   fi
   tts-core once --needs "$data_dir"/fbank/cuts_*.jsonl.gz --makes "$data_dir/vocoder" -- \
     tts-core train-vocoder --manifest-dir "$data_dir/fbank" --output-dir "$data_dir/vocoder" --max-steps "$@"
-}
-
-# Exports $exp_dir, with the vocoder of train_corpus_vocoder if there is one.
-export_voice() {
-  tts-core export --exp-dir "$exp_dir" "$@"
-}
-
-# distill_voice MANIFEST_DIR: with --distill-steps, replaces the bundle in $exp_dir/export by one that samples in that
-# many steps, and keeps the original in $exp_dir/teacher.
-distill_voice() {
-  local teacher=$exp_dir/teacher sum flags
-  if [[ -z $distill_steps ]]; then
-    if grep -qs '"student_steps"' "$exp_dir/export/config.json"; then
-      tts-core export --exp-dir "$exp_dir" --student False
-    fi
-    [[ ! -d $exp_dir/distill ]] || rm -rf "$teacher"
-    return 0
-  fi
-  read -ra flags <<<"$distill_flags"
-  # An export that keeps the student has renewed the teacher too, if that is still there.
-  if ! grep -q '"student_steps"' "$exp_dir/export/config.json"; then
-    rm -rf "$teacher" && cp -R "$exp_dir/export/." "$teacher"
-  elif [[ ! -f $teacher/config.json ]]; then
-    tts-core export --exp-dir "$exp_dir" --student False --output-dir "$teacher"
-  fi
-  sum=$(cat "$teacher"/{config.json,model.safetensors} | cksum) # another teacher gets a run of its own
-  launch -m tts_core distill --teacher "$teacher" --num-steps "$distill_steps" --manifest-dir "$1" \
-    --exp-dir "$exp_dir/distill/$distill_steps-${sum%% *}" --output-dir "$exp_dir/export" \
-    --world-size "$world_size" --device "$device" ${flags[@]+"${flags[@]}"}
 }
 
 # show_next_steps TEXT [SET]: prints the path of the listening report of SET, by default test, if there is one, and a
@@ -189,11 +164,4 @@ tokenize_cuts() {
 
 compute_semantic_tokens() {
   tokenize_cuts fbank "$@"
-}
-
-# Exports the flow model and the speech LM of an llm_f5 recipe, and joins them into $exp_dir/export.
-export_llm_f5() {
-  tts-core export --exp-dir "$exp_dir/flow"
-  tts-core export --exp-dir "$exp_dir/lm"
-  tts-core export --llm "$exp_dir/lm/export" --flow "$exp_dir/flow/export" --output-dir "$exp_dir/export"
 }

@@ -15,10 +15,37 @@ choose_starting_point() {
   fi
 }
 
-# As split_corpus, but leaves corpus.html to align_voice, if that follows in stage 4.
+# As split_corpus, and then clean_voice.
 split_voice() {
   _split_corpus "$@"
+  clean_voice
+}
+
+# Takes noise and echo out of the cuts of cuts/ that need it, into cleaned/. $clean may be auto, True or False.
+# corpus.html is left to align_voice, if that follows in stage 4.
+clean_voice() {
+  local base=$data_dir/pretrained every_clip=False
+  [[ ${clean:-} =~ ^(|auto|[Tt]rue|[Ff]alse)$ ]] || die "--clean must be auto, True or False, not $clean"
+  [[ ${clean:-} != [Tt]rue ]] || every_clip=True
+  [[ -d $base/cleaner ]] || base= # the data's own copy gives the same cuts after an upgrade, so that runs resume
+  if [[ ${clean:-} == [Ff]alse ]]; then
+    rm -f "$data_dir"/cleaned/cuts_{train,valid,test}.jsonl.gz
+  elif [[ -z ${clean:-} && -d $data_dir/fbank && ! -d $data_dir/cleaned ]]; then
+    echo "$data_dir was prepared without cleaning, and stays so, for its runs to resume. --clean auto changes that."
+  else
+    tts-core once --needs "$data_dir"/cuts/cuts_*.jsonl.gz ${base:+"$base/cleaner" "$base/vocoder"} \
+      --makes "$data_dir"/cleaned/cuts_{train,valid,test}.jsonl.gz -- \
+      tts-core clean --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/cleaned" --every-clip "$every_clip" \
+      ${base:+--base "$base"} ${num_jobs:+--num-jobs "$num_jobs"}
+  fi
   ((stop_stage >= 4)) || describe_corpus
+}
+
+# As compute_features, but of cleaned/ if clean_voice has made that.
+compute_voice_features() {
+  local source=cuts
+  [[ ! -f $data_dir/cleaned/cuts_train.jsonl.gz ]] || source=cleaned
+  _compute_features "$source" "$@"
 }
 
 # align_voice STEPS: as align_corpus. Without STEPS, a pretrained aligner gets as many as suit the corpus.

@@ -15,7 +15,7 @@ from tts_core.models.f5.flow import F5
 from tts_core.models.f5.prosody import Prosody
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop
+from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop, without_room
 from tts_core.synthesizers.f5.takes import cast, take_of
 from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
@@ -105,6 +105,8 @@ class TextPlanner:
             raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")
         if source is not None and request.prompt_text is not None:
             audio, reader = load_recording(source, rate), config.reader(self.reader)
+            # A padded model is most often a large one of F5-TTS's, which is at home in rooms and copies finer detail.
+            audio = without_room(audio, rate) if self._spec.aligner else audio
             speaker = take_of(self._spec.speakers, config).speaker
             return self._prepared(audio, request.prompt_text, describe_recording(source), reader, speaker)
         if stored and config.default_prompt:

@@ -11,6 +11,8 @@ stage=0
 stop_stage=100
 language=en        # or ru, for the Russian prompts of another speaker
 minutes=None       # train on only this many minutes of the training set, such as 0.5 or 2
+room=None          # train on the prompts as if recorded in living_room, noise, message, office or fan
+clean=             # auto takes noise and echo out where they are measured, True everywhere, and False nowhere
 dl_dir=../download
 data_dir=../data
 pretrained_model_path= # a bundle to start from instead of the base
@@ -23,7 +25,7 @@ keep_misfits=False # train on transcripts that the aligner finds not to fit thei
 vocoder_steps=     # by default 2400, or as many as suit the speech when adapting. 0 trains none
 parse_options "$@"
 [[ $language == en || $language == ru ]] || die "--language must be en or ru, not $language"
-remember_options dl_dir language minutes num_valid num_test mel aligner_steps keep_misfits vocoder_steps
+remember_options dl_dir language minutes room clean num_valid num_test mel aligner_steps keep_misfits vocoder_steps
 
 speaker=en_US_f_Allison
 [[ $language != ru ]] || speaker=ru_RU_f_IvrvoiceRU
@@ -42,12 +44,22 @@ if stage 1 "Make the manifests, and choose the model to start from"; then
   tts-core once --needs "$data_dir"/recordings/{metadata.csv,wavs} --makes "$data_dir/corpus/cuts.jsonl.gz" -- \
     tts-core import-corpus "$data_dir/recordings/metadata.csv" --output-dir "$data_dir/corpus"
   choose_starting_point --language "$language"
-  split_voice --num-valid "$num_valid" --num-test "$num_test" ${minutes:+--train-minutes "$minutes"}
+  sizes=(--num-valid "$num_valid" --num-test "$num_test" ${minutes:+--train-minutes "$minutes"})
+  if [[ $room == None ]]; then
+    split_voice "${sizes[@]}"
+  else
+    tts-core once --needs "$data_dir/corpus/cuts.jsonl.gz" --makes "$data_dir"/dry/cuts_{train,valid,test}.jsonl.gz -- \
+      tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/dry" "${sizes[@]}"
+    tts-core once --needs "$data_dir/dry" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz "$data_dir/room" -- \
+      python local/simulate_room.py --room "$room" --manifest-dir "$data_dir/dry" --output-dir "$data_dir/cuts" \
+      --audio-dir "$data_dir/room"
+    clean_voice
+  fi
 fi
 
 if stage 2 "Compute the mel spectrograms" array; then
   choose_starting_point --language "$language"
-  compute_features --mel "$mel" ${pretrained_model_path:+--pretrained-model-path "$pretrained_model_path"}
+  compute_voice_features --mel "$mel" ${pretrained_model_path:+--pretrained-model-path "$pretrained_model_path"}
 fi
 
 if stage 3 "List the tokens"; then

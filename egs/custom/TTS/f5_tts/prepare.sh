@@ -16,6 +16,7 @@ audio_dir=             # where the recordings are, if not beside the metadata or
 encoding=utf-8-sig     # the text encoding of the metadata
 keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laughter]
 keep_clipped=False     # keep badly clipped recordings
+clean=                 # auto takes noise and echo out where they are measured, True everywhere, and False nowhere
 longer_than=30         # cut longer recordings into sentences, which needs the extra segment. inf cuts none
 asr=                   # the recogniser for that. By default Whisper tiny follows a text, and Whisper small writes one
 data_dir=../data
@@ -36,7 +37,8 @@ keep_misfits=False # train on transcripts that the aligner finds not to fit thei
 vocoder_steps=     # by default 2400, or as many as suit the speech when adapting. 0 trains none
 parse_options "$@"
 remember_options metadata {audio_dir,encoding}:metadata language {frontend,spell_out,espeak_voice}:language lowercase \
-  keep_non_speech keep_clipped longer_than asr mel num_valid num_test max_held_out aligner_steps keep_misfits vocoder_steps
+  keep_non_speech keep_clipped clean longer_than asr mel num_valid num_test max_held_out \
+  aligner_steps keep_misfits vocoder_steps
 
 code=$language
 [[ $language != [Nn]one ]] || code=
@@ -60,14 +62,14 @@ if stage 0 "Import the recordings, and cut the long ones into sentences"; then
     --keep-non-speech "$keep_non_speech" --keep-clipped "$keep_clipped" --output-dir "$data_dir/corpus"
 fi
 
-if stage 1 "Choose the model to start from, and hold out validation and test recordings"; then
+if stage 1 "Choose the model to start from, hold out validation and test recordings, and clean what needs it"; then
   choose_model
   split_voice --num-valid "$num_valid" --num-test "$num_test" ${max_held_out:+--max-held-out "$max_held_out"}
 fi
 
 if stage 2 "Compute the mel spectrograms" array; then
   choose_model
-  compute_features --mel "$mel" --num-jobs "$num_jobs" --pretrained-model-path "$pretrained_model_path"
+  compute_voice_features --mel "$mel" --num-jobs "$num_jobs" --pretrained-model-path "$pretrained_model_path"
 fi
 
 if stage 3 "List the tokens"; then

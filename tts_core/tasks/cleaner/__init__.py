@@ -1,0 +1,1 @@
+"""Taking noise and echo out of a corpus, and training the network that does it."""
