@@ -29,6 +29,7 @@ GROUPS = {
     "Score": {
         "score": "score a folder of outputs for errors, quality, voice and pitch, and write its report",
         "compare": "say whether scored runs differ by more than chance, and play them side by side",
+        "score-benchmark": "score a Seed-TTS or LibriSpeech-PC list by the papers' own rules",
     },
     "Export and import models": {
         "export": "turn a training run into a bundle",
