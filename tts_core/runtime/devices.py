@@ -8,9 +8,13 @@ import torch
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import Dtype
+from tts_core.runtime.gpus import check_gpu_works, has_gpu
 
 
 def wants_gpu(name: str) -> bool:
+    """auto is the CPU only where there is no GPU. One that torch cannot use is an error."""
+    if name != "cpu" and not torch.cuda.is_available() and has_gpu():
+        check_gpu_works(0)
     return torch.cuda.is_available() if name == "auto" else name != "cpu"
 
 
@@ -27,6 +31,7 @@ def pick_device(name: str, local_rank: int = 0) -> torch.device:
         number = 0
     if number >= count:
         raise UserError(f"GPU {number} is needed, but {count} are visible: lower --world-size, or use --device cpu")
+    check_gpu_works(number)
     # On an H100, torch prefers cuDNN's attention, which builds a plan for each new shape. Speech has a new shape in
     # every batch.
     torch.backends.cuda.enable_cudnn_sdp(False)
