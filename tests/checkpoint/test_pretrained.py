@@ -124,6 +124,9 @@ def test_an_official_release_needs_no_flags(run, saved, tmp_path):
     name = saved(run.checkpoint(), "F5TTS_Base_bigvgan/model_1250000.pt")
     spec = read_pretrained(name, Hints(vocab=write_vocab(tmp_path / "tokens"))).spec
     assert (spec.arch.variant, spec.mel.name) == ("v0", "bigvgan")
+    (tmp_path / "F5TTS_v1_Base").mkdir()
+    write_vocab(tmp_path / "F5TTS_v1_Base/vocab.txt")  # not every release has one of its own
+    assert read_pretrained(name, Hints()).spec == spec
 
 
 def test_the_vocabulary_must_have_the_models_size(run, saved, tmp_path):

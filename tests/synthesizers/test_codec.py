@@ -10,6 +10,7 @@ import torch
 import tts_core
 from tests import peers
 from tests.tiny_codec import HOP, command, write_upstream
+from tts_core.checkpoint.bundle import read_bundle
 from tts_core.models.speech_tokenizer.architecture import CodecArchitecture
 from tts_core.models.speech_tokenizer.model import SpeechTokenizer
 
@@ -158,3 +159,14 @@ def test_a_wrong_config_is_named(folder, tmp_path, capsys, change, cause):
 def test_weights_without_a_config_say_what_is_missing(folder, tmp_path, capsys):
     (tmp_path / "alone.pt").write_bytes((folder / "SpeechTokenizer.pt").read_bytes())
     assert "--config" in refusal(capsys, "import-model", tmp_path / "alone.pt", "--output-dir", tmp_path / "bundle")
+
+
+@pytest.mark.parametrize("is_on_hub", [False, True])
+def test_the_folder_of_the_release_is_imported(folder, tmp_path, monkeypatch, is_on_hub):
+    """With a folder in place of the hub."""
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda repository, **_: folder.parent)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, name: folder.parent / name)
+    command(
+        "import-model", f"owner/release/{folder.name}" if is_on_hub else folder, "--output-dir", tmp_path / "bundle"
+    )
+    assert read_bundle(tmp_path / "bundle").digest() == read_bundle(folder / "bundle").digest()

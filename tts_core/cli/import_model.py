@@ -10,6 +10,7 @@ from tts_core.text.markup.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from tts_core.specs.f5 import BaseF5Spec, StoredPrompt
+    from tts_core.text.tokenizer import TextConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class Flags:
 
     checkpoint: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="CHECKPOINT")]
     """A .pt or .safetensors file, on this disk or on the hub as [hf://]owner/name/path; or an S3Tokenizer's name or
-    file. A folder or a repository that is no bundle gets a list of its models."""
+    file, or SpeechTokenizer's folder. Any other folder or repository that is no bundle gets a list of its models."""
     output_dir: Path
     hints: Hints = field(default_factory=Hints)
     vocoder: str | None = None
@@ -41,12 +42,12 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.checkpoint.bundle import write_bundle
+    from tts_core.checkpoint.replacing import replace_bundle
     from tts_core.pretrained.speech_tokenizer import is_codec_file
     from tts_core.semantic.bundles import is_s3, read_s3, tokens_of
 
     if is_s3(flags.checkpoint):
-        write_bundle(flags.output_dir, bundle := read_s3(flags.checkpoint, flags.s3_tokenizer_name))
+        replace_bundle(flags.output_dir, bundle := read_s3(flags.checkpoint, flags.s3_tokenizer_name))
         print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}")
     elif flags.config or is_codec_file(flags.checkpoint):
         _import_codec(flags)
@@ -55,13 +56,14 @@ def run(flags: Flags) -> None:
 
 
 def _import_codec(flags: Flags) -> None:
-    from tts_core.checkpoint.bundle import Bundle, write_bundle
+    from tts_core.checkpoint.bundle import Bundle
+    from tts_core.checkpoint.replacing import replace_bundle
     from tts_core.pretrained.speech_tokenizer import read_codec
     from tts_core.semantic.speech_tokenizer import codec_blueprint
 
     model = read_codec(flags.checkpoint, flags.config).model
     arch = model.arch
-    write_bundle(flags.output_dir, Bundle(codec_blueprint(arch), model.state_dict(), flags.checkpoint))
+    replace_bundle(flags.output_dir, Bundle(codec_blueprint(arch), model.state_dict(), flags.checkpoint))
     print(
         f"Wrote {flags.output_dir}: SpeechTokenizer, {arch.n_q} layers of {arch.codebook_size} codes, "
         f"{1 / arch.frame_shift_s:g} frames a second at {arch.sample_rate} Hz"
@@ -69,7 +71,8 @@ def _import_codec(flags: Flags) -> None:
 
 
 def _import_f5(flags: Flags) -> None:
-    from tts_core.checkpoint.bundle import Bundle, write_bundle
+    from tts_core.checkpoint.bundle import Bundle
+    from tts_core.checkpoint.replacing import replace_bundle
     from tts_core.pretrained.f5.read import read_pretrained
     from tts_core.pretrained.vocoders import read_vocoder, vocoder_to_record
     from tts_core.semantic.bundles import read_tokenizer
@@ -78,7 +81,7 @@ def _import_f5(flags: Flags) -> None:
 
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
-    model = read_pretrained(flags.checkpoint, flags.hints)
+    model = read_pretrained(flags.checkpoint, flags.hints, guess_reading=True)
     spec = model.spec
     if flags.semantic_tokenizer:
         message = f"{flags.checkpoint} is a model of text, which has no use for --semantic-tokenizer"
@@ -93,12 +96,28 @@ def _import_f5(flags: Flags) -> None:
     own = None if flags.vocoder else model.vocoder
     if not own and Path(spec.vocoder).is_absolute():  # a folder of this machine would not be found on another
         own = read_vocoder(spec.vocoder)
-    write_bundle(flags.output_dir, with_own_vocoder(bundle, own) if own else bundle)
+    replace_bundle(flags.output_dir, with_own_vocoder(bundle, own) if own else bundle)
     arch, vocoder = spec.arch, "inside" if own else spec.vocoder
     print(
         f"Wrote {flags.output_dir}: F5 {arch.variant}, width {arch.dim}, depth {arch.depth}, {arch.heads} heads, "
         f"{arch.vocab_size} tokens ({spec.input_name}), the {spec.mel.name} mel, vocoder {vocoder}"
     )
+    if spec.text_tokenizer:
+        print(_reading(spec.text_tokenizer.config, flags.hints))
+
+
+def _reading(config: "TextConfig", hints: Hints) -> str:
+    """Says how the model reads text, with the flags to correct what was only assumed."""
+    if config.frontend == "espeak":
+        return f"It reads text as the phonemes of {config.espeak_voice}."
+    languages = {"none": "as digits", "auto": "in English or Chinese"}
+    case = "in lower case" if config.lowercase else "with its capitals"
+    lines = [f"It reads text {case}, and numbers {languages.get(config.spell_out, f'in {config.spell_out}')}."]
+    if config.spell_out in languages and not (hints.language or hints.spell_out):
+        lines.append("For a model of another language, import it with --language CODE.")
+    if not config.lowercase and hints.lowercase is None:
+        lines.append("If it was trained on lower case only, as many fine-tunes are, import it with --lowercase True.")
+    return "\n".join(lines)
 
 
 def _read_prompt(path: Path, text: str, spec: "BaseF5Spec") -> "StoredPrompt":

@@ -20,6 +20,8 @@ class Hints:
     mel: MelName | None = None
     """The mel settings: bigvgan for F5TTS_Base_bigvgan, and vocos for the other releases."""
     frontend: Frontend | None = None
-    """The text front end. By default, pinyin if the vocabulary has syllables with tone numbers, and otherwise char."""
+    """The text front end. By default, what the vocabulary shows: pinyin, as F5-TTS uses, or char."""
+    lowercase: bool | None = None
+    """Whether the model was trained on lower case only. By default, import-model looks for signs of that."""
     language: Language = None
     spell_out: SpellOutChoice = None

@@ -9,7 +9,7 @@ import torch
 
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import read_text
-from tts_core.base.hub import find_file, names_a_folder
+from tts_core.base.hub import find_file, find_folder, is_hub_name, names_a_folder
 from tts_core.checkpoint.bundle import CONFIG, Bundle, read_bundle
 from tts_core.checkpoint.store import Checkpoint, blueprint_of, load_checkpoint
 from tts_core.checkpoint.weights import Weights
@@ -22,6 +22,7 @@ from tts_core.semantic.speech_tokenizer import (
     parse_architecture,
 )
 
+_RELEASED_WEIGHTS = "SpeechTokenizer.pt"
 _CODEBOOK = "quantizer.vq.layers.{}._codebook.{}"
 _CODEBOOK_PARTS = {"codebooks": "embed", "sums": "embed_avg", "counts": "cluster_size"}
 _RENAMES = (
@@ -43,9 +44,7 @@ def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
 
     Upstream's files need `config`, which is by default the config.json beside them.
     """
-    path = Path(name)
-    if (path / "SpeechTokenizer.pt").is_file():  # the folder of upstream's release
-        return read_codec(str(path / "SpeechTokenizer.pt"), config)
+    path = Path(name := _weights_in(name))
     if names_a_folder(path):
         return PretrainedCodec(codec_of(read_bundle(name)), None)
     content = load_checkpoint(find_file(name))
@@ -62,12 +61,19 @@ def read_codec(name: str, config: str | None = None) -> PretrainedCodec:
 
 
 def is_codec_file(name: str) -> bool:
-    """Returns whether `name` is a SpeechTokenizer checkpoint, from tts-core or upstream."""
+    """Returns whether `name` is a SpeechTokenizer checkpoint, from tts-core or upstream, or upstream's folder."""
     try:
-        content = load_checkpoint(find_file(name), lazy=True)
+        content = load_checkpoint(find_file(_weights_in(name)), lazy=True)
     except UserError:
         return False
     return _is_upstreams(content) or content.get("blueprint", {}).get("config", {}).get("kind") == KIND
+
+
+def _weights_in(name: str) -> str:
+    """Returns the name of the weights if `name` is the folder of upstream's release, and otherwise `name`."""
+    is_folder = Path(name).is_dir() or (is_hub_name(name) and names_a_folder(Path(name)))
+    is_release = is_folder and (find_folder(name, [_RELEASED_WEIGHTS]) / _RELEASED_WEIGHTS).is_file()
+    return str(Path(name, _RELEASED_WEIGHTS)) if is_release else name
 
 
 def _is_upstreams(content: Checkpoint) -> bool:

@@ -68,9 +68,20 @@ class Vocabulary:
 
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":
-        if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
-            raise UserError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a tokens.txt or vocab.txt")
-        return cls.parse(read_text(path), str(path))
+        return cls.parse(_content(path), str(path))
+
+    @classmethod
+    def read_as_f5(cls, path: Path) -> "Vocabulary":
+        """Reads a vocab.txt as F5-TTS does, which refuses nothing.
+
+        It has a row for each distinct line, even an empty one, and a repeated token has the id of its last line.
+        The rows that no text can reach are unheard placeholders here.
+        """
+        lines = _content(path).replace("\r\n", "\n").removesuffix("\n").split("\n")
+        ids = {line: index for index, line in enumerate(lines)}
+        reached = {index: line for line, index in ids.items() if line}
+        tokens = tuple(reached.get(index, f"<unused-{index}>") for index in range(len(ids)))
+        return cls(tokens, frozenset(tokens) - ids.keys())
 
     @classmethod
     def parse(cls, text: str, source: str | Path) -> "Vocabulary":
@@ -112,6 +123,12 @@ def to_symbol(token: str) -> str:
     return "".join(
         f"<U+{ord(char):04X}>" if is_ambiguous or char == SPACE or not char.isprintable() else char for char in token
     )
+
+
+def _content(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise UserError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a tokens.txt or vocab.txt")
+    return read_text(path)
 
 
 def _from_symbol(symbol: str | None) -> str:

@@ -1,13 +1,16 @@
 """Our F5 models in the form that F5-TTS loads."""
 
+from dataclasses import asdict
 from typing import Any
 
 import safetensors.torch
 import torch
 
 from tts_core.base.errors import UserError
+from tts_core.base.files import to_json
 from tts_core.checkpoint.weights import Weights
 from tts_core.specs.f5 import F5Spec
+from tts_core.text.tokenizer import CONFIG_FILE
 
 WEIGHTS, VOCABULARY = "model.safetensors", "vocab.txt"
 _TOKENIZERS = {"char": "custom", "pinyin": "custom", "byte": "byte"}
@@ -34,6 +37,7 @@ def f5_files(spec: F5Spec, weights: Weights, source: str) -> dict[str, bytes]:
     return {
         WEIGHTS: safetensors.torch.save({**counters, **ema}),
         VOCABULARY: spec.tokenizer.vocabulary.dumps_f5().encode(),
+        CONFIG_FILE: to_json(asdict(spec.tokenizer.config)).encode(),  # only for importing it again
     }
 
 

@@ -1,7 +1,7 @@
 """Filling in the settings that a checkpoint does not record, from the user's flags and the files beside it."""
 
 import logging
-import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,20 +11,23 @@ from tts_core.base.hub import find_file
 from tts_core.models.f5.architecture import F5Architecture, Variant
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.layouts import ForeignCheckpoint
+from tts_core.pretrained.f5.text import foreign_tokenizer
 from tts_core.pretrained.vocoders import published_vocoder_for
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.specs.f5 import BaseF5Spec, F5Spec, TokenF5Spec
 from tts_core.text.languages import LanguageChoice
-from tts_core.text.tokenizer import BYTE_VOCABULARY, Frontend, TextConfig, Tokenizer
+from tts_core.text.tokenizer import BYTE_VOCABULARY, TextConfig, Tokenizer
 from tts_core.text.vocabulary import Vocabulary
 
-_TONED_SYLLABLE = re.compile(r"[a-z]+[1-4]")
 # F5-TTS's releases, by the end of their paths on the hub and in its cache.
 _RELEASES: dict[str, tuple[Variant, MelName]] = {
     "F5TTS_v1_Base/model_1250000.safetensors": ("v1", "vocos"),
+    "F5TTS_v1_Base_no_zero_init/model_1250000.safetensors": ("v1", "vocos"),
     "F5TTS_Base/model_1200000.safetensors": ("v0", "vocos"),
+    "F5TTS_Base/model_1200000.pt": ("v0", "vocos"),
     "F5TTS_Base_bigvgan/model_1250000.pt": ("v0", "bigvgan"),
 }
+_RELEASED_VOCABULARY = "F5TTS_v1_Base/vocab.txt"  # all the releases share it
 
 log = logging.getLogger(__name__)
 
@@ -41,22 +44,27 @@ def check_hints(hints: Hints, spec: BaseF5Spec, source: str) -> None:
         raise UserError(f"--vocab {hints.vocab} has other tokens than {source}, or another order: leave the flag out")
 
 
-def in_chosen_language(hints: Hints, spec: BaseF5Spec, source: str) -> BaseF5Spec:
-    if hints.language is None and hints.spell_out is None:
+def with_chosen_reading(hints: Hints, spec: BaseF5Spec, source: str) -> BaseF5Spec:
+    if (hints.language, hints.spell_out, hints.lowercase) == (None, None, None):
         return spec
-    spec = spec.expect(F5Spec, f"{source} reads semantic tokens, and no text: leave out --language and --spell-out")
+    flags = "--language, --spell-out and --lowercase"
+    spec = spec.expect(F5Spec, f"{source} reads semantic tokens, and no text: leave out {flags}")
     config = LanguageChoice(hints.language, hints.spell_out).applied_to(spec.tokenizer.config)
+    config = config if hints.lowercase is None else replace(config, lowercase=hints.lowercase)
     return replace(spec, tokenizer=replace(spec.tokenizer, config=config))
 
 
-def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture, source: str) -> BaseF5Spec:
+def complete_spec(
+    hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture, source: str, guess_reading: bool
+) -> BaseF5Spec:
     """Builds the spec of another project's checkpoint. If settings are missing, one error lists them all."""
     if foreign.tokens:
         return _token_spec(hints, foreign.tokens, arch, source)
-    known_variant, known_mel = _RELEASES.get("/".join(Path(source).parts[-2:]), (foreign.variant, foreign.mel))
+    release = _RELEASES.get("/".join(Path(source).parts[-2:]))
+    known_variant, known_mel = release or (foreign.variant, foreign.mel)
     variant, mel_name = hints.variant or known_variant, hints.mel or known_mel
     is_bytes = hints.frontend == "byte"
-    vocab = hints.vocab or (None if is_bytes else _vocabulary_beside(source))
+    vocab = hints.vocab or (None if is_bytes else _vocabulary_beside(source, is_release=bool(release)))
     missing = []
     if not variant:
         missing.append("--variant v1 (F5TTS_v1_Base and its fine-tunes) or v0 (F5TTS_Base, F5TTS_Base_bigvgan)")
@@ -74,7 +82,9 @@ def complete_spec(hints: Hints, foreign: ForeignCheckpoint, arch: F5Architecture
                 "Using --%s %s, though %s trains %s unless its code was changed", flag, used, foreign.trainer, usual
             )
 
-    tokenizer = _tokenizer(vocab, hints.frontend) if vocab else Tokenizer(TextConfig("byte"), BYTE_VOCABULARY)
+    tokenizer = Tokenizer(TextConfig("byte"), BYTE_VOCABULARY)
+    if vocab:
+        tokenizer = foreign_tokenizer(vocab, hints.frontend, foreign, arch, guess_reading)
     if len(tokenizer.vocabulary) != arch.vocab_size:
         raise UserError(
             f"{vocab or '--frontend byte'} has {len(tokenizer.vocabulary)} tokens, and {source} was trained with "
@@ -94,25 +104,12 @@ def _token_spec(hints: Hints, tokens: TokenSpec, arch: F5Architecture, source: s
     return spec
 
 
-def _vocabulary_beside(source: str) -> Path | None:
-    beside = Path(source).with_name("vocab.txt")
-    if Path(source).is_file() and not beside.is_file():
-        return None
-    try:
-        path = find_file(beside)
-    except UserError:  # a hub repository without one
-        return None
-    log.info("Using the vocabulary beside the checkpoint, %s", beside)
-    return path
-
-
-def _tokenizer(vocab: Path, frontend: Frontend | None) -> Tokenizer:
-    vocabulary = Vocabulary.read(vocab)
-    if frontend == "byte" and vocabulary != BYTE_VOCABULARY:
-        raise UserError(f"--frontend byte has its own vocabulary, which is not {vocab}: leave out one of the two")
-    guess: Frontend = "pinyin" if any(map(_TONED_SYLLABLE.fullmatch, vocabulary.tokens)) else "char"
-    chosen = frontend or ("byte" if vocabulary == BYTE_VOCABULARY else guess)
-    tokenizer = Tokenizer.load(vocab, TextConfig(chosen, spell_out="auto" if chosen == "pinyin" else "none"))
-    if frontend not in (None, tokenizer.config.frontend):
-        raise UserError(f"--frontend is {frontend}, but the text.json beside {vocab} says {tokenizer.config.frontend}")
-    return tokenizer
+def _vocabulary_beside(source: str, is_release: bool) -> Path | None:
+    folder = Path(source).parent
+    for name in (folder / "vocab.txt", *[folder.parent / _RELEASED_VOCABULARY] * is_release):
+        if name.is_file() or not Path(source).is_file():
+            with suppress(UserError):  # a hub repository without it
+                path = find_file(name)
+                log.info("Using the vocabulary beside the checkpoint, %s", name)
+                return path
+    return None

@@ -19,7 +19,7 @@ from tts_core.models.f5.attention import Rotary
 from tts_core.models.f5.flow import F5
 from tts_core.pretrained.config import Hints
 from tts_core.pretrained.f5.adamw import START_AFRESH, named_moments
-from tts_core.pretrained.f5.hints import check_hints, complete_spec, in_chosen_language
+from tts_core.pretrained.f5.hints import check_hints, complete_spec, with_chosen_reading
 from tts_core.pretrained.f5.layouts import ForeignCheckpoint, recognize
 from tts_core.pretrained.f5.shapes import architecture_of
 from tts_core.specs.f5 import BaseF5Spec, f5_spec_of
@@ -40,11 +40,14 @@ class Pretrained:
     """The one inside a bundle, which the spec does not name."""
 
 
-def read_pretrained(name: str, hints: Hints, continue_training: bool = False) -> Pretrained:
+def read_pretrained(
+    name: str, hints: Hints, continue_training: bool = False, guess_reading: bool = False
+) -> Pretrained:
     """Reads a bundle, or a checkpoint of tts-core, F5-TTS, icefall or f5-tts-mlx, by path or hub name.
 
     From an F5-TTS checkpoint it takes the EMA weights, or with `continue_training` the non-EMA weights and the
-    optimizer state.
+    optimizer state. `guess_reading` looks for signs of another project's letter case and front end. That is for a
+    model that will speak as it is, whereas one that trains on learns what it is given.
     """
     path = Path(name)
     if hints.vocab and is_hub_name(hints.vocab):
@@ -57,7 +60,7 @@ def read_pretrained(name: str, hints: Hints, continue_training: bool = False) ->
         return _from_ours(read_bundle(path), hints)
     content = _load(find_file(name))
     if "blueprint" not in content:
-        return _from_foreign(recognize(content, name), hints, continue_training, name)
+        return _from_foreign(recognize(content, name), hints, continue_training, guess_reading, name)
     if continue_training:
         raise UserError(
             f"{name} is tts-core's own: to continue its run, keep that run's --exp-dir, "
@@ -80,10 +83,12 @@ def _from_ours(bundle: Bundle, hints: Hints) -> Pretrained:
     check_hints(hints, spec, bundle.source)
     check_weights(_meta_model(spec.arch), bundle.weights, bundle.source)
     own = vocoder if isinstance(vocoder := default_vocoder(bundle), StoredVocoder) else None
-    return Pretrained(in_chosen_language(hints, spec, bundle.source), bundle.weights, None, own)
+    return Pretrained(with_chosen_reading(hints, spec, bundle.source), bundle.weights, None, own)
 
 
-def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: bool, source: str) -> Pretrained:
+def _from_foreign(
+    foreign: ForeignCheckpoint, hints: Hints, continue_training: bool, guess_reading: bool, source: str
+) -> Pretrained:
     stored = (foreign.live or foreign.ema if continue_training else foreign.ema or foreign.live) or {}
     arch = architecture_of(stored, source)
     model = _meta_model(arch)
@@ -93,7 +98,7 @@ def _from_foreign(foreign: ForeignCheckpoint, hints: Hints, continue_training: b
         moments = named_moments(foreign.optimizer if foreign.live else None, model, source)
         update = foreign.update or int(next(iter(moments.values()))["step"])
         continuation = Continuation(update, moments, _checked_fp32(foreign.ema, model, source) if foreign.ema else None)
-    spec = in_chosen_language(hints, complete_spec(hints, foreign, arch, source), source)
+    spec = with_chosen_reading(hints, complete_spec(hints, foreign, arch, source, guess_reading), source)
     log.info(
         "Read the %s of %s, in %s's layout", "EMA" if stored is foreign.ema else "weights", source, foreign.trainer
     )
