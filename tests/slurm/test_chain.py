@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+import torch
 
 from tests import tones
 from tests.slurm import stand_in
@@ -50,6 +51,31 @@ def test_stages_run_in_order_each_with_what_it_needs(cluster, tmp_path):
     assert len(jobs) == 7
     assert [cluster.show(job)["CPUs/Task"] for job in jobs] == list("2422224")  # a node has 4
     assert {(job["Account"], job["TimeLimit"]) for job in map(cluster.show, jobs)} == {("speech", "01:30:00")}
+
+
+@pytest.mark.parametrize(
+    "submitter",
+    [
+        (SLURM_SH, "--nodes=2", "--sbatch-flags=--mem=1", "--"),
+        ("sbatch", "--nodes=2", "--ntasks=2", "--cpus-per-task=1", "--mem=1", "run.sh"),
+    ],
+    ids=["slurm.sh", "sbatch"],
+)
+def test_a_job_that_is_submitted_from_another_keeps_its_own_resources(cluster, tmp_path, submitter):
+    recipe, outer = stand_in.write(tmp_path), ("srun", "--mem-per-cpu=1", "--cpus-per-task=1", "--gres=gpu:2")
+    output = cluster.call(*outer, *submitter, "--stage", 2, "--stop-stage", 2, cwd=recipe)
+    [job] = re.findall(r"(?:scancel|batch job) (\d+)", output)
+    assert cluster.finish(job) == "COMPLETED", (recipe / f"slurm-{job}.out").read_text()
+    assert stand_in.steps(recipe) == ["train", "finished", "finished"]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs torch to find no GPU")
+def test_a_job_with_a_gpu_that_torch_cannot_use_fails_and_is_not_requeued(cluster, tmp_path):
+    """The cluster's GPUs are only names."""
+    recipe = stand_in.write(tmp_path, "from tts_core.runtime.devices import pick_device\npick_device('auto', 0)")
+    train, export = submit(cluster, recipe, "--", "--stage", 2, "--stop-stage", 3)
+    assert [cluster.finish(job) for job in (train, export)] == ["FAILED", "CANCELLED"]
+    assert "cannot use the GPU" in (recipe / f"slurm-{train}.out").read_text()
 
 
 def test_the_chain_waits_for_a_requeued_job(cluster, tmp_path):

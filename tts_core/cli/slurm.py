@@ -21,6 +21,9 @@ _EVERY_JOB = ("--signal=B:USR1@120", "--requeue", "--open-mode=append", "--kill-
 _CPU_FLAGS, _MEMORY_FLAGS = ("-c", "--cpus-per-"), ("--mem=", "--mem-per-")
 _MODEL_GB = 32  # for a process that holds a large model, with its loader's workers or the checkpoints of an average
 _USABLE_MEMORY = 0.9  # of a node's. A cluster may keep some for itself
+# The variables that describe an allocation, and those of Slurm's that are the user's settings.
+_OF_A_JOB = re.compile(r"(SLURMD?|SRUN|PMIX?)_.*|(CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|MASTER_ADDR")
+_SETTINGS = re.compile(r"SLURM_(CONF|CONF_SERVER|CLUSTERS|JWT|HINT|UMASK|EXIT_ERROR|DEBUG_FLAGS|TIME_FORMAT)")
 
 
 @dataclass(frozen=True)
@@ -125,8 +128,14 @@ def _script_and_args(command: tuple[str, ...]) -> tuple[Path, tuple[str, ...]]:
 
 
 def _environment() -> dict[str, str]:
-    """Returns an environment in which the scripts find this tts-core, even if its virtual environment is not active."""
-    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    """Returns an environment in which the scripts find this tts-core, even if its virtual environment is not active.
+
+    Inside an allocation, its variables are left out. The new jobs would inherit them, and srun would obey them there.
+    """
+    env = dict(os.environ)
+    if "SLURM_JOB_ID" in env:
+        env = {name: value for name, value in env.items() if _SETTINGS.fullmatch(name) or not _OF_A_JOB.fullmatch(name)}
+    return env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def _stages(script: Path, args: tuple[str, ...]) -> list[Stage]:

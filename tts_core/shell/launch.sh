@@ -11,6 +11,10 @@ _stage_began_s=0 # the value of $SECONDS when the stage began
 launch() {
   local command=(python "$@") status=0
   if _in_batch_job || _in_salloc; then
+    # A job that was submitted from another inherits that one's memory and CPU binding, which srun would refuse.
+    # Without them, the ranks get all that this job has.
+    unset SLURM_MEM_PER_{CPU,GPU,NODE}
+    [[ -z ${SLURM_CPU_BIND_LIST:-} ]] || unset SLURM_CPU_BIND{,_LIST,_TYPE,_VERBOSE}
     # When one rank exits, the others get time to close their files and say why, and are then killed.
     command=(srun --export=ALL --kill-on-bad-exit=0 --wait=30
       ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "${command[@]}")
