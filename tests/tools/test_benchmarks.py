@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 
 from tests import peers
 from tts_core.base.errors import UserError
@@ -39,3 +40,22 @@ def test_an_unknown_row_is_refused_before_any_is_run(run, capsys):
     with pytest.raises(UserError, match=r"no row vocos: .* bigvgan"):
         run.main(run.Flags("cpu", ("bigvgan", "vocos")))
     assert not capsys.readouterr().out
+
+
+def test_the_sides_take_turns_and_each_pays_for_its_own_work(run, tmp_path, monkeypatch):
+    """With a clock that only the work moves."""
+    measure, steps = importlib.import_module("measure"), []
+    monkeypatch.setattr(measure.time, "process_time", lambda: float(sum(cost for cost, _ in steps)))
+    setup = measure.Setup(torch.device("cpu"), "tiny", False, False, tmp_path)
+
+    def side(cost, wants_gradients):
+        stopwatch = measure.Stopwatch(setup, measure.Repeats(2, 3))
+        with torch.set_grad_enabled(wants_gradients):
+            for _ in stopwatch.over(range(5), lambda _: 8):
+                steps.append((cost, torch.is_grad_enabled()))
+        return stopwatch.figures
+
+    _, ours, peer = measure.side_by_side("", setup, lambda: side(1, False), lambda: side(4, True))
+    assert steps == [(1, False)] * 2 + [(4, True)] * 2 + [(1, False), (4, True)] * 3
+    assert (ours.per_s, ours.warm_up_s, peer.per_s, peer.warm_up_s) == (8, 2, 2, 8)
+    assert torch.is_grad_enabled()

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from lhotse import NumpyFilesWriter
 from lhotse.utils import fastcopy
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized, side_by_side
 from peers import peer_module
 from torch import Tensor, nn
 from training import noise_cut, only_updates, run_loop, write_manifests
@@ -39,7 +40,7 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(CodecArchitecture(), 6, 3.0, 8, Repeats(3, 20)),
-    "cpu": Sizes(CodecArchitecture(n_filters=16, dimension=256), 2, 0.3, 0, Repeats(1, 3)),
+    "cpu": Sizes(CodecArchitecture(n_filters=16, dimension=256), 1, 0.3, 0, Repeats(1, 3)),
     "tiny": Sizes(CodecArchitecture(n_filters=2, dimension=8), 1, 0.14, 0, ONCE),
 }
 
@@ -47,11 +48,11 @@ SIZES = {
 def compare(setup: Setup) -> Comparison:
     sizes = SIZES[setup.sizes]
     weights = _write_generator(setup.folder, sizes.arch)
-    ours, batches = _ours(setup, sizes, weights)
-    return Comparison("frames/s", ours, _peer(setup, sizes, weights, batches))
+    batches: list[TeacherBatch] = []
+    return side_by_side("frames/s", setup, *(partial(side, setup, sizes, weights, batches) for side in (_ours, _peer)))
 
 
-def _ours(setup: Setup, sizes: Sizes, weights: Path) -> tuple[Figures, list[TeacherBatch]]:
+def _ours(setup: Setup, sizes: Sizes, weights: Path, batches: list[TeacherBatch]) -> Figures:
     flags = CodecFlags(
         codec=CodecConfig(sizes.crop_s, pretrained_model_path=str(weights)),
         data=DataConfig(
@@ -65,8 +66,8 @@ def _ours(setup: Setup, sizes: Sizes, weights: Path) -> tuple[Figures, list[Teac
     )
     stopwatch, task = Stopwatch(setup, sizes.repeats), CodecTask(flags, World(device=setup.device))
     randomized(task.roles[DISCRIMINATOR].module)
-    batches = run_loop(task, flags.data, flags.train, setup, stopwatch, _real_frames)
-    return stopwatch.figures, batches
+    run_loop(task, flags.data, flags.train, setup, stopwatch, _real_frames, batches)
+    return stopwatch.figures
 
 
 def _peer(setup: Setup, sizes: Sizes, weights: Path, batches: Sequence[TeacherBatch]) -> Figures:

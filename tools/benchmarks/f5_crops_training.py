@@ -1,11 +1,11 @@
 """A small aligned F5 on crops, as the festvox_ru recipe trains it, against itself without --compile."""
 
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from f5_training import real_frames
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, side_by_side
 from training import MEL, only_updates, run_loop, write_manifests, write_speech
 
 from tts_core.checkpoint.bundle import Bundle, write_bundle
@@ -35,7 +35,7 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(F5Config("medium", "aligned", crop_duration=5), OptimConfig("muon"), 200, 570, 8, Repeats(20, 150)),
-    "cpu": Sizes(F5Config("mini", "aligned", crop_duration=2.5), OptimConfig(), 21, 570, 0, Repeats(3, 60)),
+    "cpu": Sizes(F5Config("mini", "aligned", crop_duration=2.5), OptimConfig(), 21, 200, 0, Repeats(3, 30)),
     "tiny": Sizes(F5Config("tiny", "aligned", crop_duration=0.5), OptimConfig(), 1, 3, 0, ONCE),
 }
 
@@ -43,11 +43,13 @@ SIZES = {
 def compare(setup: Setup) -> Comparison:
     sizes = SIZES[setup.sizes]
     data = DataConfig(_write_aligned(setup.folder, sizes), max_duration=sizes.batch_s, num_workers=sizes.num_workers)
-    return Comparison("frames/s", _train(setup, sizes, data), _train(replace(setup, compile=False), sizes, data))
+    train = partial(_train, setup, sizes, data)
+    ours, eager = partial(train, setup.folder / "ours", setup.compile), partial(train, setup.folder / "eager", False)
+    return side_by_side("frames/s", setup, ours, eager)
 
 
-def _train(setup: Setup, sizes: Sizes, data: DataConfig) -> Figures:
-    config = only_updates(setup.folder / f"exp-{setup.compile}", "auto", setup.compile)
+def _train(setup: Setup, sizes: Sizes, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:
+    config = only_updates(exp_dir, "auto", compile)
     flags = F5Flags(model=sizes.model, data=data, optim=sizes.optim, train=config)
     stopwatch, task = Stopwatch(setup, sizes.repeats), F5Task(flags, World(device=setup.device))
     run_loop(task, data, config, setup, stopwatch, real_frames)

@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from f5_training import peer_f5
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized, side_by_side
 from peers import peer_module
 from torch import Tensor
 from training import MEL, TOKENS_PER_S
@@ -38,9 +39,9 @@ SIZES = {
         F5Architecture(2545, dim=512, depth=4, heads=8, text_dim=256),
         0.5,
         (0.8, 1.2),
-        SamplingConfig(4),
+        SamplingConfig(2),
         torch.float32,
-        {1: Repeats(2, 24), 16: Repeats(1, 2)},
+        {1: Repeats(2, 20), 16: Repeats(1, 3)},
     ),
     "tiny": Sizes(
         F5Architecture(2545, dim=32, depth=1, heads=1, text_dim=8),
@@ -67,7 +68,7 @@ class Requests(NamedTuple):
 def compare(setup: Setup, batch_size: int) -> Comparison:
     sizes = SIZES[setup.sizes]
     peer_module("f5_tts", "model")  # import it now, so that it counts towards neither side's memory
-    return Comparison("s of speech/s", _ours(setup, sizes, batch_size), _peer(setup, sizes, batch_size))
+    return side_by_side("s of speech/s", setup, *(partial(side, setup, sizes, batch_size) for side in (_ours, _peer)))
 
 
 @torch.no_grad()

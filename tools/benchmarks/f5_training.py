@@ -1,10 +1,9 @@
 """F5 training, against the step of f5-tts's trainer on the same batches."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized, side_by_side
 from peers import peer_module
 from torch import nn
 from training import MEL, only_updates, run_loop, write_speech
@@ -34,16 +33,25 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(None, 38_400, (3, 15), 10_000, 8, "bfloat16", Repeats(10, 60)),
-    "cpu": Sizes(2, 1000, (1, 4), 1000, 0, "float32", Repeats(1, 6)),
+    "cpu": Sizes(2, 500, (1, 2.5), 200, 0, "float32", Repeats(2, 8)),
     "tiny": Sizes(1, 50, (0.3, 0.5), 9, 0, "float32", ONCE),
 }
+
+
+class Fed:
+    """What our side, which goes first, passes to the peer."""
+
+    arch: F5Architecture
+
+    def __init__(self) -> None:
+        self.batches: list[SpeechBatch] = []
 
 
 def compare(setup: Setup, size: Size) -> Comparison:
     sizes = SIZES[setup.sizes]
     peer_module("f5_tts", "model")  # import it now, so that it counts towards neither side's memory
-    ours, arch, batches = _ours(setup, sizes, size)
-    return Comparison("frames/s", ours, _peer(setup, sizes, arch, batches))
+    fed = Fed()
+    return side_by_side("frames/s", setup, lambda: _ours(setup, sizes, size, fed), lambda: _peer(setup, sizes, fed))
 
 
 def peer_f5(arch: F5Architecture) -> nn.Module:
@@ -60,7 +68,7 @@ def peer_f5(arch: F5Architecture) -> nn.Module:
     return randomized(peer_module("f5_tts", "model.cfm").CFM(dit))
 
 
-def _ours(setup: Setup, sizes: Sizes, size: Size) -> tuple[Figures, F5Architecture, list[SpeechBatch]]:
+def _ours(setup: Setup, sizes: Sizes, size: Size, fed: Fed) -> Figures:
     cuts = write_speech(setup.folder, *sizes.durations_s, sizes.num_cuts)
     flags = F5Flags(
         model=F5Config(size, num_decoder_layers=sizes.depth),
@@ -69,14 +77,15 @@ def _ours(setup: Setup, sizes: Sizes, size: Size) -> tuple[Figures, F5Architectu
     )
     stopwatch, task = Stopwatch(setup, sizes.repeats), F5Task(flags, World(device=setup.device))
     randomized(task.roles[MODEL].module)
-    batches = run_loop(task, flags.data, flags.train, setup, stopwatch, real_frames)
-    return stopwatch.figures, F5Architecture(**task.blueprint.config["architecture"]), batches
+    fed.arch = F5Architecture(**task.blueprint.config["architecture"])
+    run_loop(task, flags.data, flags.train, setup, stopwatch, real_frames, fed.batches)
+    return stopwatch.figures
 
 
-def _peer(setup: Setup, sizes: Sizes, arch: F5Architecture, batches: Sequence[SpeechBatch]) -> Figures:
-    stopwatch, model = Stopwatch(setup, sizes.repeats), peer_f5(arch).to(setup.device)
+def _peer(setup: Setup, sizes: Sizes, fed: Fed) -> Figures:
+    stopwatch, model = Stopwatch(setup, sizes.repeats), peer_f5(fed.arch).to(setup.device)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    for batch in stopwatch.over(batches, real_frames):
+    for batch in stopwatch.over(fed.batches, real_frames):
         ids = batch.ids.where(length_mask(batch.num_tokens, batch.ids.shape[1]), -1)
         mel, ids, num_frames = (each.to(setup.device, non_blocking=True) for each in (batch.mel, ids, batch.num_frames))
         with autocast(setup.device, pick_dtype(sizes.dtype, setup.device)):

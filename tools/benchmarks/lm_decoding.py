@@ -3,10 +3,11 @@
 import math
 import random
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, side_by_side
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -48,9 +49,9 @@ SIZES = {
         25_278,
         1094,
         (20, 40),
-        LmSampling(max_new_tokens=40),
+        LmSampling(max_new_tokens=20),
         torch.float32,
-        {1: Repeats(1, 6), 16: Repeats(1, 2)},
+        {1: Repeats(1, 4), 16: Repeats(1, 2)},
     ),
     "tiny": Sizes(
         QWEN | {"hidden_size": 28, "intermediate_size": 8},
@@ -69,7 +70,7 @@ def compare(setup: Setup, batch_size: int) -> Comparison:
     sizes = SIZES[setup.sizes]
     # Import it now, so that it counts towards neither side's memory.
     require("transformers.models.qwen2.modeling_qwen2", "llm")
-    return Comparison("tokens/s", _ours(setup, sizes, batch_size), _peer(setup, sizes, batch_size))
+    return side_by_side("tokens/s", setup, *(partial(side, setup, sizes, batch_size) for side in (_ours, _peer)))
 
 
 def _ours(setup: Setup, sizes: Sizes, batch_size: int) -> Figures:

@@ -1,4 +1,4 @@
-"""Measuring the throughput and memory of one implementation in a benchmark: ours, or the upstream peer's."""
+"""Measuring the throughput and memory of a benchmark's two sides: ours, and the upstream peer."""
 
 import ctypes
 import gc
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import torch
+from greenlet import getcurrent, greenlet
 from torch import nn
 
 from tts_core.base.seeds import derive_seed
@@ -30,6 +31,11 @@ class Setup:
     profile: bool
     folder: Path
     """A scratch folder, which is empty at the start of each benchmark."""
+
+    @property
+    def takes_turns(self) -> bool:
+        """A GPU may not hold both sides at once, and only one profiler can run."""
+        return self.device.type == "cpu" and not self.profile
 
 
 class Repeats(NamedTuple):
@@ -54,17 +60,43 @@ class Comparison(NamedTuple):
     peer: Figures
 
 
+def side_by_side(unit: str, setup: Setup, ours: Callable[[], Figures], peer: Callable[[], Figures]) -> Comparison:
+    """Runs both sides, each of which loops over a Stopwatch with the same repeats.
+
+    A CPU's speed drifts, and its allocator learns from whoever ran before. So there the sides take turns, one piece of
+    work each. They are greenlets, since a side may be the real training loop, and threads would not share a heap.
+    """
+    torch.compiler.reset()
+    if not setup.takes_turns:
+        return Comparison(unit, ours(), peer())
+    first, second = greenlet(ours), greenlet(peer)
+    for side in (first, second):
+        side.switch()  # it builds its network and warms up
+    gc.disable()  # or one side would pay for collecting what both have left
+    try:
+        while not all([first.switch(), second.switch()]):
+            pass
+    finally:
+        gc.enable()
+    peer_figures = second.switch()  # the later side ends first, so that each restores the signal handlers that it found
+    return Comparison(unit, first.switch(), peer_figures)
+
+
 class Stopwatch:
-    """Measures throughput and peak memory. Create it before the network, so that the weights are counted."""
+    """Measures throughput and peak memory. Create it before the network, so that the weights are counted.
+
+    On a CPU it counts the process's CPU time, which other programs hardly change.
+    """
 
     figures: Figures
 
     def __init__(self, setup: Setup, repeats: Repeats) -> None:
         self._setup, self._repeats = setup, repeats
         self._started: float | None = None
-        torch.compiler.reset()
         gc.collect()
         self._peak_gib = _watch_gpu_memory(setup.device) if setup.device.type == "cuda" else _watch_host_memory()
+        self._clock = time.perf_counter if setup.device.type == "cuda" else time.process_time
+        self._away_s = 0.0
 
     def start(self) -> None:
         """Begin the warm-up now, rather than with the first piece of work."""
@@ -76,26 +108,37 @@ class Stopwatch:
         if self._setup.device.type == "cuda":  # leave out the loop's one check of compiled blocks against eager ones
             torch.cuda.reset_peak_memory_stats(self._setup.device)
         yield from islice(work, self._repeats.warm_up)
+        own_peak_gib = self._peak_gib()  # once the turns begin, the peak is of both sides
         profiler = torch.profiler.profile() if self._setup.profile else None
         if profiler:
             profiler.start()
         warm, done, waited_s = self._now(), 0.0, 0.0
         for _ in range(self._repeats.timed):
-            asked = time.perf_counter()
+            self._give_way(is_done=False)
+            asked = self._clock()
             piece = next(work)
-            waited_s += time.perf_counter() - asked
+            waited_s += self._clock() - asked
             done += amount(piece)
             yield piece
         timed_s = self._now() - warm
-        self.figures = Figures(done / timed_s, warm - started, self._peak_gib(), waited_s / timed_s)
+        peak_gib = own_peak_gib if self._setup.takes_turns else self._peak_gib()
+        self.figures = Figures(done / timed_s, warm - started, peak_gib, waited_s / timed_s)
+        self._give_way(is_done=True)
         if profiler:
             profiler.stop()
             order = f"self_{self._setup.device.type}_time_total"
             print(profiler.key_averages().table(order, row_limit=15), file=sys.stderr)
 
+    def _give_way(self, is_done: bool) -> None:
+        if referee := getcurrent().parent:
+            left = self._clock()
+            with torch.enable_grad():  # the sides share a thread, and so this setting
+                referee.switch(is_done)
+            self._away_s += self._clock() - left
+
     def _now(self) -> float:
         torch.get_device_module(self._setup.device).synchronize(self._setup.device)
-        return time.perf_counter()
+        return self._clock() - self._away_s
 
 
 @torch.no_grad()

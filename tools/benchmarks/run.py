@@ -68,19 +68,15 @@ def main(flags: Flags) -> None:
     compiled = wants_compiling(flags.compile, device)
     if not peers.are_installed():
         peers.install()
-    hardware = torch.cuda.get_device_name(device) if on_gpu else f"CPU, threads: {torch.get_num_threads()}"
+    if not on_gpu:
+        torch.set_num_threads(1)  # a waiting thread spins, which would count as CPU time
+    hardware = torch.cuda.get_device_name(device) if on_gpu else "CPU time, on one thread"
     print(f"{hardware}; torch {torch.__version__}; --compile {compiled}\n\n{HEADER}", flush=True)
     rows = []
     for name in flags.rows:
         with TemporaryDirectory() as folder:
-            rows.append(
-                _row(
-                    name,
-                    ROWS[name](
-                        Setup(device, "tiny" if flags.tiny else device.type, compiled, flags.profile, Path(folder))
-                    ),
-                )
-            )
+            setup = Setup(device, "tiny" if flags.tiny else device.type, compiled, flags.profile, Path(folder))
+            rows.append(_row(name, ROWS[name](setup)))
         print(_line(rows[-1]), flush=True)
         if flags.json:
             write_text(flags.json, json.dumps(rows, indent=2) + "\n")

@@ -1,9 +1,10 @@
 """Tacotron training, against itself without --compile."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, side_by_side
 from training import only_updates, run_loop, write_speech
 
 from tts_core.data.config import DataConfig
@@ -23,7 +24,7 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(64, (2, 10), 10_000, 4, Repeats(5, 30)),
-    "cpu": Sizes(4, (0.5, 2), 1000, 0, Repeats(2, 12)),
+    "cpu": Sizes(4, (0.3, 0.8), 200, 0, Repeats(2, 12)),
     "tiny": Sizes(2, (0.3, 0.4), 9, 0, ONCE),
 }
 
@@ -32,8 +33,9 @@ def compare(setup: Setup) -> Comparison:
     sizes = SIZES[setup.sizes]
     cuts = write_speech(setup.folder, *sizes.durations_s, sizes.num_cuts)
     data = DataConfig(cuts, max_duration=None, max_cuts=sizes.batch_size, num_workers=sizes.num_workers)
-    ours = _train(setup, sizes.repeats, data, setup.folder / "ours", setup.compile)
-    return Comparison("frames/s", ours, _train(setup, sizes.repeats, data, setup.folder / "eager", compile=False))
+    train = partial(_train, setup, sizes.repeats, data)
+    ours, eager = partial(train, setup.folder / "ours", setup.compile), partial(train, setup.folder / "eager", False)
+    return side_by_side("frames/s", setup, ours, eager)
 
 
 def _train(setup: Setup, repeats: Repeats, data: DataConfig, exp_dir: Path, compile: bool) -> Figures:

@@ -78,13 +78,14 @@ def run_loop(
     setup: Setup,
     stopwatch: Stopwatch,
     amount: Callable[[Any], float],
-) -> list[Any]:
-    """Trains until the stopwatch has its figures. Returns the batches, so that the peer can train on the same ones."""
-    batches = []
+    batches: list[Any] | None = None,
+) -> None:
+    """Trains until the stopwatch has its figures. `batches` gets each batch, so that the peer can train on it next."""
 
     def timed(loading: Iterator[LoadedBatch]) -> Iterator[LoadedBatch]:
         for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
-            batches.append(loaded.batch)
+            if batches is not None:
+                batches.append(loaded.batch)
             yield loaded
         raise _TimingFinished  # before the loop saves and validates
 
@@ -100,7 +101,6 @@ def run_loop(
     stopwatch.start()  # the loop compiles before it asks for a batch
     with suppress(_TimingFinished):
         train(task, *loaders, config, World(device=setup.device))
-    return batches
 
 
 class _TimingFinished(Exception):

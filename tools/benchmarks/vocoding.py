@@ -7,7 +7,7 @@ from io import StringIO
 from typing import Any, NamedTuple
 
 import torch
-from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized
+from measure import ONCE, Comparison, Figures, Repeats, Setup, Stopwatch, randomized, side_by_side
 from torch import Tensor, nn
 
 from tts_core.audio.config import MELS
@@ -27,7 +27,7 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(BigVGANArchitecture(), (8, 12), Repeats(20, 80)),
-    "cpu": Sizes(BigVGANArchitecture(upsample_initial_channel=512), (1.6, 2.4), Repeats(1, 6)),
+    "cpu": Sizes(BigVGANArchitecture(upsample_initial_channel=512), (1.6, 2.4), Repeats(1, 8)),
     "tiny": Sizes(BigVGANArchitecture(upsample_initial_channel=64), (0.05, 0.1), ONCE),
 }
 
@@ -35,7 +35,7 @@ SIZES = {
 def compare(setup: Setup) -> Comparison:
     sizes = SIZES[setup.sizes]
     bigvgan = require("bigvgan", "bigvgan")
-    return Comparison("s of speech/s", _ours(setup, sizes), _peer(setup, sizes, bigvgan))
+    return side_by_side("s of speech/s", setup, lambda: _ours(setup, sizes), lambda: _peer(setup, sizes, bigvgan))
 
 
 def _ours(setup: Setup, sizes: Sizes) -> Figures:

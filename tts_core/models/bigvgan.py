@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import reduce
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,7 @@ from tts_core.base.errors import require
 
 _ACTIVATION_REACH = 6  # the one-sided receptive field of its resampling filters, in samples
 _END_REACH = 3  # the same for the first and the last convolution
+_EPSILON = 1e-9  # the package's, under Snake's beta
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class SmoothSnake(nn.Module):
     half of the 12 taps, so no convolution is transposed or strided.
     """
 
-    def __init__(self, original: nn.Module) -> None:
+    def __init__(self, original: Any) -> None:
         super().__init__()
         self.act, self.upsample, self.downsample = original.children()
 
@@ -71,11 +73,23 @@ class SmoothSnake(nn.Module):
         """Maps [batch, channels, samples] to the same shape."""
         up = 2 * self.get_buffer("upsample.filter").flatten().flip(0)
         down = self.get_buffer("downsample.lowpass.filter").flatten()
-        x = F.pad(x, (3, 3), mode="replicate")
-        even, odd = self.act(_filter(x, up[0::2])[..., :-1]), self.act(_filter(x, up[1::2])[..., 1:])
-        first, last = even[..., :1].expand(-1, -1, 3), odd[..., -1:].expand(-1, -1, 3)  # the ends, repeated
-        even, odd = torch.cat([first[..., 1:], even, last], dim=-1), torch.cat([first, odd, last[..., 1:]], dim=-1)
-        return _filter(even, down[1::2]) + _filter(odd, down[0::2])
+        x = _extended(x, x[..., :1], 3, x[..., -1:], 3)
+        even, odd = self._snake(_filter(x, up[0::2]))[..., :-1], self._snake(_filter(x, up[1::2]))[..., 1:]
+        first, last = even[..., :1], odd[..., -1:]
+        of_even = _filter(_extended(even, first, 2, last, 3), down[1::2])
+        return of_even.add_(_filter(_extended(odd, first, 3, last, 2), down[0::2]))
+
+    def _snake(self, x: Tensor) -> Tensor:
+        """Returns x + sin(alpha x)^2 / beta in two new tensors. The package makes five, and fresh memory is slow."""
+        alpha, beta = self.act.alpha[:, None], getattr(self.act, "beta", self.act.alpha)[:, None]
+        if self.act.alpha_logscale:
+            alpha, beta = alpha.exp(), beta.exp()
+        return torch.addcmul(x, (x * alpha).sin_().square_(), 1 / (beta + _EPSILON))
+
+
+def _extended(x: Tensor, first: Tensor, num_before: int, last: Tensor, num_after: int) -> Tensor:
+    """Repeats a sample before `x` and another after it. On a CPU, torch's replicating pad is several times slower."""
+    return torch.cat([first.expand(-1, -1, num_before), x, last.expand(-1, -1, num_after)], dim=-1)
 
 
 def _filter(x: Tensor, taps: Tensor) -> Tensor:
