@@ -32,6 +32,7 @@ _CLOCK = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?(-?[\d.,]+(?:[eE][-+]?\d+)?)
 _TEXT_FILE = re.compile(r"(?i).*\.(txt|lab)")
 _IDENTIFIER = re.compile(r"(?=.*\d)[A-Za-z0-9./-]*[A-Za-z0-9]|(?=.*_)\S+")
 _ROWS_JUDGED = 200
+_YES = ("yes", "y", "true", "1", "x")
 MADE_BY = "made_by"
 """A column of the table of transcripts that tts-core segment writes, by which that table is known."""
 CHECKSUM = "checksum"
@@ -109,7 +110,8 @@ def named_row(source: Path, line: int, names: Sequence[str], values: Sequence[st
         is_uncorrected = cells.get(CHECKSUM, "") in ("", text_checksum(found.get("text", "")))
         is_machine_made = cells.get(plain_name(MADE_BY)) == "machine" and is_uncorrected
     row = Row(source, line, found.get("audio", ""), found.get("text", ""), found.get("speaker"), found.get("id"))
-    row = replace(row, is_machine_made=is_machine_made, language=found.get("language"))
+    is_kept = "keep" in plain and plain_name(str(dict(zip(plain, values, strict=False)).get("keep"))) in _YES
+    row = replace(row, is_machine_made=is_machine_made, language=found.get("language"), is_kept=is_kept)
     times = {}
     for role in (role for role in _TIMES if role in found):
         name = names[columns[role]]

@@ -16,7 +16,7 @@ from tts_core.data.corpus.decode import Decoded, decode
 from tts_core.data.corpus.ids import cut_ids
 from tts_core.data.corpus.levels import Levels, levels_between
 from tts_core.data.corpus.locate import AudioFinder
-from tts_core.data.corpus.rows import MACHINE_MADE, Excerpt, Fault, Row
+from tts_core.data.corpus.rows import KEPT, MACHINE_MADE, Excerpt, Fault, Row
 from tts_core.data.jobs import job_pool
 from tts_core.runtime.progress import progress_bar, with_progress
 
@@ -74,7 +74,7 @@ def _cleaned(found: list[_Clip | Fault], judge: Callable[[list[_Clip]], list[Fau
     clips = {index: clip for index, clip in enumerate(found) if isinstance(clip, _Clip)}
     checked = list(found)
     for (index, clip), fault in zip(clips.items(), judge(list(clips.values())), strict=True):
-        if fault:
+        if fault and not clip.row.is_kept:
             rate = clip.audio.sample_rate
             checked[index] = replace(fault, excerpt=Excerpt(clip.path, clip.start / rate, clip.end / rate))
     return checked
@@ -135,7 +135,7 @@ def _cut(cut_id: str, clip: _Clip) -> Cut:
         SupervisionSegment(cut_id, cut_id, 0.0, cut.duration, cut.channel, text=clip.row.text, speaker=clip.row.speaker)
     ]
     cut.supervisions[0].language = clip.row.language
-    if clip.row.is_machine_made:
-        cut.supervisions[0].custom = {MACHINE_MADE: True}
+    marks = {MACHINE_MADE: clip.row.is_machine_made, KEPT: clip.row.is_kept}
+    cut.supervisions[0].custom = {name: True for name, is_set in marks.items() if is_set} or None
     cut.custom = {"audio_crc32": audio.crc32}
     return cut

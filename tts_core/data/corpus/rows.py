@@ -16,6 +16,8 @@ AUDIO_SUFFIXES = (
 )
 MACHINE_MADE = "machine_made"
 """The custom field that marks a supervision whose text a recogniser wrote."""
+KEPT = "kept"
+"""The custom field that marks a supervision that the user wants to train on, whatever is found wrong with it."""
 
 
 class Excerpt(NamedTuple):
@@ -46,6 +48,7 @@ class Row:
     fault: Fault | None = None
     is_machine_made: bool = False
     language: str | None = None
+    is_kept: bool = False
 
     def rejected(self, cause: str, detail: str = "") -> "Row":
         """Returns this row marked as rejected. A row that already has a fault keeps that one."""

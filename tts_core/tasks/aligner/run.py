@@ -1,5 +1,6 @@
 """The steps of tts-core align: train the aligner, then write manifests with token durations."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +17,7 @@ from tts_core.base.errors import UserError
 from tts_core.base.tsv import write_tsv
 from tts_core.checkpoint.bundle import Bundle, read_bundle, write_bundle
 from tts_core.data.config import DataConfig
+from tts_core.data.corpus.rows import KEPT
 from tts_core.data.features import stored_mel
 from tts_core.data.jobs import in_pieces
 from tts_core.data.loader import TrainLoader, ValidLoader
@@ -149,15 +151,21 @@ def _write_without_misfits(splits: dict[str, Iterator[AlignedPiece]], flags: Ali
 
     flags.output_dir.mkdir(parents=True, exist_ok=True)
     with TemporaryFile(dir=flags.output_dir) as spool:
-        ids = []
+        ids, may_go = [], set()
         for cut_id, line in lines("train"):
             ids.append(cut_id)
+            if not flags.keep_misfits and not _is_kept(line):
+                may_go.add(cut_id)
             spool.write(line)
         for split in ("valid", "test"):
             write_lines(manifest_path(flags.output_dir, split), (line for _, line in lines(split)))
-        ranked = judged(suspects, set() if flags.keep_misfits else set(ids))
+        ranked = judged(suspects, may_go)
         misfits = {suspect.id for suspect in ranked if suspect.note == MISFIT}
         spool.seek(0)
         kept = (line for cut_id, line in zip(ids, spool, strict=True) if cut_id not in misfits)
         write_lines(manifest_path(flags.output_dir, "train"), kept)
     return ranked
+
+
+def _is_kept(line: bytes) -> bool:
+    return KEPT in json.loads(line)["supervisions"][0].get("custom", {})
