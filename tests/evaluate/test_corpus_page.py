@@ -7,12 +7,10 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-import soxr
 
 from tests import tones
 from tests.evaluate.browser import fits_a_phone, opened, playing_after_starting_all
 from tts_core.base.tsv import write_tsv
-from tts_core.data.corpus.overview import band_limit_hz, mean_spectrum
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.tasks.aligner.suspects import MISFIT, POOR_FIT, Suspect
 
@@ -41,18 +39,19 @@ def page_with(data, notes):
     ids = [cut["id"] for cut in sorted(cuts, key=lambda cut: cut["duration"])]
     suspects = [Suspect(9, ids[n], note, "=1", str(data / "talk.flac"), n, n + 1) for n, note in enumerate(notes)]
     write_tsv(data / "aligned/suspects.tsv", Suspect._fields, suspects)
-    tones.command("corpus-page", "--data-dir", data)
+    tones.command("corpus-page", "--data-dir", data, "--quality", False)
     return (data / "corpus.html").read_text("utf-8")
 
 
 def heard(page):
-    clips = re.findall(r'src="data:audio/mpeg;base64,([^"]*)"', page)
+    clips = re.findall(r'src="data:audio/mpeg;base64,([^"]*)"', page.partition('id="left-out"')[2])
     return [tones.transcribe(soundfile.read(io.BytesIO(base64.b64decode(clip)))[0][:12000]) for clip in clips]
 
 
 def test_the_page_counts_the_corpus_and_plays_just_what_was_left_out_or_is_in_doubt(data):
     page = page_with(data, [MISFIT, "", "", POOR_FIT, "", "", ""])
-    assert re.findall(r"<div><b>(.*?)</b>", page) == ["0.01", "7", "2", "12.0 kHz", "4", "1"]
+    figures = re.findall(r"<div><b>(.*?)</b>", page)
+    assert [each for each in figures if "kHz" not in each] == ["0.01", "7", "2", "4", "1"]
     assert re.findall(r"<b>(.*): 1</b>", page) == [
         *["Not speech", "Audio not found", "The transcript does not fit the audio", "Too long"],
         "The transcript fits the audio poorly",
@@ -66,16 +65,10 @@ def test_the_verdicts_on_an_earlier_corpus_are_not_shown(data):
     assert "The aligner has not checked" in page and "does not fit" not in page
 
 
-@pytest.mark.parametrize(("recorded_at", "stored_at"), [(8000, 44100), (16000, 48000), (22050, 22050)])
-def test_the_band_limit_is_that_of_the_sound_and_not_of_the_file(recorded_at, stored_at):
-    noise = np.random.default_rng(0).normal(0, 0.1, recorded_at)
-    limit_hz = band_limit_hz(mean_spectrum(soxr.resample(noise, recorded_at, stored_at), stored_at))
-    assert limit_hz == pytest.approx(recorded_at / 2, abs=200)
-
-
 def test_the_page_is_written_without_torch(data):
     code = "import sys, tts_core.cli.main as cli; cli.main(); sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code, "corpus-page", "--data-dir", data]).returncode == 0
+    flags = ["--data-dir", data, "--quality", "False"]
+    assert subprocess.run([sys.executable, "-c", code, "corpus-page", *flags]).returncode == 0
 
 
 def test_a_browser_plays_a_copy_of_the_page(data, tmp_path):
@@ -85,11 +78,11 @@ def test_a_browser_plays_a_copy_of_the_page(data, tmp_path):
         durations_s = page.locator("audio").evaluate_all(
             f"async all => {{ await Promise.all(all.map({load})); return all.map(audio => audio.duration); }}"
         )
-        assert durations_s == pytest.approx([1, 1, 30], abs=0.2)
+        assert durations_s == pytest.approx([30, 1, 1, 30], abs=0.2)
         assert page.title() != "ran" and MARKUP in (text := page.inner_text("body"))
         assert str(data) not in page.content()
         assert "The red bar is the clips of over 30 s" in text and "The misfit says how much" in text
         *used, left_out, imported = map(int, page.locator("#counts td:nth-child(2)").all_inner_texts())
         assert (sum(used), left_out, imported) == (5, 2, 7) and "Another 2 could not be imported, which makes 4" in text
-        assert playing_after_starting_all(page.locator("audio")) == [False, False, True]
+        assert playing_after_starting_all(page.locator("audio")) == [False, False, False, True]
         assert fits_a_phone(page)

@@ -17,7 +17,7 @@ Fault = Literal["silent", "quiet", "clipped", "noisy", "echoing", "narrow", "cut
 SILENT_DBFS, QUIET_DBFS = -70.0, -45.0
 MAX_CLIPPED = 0.001
 NOISY_DB, VERY_NOISY_DB = 30.0, 5.0
-ECHOING_S, VERY_ECHOING_S = 0.25, 0.9
+ECHOING_S, VERY_ECHOING_S = 0.25, 0.65
 NARROW_HZ = 5000
 BAND_STEP_HZ = 50
 

@@ -1,8 +1,9 @@
 """What a prepared corpus holds, and what was left out of it. This reads manifests as plain JSON, without torch."""
 
+import json
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +12,18 @@ import numpy as np
 
 from tts_core.audio.reading import mono, read_part
 from tts_core.base.errors import UserError
+from tts_core.base.files import read_text
 from tts_core.base.tsv import read_tsv
 from tts_core.data.config import DataConfig
+from tts_core.data.corpus.alignment import sound_frames
 from tts_core.data.corpus.rows import Excerpt
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 
 MAX_LISTED = 25
 """How many clips are shown for each cause. The tables on disk have them all."""
 MAX_EXCERPT_S = 30
-_SAMPLED_CUTS = 100
-_BAND_FLOOR_DB = 60
-BAND_STEP_HZ = 100
+_SAMPLED_CUTS, _SAMPLED_OF_A_SPEAKER = 100, 10
+_MAX_SPEAKERS = 20
 
 
 class Clip(NamedTuple):
@@ -29,6 +31,20 @@ class Clip(NamedTuple):
     text: str
     detail: str
     excerpt: Excerpt | None
+
+
+@dataclass
+class Sample:
+    """A cut whose sound is measured."""
+
+    clip: Clip
+    duration_s: float
+    speaker: str | None
+    is_random: bool
+    """False if it was taken only to have enough of its speaker."""
+    cleaning: str | None = None
+    """What cleaning did to it: "room" or "level"."""
+    cleaned: Excerpt | None = None
 
 
 @dataclass
@@ -46,13 +62,22 @@ class Overview:
     """Of all imported cuts, by split."""
     used_s: dict[str, list[float]] = field(default_factory=dict)
     """Of those that are not left out."""
-    speakers: set[str] = field(default_factory=set)
+    speakers: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """The durations of each speaker's cuts."""
     sample_rates: Counter[int] = field(default_factory=Counter)
-    spectra: list[np.ndarray] = field(default_factory=list)
-    """Of the first cuts, which are in random order. See `mean_spectrum`."""
+    samples: list[Sample] = field(default_factory=list)
+    """The first cuts, which are in random order, and the first of each speaker."""
     left_out: dict[str, Group] = field(default_factory=dict)
     in_doubt: dict[str, Group] = field(default_factory=dict)
     is_aligned: bool = False
+    sound_frames: dict[str | None, list[int]] = field(default_factory=dict)
+    is_adapted: bool | None = None
+    """Whether the voice will start from a pretrained model, if the recipe has recorded that."""
+
+    def largest_speakers(self) -> list[str]:
+        """Returns the speakers that are reported one by one. A single speaker is the corpus itself."""
+        ranked = sorted(self.speakers, key=lambda name: -sum(self.speakers[name]))
+        return ranked[:_MAX_SPEAKERS] if len(ranked) > 1 else []
 
 
 def survey(data_dir: Path) -> Overview:
@@ -79,38 +104,31 @@ def survey(data_dir: Path) -> Overview:
     for cut in (cut for cut in out_of_range if cut["id"] not in unaligned):
         is_long = cut["duration"] > DataConfig.filter_max_duration
         detail = f"{cut['duration']:.2f} s; training's --filter-{'max' if is_long else 'min'}-duration sets the limit"
-        text = " ".join(each.get("text") or "" for each in cut.get("supervisions", []))
-        _add(overview.left_out, "too long" if is_long else "too short", Clip(cut["id"], text, detail, _excerpt(cut)))
+        _add(overview.left_out, "too long" if is_long else "too short", _clip(cut, detail))
     unused = unaligned | {cut["id"] for cut in out_of_range}
     for split, durations_s in overview.durations_s.items():
         overview.used_s[split] = [
             each for name, each in zip(ids[split], durations_s, strict=True) if name not in unused
         ]
+    reported = overview.largest_speakers()
+    overview.samples = [each for each in overview.samples if each.is_random or each.speaker in reported]
+    _add_cleaning(overview, data_dir / "cleaned")
+    if overview.is_aligned and (aligned := manifest_path(data_dir / "aligned", "train")).is_file():
+        overview.sound_frames = sound_frames(aligned)
+    if (start := data_dir / "start.json").is_file():
+        overview.is_adapted = json.loads(read_text(start))["kind"] in ("base", "bundle")
     return overview
 
 
-def load_excerpt(excerpt: Excerpt | None) -> tuple[np.ndarray, int] | None:
+def load_excerpt(excerpt: Excerpt | None, max_s: float = MAX_EXCERPT_S) -> tuple[np.ndarray, int] | None:
     """Returns the excerpt's beginning as mono samples, and their rate, or None if it cannot be read."""
     if not excerpt:
         return None
     try:
-        samples, rate = read_part(excerpt.path, excerpt.start_s, min(excerpt.end_s - excerpt.start_s, MAX_EXCERPT_S))
+        samples, rate = read_part(excerpt.path, excerpt.start_s, min(excerpt.end_s - excerpt.start_s, max_s))
     except (UserError, OSError):
         return None
     return (np.nan_to_num(mono(samples)), rate) if len(samples) else None
-
-
-def mean_spectrum(audio: np.ndarray, sample_rate: int) -> np.ndarray:
-    """Returns the long-term spectrum at every 100 Hz up to half the sample rate, in dB below its peak."""
-    size = round(sample_rate / BAND_STEP_HZ)
-    frames = np.pad(audio - audio.mean(), (0, -len(audio) % size)).reshape(-1, size)
-    power = np.mean(np.abs(np.fft.rfft(frames * np.blackman(size))) ** 2, axis=0) + 1e-20
-    return 10 * np.log10(power / power.max())
-
-
-def band_limit_hz(spectrum: np.ndarray) -> int:
-    """Returns the highest frequency that is within 60 dB of the spectrum's peak."""
-    return BAND_STEP_HZ * int(np.flatnonzero(spectrum > -_BAND_FLOOR_DB)[-1])
 
 
 def _without_folders(row: dict[str, str]) -> str:
@@ -123,11 +141,22 @@ def _without_folders(row: dict[str, str]) -> str:
 
 
 def _describe_cut(overview: Overview, cut: dict[str, Any]) -> None:
-    overview.speakers.update(str(each["speaker"]) for each in cut.get("supervisions", []) if each.get("speaker"))
+    named = (str(each["speaker"]) for each in cut.get("supervisions", []) if each.get("speaker"))
+    if speaker := next(named, None):
+        overview.speakers[speaker].append(cut["duration"])
     if recording := cut.get("recording"):
         overview.sample_rates[recording["sampling_rate"]] += 1
-        if overview.sample_rates.total() <= _SAMPLED_CUTS and (loaded := load_excerpt(_excerpt(cut))):
-            overview.spectra.append(mean_spectrum(*loaded))
+        is_random = overview.sample_rates.total() <= _SAMPLED_CUTS
+        if is_random or (speaker and len(overview.speakers[speaker]) <= _SAMPLED_OF_A_SPEAKER):
+            overview.samples.append(Sample(_clip(cut), cut["duration"], speaker, is_random))
+
+
+def _add_cleaning(overview: Overview, folder: Path) -> None:
+    samples = {each.clip.name: each for each in overview.samples}
+    for path in filter(Path.is_file, (manifest_path(folder, split) for split in SPLITS)):
+        for cut in read_cuts(path).entries():
+            if (sample := samples.get(cut["id"])) and (cleaning := cut.get("custom", {}).get("cleaned")):
+                sample.cleaning, sample.cleaned = cleaning, _excerpt(cut)
 
 
 def _add_suspects(overview: Overview, path: Path) -> set[str]:
@@ -155,6 +184,11 @@ def _add(groups: dict[str, Group], cause: str, clip: Clip, listed_in: Path | Non
     group.count += 1
     if group.count <= MAX_LISTED:
         group.first.append(clip)
+
+
+def _clip(cut: dict[str, Any], detail: str = "") -> Clip:
+    text = " ".join(each.get("text") or "" for each in cut.get("supervisions", []))
+    return Clip(cut["id"], text, detail, _excerpt(cut))
 
 
 def _excerpt(cut: dict[str, Any]) -> Excerpt | None:
