@@ -21,6 +21,7 @@ GROUPS = {
         "normalize": "print what will be spoken for each line of text",
     },
     "Train a voice": {
+        "studio": "record a voice in the browser, train it and listen to it",
         "new": "write a working copy of a recipe, anywhere",
         "slurm": "submit a recipe's stages as a chain of Slurm jobs",
         "train-vocoder": "train a small vocoder on a corpus, in minutes",
