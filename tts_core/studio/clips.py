@@ -99,13 +99,9 @@ class Table:
         known = {index for role, index in columns.items() if role not in ("speaker", "language")}
         cells = {names[index]: without_guard(value) for index, value in enumerate(record.values) if index not in known}
         own = {plain_name(name): cells.pop(name) for name in list(cells) if _is_ours(name)}
-        is_kept, draft, note = (
-            plain_name(own.get("keep", "")) in ("yes", "true", "1"),
-            own.get("draft"),
-            own.get("note"),
-        )
+        draft, note = own.get("draft", ""), own.get("note", "")
         span = row.audio, row.start_s, row.end_s
-        return Clip(row.id or "", *span, row.text, row.is_machine_made, is_kept, draft or "", note or "", cells)
+        return Clip(row.id or "", *span, row.text, row.is_machine_made, row.is_kept, draft, note, cells)
 
 
 def one_line(text: str) -> str:
