@@ -55,7 +55,7 @@ def test_a_name_or_the_same_language_leaves_the_chosen_settings(stored):
 def test_a_cutset_is_spoken_in_the_languages_of_its_cuts():
     pipeline = Pipeline.load(BASE, SpeakConfig(), torch.device("cpu"))
     requests = [Request("a", "Bon, 3", reference_audio=cut("Bon, 3", code)) for code in ("fr", "en", "English", None)]
-    assert [pipeline.plan(each, 0)[0].part.spoken for each in requests] == ["Bon, 3", *["Bon, three"] * 3]
+    assert [pipeline.plan(each, 0)[0].part.spoken for each in requests] == ["Bon, trois", *["Bon, three"] * 3]
     [job] = pipeline.plan(Request("a", "Her car.", reference_audio=cut("Her car.", "en-GB")), 0)
     assert pipeline.model.reader(job.config, job.request).config == reader("en-GB").config
 

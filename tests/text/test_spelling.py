@@ -50,6 +50,12 @@ Wait a sec. 5 wait. He is apt. 20 agree. See fig. 2 => Wait a sec. five wait. He
 #1 (No. 5). He said no. 5 left. => number one (number five). He said no. five left.
 Text 200 words, $5 dollars, the XIX century => Text two hundred words, five dollars, the nineteenth century
 Press * or #, 5-3=2 => Press star or pound, five minus three equals two
+born on june 9 1990, SEPT. 4, 9 JUNE => born on June ninth nineteen ninety, September fourth, the ninth of June
+we march 5 miles, 5 may come => we march five miles, five may come
+(202)-555-0134, 1-888-GET-HELP => two oh two, five five five, oh one three four, one, eight eight eight, get help
+Salem, OR 97301, the account ending in 5530 expires => Salem, OR nine seven three oh one, the account ending in five five three oh expires
+order #1234, the year ending in 2020 => order number one two three four, the year ending in twenty twenty
+7KG, 3 billion km, $4/kg, 20 mbps, .25 => seven kilograms, three billion kilometers, four dollars per kilogram, twenty megabits per second, point two five
 She said "5 cats" and "take 5" => She said "five cats" and "take five"
 """
 OTHERS = """

@@ -4,9 +4,12 @@ import re
 import unicodedata
 
 from tts_core.base.errors import UserError, require
+from tts_core.text.frontends.language_codes import standard_code
 from tts_core.text.reader import Reader
 from tts_core.text.script import Script, packed
 from tts_core.text.spelling import can_spell_out, spell_out
+from tts_core.text.spelling.cldr.spelling import spell_signs
+from tts_core.text.spelling.rules import with_plain_digits
 from tts_core.text.tokenizer import TextConfig
 from tts_core.text.words import HAN, KANA
 
@@ -29,6 +32,7 @@ def comparable_words(
     Without `language`, English or Chinese is guessed from the reference's writing system.
     """
     reference, hypothesis = (_without_markup(text, language) for text in (reference, hypothesis))
+    regional = standard_code(language.strip()) if language else None  # "$" is a peso in es-MX
     language = language_code(language) if language else _guess_language(reference)
     texts = [" ".join(text.split()) for text in (reference, hypothesis)]
     if language == "zh":  # Whisper may write either traditional or simplified characters
@@ -37,7 +41,9 @@ def comparable_words(
         texts = [unicodedata.normalize("NFKC", text) for text in texts]
         texts = [re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text) for text in texts]
     elif language and can_spell_out(language):
-        texts = [spell_out(text, language) for text in texts]
+        texts = [spell_out(text, regional if regional and can_spell_out(regional) else language) for text in texts]
+    elif regional:
+        texts = [spell_signs(with_plain_digits(text), regional) for text in texts]
     ref, hyp = (split_words(unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))) for text in texts)
     return ref, hyp
 

@@ -13,6 +13,7 @@ from tts_core.base.errors import UserError
 from tts_core.base.files import atomic_path, read_text, to_json, write_text
 from tts_core.text.frontends import espeak, pinyin, subwords
 from tts_core.text.frontends.espeak_reading import is_unreadable_symbol, unreadable_characters
+from tts_core.text.frontends.espeak_signs import with_signs_as_words
 from tts_core.text.frontends.ipa import nearest_phonemes
 from tts_core.text.frontends.language_codes import other_voice
 from tts_core.text.frontends.nearest import with_nearest
@@ -98,6 +99,8 @@ def _normalized(text: str, config: TextConfig) -> str:
     lowercase = config.lowercase or (config.frontend == "espeak" and text.isupper() and text.count(" ") >= 2)
     if config.spell_out != "none":
         text = spell_out(text, config.spell_out)
+    elif config.frontend == "espeak":
+        text = with_signs_as_words(text, config.espeak_voice)
     if not lowercase:
         return text
     if _TURKISH.match(config.espeak_voice):

@@ -35,7 +35,8 @@ def readable(text: str, voice: str) -> str:
 
 def unreadable_characters(text: str, voice: str) -> list[str]:
     found = (char for word in text.split() if not word.isascii() for char in _unreadable_in(word, voice))
-    return list(dict.fromkeys(found))
+    digits = re.findall("[0-9]", text)
+    return list(dict.fromkeys([*found, *(digits if digits and not _sounds("7", voice) else ())]))
 
 
 @lru_cache(maxsize=10_000)
@@ -59,7 +60,11 @@ def pronounceable(latin: str, voice: str) -> str:
 
 
 def is_unreadable_symbol(char: str, voice: str) -> bool:
-    return unicodedata.category(char)[0] in "SP" and bool(unreadable_characters(char, voice))
+    """Returns whether the voice would only describe a symbol, or pass over one that means something in silence."""
+    category = unicodedata.category(char)
+    if (category in ("Sc", "Sm", "So") or char in "%‰‱") and not _sounds(_plain(char), voice):
+        return True
+    return category[0] in "SP" and bool(unreadable_characters(char, voice))
 
 
 def check_readable(text: str, voice: str) -> None:

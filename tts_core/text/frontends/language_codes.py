@@ -7,6 +7,7 @@ from typing import Any
 from tts_core.base.errors import UserError
 from tts_core.text.frontends.espeak_library import voice_for
 from tts_core.text.spelling import can_spell_out
+from tts_core.text.spelling.cldr.table import TABLE_LANGUAGES
 
 _AMERICAN_ENGLISH = (None, "US", "CA", "PH", "PR")
 _CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8})*")
@@ -54,11 +55,12 @@ def other_voice(written: str, voice: str) -> tuple[str, str] | None:
 
 
 def spelling_for(code: str, frontend: str) -> str:
-    """Returns the --spell-out for a language. espeak reads numbers itself, though poorly in English and Chinese."""
+    """Returns the --spell-out for a language. espeak is left to read the digits of those that we have no rules for."""
     parsed = parse_language(code)
     if parsed.language in ("en", "zh", "cmn"):
         return "en" if parsed.language == "en" else "zh"
-    return str(parsed) if frontend != "espeak" and can_spell_out(str(parsed)) else "none"
+    is_ours = frontend != "espeak" or parsed.language in TABLE_LANGUAGES
+    return str(parsed) if is_ours and can_spell_out(str(parsed)) else "none"
 
 
 def espeak_tag(code: str) -> str:

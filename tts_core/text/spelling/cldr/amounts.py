@@ -44,7 +44,7 @@ class Amounts:
         currency, end = any_of(self._currencies), self._word_end
         amount = rf"(?P<amount>[−+]?{QUANTITY}(?:{RANGE}[−+]?{QUANTITY})?)"
         scale = rf"(?P<scale>(?: ?{self._scale_words()}{end}){{0,2}})"
-        per = rf"(?: ?/ ?(?:(?P<per>{any_of(self._units)}){end}|(?P<per_word>(?=[^\W\d]{{3}}))))?"
+        per = rf"(?: ?/ ?(?:(?P<per>{any_of(self._units)}){end}|(?P<per_word>(?=[^\W\d]{{3}}|100 ?[kgm]))))?"
         sign = any_of(symbol for symbol in self._currencies if not symbol[0].isalpha() or symbol.isascii())
         is_first = "" if self._locale.has_currency_first else rf"(?:(?<!\d )|(?={sign}\d))"  # in "2020 € 5"
         before = rf"(?<![A-Za-z\d]){is_first}(?P<symbol>{sign}) ?"

@@ -3,6 +3,7 @@
 from functools import partial
 
 from tts_core.text.spelling.cldr.table import Table
+from tts_core.text.spelling.roman import roman_value
 from tts_core.text.spelling.rules import Match, Rule, any_of, follows, precedes
 
 _START, _END = r"(?<![\dA-Za-z/])(?<!\d[.,:])", r"(?![\d/]|[.,:]\d)"
@@ -14,12 +15,14 @@ def date_rules(table: Table) -> list[Rule]:
     months = _short_forms(*([locale.date(each, style) for each in range(1, 13)] for style in ("MMM", "MMMM")))
     weekdays = _short_forms(locale.weekdays("EEE"), locale.weekdays("EEEE"))
     return [
+        (rf"\b(\d\d?)[ .]([IVX]{{1,4}})[ .](?={_YEAR}\b)", lambda match: f"{match[1]}.{roman_value(match[2])}."),
         (
             rf"{_START}(?P<year>{_YEAR})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?){_END}(?!-\d\d?\b)(T(?=\d))?",
             partial(_date, table=table),
         ),
         (
-            rf"{_START}(?<!\b\d-)(?<!\b\d\d-)(?P<day>\d\d?)([-/]|\. ?)(?P<month>\d\d?)\2(?P<year>{_YEAR}|\d\d){_END}(?!-\d\d\b(?![./]))",
+            rf"{_START}(?<!\b\d-)(?<!\b\d\d-)(?P<day>\d\d?)([-/]|\. ?)(?P<month>\d\d?)\2(?P<year>{_YEAR}|\d\d)"
+            rf"{_END}(?!-\d\d\b(?![./]))",
             partial(_date, table=table),
         ),
         (

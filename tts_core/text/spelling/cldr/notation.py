@@ -39,7 +39,7 @@ def dash_rules(table: Table, unit: str) -> list[Rule]:
             rf"(?P<dash> ?[–‒〜～] ?| - |[-—~])(?=[-−+]?{_CURRENCY}(?P<last>\d++))",
             _range,
         ),
-        (r"\b([IVX]+\.?) ?[-–—] ?(?=[IVX]+\b)", lambda match: match[1] + RANGE if table.forms else None),
+        (r"\b([IVX]+[.e]?) ?[-–—] ?(?=[IVX]+e?\b)", rf"\1{RANGE}"),
         (rf"(?<![{word_end}\u0900-\u0dff%°)\]/.'’-])[-–－](?={_CURRENCY}%?\d)", "−"),
         (r"(?<=[$£¥₠-⃀])[-–](?=\d)", "−"),
     ]

@@ -36,29 +36,31 @@ def spell_signs(text: str, language: str) -> str:
 @cache
 def _rules(code: str, keeps_digits: bool) -> list[Rule]:
     locale = Locale(code)
-    language = Table(locale) if keeps_digits else Table.of(locale)
+    language = Table.of(locale)
     numbers = Numbers(language)
     amounts, signs = Amounts(language, numbers), {"−": locale.minus_word} | table(language.signs)
     gap = " " * locale.is_spaced
-    phone = partial(_phone, language=language, numbers=numbers)
-    phones: list[Rule] = [
-        (rf"(?<![\d+])(?<!\d[ .,:/-])(?:{'|'.join(_PHONES)})(?![.,:]?\d)", phone),
-        (r"(?<![\d+])(?<!\d[ .,:/-])\d{3,}(?:[ -]\d{2,8}){0,4}(?![.,:]?\d)", partial(phone, needs_cue=True)),
+    notation = [*grouping_rules(language), *dash_rules(language, amounts.symbol)]
+    symbols = [*amounts.rules, *_sign_rules(signs, gap, keeps_digits)]
+    dashes: list[Rule] = [
+        (RANGE, f"{gap}{signs['to']}{gap}" if "to" in signs else " – "),
+        (any_of({"−", "+"} & signs.keys()), lambda match: signs[match[0]] + gap),
     ]
+    if keeps_digits:
+        return [*notation, *symbols, (r"(?<=\d)_(?=\d)", ""), *dashes]
+    phone, start = partial(_phone, language=language, numbers=numbers), r"(?<![\d+])(?<!\d[ .,:/-])"
     return [
         CIRCLED_NUMBER,
         *(date_rules(language) if language.time else []),
-        *([] if keeps_digits else phones),
-        *grouping_rules(language),
-        *dash_rules(language, amounts.symbol),
+        (rf"{start}(?:{'|'.join(_PHONES)})(?![.,:]?\d)", phone),
+        (rf"{start}\d{{3,}}(?:[ -]\d{{2,8}}){{0,4}}(?![.,:]?\d)", partial(phone, needs_cue=True)),
+        *notation,
         *abbreviation_rules(language),
         *([time_rule(language)] if language.time else []),
-        *([] if keeps_digits else [(r"(?<![\d_.,])\d++(?:[.,]\d++){2,}", partial(_series, dot=signs.get("dot")))]),
-        *amounts.rules,
-        *_sign_rules(signs, gap, keeps_digits),
-        (r"(?<=\d)_(?=\d)", "") if keeps_digits else numbers.rule,
-        (RANGE, f"{gap}{signs['to']}{gap}" if "to" in signs else " – "),
-        (any_of({"−", "+"} & signs.keys()), lambda match: signs[match[0]] + gap),
+        (r"(?<![\d_.,])\d++(?:[.,]\d++){2,}", partial(_series, dot=signs.get("dot"))),
+        *symbols,
+        numbers.rule,
+        *dashes,
     ]
 
 
@@ -69,6 +71,8 @@ def _sign_rules(signs: dict[str, str], gap: str, keeps_digits: bool) -> list[Rul
         return f"{gap}{signs[sign]}{gap}" if sign in signs else None
 
     return [
+        (r"(?<=\d) / (?=\d)", lambda _: word("÷")),
+        (r"(?:(?<=\b(?:19|20)\d\d)|(?<=\b24)(?=/7\b))/(?=\d)", ", "),  # a season, or "24/7"
         (r"(?<=\d) ?[x×*] ?(?=\d)", lambda _: word("×")),
         (r"(?<=\d) : (?=\d)" if keeps_digits else r"(?<=\d)(?: : |:)(?=\d)", word(":") or ", "),
         (rf"(?<![\d/]){FRACTION}|(?<=\d)( ?/ ?)(?=\d)", lambda match: word("/") if match[1] else None),
