@@ -25,6 +25,7 @@ GROUPS = {
         "new": "write a working copy of a recipe, anywhere",
         "slurm": "submit a recipe's stages as a chain of Slurm jobs",
         "train-vocoder": "train a small vocoder on a corpus, in minutes",
+        "train-cleaner": "train the network that tts-core clean uses, on dry speech",
         "distill": "teach an F5 model to sample in one step, or a few, without guidance",
     },
     "Score": {
@@ -47,6 +48,7 @@ GROUPS = {
         "public-corpus": "download LJSpeech, LibriTTS or WenetSpeech4TTS, or prepare its cuts",
         "make-digits": "make the demo corpus of synthetic speech",
         "split": "shuffle a cutset, and hold out validation and test cuts",
+        "clean": "take noise and echo out of the recordings that need it, and even out their levels",
         "features": "compute and store mel spectrograms",
         "vocabulary": "choose a text front end, and build its vocabulary",
         "align": "train the aligner, find token durations, and list suspect transcripts",
