@@ -110,7 +110,7 @@ def test_a_few_clips_adapt_the_base_and_the_project_can_move(tmp_path, tiny_mode
         soundfile.write(clips / f"{number}.wav", tones.speak("abc def ghi jkl"[number:]), 24000)
         (clips / f"{number}.txt").write_text(text)
     assert "--language none" in call(folder, "./prepare.sh", "--metadata", clips, status=1)
-    briefly = ("--aligner-steps", 1, "--vocoder-steps", 0, "--keep-misfits", True)
+    briefly = ("--aligner-steps", 1, "--vocoder-steps", 0, "--keep-misfits", True, "--train-anyway", True)
     output = call(folder, "./prepare.sh", "--language", "en", *briefly)
     assert "Adapting the base" in output and "bring at least 30 s" in output and "test: 0 cuts" in output
     training = ("--stage", 2, "--stop-stage", 2, "--device", "cpu", "--", "--max-cuts", 1)

@@ -61,7 +61,7 @@ def test_the_demo_counts_the_outputs_that_have_their_prompts_voice(tmp_path):
 def test_custom_goes_from_recordings_to_a_score_on_two_ranks(tmp_path, tiny_model):
     folder, metadata = copy_of("custom", tmp_path), tones.write_corpus(tmp_path / "my $voice", 12)
     assert "--metadata FILE" in call(folder, "./prepare.sh", status=1)
-    briefly = ("--num-test", 1, "--aligner-steps", 3, "--vocoder-steps", 2)
+    briefly = ("--num-test", 1, "--aligner-steps", 3, "--vocoder-steps", 2, "--train-anyway", True)
     call(folder, "./prepare.sh", "--metadata", metadata, "--language", "none", *briefly)
     options = ("--device", "cpu", "--world-size", 2, "--asr", tiny_model())
     output = call(folder, "./run.sh", "--stage", 2, *options, "--", *BRIEFLY)

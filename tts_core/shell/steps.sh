@@ -33,12 +33,13 @@ _split_corpus() {
     tts-core split "$data_dir/corpus/cuts.jsonl.gz" --output-dir "$data_dir/cuts" "$@"
 }
 
-# Writes corpus.html, from what the steps so far have found. The steps that find something call this themselves.
+# Writes corpus.html and the verdict, from what the steps so far have found. The steps that find something call this themselves.
 describe_corpus() {
   [[ -f $data_dir/cuts/cuts_test.jsonl.gz ]] || return 0 # a recipe may keep its manifests elsewhere
-  tts-core once --needs "$data_dir"/{cuts,corpus/rejected.tsv,aligned/suspects.tsv} --makes "$data_dir/corpus.html" -- \
-    tts-core corpus-page --data-dir "$data_dir" >/dev/null
-  echo "To see the corpus, and hear what was left out, open $(cd "$data_dir" && pwd)/corpus.html"
+  tts-core once --needs "$data_dir"/{cuts,cleaned/cuts_train.jsonl.gz,corpus/rejected.tsv,aligned/suspects.tsv,start.json} \
+    --makes "$data_dir"/{corpus.html,verdict.json} -- \
+    tts-core corpus-page --data-dir "$data_dir" ${train_anyway:+--train-anyway "$train_anyway"}
+  echo "To see the corpus, and hear its clips, open $(cd "$data_dir" && pwd)/corpus.html"
 }
 
 # Computes the mel spectrograms of cuts/ into fbank/.
@@ -100,14 +101,10 @@ download_public_corpus() {
 
 # prepare_public_corpus NAME [--parts PARTS] [--num-valid N] [--num-test N]: writes the corpus's manifests to cuts/.
 prepare_public_corpus() {
-  local listings
   _resumable=yes
-  case $1 in
-    ljspeech) listings=("$dl_dir/LJSpeech-1.1/metadata.csv") ;;
-    libritts) listings=("$dl_dir"/LibriTTS/*/*/*/*.trans.tsv) ;;
-    *) listings=("$dl_dir/WenetSpeech4TTS/filelists") ;;
-  esac
-  tts-core once --needs "${listings[@]}" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
+  mkdir -p "$data_dir"
+  tts-core public-corpus stamp "$@" --dl-dir "$dl_dir" >"$data_dir/.download-stamp"
+  tts-core once --needs "$data_dir/.download-stamp" --makes "$data_dir"/cuts/cuts_{train,valid,test}.jsonl.gz -- \
     tts-core public-corpus prepare "$@" --dl-dir "$dl_dir" --output-dir "$data_dir/cuts" ${num_jobs:+--num-jobs "$num_jobs"}
 }
 

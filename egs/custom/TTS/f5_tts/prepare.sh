@@ -14,6 +14,7 @@ metadata=              # a folder of recordings, with any .txt, .srt or .vtt fil
 language=              # required: a code such as en, de or pt-BR, or none to read the text as plain characters
 audio_dir=             # where the recordings are, if not beside the metadata or in wavs/
 encoding=utf-8-sig     # the text encoding of the metadata
+folder_speakers=None   # whether subfolders name speakers. By default they do, unless they look like sessions or chapters
 keep_non_speech=False  # keep nearly silent clips, and transcripts such as [laughter]
 keep_clipped=False     # keep badly clipped recordings
 clean=                 # auto takes noise and echo out where they are measured, True everywhere, and False nowhere
@@ -34,11 +35,12 @@ max_held_out=0.1       # the largest share of the speech that those two defaults
 num_jobs=1
 aligner_steps=     # by default 1000, or as many as suit the speech when adapting
 keep_misfits=False # train on transcripts that the aligner finds not to fit their audio
+train_anyway=False # go on even if the corpus is judged hopeless
 vocoder_steps=     # by default 2400, or as many as suit the speech when adapting. 0 trains none
 parse_options "$@"
 remember_options metadata {audio_dir,encoding}:metadata language {frontend,spell_out,espeak_voice}:language lowercase \
   keep_non_speech keep_clipped clean longer_than asr mel num_valid num_test max_held_out \
-  aligner_steps keep_misfits vocoder_steps
+  folder_speakers aligner_steps keep_misfits train_anyway vocoder_steps
 
 code=$language
 [[ $language != [Nn]one ]] || code=
@@ -59,7 +61,8 @@ if stage 0 "Import the recordings, and cut the long ones into sentences"; then
   # Always run, since a recording may have changed anywhere. The later stages are redone only if one has.
   tts-core segment "$metadata" ${audio_dir:+--audio-dir "$audio_dir"} --encoding "$encoding" \
     --longer-than "$longer_than" ${code:+--language "$code"} ${asr:+--asr "$asr"} --num-jobs "$num_jobs" \
-    --keep-non-speech "$keep_non_speech" --keep-clipped "$keep_clipped" --output-dir "$data_dir/corpus"
+    --keep-non-speech "$keep_non_speech" --keep-clipped "$keep_clipped" --folder-speakers "$folder_speakers" \
+    --output-dir "$data_dir/corpus"
 fi
 
 if stage 1 "Choose the model to start from, hold out validation and test recordings, and clean what needs it"; then
