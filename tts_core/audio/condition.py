@@ -6,6 +6,7 @@ judged by `typical`, the median of its clips.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median_high, median_low
 from typing import Literal
 
@@ -74,7 +75,7 @@ def measure_condition(samples: np.ndarray, sample_rate: int) -> Condition:
     """Measures mono `samples` [samples], whose full scale is 1. Leave the pauses in, since they show the noise."""
     power = _spectrogram(samples, sample_rate)
     noise, total = _noise(power), power.sum(axis=1)
-    is_speech = _is_speech(total)
+    is_speech = _is_speech(total, noise.sum())
     level = total[is_speech].mean()
     edge = max(total[:_EDGE_FRAMES].mean(), total[-_EDGE_FRAMES:].mean())
     return Condition(
@@ -119,14 +120,15 @@ def _spectrogram(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     return np.abs(spectra) ** 2 * (2 / (size * np.square(window).sum()))
 
 
-def _is_speech(total: np.ndarray) -> np.ndarray:
-    """Marks the frames that are near the loudest tenth of a second, which a click is too short to fill."""
-    return _db(total) >= _db(np.sort(total)[-_PAUSE_FRAMES:][0]) - _SPEECH_RANGE_DB
+def _is_speech(total: np.ndarray, noise: float) -> np.ndarray:
+    """Marks the frames above the noise that are near the loudest tenth of a second, which a click cannot fill."""
+    loudest = np.sort(total)[-_PAUSE_FRAMES:][0]
+    return (_db(total) >= _db(loudest) - _SPEECH_RANGE_DB) & (total >= min(2 * noise, loudest))
 
 
 def _in_bands(power: np.ndarray) -> np.ndarray:
     edges = [hz // BAND_STEP_HZ for hz in _BAND_EDGES_HZ]
-    return np.stack([power[:, low:high].sum(axis=1) for low, high in zip(edges, edges[1:], strict=False)], axis=1)
+    return np.stack([power[:, low:high].sum(axis=1) for low, high in pairwise(edges)], axis=1)
 
 
 def _without_padding(power: np.ndarray) -> np.ndarray:
