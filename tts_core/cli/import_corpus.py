@@ -28,8 +28,12 @@ class Flags:
     """Where the audio is, if it is not beside or below the metadata. Subfolders are searched."""
     encoding: Annotated[str, tyro.conf.arg(metavar="NAME")] = "utf-8-sig"
     """The encoding of the metadata, such as cp1252, gb18030 or utf-16."""
+    folder_speakers: bool | None = None
+    """Whether the subfolders that hold the audio name its speakers. By default they do in a folder of recordings,
+    unless they look like sessions or chapters."""
     keep_non_speech: bool = False
-    """Keep clips of near silence or steady noise, and those whose transcript is only a note, such as [laughter]."""
+    """Keep clips of near silence or steady noise, and those whose transcript is only a note, such as [laughter]. Also
+    keep the notes, speakers' labels and time stamps in a clip's .txt."""
     keep_clipped: bool = False
     """Keep clips of which over 1% of the samples are clipped."""
 
@@ -45,7 +49,9 @@ def read_rows(flags: Flags) -> tuple[list[Row], "AudioFinder"]:
 
     if flags.metadata.resolve() in ((flags.output_dir / name).resolve() for name in _OUTPUTS):
         raise UserError(f"{flags.metadata} would be overwritten: choose another --output-dir")
-    rows, finder = open_corpus(flags.metadata, flags.output_dir, flags.audio_dir, flags.encoding)
+    rows, finder = open_corpus(
+        flags.metadata, flags.output_dir, flags.audio_dir, flags.encoding, flags.folder_speakers, flags.keep_non_speech
+    )
     flags.output_dir.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of decoding
     return rows, finder
 

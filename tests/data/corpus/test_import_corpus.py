@@ -497,3 +497,25 @@ def test_what_a_recipe_wrote_among_the_recordings_is_not_found(metadata):
         write(name, "")
     found = [str(path) for path in walk_files(Path(metadata), Path("data/corpus")) if path.suffix != ".gz"]
     assert found == (["a.wav", "data/wavs/b.wav"] if metadata == "." else scripts)
+
+
+def test_a_folder_gives_speakers_and_spoken_words_unless_told_not_to():
+    for name in ("anna/1", "anna/excited/1", "bob/day 2/1"):
+        record(f"in/{name}.wav")
+        write(f"in/{name}.txt", "[00:01] Speaker 1: Hello [laughs] there.")
+
+    def labels(*flags):
+        return [(cut.supervisions[0].speaker, cut.supervisions[0].text[:12]) for cut in run("in", *flags)[0].values()]
+
+    assert labels() == [(name, "Hello there.") for name in ("anna", "anna/excited", "bob")]
+    assert labels("--folder-speakers", "False", "--keep-non-speech", "True") == [(None, "[00:01] Spea")] * 3
+    assert labels("--folder-speakers", "True")[-1][0] == "bob/day 2"
+
+
+def test_a_row_that_is_marked_to_keep_stays():
+    for name in "abc":
+        record(f"{name}.wav")
+    write("m.csv", "audio,text,Keep\na,[beep],Yes\nb,[beep],no\nc,Hello.,")
+    write("m.jsonl", '{"audio": "a", "text": "[beep]", "keep": true}\n{"audio": "b", "text": "[beep]", "keep": false}')
+    marks = {name: cut.supervisions[0].custom for name, cut in run()[0].items()}
+    assert marks == {"a": {"kept": True}, "c": None} and list(run("m.jsonl")[0]) == ["a"]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tts_core.base.encoding import check_encoding, read_joined_text
 from tts_core.base.errors import UserError
+from tts_core.data.corpus.annotations import without_annotations
+from tts_core.data.corpus.folder_speakers import with_folder_speakers
 from tts_core.data.corpus.jsonl import parse_jsonl
 from tts_core.data.corpus.kaldi import read_kaldi
 from tts_core.data.corpus.languages import with_language_codes
@@ -20,7 +22,12 @@ MAX_METADATA_BYTES = 1 << 30
 
 
 def open_corpus(
-    metadata: Path, output_dir: Path, audio_dir: Path | None = None, encoding: str = "utf-8-sig"
+    metadata: Path,
+    output_dir: Path,
+    audio_dir: Path | None = None,
+    encoding: str = "utf-8-sig",
+    folder_speakers: bool | None = None,
+    keep_annotations: bool = False,
 ) -> tuple[list[Row], AudioFinder]:
     """Returns the rows of `metadata`, and an AudioFinder that locates their audio."""
     check_encoding(encoding)
@@ -33,8 +40,14 @@ def open_corpus(
         roots += [folder.resolve().parent.parent, Path.cwd()]  # Kaldi's paths start at the recipe, above data/NAME
     elif metadata.is_dir():
         rows = _read_folder(folder, output_dir, encoding, audio_is_elsewhere=audio_dir is not None)
+        if folder_speakers is not False:
+            rows = with_folder_speakers(rows, every_folder=bool(folder_speakers))
+        if not keep_annotations:
+            rows = without_annotations(rows)
     else:
         rows = with_language_codes(_read_file(metadata, encoding))
+        if folder_speakers:
+            rows = with_folder_speakers(rows, every_folder=True)
     return rows, AudioFinder([audio_dir, *roots] if audio_dir else roots, output_dir, (row.audio for row in rows))
 
 
