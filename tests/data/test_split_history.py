@@ -1,12 +1,13 @@
 """Held-out sets that stay once a model has trained on them."""
 
 import json
+import shutil
 
 import pytest
 
 from tests import tones
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_lines
-from tts_core.data.split_history import note_training
+from tts_core.data.split_history import history_path, note_training
 
 
 def corpus(count, name="u", text="this is sentence"):
@@ -56,3 +57,26 @@ def test_renumbered_files_keep_their_splits_and_a_held_out_text_is_not_trained_o
     shifted = {f"u{int(name[1:]) + 1}": (f"{text}!x", crc) for name, (text, crc) in cuts.items()}
     after = split(shifted | {"again": (cuts[before["test"][0]][0] + "x", "new")})
     assert {name: {shifted[each][1] for each in after[name]} for name in SPLITS} == {n: set(before[n]) for n in SPLITS}
+
+
+def test_a_trained_split_outlasts_its_folder_and_another_corpus_until_its_history_is_deleted(split, tmp_path):
+    before = split(corpus(60))
+    note_training(tmp_path / "fbank")
+    shutil.rmtree(tmp_path / "cuts")
+    split(corpus(60, "v", "quite another one"))
+    note_training(tmp_path / "fbank")
+    shutil.rmtree(tmp_path / "cuts")
+    corrected = {name: (f"{text} indeed", crc) for name, (text, crc) in corpus(200).items()}
+    after = split(corrected, "--seed", 1)
+    assert [set(after[name]) for name in ("valid", "test")] == [set(before[name]) for name in ("valid", "test")]
+    shutil.rmtree(tmp_path / "cuts")
+    history_path(tmp_path / "cuts").unlink()
+    assert len(split(corrected)["test"]) == 10
+
+
+def test_manifests_from_before_histories_count_as_trained_on(split, tmp_path):
+    before = split(corpus(60))
+    (tmp_path / "cuts/.untrained-split").unlink()
+    assert split(corpus(60), "--num-test", 9) == before
+    shutil.rmtree(tmp_path / "cuts")
+    assert split(corpus(60), "--num-test", 9) == before

@@ -1,6 +1,7 @@
 """Held-out sets that spare a small corpus, and subsets of the training set."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -42,3 +43,29 @@ def test_subsets_are_nested_and_take_ordinary_sentences_first():
     assert set(half) < set(two) and every == train
     assert 120 <= sum(cuts[index].duration for index in two) < 128
     assert all(2 <= cuts[index].duration <= 8 and cuts[index].id != "word" for index in two)
+
+
+def cast(*counts):
+    names = [f"speaker {number}" for number, count in enumerate(counts) for _ in range(count)]
+    return [cut._replace(speaker=name) for cut, name in zip(corpus(len(names)), names, strict=True)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_held_out_sets_take_from_every_speaker_who_can_spare_a_cut(seed):
+    rng = random.Random(seed)
+    cuts = cast(3, *(rng.choice([10, 25, 300]) for _ in range(rng.randint(2, 8))))
+    splits = split_summaries(cuts, seed=seed, max_share=0.1)
+    assert sorted(index for part in splits.values() for index in part) == list(range(len(cuts)))
+    every = Counter(cut.speaker for cut in cuts)
+    counts = {name: Counter(cuts[index].speaker for index in part) for name, part in splits.items()}
+    has_test = sum(cut.duration for cut in cuts) >= 300
+    assert set(counts["valid"]) == every.keys() - {"speaker 0"}
+    assert set(counts["test"]) == (set(counts["valid"]) if has_test else set())
+    assert all(counts["train"][name] >= 0.8 * count for name, count in every.items())
+
+
+def test_speakers_give_equal_shares():
+    cuts = cast(100, 157)
+    splits = split_summaries(cuts)
+    for name, size in (("test", 6), ("valid", 4)):
+        assert Counter(cuts[index].speaker for index in splits[name]) == {"speaker 0": size, "speaker 1": size}

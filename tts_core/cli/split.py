@@ -8,23 +8,27 @@ from tts_core.base.flags import check_at_least
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, write_lines
 from tts_core.runtime.progress import with_progress
 
+_SPEAKERS_SHOWN = 10
+
 
 @dataclass(frozen=True)
 class Flags:
     """Shuffle a cutset, and split it into train, valid and test cuts that share no transcript.
 
     Once a model has trained on the split in --output-dir, its clips stay where they are, and new ones go to train.
+    That record is kept beside the folder, as NAME.history.jsonl.
     """
 
     cuts: Positional[Path]
     output_dir: Path
     num_valid: int | None = None
-    """The number of validation cuts. By default, one cut in 30, and at most 200."""
+    """The number of validation cuts. By default, one cut in 30, at least one for each speaker, and at most 200."""
     num_test: int | None = None
-    """The number of test cuts. By default, one cut in 20: at most 100, and at least 6 of 60 or more."""
+    """The number of test cuts. By default, one cut in 20: at most 100, and at least 6 of 60 or more, and one
+    for each speaker."""
     max_held_out: float | None = None
     """The largest share of the speech that those defaults may take, such as 0.1. With it, a corpus of under five
-    minutes gets no test cuts."""
+    minutes gets no test cuts. Each of several speakers gives a cut even so."""
     train_minutes: float | None = None
     """Keep only this many minutes of the training cuts, sentences of 2 to 8 s first. Smaller subsets are part of larger
     ones, and the held-out cuts stay the same."""
@@ -37,7 +41,7 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from tts_core.data.split_history import keep_split, start_split
+    from tts_core.data.split_history import how_to_split_anew, keep_split, start_split
     from tts_core.data.splits import first_minutes, split_summaries
 
     check_not_overwritten(flags.cuts, (manifest_path(flags.output_dir, split) for split in SPLITS))
@@ -47,7 +51,7 @@ def run(flags: Flags) -> None:
         splits = kept.splits
         print(
             "A model may have trained on this split, so it stays, whatever sizes are asked for, and new clips go to "
-            f"train. For other held-out sets, delete {flags.output_dir}, and train in a new --exp-dir."
+            f"train. For other held-out sets, {how_to_split_anew(flags.output_dir)}, and train in a new --exp-dir."
         )
         if kept.twins:
             print(
@@ -55,7 +59,7 @@ def run(flags: Flags) -> None:
             )
     else:
         splits = split_summaries(cuts, flags.num_valid, flags.num_test, flags.seed, flags.max_held_out)
-        start_split(flags.output_dir)
+        start_split(flags.output_dir, {split: [cuts[index] for index in own] for split, own in splits.items()})
     if flags.train_minutes:
         splits["train"] = first_minutes(cuts, splits["train"], flags.train_minutes)
     for split, indices in splits.items():
@@ -64,5 +68,9 @@ def run(flags: Flags) -> None:
             manifest_path(flags.output_dir, split), with_progress(lines, len(indices), "cuts", f"Writing {split}")
         )
         print(f"{split}: {len(indices)} cuts, {sum(cuts[index].duration for index in indices) / 60:.1f} minutes")
+    speakers = {split: {cuts[index].speaker for index in own} for split, own in splits.items()}
+    unheard = sorted(filter(None, speakers["train"] - speakers["valid"] - speakers["test"]))
+    if 0 < len(unheard) <= _SPEAKERS_SHOWN:
+        print(f"No cut of {', '.join(unheard)} is held out, so no score will be theirs.")
     if set(splits["valid"]) & set(splits["train"]):
         print("No cut can be spared, so the validation cut is trained on too, and its loss says little.")

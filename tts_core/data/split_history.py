@@ -1,11 +1,11 @@
 """Keeping each clip in its split once a model has trained on that split, whatever is then corrected, added or removed.
 
-The history is the three manifests themselves, and a list of the clips that are no longer in them.
+The history lists the clips with their splits. It lies beside the folder of the manifests, so that it outlasts them.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +16,9 @@ from tts_core.data.manifests import SPLITS, Manifest, Summary, manifest_path
 from tts_core.data.splits import completed, text_key
 
 _UNTRAINED = ".untrained-split"
-"""Marks a split that may still change. Without it, a split is taken to have been trained on, as an older one may be."""
-_ABSENT = ".absent-clips.json"
+"""Marks a split that may still change, and holds the lines that training will add to the history.
+
+Without it, a split is taken to have been trained on, as an older one may be."""
 
 
 class Clip(NamedTuple):
@@ -51,25 +52,43 @@ class KeptSplit(NamedTuple):
     """The cuts that are in no split, since they have the transcript of a held-out one."""
 
 
-def start_split(folder: Path) -> None:
-    """Forgets the folder's history. Call it before writing the manifests of a new split."""
-    write_text(folder / _UNTRAINED, "")
-    (folder / _ABSENT).unlink(missing_ok=True)
+def history_path(folder: Path) -> Path:
+    return (folder := folder.resolve()).with_name(f"{folder.name}.history.jsonl")
+
+
+def how_to_split_anew(folder: Path) -> str:
+    return f"delete {folder} and {history_path(folder).name} beside it"
+
+
+def start_split(folder: Path, splits: Mapping[str, Iterable[Summary]]) -> None:
+    """Call it before writing the manifests of a new split. A large corpus may give only its held-out cuts."""
+    write_text(folder / _UNTRAINED, _lines((Clip.of(cut), split) for split, own in splits.items() for cut in own))
 
 
 def note_training(manifest_dir: Path) -> None:
     """Fixes the split that these manifests came from, which is in their folder or in one beside it."""
-    with suppress(OSError):  # the data may be read-only
-        for mark in manifest_dir.resolve().parent.glob(f"*/{_UNTRAINED}"):
-            mark.unlink(missing_ok=True)
+    for mark in manifest_dir.resolve().parent.glob(f"*/{_UNTRAINED}"):
+        history = history_path(mark.parent)
+        with suppress(OSError, UserError):  # the data may be read-only
+            write_text(history, (read_text(history) if history.exists() else "") + read_text(mark))
+        with suppress(OSError):
+            mark.unlink()
+
+
+def kept_held_out(folder: Path) -> dict[Clip, str]:
+    """Returns the held-out clips of a split that a model has trained on, without reading its training cuts."""
+    held_out = {clip: split for clip, split in _history(folder, ("test", "valid")).items() if split != "train"}
+    if held_out and not history_path(folder).exists():
+        write_text(history_path(folder), _lines(held_out.items()))
+    return held_out
 
 
 def keep_split(cuts: Sequence[Summary], folder: Path, seed: int) -> KeptSplit | None:
-    """Returns the cuts in the splits that they had, with new ones in train, and records the clips that are gone.
+    """Returns the cuts in the splits that they had, with new ones in train, and adds those to the history.
 
     Returns None if no model has trained on the folder's split, or if that is of another corpus altogether.
     """
-    if (folder / _UNTRAINED).exists() or not (history := _history(folder)):
+    if not (history := _history(folder, SPLITS[::-1])):
         return None
     clips = list(map(Clip.of, cuts))
     unmatched, places = dict(history), dict[int, str]()
@@ -91,8 +110,10 @@ def keep_split(cuts: Sequence[Summary], folder: Path, seed: int) -> KeptSplit | 
         else:
             kept.splits[split].append(index)
     if not kept.splits["train"]:
-        raise UserError(f"only held-out recordings are left: bring more, or delete {folder} to split them anew")
-    write_text(folder / _ABSENT, json.dumps([[split, *clip] for clip, split in unmatched.items()]))
+        raise UserError(f"only held-out recordings are left: bring more, or {how_to_split_anew(folder)}")
+    present = ((clips[index], split) for split, indices in kept.splits.items() for index in indices)
+    write_text(history_path(folder), _lines([*unmatched.items(), *present]))
+    (folder / _UNTRAINED).unlink(missing_ok=True)
     return kept._replace(splits=completed(cuts, kept.splits, seed))
 
 
@@ -108,14 +129,22 @@ def _match(
             places[index] = unmatched.pop(candidates.pop())
 
 
-def _history(folder: Path) -> dict[Clip, str]:
-    """Returns the split of every clip so far. One that serves both training and validation counts as train."""
-    path = folder / _ABSENT
-    try:
-        history = {Clip(*clip): split for split, *clip in json.loads(read_text(path))} if path.exists() else {}
-    except (ValueError, TypeError) as error:
-        raise UserError(f"{path} is damaged: delete it") from error
-    for split in reversed(SPLITS):
-        if (manifest := manifest_path(folder, split)).exists():
-            history |= {Clip.of(cut): split for cut, _ in Manifest(manifest).summaries()}
-    return history
+def _lines(clips: Iterable[tuple[Clip, str]]) -> str:
+    """The training clips come last, since the last line for a clip counts, and one may also serve for validation."""
+    return "".join(
+        json.dumps([split, *clip]) + "\n" for clip, split in sorted(clips, key=lambda each: each[1] == "train")
+    )
+
+
+def _history(folder: Path, splits: Sequence[str]) -> dict[Clip, str]:
+    """Returns the split of every clip so far. Manifests from before histories were kept are their own."""
+    if (path := history_path(folder)).exists():
+        try:
+            rows = map(json.loads, filter(str.strip, read_text(path).split("\n")))
+            return {Clip(*clip): SPLITS[SPLITS.index(split)] for split, *clip in rows}
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{path} is damaged: delete it") from error
+    if (folder / _UNTRAINED).exists():
+        return {}
+    manifests = {split: path for split in splits if (path := manifest_path(folder, split)).exists()}
+    return {Clip.of(cut): split for split, path in manifests.items() for cut, _ in Manifest(path).summaries()}

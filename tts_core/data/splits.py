@@ -1,10 +1,10 @@
 """Shuffling a corpus, and holding parts of it out."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
@@ -15,6 +15,10 @@ from tts_core.text.words import word_ranges
 if TYPE_CHECKING:
     from lhotse.cut import Cut
 
+Item = TypeVar("Item")
+
+_MAX_SIZES = {"test": 100, "valid": 200}
+_CUTS_TO_SPARE_ONE = 5
 _SENTENCE_WORDS = 3
 _FEWEST_TO_COMPARE = 6  # tts-core compare gives no verdict on fewer sentences
 _MIN_SPEECH_TO_TEST_S = 300
@@ -28,6 +32,17 @@ def shuffled(cuts: Iterable["Cut"], seed: int = 0) -> list["Cut"]:
     Lhotse's sampler shuffles only within a buffer, so manifests need this.
     """
     return sorted(cuts, key=lambda cut: derive_seed(seed, cut.id))
+
+
+def in_turns(items: Iterable[Item], group_of: Callable[[Item], Hashable]) -> list[Item]:
+    """Returns the first item of each group, then the second of each, and so on, and otherwise keeps their order."""
+    seen = Counter[Hashable]()
+
+    def turn(item: Item) -> int:
+        seen[group := group_of(item)] += 1
+        return seen[group]
+
+    return sorted(items, key=turn)
 
 
 def text_key(text: str) -> str:
@@ -55,9 +70,11 @@ def split_summaries(
 
     Ordinary sentences are held out first: those of three words or more, and of a length that training takes.
     Among them, a hash of the text decides, so adding recordings leaves most held-out ones in their split.
+    Several speakers take turns, and each gives at most a fifth of their cuts while the others have any to spare.
 
-    Default sizes scale with the corpus, and together take at most `max_share` of the speech. If no cut is short enough
-    for that, the shortest training cut also serves for validation, which training cannot do without.
+    Default sizes scale with the corpus, and together take at most `max_share` of the speech, or else one text of each
+    speaker. If no cut is short enough for that, the shortest training cut also serves for validation, which training
+    cannot do without.
     """
     by_text = defaultdict(list)
     for index, cut in enumerate(cuts):
@@ -65,9 +82,12 @@ def split_summaries(
             raise UserError(f"cut {cut.id} has no transcript")
         by_text[text_key(cut.text)].append(index)
     total = len(cuts)
+    spare = Counter(cut.speaker for cut in cuts)
+    spare = Counter({name: count // _CUTS_TO_SPARE_ONE for name, count in spare.items() if len(spare) > 1})
+    usual = {"test": max(total // 20, min(total // 10, _FEWEST_TO_COMPARE)), "valid": total // 30}
     wanted = {
-        "test": min(max(total // 20, min(total // 10, _FEWEST_TO_COMPARE), 1), 100) if num_test is None else num_test,
-        "valid": min(max(total // 30, 1), 200) if num_valid is None else num_valid,
+        name: min(max(usual[name], len(+spare), 1), _MAX_SIZES[name]) if given is None else given
+        for name, given in (("test", num_test), ("valid", num_valid))
     }
     left_s = dict.fromkeys(wanted, math.inf)
     if max_share is not None:
@@ -83,18 +103,36 @@ def split_summaries(
         group = [cuts[index] for index in by_text[text]]
         return not all(map(_is_usable, group)), len(group) > room, -_num_words(group[0]), derive_seed(seed, text)
 
-    for text in sorted(by_text, key=rank):
-        group = by_text[text]
-        group_s = sum(cuts[index].duration for index in group)
-        is_eligible = max_share is None or all(_is_usable(cuts[index]) for index in group)
-        open_splits = (name for name, size in wanted.items() if len(splits[name]) < size and group_s <= left_s[name])
-        split = next(open_splits, "train") if is_eligible else "train"
-        splits[split] += group
-        if split in left_s:
+    def is_usable(text: str) -> bool:
+        return all(_is_usable(cuts[index]) for index in by_text[text])
+
+    def hold_out(text: str, split: str, may_overrun: bool = False) -> None:
+        group_s = sum(cuts[index].duration for index in by_text[text])
+        if len(splits[split]) < wanted[split] and (may_overrun or group_s <= left_s[split]):
+            spare.subtract(cuts[index].speaker for index in by_text[text])
+            splits[split] += by_text.pop(text)
             left_s[split] -= group_s
+
+    ranked = sorted(by_text, key=rank)
+    # Each split takes a text of every speaker before either takes more.
+    for split in (name for name in wanted if left_s[name] > 0 and +spare):
+        heard: set[str | None] = set()
+        for text in filter(is_usable, filter(by_text.__contains__, ranked)):
+            speakers = {cuts[index].speaker for index in by_text[text]}
+            if speakers - heard and all(spare[name] > 0 for name in speakers):
+                hold_out(text, split, may_overrun=True)
+                heard |= speakers
+    for split in wanted:
+        left = [text for text in ranked if text in by_text and (max_share is None or is_usable(text))]
+        for text in in_turns(filter(is_usable, left), lambda text: cuts[by_text[text][0]].speaker) if +spare else ():
+            if all(spare[cuts[index].speaker] > 0 for index in by_text[text]):
+                hold_out(text, split)
+        for text in filter(by_text.__contains__, left):
+            hold_out(text, split)
+    splits["train"] = [index for group in by_text.values() for index in group]
     if not splits["train"]:
         raise UserError(
-            f"{total} recordings of {len(by_text)} different texts leave none to train on after holding out "
+            f"{total} recordings of {len(ranked)} different texts leave none to train on after holding out "
             f"{wanted['test']} for test and {wanted['valid']} for validation: bring more recordings"
         )
     return completed(cuts, splits, seed)
