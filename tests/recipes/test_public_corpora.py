@@ -1,6 +1,7 @@
 """The recipes of the public corpora, on miniature trees. Nothing is downloaded."""
 
 import json
+import os
 import shutil
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,9 @@ from lhotse.recipes import prepare_wenetspeech4tts
 
 from tests.recipes import miniatures, shell
 from tts_core.cli.main import main
-from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript
+from tts_core.data.manifests import SPLITS, Summary, manifest_path, read_cuts, transcript
 from tts_core.data.public import cuts as public_cuts
+from tts_core.data.split_history import note_training
 from tts_core.data.splits import split_cuts
 
 VOCOS = "charactr/vocos-mel-24khz"
@@ -160,13 +162,43 @@ def test_wenetspeech4tts_is_read_in_pieces_that_are_kept_and_gives_the_cuts_of_l
     expected = split_cuts(public_cuts._cuts(prepare_wenetspeech4tts(corpus, "Basic")["Basic"]), 2, 2)
     monkeypatch.setattr(public_cuts, "_PIECE_CUTS", 5)
     first, *_, last = sorted(corpus.glob("*/*/wavs/*.wav"), key=lambda path: path.name)
+    status = first.stat()
     audio = last.read_bytes()
     last.write_bytes(b"no audio")
     assert str(last) in refusal(capsys, "prepare", "wenetspeech4tts", tmp_path, *SIZES)
     last.write_bytes(audio)
-    first.write_bytes(b"it is not read again")
+    first.write_bytes(b"it is not read again".ljust(status.st_size))
+    os.utime(first, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert prepare("wenetspeech4tts", tmp_path) == expected
     assert not list(tmp_path.rglob(".partial*"))
+
+
+@pytest.mark.parametrize("corpus", ["ljspeech", "libritts", "wenetspeech4tts"])
+def test_audio_that_is_replaced_in_place_changes_the_stamp_and_the_cuts(corpus, tmp_path, capsys):
+    def stamp():
+        capsys.readouterr()
+        command("stamp", corpus, tmp_path)
+        return capsys.readouterr().out
+
+    getattr(miniatures, corpus)(tmp_path)
+    before, *others = prepare(corpus, tmp_path)["train"]
+    first = stamp()
+    assert stamp() == first
+    path = Path(before.recording.sources[0].source)
+    path.write_bytes(path.read_bytes()[:-8] + bytes(range(8)))
+    assert stamp() != first
+    after, *same = prepare(corpus, tmp_path)["train"]
+    assert Summary.of(after).digest() != Summary.of(before).digest() and same == others
+
+
+@pytest.mark.parametrize("corpus", ["ljspeech", "wenetspeech4tts"])
+def test_held_out_cuts_stay_after_training_even_if_the_manifests_are_deleted(corpus, tmp_path):
+    getattr(miniatures, corpus)(tmp_path)
+    prepare(corpus, tmp_path)
+    before = prepare(corpus, tmp_path, "--num-test", 3)
+    note_training(tmp_path / "fbank")
+    shutil.rmtree(tmp_path / "cuts")
+    assert len(before["test"]) == 3 and prepare(corpus, tmp_path, "--num-test", 5) == before
 
 
 def test_transcripts_that_would_stop_training_are_left_out(tmp_path):

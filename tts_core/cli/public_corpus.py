@@ -9,6 +9,7 @@ from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.data.public import download
+from tts_core.data.public.stamps import stamp
 
 _FOLDERS = {"ljspeech": "LJSpeech-1.1", "libritts": "LibriTTS", "wenetspeech4tts": "WenetSpeech4TTS"}
 _LIBRITTS_TRAIN = ("train-clean-100", "train-clean-360", "train-other-500")
@@ -18,7 +19,8 @@ _LIBRITTS_TRAIN = ("train-clean-100", "train-clean-360", "train-other-500")
 class Flags:
     """Download what is missing of a public corpus, or prepare its shuffled and disjoint train, valid and test cuts."""
 
-    action: Positional[Literal["download", "prepare"]]
+    action: Positional[Literal["download", "prepare", "stamp"]]
+    """stamp prints a hash that changes when any of the corpus's files does, for tts-core once."""
     corpus: Positional[Literal["ljspeech", "libritts", "wenetspeech4tts"]]
     dl_dir: Path = Path("../download")
     """The folder that holds LJSpeech-1.1, LibriTTS or WenetSpeech4TTS."""
@@ -41,7 +43,13 @@ class Flags:
 
 def run(flags: Flags) -> None:
     corpus_dir = flags.dl_dir.resolve() / _FOLDERS[flags.corpus]
-    (_download if flags.action == "download" else _prepare)(flags, corpus_dir)
+    match flags.action:
+        case "download":
+            _download(flags, corpus_dir)
+        case "prepare":
+            _prepare(flags, corpus_dir)
+        case "stamp":
+            print(stamp([corpus_dir]))
 
 
 def _download(flags: Flags, corpus_dir: Path) -> None:

@@ -6,6 +6,7 @@ The large corpora are read in pieces, which a killed command keeps, and are neve
 import io
 import logging
 import math
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ from tts_core.data.jobs import in_pieces, make_files, unfinished_work
 from tts_core.data.large_splits import write_shuffled, write_splits
 from tts_core.data.manifests import Manifest, manifest_path, write_cuts
 from tts_core.data.public.download import wenet_folders, wenet_recordings
-from tts_core.data.splits import shuffled, split_cuts
+from tts_core.data.public.stamps import stamp
+from tts_core.data.splits import shuffled
 from tts_core.runtime.progress import with_progress
 
 _MAX_BYTES_PER_S = 60  # four times the pace of speech. Training leaves out a cut with more tokens than frames.
@@ -43,9 +45,8 @@ class Preparation:
     num_jobs: int = 1
 
     def ljspeech(self) -> None:
-        with _reading(self.corpus_dir):
-            manifests = recipes.prepare_ljspeech(self.corpus_dir)
-        self._write(split_cuts(_cuts(manifests, lambda row: row.normalized_text), self.num_valid, self.num_test))
+        with self._read_in_pieces(_ljspeech_cuts, [("", [self.corpus_dir])], 1) as (pieces, scratch):
+            write_splits(pieces, self.output_dir, self.num_valid, self.num_test, scratch)
 
     def libritts(self, parts: Mapping[str, Sequence[str]]) -> None:
         """`parts` maps a split to its official LibriTTS parts."""
@@ -54,36 +55,50 @@ class Preparation:
         for split, size in (("valid", self.num_valid), ("test", self.num_test)):
             cuts = shuffled(cut for speaker in speakers[split] for cut in _libritts_cuts(self.corpus_dir, speaker))
             held_out[split] = [cut for cut in cuts if _HELD_OUT_S[0] <= cut.duration <= _HELD_OUT_S[1]][:size]
-        with self._read_in_pieces(_libritts_cuts, speakers["train"], len(speakers["train"])) as (pieces, scratch):
+        folders = [(speaker, [self.corpus_dir / speaker]) for speaker in speakers["train"]]
+        with self._read_in_pieces(_libritts_cuts, folders, len(folders)) as (pieces, scratch):
             rows = (row for piece in pieces for row in piece.summaries())
             write_shuffled(manifest_path(self.output_dir, "train"), ((cut.id, line) for cut, line in rows), scratch)
-        self._write(held_out)
+        for split, own in held_out.items():
+            write_cuts(manifest_path(self.output_dir, split), own)
 
     def wenetspeech4tts(self, subset: str) -> None:
         for folder in wenet_folders(self.corpus_dir, subset):
             _check_folder(self.corpus_dir / folder)  # or each of its files would be left out with a warning
         recordings = partial(wenet_recordings, self.corpus_dir, subset)
         count = math.ceil(sum(1 for _ in recordings()) / _PIECE_CUTS)
-        with self._read_in_pieces(_wenet_cuts, in_pieces(recordings(), _PIECE_CUTS), count) as (pieces, scratch):
+        parts = (
+            (part, [file for _, place in part for file in _wenet_files(self.corpus_dir, place)])
+            for part in in_pieces(recordings(), _PIECE_CUTS)
+        )
+        with self._read_in_pieces(_wenet_cuts, parts, count) as (pieces, scratch):
             write_splits(pieces, self.output_dir, self.num_valid, self.num_test, scratch)
 
     @contextmanager
     def _read_in_pieces(
-        self, read: Callable[[Path, Any], Iterable[Cut]], pieces: Iterable[Any], count: int
+        self, read: Callable[[Path, Any], Iterable[Cut]], pieces: Iterable[tuple[Any, list[Path]]], count: int
     ) -> Iterator[tuple[list[Manifest], Path]]:
-        """Yields a manifest of each piece, and the scratch folder that holds them."""
+        """Yields a manifest of each piece, and the scratch folder that holds them.
+
+        A piece comes with the files that it reads, so that a killed command's manifest is kept only while they are.
+        """
         with unfinished_work(self.output_dir / ".partial-pieces") as folder:
             write = partial(_write_piece, read, self.corpus_dir)
-            paths = make_files(write, pieces, str(self.corpus_dir), folder, self.num_jobs)
+            stamped = ((piece, stamp(files)) for piece, files in pieces)
+            paths = make_files(write, stamped, str(self.corpus_dir), folder, self.num_jobs)
             yield list(map(Manifest, with_progress(paths, count, "pieces", self.corpus_dir.name))), folder
 
-    def _write(self, splits: Mapping[str, Iterable[Cut]]) -> None:
-        for split, cuts in splits.items():
-            write_cuts(manifest_path(self.output_dir, split), cuts)
+
+def _write_piece(
+    read: Callable[[Path, Any], Iterable[Cut]], corpus_dir: Path, stamped: tuple[Any, str], path: Path
+) -> None:
+    write_cuts(path, read(corpus_dir, stamped[0]))
 
 
-def _write_piece(read: Callable[[Path, Any], Iterable[Cut]], corpus_dir: Path, piece: Any, path: Path) -> None:
-    write_cuts(path, read(corpus_dir, piece))
+def _ljspeech_cuts(corpus_dir: Path, _: str) -> Iterator[Cut]:
+    with _reading(corpus_dir):
+        manifests = recipes.prepare_ljspeech(corpus_dir)
+    return _cuts(manifests, lambda row: row.normalized_text)
 
 
 def _libritts_speakers(corpus_dir: Path, parts: Sequence[str]) -> Iterator[str]:
@@ -102,11 +117,15 @@ def _libritts_cuts(corpus_dir: Path, speaker: str) -> Iterator[Cut]:
     return _cuts(manifests)
 
 
+def _wenet_files(corpus_dir: Path, place: str) -> tuple[Path, Path]:
+    wav = corpus_dir / place
+    return wav, wav.parents[1] / "txts" / f"{wav.stem}.txt"
+
+
 def _wenet_cuts(corpus_dir: Path, recordings: Sequence[tuple[str, str]]) -> Iterator[Cut]:
     """Lhotse's recipe reads only a whole subset. A transcript is on the first line of txts/ID.txt, after a tab."""
     for name, place in recordings:
-        wav = corpus_dir / place
-        txt = wav.parents[1] / "txts" / f"{wav.stem}.txt"
+        wav, txt = _wenet_files(corpus_dir, place)
         if missing := [path for path in (wav, txt) if not path.is_file()]:
             log.warning("%s is left out: %s does not exist", name, missing[0])
             continue
@@ -122,13 +141,14 @@ def _wenet_cuts(corpus_dir: Path, recordings: Sequence[tuple[str, str]]) -> Iter
 def _cuts(
     manifests: Mapping[str, Any], text_of: Callable[[SupervisionSegment], str] = lambda row: row.text
 ) -> Iterator[Cut]:
-    """Yields one cut for each utterance, under the corpus's own id."""
+    """Yields one cut for each utterance, under the corpus's own id. A checksum shows later steps other audio."""
     recordings = {recording.id: recording for recording in manifests["recordings"]}
     for row in manifests["supervisions"]:
         recording, text = recordings[row.recording_id], text_of(row).strip()
         if any(map(str.isalnum, text)) and len(text.encode()) <= _MAX_BYTES_PER_S * recording.duration:
             supervision = fastcopy(row, text=text, custom=None)
-            yield MonoCut(row.id, 0.0, recording.duration, 0, [supervision], recording=recording)
+            custom = {"audio_crc32": f"{zlib.crc32(Path(recording.sources[0].source).read_bytes()):08x}"}
+            yield MonoCut(row.id, 0.0, recording.duration, 0, [supervision], recording=recording, custom=custom)
         else:
             log.warning("%s is left out: its transcript has no words, or too many for its audio", row.id)
 
