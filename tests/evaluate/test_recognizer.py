@@ -112,3 +112,11 @@ def test_pieces_hold_every_sample_and_fit_the_window(size):
     pieces = split_at_pauses(audio, 1000, 30)
     assert torch.equal(torch.cat(pieces), audio)
     assert all(min(size, 7500) <= len(piece) <= 30_000 for piece in pieces)
+
+
+def test_a_recogniser_in_another_language_shares_the_weights_but_not_the_cache(speech):
+    russian = load_recognizer(WHISPER, "ru", "cpu")
+    english = russian.in_language("en-GB")
+    assert english.model is russian.model and english.fingerprint() != russian.fingerprint()
+    assert (russian.task["language"], russian.in_language("nb").language) == ("ru", "no")
+    assert compare(TEXTS[0], *english.transcribe(speech[:1], RATE)).wer == 0

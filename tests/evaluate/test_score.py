@@ -1,13 +1,17 @@
 import json
+import shutil
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
 import pytest
 import torch
+from lhotse import Recording, SupervisionSegment
 
+from tests import vowels
 from tests.evaluate.browser import fits_a_phone, opened, playing_after_starting_all
 from tts_core.audio.io import write_wav
 from tts_core.cli.main import main
+from tts_core.data.manifests import write_cuts
 from tts_core.evaluate import report
 
 
@@ -173,3 +177,32 @@ def test_a_browser_plays_an_utterances_tracks_side_by_side_and_one_at_a_time(sco
         assert playing_after_starting_all(players) == [False, False, False, True]
         assert "true recording are subtracted" in page.inner_text("body") and str(tmp_path) not in page.title()
         assert fits_a_phone(page)
+
+
+def test_each_speaker_is_scored_against_their_own_recordings(score, tmp_path, capsys):
+    cuts = []
+    for number, (name, pitch_hz) in enumerate([("low", 110), ("<high>", 220)] * 2):
+        path = tmp_path / f"data/{number}.wav"
+        write_wav(path, torch.from_numpy(vowels.speak("aoi sao", pitch_hz, pitch_hz > 200)), vowels.RATE)
+        cuts.append(Recording.from_file(path).to_cut())
+        cuts[-1].supervisions = [SupervisionSegment(name, str(number), 0, cuts[-1].duration, speaker=name)]
+        shutil.copy(tmp_path / "data/0.wav", tmp_path / f"{number}.wav")  # every output has the low voice
+    write_cuts(tmp_path / "data/cuts/cuts.jsonl.gz", cuts)
+    echo = {"topic": "echo", "grade": "poor", "text": "The room echoes.", "advice": "Record again."}
+    (tmp_path / "data/verdict.json").write_text(json.dumps({"grade": "poor", "summary": "", "findings": [echo]}))
+    rows = [{"id": "0", "text": "a", "speaker": "low"}, {"id": "1", "text": "b", "speaker": "<high>"}]
+    result = score(rows, [], "--recordings", str(tmp_path / "data/cuts/cuts.jsonl.gz"), "--quality", "False")
+    low, high = (result["by_speaker"][name] for name in ("low", "<high>"))
+    assert (low["wer"], high["wer"], result["wer"], result["by_language"]) == (0, 1, 0.5, {})
+    assert low["voice_similarity"] == pytest.approx(1, abs=1e-3) and high["voice_similarity"] < 0.95
+    assert {"low", "<high>"} <= set(Page(tmp_path).inside("th")) and result["verdict"]["grade"] == "poor"
+    for shown in (capsys.readouterr().out, (tmp_path / "report.html").read_text()):
+        assert "far worse" in shown and "The room echoes." in shown and "2 spoken" in shown and "2 ok" not in shown
+
+
+def test_numbers_are_spelled_in_each_texts_own_language(score):
+    rows = [{"id": code, "text": "21", "language": code} for code in ("deu", "ru", "English")]
+    result = score(rows, ["deu", "ru", "English"], "--language", "en", "--quality", "False")
+    spelled = ["einundzwanzig", "двадцать один", "twenty one"]
+    assert [row["num_characters"] for row in result["utterances"]] == list(map(len, spelled))
+    assert list(result["by_language"]) == ["de", "not given", "ru"]

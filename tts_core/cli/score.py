@@ -1,5 +1,5 @@
 import logging
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -21,12 +21,12 @@ class Flags:
     asr: Annotated[str, tyro.conf.arg(metavar="MODEL")] = "openai/whisper-small"
     """The ASR model: a Whisper or CTC model in transformers format, by hub name or folder."""
     language: Annotated[str | None, tyro.conf.arg(metavar="CODE")] = None
-    """The language code, such as en, zh or ru. By default, Whisper detects the language of each utterance."""
+    """The language code, such as en, zh or ru, of the texts whose cuts have none. By default, Whisper detects it."""
     speaker_model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
     """An x-vector model in transformers format, to measure speaker similarity with in place of Resemblyzer."""
     recordings: Annotated[Path | None, tyro.conf.arg(metavar="CUTS")] = None
     """A cutset of the speaker's recordings, of any sentences. The outputs' voice and pitch spread are compared with
-    theirs. Of several speakers, the nearest is taken."""
+    theirs. Of several speakers, the output's own is taken, or else the nearest."""
     spell_digits: bool = False
     """Read digits one by one in English: 6239 is six two three nine."""
     device: Device = "auto"
@@ -47,9 +47,11 @@ def run(flags: Flags) -> None:
     from tts_core.evaluate.measures import NO_LISTENER, aligned
     from tts_core.evaluate.outputs import read_outputs
     from tts_core.evaluate.recognizer import load_recognizer
-    from tts_core.evaluate.report import write_report
-    from tts_core.evaluate.score import details, score_outputs, summary, table
+    from tts_core.evaluate.report import counts_in_words, write_report
+    from tts_core.evaluate.score import details, part_tables, score_outputs, summary, table
     from tts_core.evaluate.target_voice import read_target_voices
+    from tts_core.evaluate.verdicts import CORPUS_VERDICT, read_verdict
+    from tts_core.evaluate.voice_verdict import judge_voice
     from tts_core.runtime.devices import pick_device
 
     listed = read_outputs(flags.folder)
@@ -71,17 +73,23 @@ def run(flags: Flags) -> None:
         log.info("Loading %s", flags.asr)
         recognizer = load_recognizer(flags.asr, flags.language, device, flags.batch_size)
     meter = AcousticMeter(device, flags.quality, flags.speaker_model)
-    voices = read_target_voices(flags.recordings, meter) if flags.recordings else []
-    scores, voice = score_outputs(outputs, recognizer, meter, flags.language, flags.spell_digits, flags.cache, voices)
+    speakers = {output.speaker for output in outputs if output.speaker}
+    voices = read_target_voices(flags.recordings, meter, speakers) if flags.recordings else []
+    scores = score_outputs(outputs, recognizer, meter, flags.language, flags.spell_digits, flags.cache, voices)
 
+    figures = summary(scores)
+    corpus = read_verdict(flags.recordings.absolute().parent.parent / CORPUS_VERDICT) if flags.recordings else None
+    verdict = judge_voice(figures, corpus)
     settings = flag_values(flags) | {"device": str(device)}
-    overview = {**summary(scores, voice), **meter.model_names(), "settings": settings}
+    overview = {**figures, "verdict": asdict(verdict), **meter.model_names(), "settings": settings}
     write_text(flags.folder / "score.json", to_json({**overview, "utterances": [details(score) for score in scores]}))
-    print(aligned(table(overview)))
-    if voice and len(voices) > 1:
-        print(f"The speaker is {voice.speaker}, the nearest of the {len(voices)} in {flags.recordings}.")
-    counts = ", ".join(f"{count} {status}" for status, count in overview["counts"].items() if count)
+    print("\n\n".join(map(aligned, [table(overview), *part_tables(overview)])))
+    if len(voices) > 1 and not speakers:
+        print(f"The speaker is {overview['speaker']['name']}, the nearest of the {len(voices)} in {flags.recordings}.")
+    counts = counts_in_words(overview)
     print(f"{counts}. Brackets hold 95% intervals." if len(scores) > 1 else counts)
     if meter.quality_model:
         print(NO_LISTENER)
+    if verdict.findings:
+        print(*verdict.lines(), sep="\n")
     print(f"report: {write_report(flags.folder, scores, overview)}")

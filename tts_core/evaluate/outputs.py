@@ -9,6 +9,7 @@ from tts_core.base.encoding import parse_json
 from tts_core.base.errors import UserError
 from tts_core.base.files import is_safe_name, read_text
 from tts_core.evaluate.words import split_words
+from tts_core.text.frontends.language_codes import standard_code
 from tts_core.text.tokenizer import MAX_TEXT_CHARS
 
 MAX_RESULTS_BYTES = 2**30
@@ -33,6 +34,9 @@ class Output:
     references: Mapping[str, Path]
     prompt: Path | None
     words: TimedWords = ()
+    speaker: str | None = None
+    language: str | None = None
+    """The code of the text's own language. It overrides that of the command."""
 
     @property
     def has_words(self) -> bool:
@@ -86,6 +90,8 @@ def _parse(line: str, folder: Path, place: str) -> Output:
         references={kind: folder / kind / name for kind in REFERENCES if kind in companions},
         prompt=folder / "prompt" / name if "prompt" in companions else None,
         words=_timed_words(row),
+        speaker=str(row["speaker"]) if row.get("speaker") else None,
+        language=standard_code(str(row.get("language") or "")),  # Lhotse's own recipes store names, such as English
     )
 
 

@@ -3,10 +3,11 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,7 @@ from torch import Tensor
 from tts_core.audio.resampling import resample
 from tts_core.base.errors import UserError, require
 from tts_core.base.files import file_digest, to_json
+from tts_core.evaluate.whisper_languages import whisper_code
 from tts_core.evaluate.words import language_code
 from tts_core.runtime.transformers_models import load_model, load_part, model_digests, model_folder, quiet
 
@@ -31,6 +33,10 @@ class Recognizer(ABC):
         self.tokenizer = load_part("AutoTokenizer", folder)
         self.sample_rate: int = self.extractor.sampling_rate
         self.folder, self.batch_size = folder, batch_size
+
+    def in_language(self, language: str) -> Self:
+        """Returns a recogniser with the same weights for a code such as de or pt-BR."""
+        return self
 
     def fingerprint(self) -> str:
         """Returns a hash of everything besides the audio that determines a transcript.
@@ -90,10 +96,18 @@ class _Ctc(Recognizer):
 class Whisper(Recognizer):
     def __init__(self, folder: Path, language: str | None, device: torch.device | str, batch_size: int) -> None:
         super().__init__("AutoModelForSpeechSeq2Seq", folder, device, batch_size)
+        self._force(language)
+
+    def in_language(self, language: str) -> Self:
+        other = copy(self)
+        other._force(whisper_code(language) or self.language)
+        return other
+
+    def _force(self, language: str | None) -> None:
         config = self.model.generation_config
         known = getattr(config, "lang_to_id", {}) if getattr(config, "is_multilingual", True) else {}
         if language and f"<|{language}|>" not in (known or ["<|en|>"]):
-            raise UserError(f"{folder} does not know the language {language!r}: name another model with --asr")
+            raise UserError(f"{self.folder} does not know the language {language!r}: name another model with --asr")
         self.language = language
         self.task = {"task": "transcribe", "language": language} if known else {}
 

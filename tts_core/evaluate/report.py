@@ -14,7 +14,7 @@ from tts_core.base.files import atomic_folder
 from tts_core.evaluate.measures import NO_LISTENER
 from tts_core.evaluate.outputs import MAX_DURATION_S, TimedWords
 from tts_core.evaluate.pages import MAX_ROWS, relative_url, write_page
-from tts_core.evaluate.score import FileScore, OutputScore, file_details, table
+from tts_core.evaluate.score import FileScore, OutputScore, file_details, part_tables, table
 
 PICTURES = "report-pictures"
 _PICTURE_S = 30
@@ -50,7 +50,8 @@ def write_report(folder: Path, scores: Sequence[OutputScore], overview: Mapping[
         "report.html",
         **overview,
         title=f"Scores of {folder.name if folder.is_absolute() else folder}",
-        table=table(overview),
+        tables=[table(overview), *part_tables(overview)],
+        counts_in_words=counts_in_words(overview),
         rows=rows,
         no_listener=NO_LISTENER,
         file_details=file_details,
@@ -58,6 +59,12 @@ def write_report(folder: Path, scores: Sequence[OutputScore], overview: Mapping[
         frequency_ticks=[(khz, _height(1000 * khz)) for khz in (0, 1, 2, 4, 8)],
     )
     return path
+
+
+def counts_in_words(overview: Mapping[str, Any]) -> str:
+    """The status ok only says that an output is complete, and must not pass for praise of a poor voice."""
+    names = {"ok": "spoken"} if overview["verdict"]["findings"] else {}
+    return ", ".join(f"{count} {names.get(status, status)}" for status, count in overview["counts"].items() if count)
 
 
 def _badness(score: OutputScore) -> tuple[float, ...]:

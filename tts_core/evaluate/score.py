@@ -1,12 +1,12 @@
 """Scoring a folder of outputs: ASR error rates, acoustic measures, fidelity to an original, and their summary."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import soundfile
 import torch
@@ -19,15 +19,18 @@ from tts_core.evaluate.acoustics import AcousticMeter, Acoustics, similarity
 from tts_core.evaluate.cache import AudioCache, open_cache
 from tts_core.evaluate.error_rates import Comparison, ErrorRates, compare, summarize
 from tts_core.evaluate.fidelity import Fidelity, fidelity, mean_fidelity
-from tts_core.evaluate.measures import MEASURES
+from tts_core.evaluate.measures import MEASURES, Measure
 from tts_core.evaluate.outputs import MAX_DURATION_S, REFERENCES, STATUSES, Output
 from tts_core.evaluate.recognizer import Recognizer
 from tts_core.evaluate.significance import interval, pooled
-from tts_core.evaluate.target_voice import TargetVoice, nearest_voice
+from tts_core.evaluate.target_voice import TargetVoice, voice_for
 from tts_core.runtime.progress import progress_bar, with_progress
+
+Item = TypeVar("Item")
 
 _FIRST_PROGRESS_S = 2
 _ACOUSTIC_KEYS = ("quality", "pitch_spread", "speaker_similarity", "recording_similarity", "voice_similarity")
+_KEYS_OF_PARTS = ("wer", "cer", "quality", "recording_similarity", "voice_similarity")
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +53,8 @@ class OutputScore:
     output: Output
     file_score: FileScore
     references: Mapping[str, FileScore]
+    voice: TargetVoice | None = None
+    """The voice that the output was compared with."""
 
     @property
     def status(self) -> str:
@@ -68,19 +73,27 @@ def score_outputs(
     spell_digits: bool = False,
     use_cache: bool = False,
     voices: Sequence[TargetVoice] = (),
-) -> tuple[list[OutputScore], TargetVoice | None]:
-    """Scores every output and its reference audio. Also returns the one of `voices` that they were compared with.
+) -> list[OutputScore]:
+    """Scores every output and its reference audio, in the output's own language or else in `language`.
 
     `recognizer` may be None if no text has words. The caches hold only the references, which seldom change.
     """
     use_cache = use_cache and any(output.references for output in outputs)
-    transcripts = open_cache("transcripts", recognizer.fingerprint) if use_cache and recognizer else None
     measures = open_cache("measures", meter.fingerprint) if use_cache else None
-    hypotheses, problems = _recognize(outputs, recognizer, transcripts) if recognizer else ({}, {})
+    hypotheses: dict[Path, str] = {}
+    problems: dict[Path, str] = {}
+    if recognizer:
+        languages = _grouped(outputs, lambda output: output.language)
+        listeners = {code: recognizer.in_language(code) if code else recognizer for code in languages}
+        for code, listener in listeners.items():
+            transcripts = open_cache("transcripts", listener.fingerprint) if use_cache else None
+            heard, unreadable = _recognize(languages[code], listener, transcripts)
+            hypotheses, problems = hypotheses | heard, problems | unreadable
 
     def score_file(output: Output, path: Path | None, acoustics: Mapping[str, float | None]) -> FileScore:
         hypothesis, problem = (hypotheses.get(path, ""), problems.get(path)) if path else ("", None)
-        comparison = compare(output.text, hypothesis, language, spell_digits) if output.has_words else None
+        code = output.language or language
+        comparison = compare(output.text, hypothesis, code, spell_digits) if output.has_words else None
         fidelity_scores, unreadable = _fidelity(path, output.references.get("original"))
         return FileScore(hypothesis, comparison, fidelity_scores, problem or unreadable, acoustics)
 
@@ -88,26 +101,29 @@ def score_outputs(
         (_measured(output, meter, measures), meter.embed_prompt(output.prompt))
         for output in with_progress(outputs, len(outputs), "outputs", "Measuring")
     ]
-    voice = nearest_voice(voices, (files["output"] for files, _ in measured)) if voices else None
-    scores, target = [], voice.embedding if voice else None
-    for output, (files, prompt) in zip(outputs, measured, strict=True):
-        acoustics = _acoustics(files, prompt, target)
-        references = {name: score_file(output, path, acoustics[name]) for name, path in output.references.items()}
-        scores.append(OutputScore(output, score_file(output, output.audio, acoustics["output"]), references))
-    return scores, voice
-
-
-def summary(scores: Sequence[OutputScore], voice: TargetVoice | None = None) -> dict[str, Any]:
-    """Returns the corpus-level figures of score.json."""
-    references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
-    counts = Counter(score.status for score in scores)
-    return {
-        **_row([score.file_score for score in scores]),
-        **{name: _row(file_scores) if file_scores else None for name, file_scores in references.items()},
-        "speaker": _speaker_row(voice) if voice else None,
-        "num_speaker_pairs": sum(each.file_score.acoustics["speaker_similarity"] is not None for each in scores),
-        "counts": {status: counts[status] for status in (*STATUSES, "missing")},
+    speakers = _grouped(zip(outputs, measured, strict=True), lambda pair: pair[0].speaker) if voices else {}
+    targets = {
+        name: voice_for(name, voices, (files["output"] for _, (files, _) in own)) for name, own in speakers.items()
     }
+    embeddings = {name: voice.embedding for name, voice in targets.items()}
+    scores = []
+    for output, (files, prompt) in zip(outputs, measured, strict=True):
+        acoustics = _acoustics(files, prompt, embeddings.get(output.speaker))
+        references = {name: score_file(output, path, acoustics[name]) for name, path in output.references.items()}
+        own = score_file(output, output.audio, acoustics["output"])
+        scores.append(OutputScore(output, own, references, targets.get(output.speaker)))
+    return scores
+
+
+def summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
+    """Returns the corpus-level figures of score.json, with those of each speaker and language if there are several."""
+
+    def parts(label_of: Callable[[OutputScore], str | None]) -> dict[str, Any]:
+        groups = _grouped(scores, lambda score: label_of(score) or "not given")
+        return {name: _summary(groups[name]) for name in sorted(groups, key=str) if name and len(groups) > 1}
+
+    by_speaker, by_language = parts(lambda score: score.output.speaker), parts(lambda score: score.output.language)
+    return {**_summary(scores), "by_speaker": by_speaker, "by_language": by_language}
 
 
 def table(overview: Mapping[str, Any]) -> list[list[str]]:
@@ -121,12 +137,36 @@ def table(overview: Mapping[str, Any]) -> list[list[str]]:
     return [["", *columns], *rows, ["utterances", *(str(each["num_utterances"]) for each in columns.values())]]
 
 
+def part_tables(overview: Mapping[str, Any]) -> list[list[list[str]]]:
+    """Returns a table with a row for each speaker, and one for the languages, if there are several."""
+    shown = [each for each in MEASURES if each.key in _KEYS_OF_PARTS and overview.get(each.key) is not None]
+    truth = "original" if overview["original"] else "recording"
+
+    def cell(measure: Measure, part: Mapping[str, Any]) -> str:
+        beside = measure.show((part[truth] or {}).get(measure.key))
+        return measure.show(part.get(measure.key)) + (f" ({truth} {beside})" if beside else "")
+
+    return [
+        [
+            [kind, "utterances", *(each.title for each in shown)],
+            *(
+                [name, str(part["num_utterances"]), *(cell(each, part) for each in shown)]
+                for name, part in parts.items()
+            ),
+        ]
+        for kind in ("speaker", "language")
+        if (parts := overview[f"by_{kind}"])
+    ]
+
+
 def details(score: OutputScore) -> dict[str, Any]:
     """Returns the entry of one utterance in score.json."""
     audio = score.output.audio
     return {
         "id": score.output.id,
         "text": score.output.text,
+        "speaker": score.output.speaker,
+        "language": score.output.language,
         "status": score.status,
         **file_details(score.file_score),
         "error": score.error,
@@ -140,6 +180,26 @@ def file_details(file_score: FileScore) -> dict[str, Any]:
     numbers = {name: getattr(file_score.comparison, name, None) for name in names} | dict(file_score.acoustics)
     fidelity_scores = file_score.fidelity._asdict() if file_score.fidelity else {}
     return {"hypothesis": file_score.hypothesis, **numbers, **fidelity_scores, "error": file_score.problem}
+
+
+def _grouped(items: Iterable[Item], label_of: Callable[[Item], str | None]) -> dict[str | None, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[label_of(item)].append(item)
+    return dict(groups)
+
+
+def _summary(scores: Sequence[OutputScore]) -> dict[str, Any]:
+    references = {name: [each.references[name] for each in scores if name in each.references] for name in REFERENCES}
+    voices = {score.voice.speaker: score.voice for score in scores if score.voice}
+    counts = Counter(score.status for score in scores)
+    return {
+        **_row([score.file_score for score in scores]),
+        **{name: _row(file_scores) if file_scores else None for name, file_scores in references.items()},
+        "speaker": _speaker_row(list(voices.values())) if voices else None,
+        "num_speaker_pairs": sum(each.file_score.acoustics["speaker_similarity"] is not None for each in scores),
+        "counts": {status: counts[status] for status in (*STATUSES, "missing")},
+    }
 
 
 def _row(file_scores: Sequence[FileScore]) -> dict[str, Any]:
@@ -157,12 +217,12 @@ def _row(file_scores: Sequence[FileScore]) -> dict[str, Any]:
     }
 
 
-def _speaker_row(voice: TargetVoice) -> dict[str, Any]:
-    entries = voice.own_scores()
+def _speaker_row(voices: Sequence[TargetVoice]) -> dict[str, Any]:
+    entries = [entry for voice in voices for entry in voice.own_scores()]
     terms = {measure.key: measure.terms(entries) for measure in MEASURES if measure.key in entries[0]}
     return {
-        "name": voice.speaker,
-        "digest": voice.digest,
+        "name": ", ".join(sorted(voice.speaker for voice in voices if voice.speaker)) or None,
+        "digest": voices[0].digest,
         "num_utterances": len(entries),
         **{key: float(pooled(each)) if len(each) else None for key, each in terms.items()},
         "intervals": {key: interval(each) for key, each in terms.items() if len(each)},

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,10 +12,11 @@ import torch
 import torch.nn.functional as F
 
 from tts_core.base.errors import UserError
+from tts_core.data.splits import in_turns
 from tts_core.evaluate.acoustics import AcousticMeter, Acoustics, similarity
 from tts_core.runtime.progress import with_progress
 
-_MAX_RECORDINGS = 100
+_MAX_RECORDINGS, _MAX_SEARCHED = 100, 10_000
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,18 @@ def mean_embedding(measured: Iterable[Acoustics]) -> list[float] | None:
     return F.normalize(torch.tensor(embeddings)).mean(dim=0).tolist() if embeddings else None
 
 
-def read_target_voices(path: Path, meter: AcousticMeter) -> list[TargetVoice]:
-    """Measures the first recordings of a cutset, and returns a voice for each speaker among them."""
+def read_target_voices(path: Path, meter: AcousticMeter, wanted: Collection[str] = ()) -> list[TargetVoice]:
+    """Measures the first recordings of a cutset, and returns a voice for each speaker among them.
+
+    If it has any of the `wanted` speakers, those come first, and take turns.
+    """
     from tts_core.data.features import cut_audio  # Lhotse is slow to import, and other scoring needs none
     from tts_core.data.manifests import read_cuts, speaker_of
 
-    cuts = list(islice((cut for cut in read_cuts(path) if cut.has_recording), _MAX_RECORDINGS))
+    recorded = (cut for cut in read_cuts(path) if cut.has_recording)
+    cuts = list(islice(recorded, _MAX_SEARCHED if wanted else _MAX_RECORDINGS))
+    named = in_turns((cut for cut in cuts if speaker_of(cut) in wanted), speaker_of)
+    cuts = [*named, *(cut for cut in cuts if speaker_of(cut) not in wanted)][:_MAX_RECORDINGS]
     if not cuts:
         raise UserError(f"{path} holds no recordings: give --recordings a cutset of the speaker's")
     by_speaker, digest = defaultdict(list), hashlib.sha256()
@@ -62,7 +69,11 @@ def read_target_voices(path: Path, meter: AcousticMeter) -> list[TargetVoice]:
     return [TargetVoice(speaker, own, digest.hexdigest()) for speaker, own in by_speaker.items()]
 
 
-def nearest_voice(voices: Sequence[TargetVoice], outputs: Iterable[Acoustics]) -> TargetVoice:
-    """One voice is chosen for all outputs, so that a model cannot gain by wavering between speakers."""
+def voice_for(speaker: str | None, voices: Sequence[TargetVoice], outputs: Iterable[Acoustics]) -> TargetVoice:
+    """Returns the voice of that name, or else the nearest to all of that speaker's `outputs`.
+
+    One voice serves for them all, so that a model cannot gain by wavering between speakers.
+    """
     heard = mean_embedding(outputs)
-    return max(voices, key=lambda voice: similarity(voice.embedding, heard) or 0)
+    named = [voice for voice in voices if speaker and voice.speaker == speaker]
+    return max(named or voices, key=lambda voice: similarity(voice.embedding, heard) or 0)

@@ -31,7 +31,7 @@ class Verdict:
     """The gravest first."""
 
     def lines(self) -> list[str]:
-        return [self.summary, *(f"- {each.text} {each.advice}" for each in self.findings)]
+        return [self.summary, *(f"- {each.text} {each.advice}".rstrip() for each in self.findings)]
 
 
 def read_verdict(path: Path) -> Verdict | None:

@@ -15,6 +15,7 @@ from tts_core.audio.writing import MU_LAW, PCM
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
 from tts_core.base.seeds import derive_seed
+from tts_core.data.manifests import language_of, speaker_of
 from tts_core.infer.journal import RESULTS, Journal, Row
 from tts_core.infer.request import Request, Result, Synthesizer
 from tts_core.runtime.distributed import World
@@ -99,7 +100,8 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 
     rows = {key: row for share in world.gather(rows) for key, row in share.items()}
     made_s = [duration for share in world.gather(made_s) for duration in share]
-    report = Report([rows[each.id] for each in requests], len(made_s), elapsed_s / sum(made_s) if made_s else None)
+    in_order = [rows[each.id] | _labels(each) for each in requests]
+    report = Report(in_order, len(made_s), elapsed_s / sum(made_s) if made_s else None)
     with world.together():
         if world.is_main:
             lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in report.rows)
@@ -150,6 +152,14 @@ def _store(request: Request, outcome: Result | str, config: InferConfig, journal
     outcome.save(output_dir / wav, sample_rate=config.sample_rate, mu_law=config.mu_law)
     row.update(status=outcome.status, duration=round(outcome.duration_s, 3), companions=list(outcome.companions))
     return {**row, "words": [word._asdict() for word in outcome.words]} if outcome.words else row
+
+
+def _labels(request: Request) -> Row:
+    """Returns the speaker and the language of the request's cut, by which its output is scored."""
+    cut = request.reference_audio
+    if cut is None or isinstance(cut, Path):
+        return {}
+    return {key: value for key, value in (("speaker", speaker_of(cut)), ("language", language_of(cut))) if value}
 
 
 def _check(requests: Sequence[Request], output_dir: Path) -> None:
