@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,27 @@ from tests.checkpoint.parts import assert_same, command, refusal
 from tts_core.checkpoint.average import average
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.store import load_checkpoint
+from tts_core.data.manifests import manifest_path, read_cuts, write_cuts
 from tts_core.recipe import InferFlags, parse_flags, run_inference
 
 
 def train(tone_data, exp_dir, epochs):
-    flags = "--max-steps None --save-every-n 2 --average-period 1 --max-duration 70 --num-buckets 1 --oom-check False"
-    more = "--vocoder griffin-lim --default-num-steps 1 --decoder-dim 16 --filter-max-duration 1.2"
-    tones.train_f5(tone_data / "fbank", exp_dir, "--num-epochs", epochs, *flags.split(), *more.split())
+    """Two updates make an epoch."""
+    for split in ("train", "valid"):
+        cuts = islice(read_cuts(manifest_path(tone_data / "fbank", split)), 4)
+        write_cuts(manifest_path(exp_dir / "fbank", split), cuts)
+    flags = "--max-steps None --save-every-n 2 --average-period 1 --num-buckets 1 --oom-check False"
+    more = "--vocoder griffin-lim --default-num-steps 1 --decoder-dim 16 --max-cuts 2"
+    tones.train_f5(
+        exp_dir / "fbank",
+        exp_dir,
+        "--tokens",
+        tone_data / "lang/tokens.txt",
+        "--num-epochs",
+        epochs,
+        *flags.split(),
+        *more.split(),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -87,8 +102,7 @@ def test_the_search_names_the_choice_with_the_best_score(exp, tiny_model, capsys
     scores = {path.parent.name: json.loads(path.read_text()) for path in exp.glob("infer/*/score.json")}
     assert scores.keys() == {"valid-epoch-1", "valid-epoch-5", "valid-epoch-5-avg-3"}
     assert {each["num_utterances"] for each in scores.values()} == {3}
-    print(out := capsys.readouterr().out)
-    _, *advice = out.splitlines()[-1].split()
+    _, *advice = capsys.readouterr().out.splitlines()[-1].split()
     named = "valid-" + "-".join(word.lstrip("-") for word in advice[3:])
     assert scores[named]["cer"] == min(rates := [each["cer"] for each in scores.values()]) < max(rates)
     command(*advice)

@@ -121,5 +121,4 @@ def test_equal_runs_seldom_get_a_winner_however_alike_the_answers(sentence_sprea
         leaning = rng.normal(0, listener_spread, (8, 1)) + rng.normal(0, sentence_spread, 20) + rng.normal(size=(8, 20))
         answers = [Answer(who, 1, what, "other" if x > 0 else "baseline") for (who, what), x in np.ndenumerate(leaning)]
         winners += Preference("a", "b", answers).lines()[-1].endswith("wins.")
-    print(winners)
-    assert winners <= 16
+    assert winners <= 16  # 5% would be 10, give or take 3

@@ -14,7 +14,7 @@ RECIPES = [f"{path.parts[-4]}/{path.parts[-2]}" for path in sorted(EGS.glob("*/T
 
 
 def without_checkout(script):
-    return [line for line in script.splitlines() if ".venv" not in line and "shellcheck source" not in line]
+    return [line for line in script.splitlines() if not re.search("venv|shellcheck source|recipe-library", line)]
 
 
 def scripts(folder):

@@ -96,6 +96,7 @@ def test_what_belongs_to_the_printed_page_is_not_in_the_cuts(printed):
         "{} [laughs]\n>> {} (coughs)\n[a door\nslams] {}",
         "[00:03] {}\n[00:08] {} (1:00:12)\n[00:15.000 --> 00:19.000]  {}",
         "0:03\n{}\n0:08\n{}\n0:15\n{}",
+        "[00:03] JOHN: {}\n0:08 Anna: {}\n{}",
         "0:03 {}\n0:08 {}\n0:15 - Ann: {}",
         "Speaker 1  0:03\n{}\n\nAnn Lee (00:08):\n{}\n\nBob [00:15]\n{}",
     ],

@@ -21,7 +21,8 @@ _FILES = (
     "local/*.sh",
     "local/*.txt",
 )  # not the outputs of runs
-_CHECKOUTS_LINE = re.compile(r"^(PATH=.*/\.venv/bin|# shellcheck source=).*\n", re.MULTILINE)
+# The scripts fall back on the checkout's environment, in a line of their own or before a command.
+_OF_CHECKOUT = re.compile(r"^(PATH=.*/\.venv/bin|# shellcheck source=).*\n|PATH=.*/\.venv/bin ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def run(flags: Flags) -> None:
         raise UserError(f"{flags.folder} exists already: choose a new or empty folder")
     for path in (path for pattern in _FILES for path in source.glob(pattern)):
         copy, text = folder / path.relative_to(source), read_text(path)
-        write_text(copy, _without_links(text, source) if path.suffix == ".md" else _CHECKOUTS_LINE.sub("", text))
+        write_text(copy, _without_links(text, source) if path.suffix == ".md" else _OF_CHECKOUT.sub("", text))
         if path.suffix == ".sh":
             mode = copy.stat().st_mode
             copy.chmod(mode | (mode & 0o444) >> 2)  # add execute permission wherever there is read permission

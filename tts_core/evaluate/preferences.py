@@ -16,6 +16,7 @@ from tts_core.evaluate.significance import CONFIDENCE
 
 Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 MIN_SENTENCES = 6  # the fewest with which one listener's interval can exclude a half
+MIN_GROUPS = 5  # fewer listeners cannot show how much listeners differ
 MAX_FILE_BYTES = 2**20
 CHOICES = ("baseline", "other", "neither")
 
@@ -56,24 +57,22 @@ class Preference:
     @property
     def bounds(self) -> tuple[float, float]:
         """Answers of one listener, or about one sentence, are alike, and so count for fewer independent ones."""
-        decided, share = self.decided, self.share
-        by_sentence, by_listener = (
-            self._variance(groups) for groups in zip(*((each.sentence, each.listener) for each in decided), strict=True)
-        )
-        independent = share * (1 - share) / len(decided)
-        # Each grouping's variance holds the independent part too, which must count only once.
-        surplus = max(0, by_sentence - independent) + max(0, by_listener - independent)
-        return wilson(share, len(decided) / (1 + surplus / independent) if surplus else len(decided))
+        decided = self.decided
+        design_effect = 1 + self._surplus([each.sentence for each in decided])
+        design_effect += self._surplus([each.listener for each in decided])
+        return wilson(self.share, len(decided) / design_effect)
 
-    def _variance(self, groups: Sequence[Hashable]) -> float:
-        """Returns the cluster-robust variance of the share, or 0 if the grouping can tell nothing."""
-        residuals: dict[Hashable, float] = defaultdict(float)
-        share = self.share
+    def _surplus(self, groups: Sequence[Hashable]) -> float:
+        """Returns by how much the share's cluster-robust variance exceeds that of independent answers, as a ratio."""
+        share, residuals = self.share, defaultdict[Hashable, float](float)
         for group, answer in zip(groups, self.decided, strict=True):
             residuals[group] += (answer.choice == "other") - share
-        if (count := len(residuals)) in (1, len(groups)):
+        if not MIN_GROUPS <= (count := len(residuals)) < len(groups) or share in (0, 1):
             return 0.0
-        return count / (count - 1) * sum(each**2 for each in residuals.values()) / len(groups) ** 2
+        ratio = count / (count - 1) * sum(each**2 for each in residuals.values()) / (len(groups) * share * (1 - share))
+        # Few groups give a rough estimate, for which Student's t takes the place of the normal quantile.
+        t_over_z = 1 + (Z**2 + 1) / (4 * (count - 1)) + (5 * Z**4 + 16 * Z**2 + 3) / (96 * (count - 1) ** 2)
+        return max(0, ratio - 1) * t_over_z**2
 
     def lines(self) -> list[str]:
         lost, won, tied = (sum(each.choice == choice for each in self.answers) for choice in CHOICES)

@@ -83,8 +83,8 @@ def spoken_in_text(text: str, heard: str) -> str:
         return _without(text, sorted(match.span() for own in unsaid for match in own))
 
     text = unless_heard(_NAME_WITH_STAMP, lambda turn: turn["name"], text)
-    text = _without(text, [match.span() for match in _STAMP.finditer(text)])
-    if len(_LEADING_TIME.findall(text)) > 1:
+    text = _without(text, stamps := [match.span() for match in _STAMP.finditer(text)])
+    if len(stamps) + len(_LEADING_TIME.findall(text)) > 1:
         text = unless_heard(_LEADING_TIME, lambda _: "times", text)
     text = _NEW_SPEAKER.sub("", text)
     text = unless_heard(_NOTE, lambda note: None if note["suffix"] else note[0], text)
