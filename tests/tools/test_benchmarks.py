@@ -56,6 +56,7 @@ def test_the_sides_take_turns_and_each_pays_for_its_own_work(run, tmp_path, monk
         return stopwatch.figures
 
     _, ours, peer = measure.side_by_side("", setup, lambda: side(1, False), lambda: side(4, True))
-    assert steps == [(1, False)] * 2 + [(4, True)] * 2 + [(1, False), (4, True)] * 3
+    a, b = (1, False), (4, True)
+    assert steps == [a, a, b, b, a, b, b, a, a, b]
     assert (ours.per_s, ours.warm_up_s, peer.per_s, peer.warm_up_s) == (8, 2, 2, 8)
     assert torch.is_grad_enabled()

@@ -40,7 +40,7 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(CodecArchitecture(), 6, 3.0, 8, Repeats(3, 20)),
-    "cpu": Sizes(CodecArchitecture(n_filters=16, dimension=256), 1, 0.3, 0, Repeats(1, 3)),
+    "cpu": Sizes(CodecArchitecture(n_filters=16, dimension=256), 1, 0.3, 0, Repeats(1, 4)),
     "tiny": Sizes(CodecArchitecture(n_filters=2, dimension=8), 1, 0.14, 0, ONCE),
 }
 

@@ -41,7 +41,7 @@ SIZES = {
         (0.8, 1.2),
         SamplingConfig(2),
         torch.float32,
-        {1: Repeats(2, 20), 16: Repeats(1, 3)},
+        {1: Repeats(2, 20), 16: Repeats(1, 2)},
     ),
     "tiny": Sizes(
         F5Architecture(2545, dim=32, depth=1, heads=1, text_dim=8),

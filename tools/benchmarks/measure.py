@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -74,8 +74,13 @@ def side_by_side(unit: str, setup: Setup, ours: Callable[[], Figures], peer: Cal
         side.switch()  # it builds its network and warms up
     gc.disable()  # or one side would pay for collecting what both have left
     try:
-        while not all([first.switch(), second.switch()]):
-            pass
+        # Whoever meets a new shape first pays for its kernels and its memory, so the order alternates.
+        for order in cycle([(first, second), (second, first)]):
+            for side in (first, second):
+                side.switch()  # it loads its next piece, which the peer may take from us
+            are_done = [side.switch() for side in order]
+            if all(are_done):
+                break
     finally:
         gc.enable()
     peer_figures = second.switch()  # the later side ends first, so that each restores the signal handlers that it found
@@ -119,6 +124,7 @@ class Stopwatch:
             piece = next(work)
             waited_s += self._clock() - asked
             done += amount(piece)
+            self._give_way(is_done=False)
             yield piece
         timed_s = self._now() - warm
         peak_gib = own_peak_gib if self._setup.takes_turns else self._peak_gib()
