@@ -107,7 +107,7 @@ def test_only_a_whole_list_gets_a_figure(folder, capsys):
     assert not (folder / "benchmark.json").exists()
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Support for mismatched")
 def test_the_similarity_is_that_of_their_speaker_model(folder, monkeypatch):
     head, encoder = f5_tts("eval.ecapa_tdnn"), importlib.import_module("s3prl.upstream.wavlm.expert")
     torch.manual_seed(0)
@@ -135,15 +135,15 @@ def test_the_similarity_is_that_of_their_speaker_model(folder, monkeypatch):
     assert result["sim"] == pytest.approx(np.mean(expected), abs=1e-4)
 
 
-@pytest.mark.parametrize("rules", RULES)
-def test_whisper_hears_the_speech(tmp_path, capsys, rules):
+def test_whisper_hears_the_speech(tmp_path, capsys):
     piper, text = pytest.importorskip("piper"), "The weather is very nice today."
     name = Path("rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
     voice = piper.PiperVoice.load(find_file(name), find_file(f"{name}.json"))
     [chunk] = voice.synthesize(text, piper.SynthesisConfig(noise_scale=0, noise_w_scale=0))
     soundfile.write(tmp_path / "a.wav", chunk.audio_float_array, chunk.sample_rate)
     (tmp_path / "meta.lst").write_text("a|Hi.|prompt.wav|The weather is very bad today.\n")
-    flags = ("--input", tmp_path / "meta.lst", "--asr", "openai/whisper-tiny", "--rules", rules)
-    command("score-benchmark", tmp_path, *flags)
-    printed = capsys.readouterr().out
-    assert printed.startswith("WER 16.67%:") and "cannot be set beside the papers'" in printed
+    flags = ("--input", tmp_path / "meta.lst", "--asr", "openai/whisper-tiny")
+    for rules in RULES:
+        command("score-benchmark", tmp_path, *flags, "--rules", rules)
+        printed = capsys.readouterr().out
+        assert printed.startswith("WER 16.67%:") and "cannot be set beside the papers'" in printed

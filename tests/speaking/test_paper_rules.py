@@ -32,6 +32,7 @@ def folder(tmp_path_factory):
     noise = torch.randn(24001, generator=torch.Generator().manual_seed(0)) * (torch.arange(24001) > 6000)
     for name, level, rate in (("loud.wav", 0.2, 24000), ("quiet.wav", 0.01, 24000), ("1/2/1-2-3.flac", 0.2, 16000)):
         soundfile.write(folder / name, level * noise, rate)
+    soundfile.write(folder / "1/2/1-2-4.flac", 0.1 * noise[-4000:], 16000)
     (folder / "seed.lst").write_text(SEED_TTS)
     (folder / "libri.lst").write_text(LIBRISPEECH_PC)
     tokenizer = Tokenizer(TextConfig("pinyin", "auto"), Vocabulary.read(vocab()))

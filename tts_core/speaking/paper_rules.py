@@ -75,7 +75,7 @@ class PaperPlanner(Planner):
 
     def _ids(self, text: str) -> torch.Tensor:
         """A token that the vocabulary lacks gets id 0, which is the space."""
-        tokenizer = self.spec.tokenizer
+        tokenizer = replace(self.spec.tokenizer, uses_nearest=False)
         tokens = tokenizer.split(text.lower() if tokenizer.config.lowercase else text).tokens
         known = tokenizer.vocabulary
         return torch.tensor(known.ids(token if token in known else known.tokens[0] for token in tokens))
