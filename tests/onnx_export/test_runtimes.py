@@ -52,6 +52,15 @@ def with_runtimes():
     return os.environ | {"PYTHONPATH": str(RUNTIMES)}
 
 
+def in_sherpa(series, jobs, folder):
+    command = [sys.executable, Path(__file__).with_name("in_sherpa.py"), json.dumps(jobs, default=str), folder / "out"]
+    done = subprocess.run(command, env=None if series == "2." else with_runtimes(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    spoken = np.load(folder / "out.npz")
+    assert str(spoken["version"]).startswith(series) and spoken["sample_rate"] == MEL.sample_rate
+    return spoken
+
+
 @pytest.mark.parametrize("speed", [1, 0.6, 1.7])
 def test_piper_speaks_characters_as_pytorch_does_at_any_speed(characters, in_piper, speed):
     assert_same_speech(in_piper(characters.text, length_scale=1 / speed), characters.in_pytorch(speed=speed))
@@ -117,16 +126,7 @@ def test_sherpa_onnx_speaks_as_pytorch_does(characters, phonemes, series, tmp_pa
         jobs["phonemes"]["settings"] = {"tokens": phonemes.piper().phonemize(phonemes.text)}
     else:
         jobs["phonemes"]["vits"] = {"data_dir": ESPEAK_DATA_DIR}
-    command = [
-        sys.executable,
-        Path(__file__).with_name("in_sherpa.py"),
-        json.dumps(jobs, default=str),
-        tmp_path / "out",
-    ]
-    done = subprocess.run(command, env=None if series == "2." else with_runtimes(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    spoken = np.load(tmp_path / "out.npz")
-    assert str(spoken["version"]).startswith(series) and spoken["sample_rate"] == MEL.sample_rate
+    spoken = in_sherpa(series, jobs, tmp_path)
     assert_same_speech(spoken["characters"], characters.in_pytorch(speed=1.25))
     assert_same_speech(spoken["phonemes"], phonemes.in_pytorch())
 

@@ -17,6 +17,7 @@ RELEASED = Path(__file__).parents[1] / "released/format_1"
 BUNDLES = RELEASED / "bundles"
 CHANGES = {
     "speed": 2.0,
+    "loudness": -20.0,
     "vocoder": str(BUNDLES / "vocos"),
     "default_prompt": False,
     "num_layers": 1,
@@ -54,7 +55,7 @@ def test_only_a_models_own_settings_change_its_fingerprint(name):
     own, refused = MODELS[name]
     before = fingerprint(BUNDLES / name)
     changed = {key for key in CHANGES.keys() - refused if fingerprint(BUNDLES / name, **{key: CHANGES[key]}) != before}
-    assert changed == own
+    assert changed == own | {"loudness"}
     # The user is warned of every other setting.
     reads = Pipeline.load(BUNDLES / name, SpeakConfig(vocoder="griffin-lim"), torch.device("cpu")).model.abilities.reads
     assert reads & CHANGES.keys() - refused - {"compile"} == own

@@ -111,7 +111,7 @@ def test_ssml_gives_parts(ssml, expected):
 )
 def test_prosody_is_absolute_or_relative_to_the_outer_element(attributes, expected):
     [part] = passages(f'<speak><prosody rate="0.5" pitch="+1st"><prosody {attributes}>a</prosody></prosody></speak>')
-    assert part.prosody == pytest.approx(expected)
+    assert part.prosody[:3] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

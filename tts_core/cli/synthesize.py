@@ -97,10 +97,9 @@ def _read_text(path: Path, encoding: str) -> str:
 
 def _speak_one(flags: InferFlags, world: "World") -> None:
     from tts_core.audio.writing import AudioFile
-    from tts_core.infer.request import Request
+    from tts_core.infer.request import SINGLE_ID, Request
     from tts_core.runtime.progress import with_progress
     from tts_core.speaking.narration import narrate
-    from tts_core.speaking.pipeline import SINGLE_ID
     from tts_core.speaking.unused import warn_of_unused
 
     if not world.is_main:

@@ -14,7 +14,6 @@ from tts_core.audio.io import write_wav
 from tts_core.audio.writing import MU_LAW, PCM
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
-from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import language_of, speaker_of
 from tts_core.infer.journal import RESULTS, Journal, Row
 from tts_core.infer.request import Request, Result, Synthesizer
@@ -111,7 +110,8 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 
 def synthesize_batch(synthesizer: Synthesizer, requests: Sequence[Request], seed: int) -> Sequence[Result]:
     """Returns a result per request. Each depends on the seed and on the request, but not on its batch or rank."""
-    return run_seeded(synthesizer, requests, [derive_seed(seed, request.id) for request in requests])
+    seeded = [request.seeded(seed) for request in requests]
+    return run_seeded(synthesizer, [request for request, _ in seeded], [own for _, own in seeded])
 
 
 def run_seeded(synthesize: Synthesize, requests: Sequence[Request], seeds: Sequence[int]) -> Sequence[Result]:

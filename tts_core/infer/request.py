@@ -1,18 +1,21 @@
 """The requests and results of the inference loop, and the interface that a model implements for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self
 
 from torch import Generator, Tensor
 
 from tts_core.audio.writing import AudioFile
+from tts_core.base.seeds import derive_seed
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
 
 Status = Literal["ok", "truncated", "failed"]
+SINGLE_ID = "text"
+"""The id of a request that is not part of a file."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,39 @@ class Request:
     """A recording to convert to the prompt's voice (voice conversion). `text` then serves only for scoring."""
     prompt_tokens: tuple[int, ...] | None = None
     """The semantic tokens of all of `prompt_audio`, where they are known already."""
+    speaker: str | None = None
+    """This and the next three take the place of the flags of their names."""
+    speed: float | None = None
+    pitch: float | None = None
+    seed: int | None = None
+    emphasis: tuple[float, ...] = ()
+    """How much each word of the normalised text is stressed, or nothing. It comes from SSML, as `pitch_range` does."""
+    pitch_range: float = 1.0
+    """A factor of the pitch's movement."""
+
+    @property
+    def cut(self) -> "Cut | None":
+        """The cut that the request was made from."""
+        return None if isinstance(self.reference_audio, Path) else self.reference_audio
+
+    @property
+    def has_own_prompt(self) -> bool:
+        """Whether the user gave it a prompt. A request from a cutset gets another cut as its prompt unasked."""
+        is_prompted = (self.prompt_audio, self.prompt_text, self.prompt_tokens) != (None, None, None)
+        return is_prompted and isinstance(self.prompt_audio, Path | None)
+
+    def without_prompt(self) -> Self:
+        return replace(self, prompt_audio=None, prompt_text=None, prompt_tokens=None)
+
+    def seeded(self, default: int) -> tuple[Self, int]:
+        """Returns the request with its seed settled, and the seed of its noise.
+
+        The id is mixed into the default, so that the lines of a file differ. A request's own seed is used as it is for
+        a single text, so that a take which was chosen by ear can be kept.
+        """
+        if self.seed is None:
+            return replace(self, seed=default), derive_seed(default, self.id)
+        return self, derive_seed(self.seed, SINGLE_ID)
 
     def audio_files(self) -> Iterator[Path]:
         for audio in (self.prompt_audio, self.reference_audio, self.source_audio):
@@ -58,6 +94,8 @@ class Result:
     """
     arrays: Mapping[str, Tensor] = field(default_factory=dict)
     """Intermediate arrays, such as the `mel`. With --save-arrays, they are saved as `<name>/<id>.npy`."""
+    speaker: str | None = field(default=None, kw_only=True)
+    """The name of the model's speaker who says all of it, if there is one."""
 
     @property
     def duration_s(self) -> float:

@@ -10,7 +10,10 @@ from tts_core.synthesizers.config import VoiceConfig
 
 @dataclass(frozen=True, kw_only=True)
 class OnnxFlags(VoiceConfig):
-    """Write an aligned F5 voice as one ONNX graph, from tokens to waveform, for Piper and sherpa-onnx."""
+    """Write an aligned F5 voice as one ONNX graph, from tokens to waveform, for Piper and sherpa-onnx.
+
+    It holds all the model's speakers, unless --speaker or --prompt-audio chooses one voice.
+    """
 
     model: str = str(BASE)
     """A bundle: a folder or a hub name. By default, the base that ships with tts-core."""
@@ -21,7 +24,7 @@ class OnnxFlags(VoiceConfig):
     prompt_text: str | None = None
     """The words spoken in --prompt-audio."""
     default_prompt: bool = True
-    """Without --prompt-audio, bake in the bundle's prompt. A model of one speaker needs none, and is faster without."""
+    """Without --prompt-audio, bake in the bundle's prompts. A model of one speaker needs none, and is faster without."""
     language: str | None = None
     """The code under which Home Assistant lists the voice, such as de or pt-BR. By default, that of its front end."""
 

@@ -1,6 +1,7 @@
 """The steps of tts-core export-onnx."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,11 +24,12 @@ from tts_core.onnx_export.real_bands import with_real_bands
 from tts_core.onnx_export.runtimes import piper_config, sherpa_metadata, sherpa_tokens
 from tts_core.onnx_export.speaker import Speaker
 from tts_core.onnx_export.symbols import Symbols
+from tts_core.onnx_export.voices import Voice
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import TextPlanner
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer
-from tts_core.synthesizers.f5.takes import cast
+from tts_core.synthesizers.f5.takes import take_of, with_speaker
 from tts_core.text.tokenizer import TOKENS_FILE
 
 MAX_MEL_DISTANCE = 0.05
@@ -46,9 +48,20 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     bundle = read_bundle(flags.model)
     spec = _exportable_spec(bundle)
     request = Request("prompt", "", flags.prompt_audio, flags.prompt_text)
-    request, config = cast(spec.speakers, request, flags.speak_config(default_prompt=flags.default_prompt))
-    spec = replace(spec, tokenizer=spec.tokenizer.in_language(config.language))
-    speaker = _speaker(bundle, spec, request, config)
+    config = flags.speak_config(default_prompt=flags.default_prompt)
+    synthesizer = _synthesizer(bundle, spec, config)
+    names = _speakers_in_graph(synthesizer, request, config)
+    configs = [
+        with_speaker(spec.speakers, request, replace(config, speaker=name))[1] for name in names or [config.speaker]
+    ]
+    spec = replace(spec, tokenizer=spec.tokenizer.in_language(configs[0].language))
+    if others := [str(each.speaker) for each in configs if each.language != configs[0].language]:
+        log.warning(
+            "the runtimes read all text as %s. For the language or accent of %s, export each alone with --speaker",
+            spec.tokenizer.config.espeak_voice,
+            ", ".join(others),
+        )
+    speaker = _speaker(synthesizer, spec, request, configs)
     symbols = Symbols(speaker.tokens, spec.tokenizer.config, spec.tokenizer.vocabulary.unheard)
     tokens_path, tokens = flags.output.with_name(TOKENS_FILE), sherpa_tokens(symbols).encode()
     if tokens_path.exists() and tokens_path.read_bytes() != tokens:
@@ -61,21 +74,21 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
 
     ids = symbols.example(_CHECKED_SYMBOLS)
     inputs = {"input": ids, "input_lengths": torch.tensor([_CHECKED_SYMBOLS]), "scales": torch.tensor([0.0, 1, 0])}
-    *_, expected = speaker(symbols(ids, inputs["input_lengths"]), inputs["scales"])
+    inputs |= {"sid": torch.tensor([len(names) - 1])} if names else {}  # the trace is of the first
+    *_, expected = speaker(symbols(ids, inputs["input_lengths"]), inputs["scales"], inputs.get("sid"))
     speaker.vocoder = with_real_bands(speaker.vocoder)
     graph = voice_graph(symbols, speaker)
-    onnx.helper.set_model_props(graph, sherpa_metadata(spec, symbols, language))
+    onnx.helper.set_model_props(graph, sherpa_metadata(spec, symbols, language, names))
     content = graph.SerializeToString()
     _check_audio(_run(content, inputs), expected, spec.mel)
 
-    files = {
-        flags.output: content,
-        flags.output.with_suffix(".onnx.json"): to_json(piper_config(spec, symbols, language)).encode(),
-        tokens_path: tokens,
-    }
+    for_piper = to_json(piper_config(spec, symbols, language, names, config.sampling.variation_for(seed=0)))
+    files = {flags.output: content, flags.output.with_suffix(".onnx.json"): for_piper.encode(), tokens_path: tokens}
     for path, data in files.items():
         with atomic_path(path) as partial:
             partial.write_bytes(data)
+    if names:
+        log.info("The speakers' ids are %s", ", ".join(f"{sid} for {name}" for sid, name in enumerate(names)))
     return list(files)
 
 
@@ -96,7 +109,7 @@ def _exportable_spec(bundle: Bundle) -> F5Spec:
     return spec
 
 
-def _speaker(bundle: Bundle, spec: F5Spec, request: Request, config: SpeakConfig) -> Speaker:
+def _synthesizer(bundle: Bundle, spec: F5Spec, config: SpeakConfig) -> F5Synthesizer:
     evaluations = config.sampling.settled(spec.sampling).num_steps * _EVALUATIONS_A_STEP[config.sampling.solver]
     if evaluations > _MAX_EVALUATIONS:
         raise UserError(
@@ -107,8 +120,25 @@ def _speaker(bundle: Bundle, spec: F5Spec, request: Request, config: SpeakConfig
     synthesizer.abilities.check(config)
     if isinstance(synthesizer.vocode.network.generator, GriffinLim):
         raise UserError("griffin-lim cannot be exported, as it works on complex spectra: give --vocoder mel-fit")
-    prompt = TextPlanner(spec, synthesizer.model).prompt(request, config)
-    speaker = Speaker(synthesizer, spec, prompt).requires_grad_(False)
+    return synthesizer
+
+
+def _speakers_in_graph(synthesizer: F5Synthesizer, request: Request, config: SpeakConfig) -> list[str]:
+    """Returns the names in the order of their ids, or none if the graph holds one voice.
+
+    The default comes first, since id 0 is the default of both runtimes.
+    """
+    names, default = synthesizer.abilities.speakers, synthesizer.speaker(config, request)
+    has_no_voice = not (synthesizer.spec.speakers or config.default_prompt)
+    if config.speaker or request.has_own_prompt or has_no_voice or len(names) < 2:
+        return []
+    return sorted(names, key=lambda name: name != default)
+
+
+def _speaker(synthesizer: F5Synthesizer, spec: F5Spec, request: Request, configs: Sequence[SpeakConfig]) -> Speaker:
+    planner = TextPlanner(spec, synthesizer.model)
+    voices = [Voice(take_of(spec.speakers, each).speaker, planner.prompt(request, each)) for each in configs]
+    speaker = Speaker(synthesizer, spec, voices, synthesizer.matches_levels(configs[0], request)).requires_grad_(False)
     if (size := sum(weight.nbytes for weight in speaker.parameters())) > _MAX_WEIGHT_BYTES:
         raise UserError(f"the model and its vocoder have {size / 1e9:.1f} GB of weights, and an ONNX file holds 2 GB")
     return speaker

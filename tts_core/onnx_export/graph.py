@@ -22,11 +22,12 @@ def voice_graph(symbols: Symbols, speaker: Speaker) -> onnx.ModelProto:
     ids, scales = symbols.example(9), torch.ones(3)
     lengths = torch.tensor([ids.shape[1]])
     reading = traced(symbols, {"input": ids, "input_lengths": lengths}, ["tokens"], "reading/")
-    inputs = {"unspoken": symbols(ids, lengths), "scales": scales}
+    sid = {"sid": torch.tensor([0])} if speaker.num_voices > 1 else {}
+    inputs = {"unspoken": symbols(ids, lengths), "scales": scales, **sid}
     body = traced(speaker, inputs, ["goes_on", "rest", "chunk"], "speaking/")
 
     # A loop's body takes a counter, a condition and its state, which here is the tokens left and the chunks so far.
-    # It finds the scales in the outer graph.
+    # It finds the scales and the speaker's id in the outer graph.
     body.node.append(helper.make_node("SequenceInsert", ["earlier", "chunk"], ["so_far"]))
     body.ClearField("input")
     body.ClearField("output")
@@ -52,6 +53,7 @@ def voice_graph(symbols: Symbols, speaker: Speaker) -> onnx.ModelProto:
             _value("input", TensorProto.INT64, 1, "symbols"),
             _value("input_lengths", TensorProto.INT64, 1),
             _value("scales", TensorProto.FLOAT, 3),
+            *(_value(name, TensorProto.INT64, 1) for name in sid),
         ],
         [_value("output", TensorProto.FLOAT, 1, 1, "samples")],
         [*reading.initializer, *constants],

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tts_core.base.errors import UserError
-from tts_core.infer.request import Request
+from tts_core.infer.request import SINGLE_ID, Request
 from tts_core.server.config import ServeFlags
 from tts_core.server.errors import Refusal
 from tts_core.server.utterance import Utterance
 from tts_core.server.voices import ServedVoice, Voices
-from tts_core.speaking.pipeline import SINGLE_ID, Stream
+from tts_core.speaking.pipeline import Stream
 
 
 class Service:

@@ -34,13 +34,17 @@ class _UncheckedReader(Reader):
     def checked(self, normalized: str) -> str:
         return normalized
 
+    @classmethod
+    def like(cls, reader: Reader) -> Reader:
+        return cls(**{each.name: getattr(reader, each.name) for each in fields(reader)})
+
 
 class Utterance:
     def __init__(self, pipeline: Pipeline, request: Request, seed: int) -> None:
         with own_faults():
             self._stream = Stream(pipeline, request, seed)
-        reader = self._stream.reader
-        self._script = Script(_UncheckedReader(**{each.name: getattr(reader, each.name) for each in fields(reader)}))
+        reader_of = cache(lambda speaker: _UncheckedReader.like(self._stream.reader_of(speaker)))
+        self._script = Script(reader_of(None), reader_of)
         self._has_audio = False
         self.skipped: dict[str, None] = {}
         """The words that the voice cannot read, in their order."""
@@ -64,16 +68,18 @@ class Utterance:
             if max(part.pause_before_s or 0, part.pause_after_s or 0) > MAX_BREAK_S:
                 raise UserError(f"a break may last {MAX_BREAK_S:g} s here: shorten that by {part.text[:40]!r}")
         num_known = len(self.skipped)
-        parts = [replace(part, spoken=self._readable(part.spoken)) for part in parts]
+        parts = [replace(part, spoken=self._readable(part)) for part in parts]
         if news := list(self.skipped)[num_known:]:
             log.warning("left out the words that the voice cannot read: %s", ", ".join(news))
         return parts
 
-    def _readable(self, normalized: str) -> str:
+    def _readable(self, part: Part) -> str:
+        normalized, reader = part.spoken, self._stream.reader_of(part.prosody.speaker)
+
         @cache
         def is_unreadable(text: str) -> bool:
             try:
-                return is_spoken(text) and not self._stream.reader.checked(text)
+                return is_spoken(text) and not reader.checked(text)
             except UserError:
                 return True
 
@@ -88,7 +94,7 @@ class Utterance:
                 rest = (rest.rstrip() if follows_gap and text[0] in " ,.;:?!" else rest) + text
             follows_gap = is_skipped
         rest = " ".join(_ORPHANED_MARKS.sub("", rest).split())
-        return self._stream.reader.checked(rest) if is_spoken(rest) else ""
+        return reader.checked(rest) if is_spoken(rest) else ""
 
 
 def _words_and_gaps(normalized: str) -> Iterator[str]:

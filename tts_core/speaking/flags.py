@@ -85,7 +85,7 @@ class InferFlags:
         return Pipeline.load(self.model, self.speak, device, hashed=not self.is_single)
 
     def pipeline(self, device: "torch.device") -> "Pipeline":
-        """A recipe's own synthesizer takes what settings it wants from these flags, except those of the text."""
+        """A recipe's own synthesizer takes what settings it wants from these flags, but for text and loudness."""
         from tts_core.checkpoint.bundle import is_bundle, read_bundle
         from tts_core.speaking.pipeline import Pipeline
         from tts_core.synthesizers.outside import OutsideModel
@@ -93,7 +93,7 @@ class InferFlags:
         if isinstance(synthesizer := self.synthesizer(device), Pipeline):
             return synthesizer
         bundle = read_bundle(self.model) if self.model != str(BASE) and is_bundle(Path(self.model)) else None
-        config = SpeakConfig(**{name: getattr(self.speak, name) for name in TEXT_SETTINGS})
+        config = SpeakConfig(**{name: getattr(self.speak, name) for name in (*TEXT_SETTINGS, "loudness")})
         return Pipeline(OutsideModel.of(synthesizer, bundle), config)
 
     def job(self, world: "World") -> "tuple[Pipeline, list[Request]]":

@@ -24,7 +24,8 @@ def as_piece(result: Result, part: Part, start_s: float, min_end_s: float) -> Pi
             for text, *times in words
         ]
     audio = F.pad(audio * part.prosody.volume, (0, max(0, round((min_end_s - start_s) * rate) - len(audio))))
-    return Piece(audio, rate, result.status, words, result.companions, result.arrays, text=part.text, start_s=start_s)
+    labels = result.status, words, result.companions, result.arrays
+    return Piece(audio, rate, *labels, speaker=result.speaker, text=part.text, start_s=start_s)
 
 
 def joined(pieces: Iterable[Piece]) -> Result:
@@ -36,6 +37,7 @@ def joined(pieces: Iterable[Piece]) -> Result:
         [word for piece in pieces for word in piece.words_in_whole],
         first.companions,
         {name: torch.cat([piece.arrays[name] for piece in pieces]) for name in first.arrays},
+        speaker=first.speaker if all(piece.speaker == first.speaker for piece in pieces) else None,
     )
 
 

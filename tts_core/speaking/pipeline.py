@@ -5,42 +5,29 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import torch
 from torch import Generator
 
+from tts_core.audio.loudness import at_loudness, levelled
 from tts_core.audio.writing import limit_peak
 from tts_core.base.errors import UserError
-from tts_core.base.seeds import derive_seed
 from tts_core.data.manifests import language_of
 from tts_core.infer.loop import run_seeded
 from tts_core.infer.request import Piece, Request, Result
+from tts_core.speaking.jobs import Director, Job
 from tts_core.speaking.joining import as_piece, joined
-from tts_core.synthesizers.config import MAX_PITCH_SHIFT, SPEED_RANGE, SpeakConfig
+from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.kinds import load_model, read_model
 from tts_core.synthesizers.model import Model
-from tts_core.text.markup.spans import Part, Prosody
+from tts_core.text.markup.spans import Part
 from tts_core.text.pieces import with_short_start, within_limit
 from tts_core.text.reader import Reader
 from tts_core.text.script import Script, packed
 from tts_core.text.tokenizer import check_speakable
 
-SINGLE_ID = "text"
-"""The id of a request that is not part of a file. The request's random seed is derived from it."""
 _MIN_PARTS_AT_ONCE = 4
-
-
-class Job(NamedTuple):
-    """A part of a request, as the model gets it."""
-
-    part: Part
-    request: Request
-    config: SpeakConfig
-    seed: int
-    is_first: bool
-    min_end_s: float = 0.0
-    """Silence is added up to this time, to make up for the model's own that pauses replaced."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +51,13 @@ class Pipeline:
         return cls(load_model(bundle, config, device, own), config, bundle.digest() if hashed else "")
 
     @property
+    def reads(self) -> frozenset[str]:
+        """The settings that the model follows, and the one that needs nothing of it."""
+        return self.model.abilities.reads | {"loudness"}
+
+    @property
     def fingerprint(self) -> str:
-        return f"{self.digest} {self.model.fingerprint} {self.config.fingerprint(self.model.abilities.reads)}"
+        return f"{self.digest} {self.model.fingerprint} {self.config.fingerprint(self.reads)}"
 
     def cost(self, request: Request) -> float:
         return self.model.cost(request)
@@ -79,7 +71,7 @@ class Pipeline:
 
     def plan(self, request: Request, seed: int) -> list[Job]:
         """Returns a job for each sentence of a whole text. A duration is left to the model to share among them."""
-        return self._plan(request, derive_seed(seed, request.id), is_utterance=request.duration_s is not None)
+        return self._plan(*request.seeded(seed), is_utterance=request.duration_s is not None)
 
     def speak(self, jobs: Iterable[Job], batch_size: int = 1, start_s: float = 0.0) -> Iterator[Piece]:
         """Yields the speech of each job. A batch is made only when its first piece is asked for."""
@@ -88,47 +80,45 @@ class Pipeline:
                 requests, seeds = [job.request for job in batch], [job.seed for job in batch]
                 results = run_seeded(partial(self.model.speak, config), requests, seeds)
                 for job, result in zip(batch, results, strict=True):
-                    piece = as_piece(result, job.part, 0.0 if job.is_first else start_s, job.min_end_s)
+                    start_s = 0.0 if job.is_first else start_s
+                    piece = as_piece(self._finished(result, job), job.part, start_s, job.min_end_s)
                     start_s = piece.start_s + piece.duration_s
                     yield piece
 
-    def job(self, part: Part, number: int, request: Request, seed: int, reader: Reader) -> Job:
-        """`seed` is the request's own, which its first part keeps."""
-        request, config = replace(request, text=part.spoken), self._with_prosody(part.prosody, reader)
-        return Job(part, request, config, derive_seed(seed, number) if number else seed, is_first=not number)
+    def config_for(self, request: Request) -> SpeakConfig:
+        """Returns the settings with the request's own in their place. It refuses what the model cannot follow."""
+        own = {name: value for name in ("speaker", "speed", "pitch") if (value := getattr(request, name)) is not None}
+        self.model.abilities.check(config := replace(self.config, **own), request)
+        return config
+
+    def _finished(self, result: Result, job: Job) -> Result:
+        """Returns the model's result with its level set, and with its speaker's name."""
+        audio, name = result.audio, self.model.speaker(job.config, job.request)
+        if job.config.loudness is not None:
+            audio = at_loudness(audio, result.sample_rate, job.config.loudness)
+        elif self.model.matches_levels(job.config, job.request):
+            audio = levelled(audio)
+        return replace(result, audio=audio, speaker=name if self.model.abilities.has_names else None)
 
     def _plan(self, request: Request, seed: int, is_utterance: bool) -> list[Job]:
-        abilities = self.model.abilities
-        abilities.check(self.config, request)
+        abilities, config = self.model.abilities, self.config_for(request)
         is_recording = request.reference_audio is not None and not request.text and "reference_audio" in abilities.reads
         if request.source_audio is not None or is_recording or not abilities.reader:
-            return [Job(Part(), request, self.config, seed, is_first=True)]
+            return [Job(Part(), request, config, seed, is_first=True)]
         if is_utterance:
             check_speakable(request.text)
-        reader = self.model.reader(self.config, request)
-        if not self.config.language and (code := _language_of_cut(request, abilities.reader, reader)):
-            return replace(self, config=replace(self.config, language=code))._plan(request, seed, is_utterance)
-        parts = Script(reader).feed(request.text, is_last=True)
+        director = Director(self.model, config, request, seed)
+        if not config.language and (code := _language_of_cut(request, abilities.reader, director.reader())):
+            director = Director(self.model, replace(config, language=code), request, seed)
+        parts = Script(director.reader(), director.reader).feed(request.text, is_last=True)
         parts = packed(parts) if is_utterance else parts
         jobs = [
-            self.job(part, number, replace(request, duration_s=duration_s), seed, reader)
+            director.job(part, number, duration_s)
             for number, (part, duration_s) in enumerate(zip(parts, _durations(parts, request.duration_s), strict=True))
         ]
         if request.duration_s and any(part.has_pause for part in parts):
             jobs[-1] = jobs[-1]._replace(min_end_s=request.duration_s)
         return jobs
-
-    def _with_prosody(self, prosody: Prosody, reader: Reader) -> SpeakConfig:
-        config, reads = self.config, self.model.abilities.reads
-        if prosody.rate != 1 and "speed" in reads:
-            config = replace(config, speed=min(max(config.speed * prosody.rate, SPEED_RANGE[0]), SPEED_RANGE[1]))
-        elif prosody.rate != 1:
-            reader.warn("this model sets its own pace, so SSML's <prosody rate> has no effect")
-        if prosody.pitch and "pitch" in reads:
-            config = replace(config, pitch=min(max(config.pitch + prosody.pitch, -MAX_PITCH_SHIFT), MAX_PITCH_SHIFT))
-        elif prosody.pitch:
-            reader.warn("this model was not trained with pitch, so SSML's <prosody pitch> has no effect")
-        return config
 
 
 class Stream:
@@ -138,14 +128,15 @@ class Stream:
     """
 
     def __init__(self, pipeline: Pipeline, request: Request, seed: int) -> None:
-        self._pipeline, self._request, self._seed = pipeline, request, derive_seed(seed, request.id)
-        pipeline.model.abilities.check(pipeline.config, request)
-        self.reader = pipeline.model.reader(pipeline.config, request)
-        self._num_pieces, self._end_s = 0, 0.0
+        self._director = Director(pipeline.model, pipeline.config_for(request), *request.seeded(seed))
+        self._pipeline, self._num_pieces, self._end_s = pipeline, 0, 0.0
+        self.reader = self._director.reader()
+        self.reader_of = self._director.reader
+        """Gives the reader of a speaker whom the text names."""
 
     def speak(self, text: str | Iterable[str]) -> Iterator[Piece]:
         """A fault anywhere in a whole text is raised before its first piece is spoken."""
-        script = Script(self.reader)
+        script = Script(self.reader, self.reader_of)
         if not isinstance(text, str):
             for fragment in text:
                 yield from self.pieces(script.feed(fragment or ""))  # a chat model's stream has None among its deltas
@@ -159,16 +150,16 @@ class Stream:
 
     def _jobs(self, sentences: list[Part]) -> Iterator[Job]:
         if sentences and not self._num_pieces:
-            sentences[:1] = with_short_start(sentences[0], self.reader)
-        for part in (part for sentence in sentences for part in within_limit(sentence, self.reader)):
-            self._num_pieces += 1
-            yield self._pipeline.job(part, self._num_pieces - 1, self._request, self._seed, self.reader)
+            sentences[:1] = with_short_start(sentences[0], self.reader_of(sentences[0].prosody.speaker))
+        for sentence in sentences:
+            for part in within_limit(sentence, self.reader_of(sentence.prosody.speaker)):
+                self._num_pieces += 1
+                yield self._director.job(part, self._num_pieces - 1)
 
 
 def _language_of_cut(request: Request, own: Reader, chosen: Reader) -> str | None:
     """Returns the language that training would read the request's cut in, unless that is the chosen one."""
-    cut = request.reference_audio
-    if cut is None or isinstance(cut, Path) or not own.tokenizer or not (language := language_of(cut)):
+    if request.cut is None or not own.tokenizer or not (language := language_of(request.cut)):
         return None
     voice = own.tokenizer.in_language(language).config.espeak_voice
     code = voice.partition("+")[0]

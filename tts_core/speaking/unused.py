@@ -25,16 +25,21 @@ def warn_of_unused(
     flags = _changed_flags(pipeline.config) | ({"--seed": "seed"} if seed else {})
     parts = {"prompt_audio": "--prompt-audio", "prompt_text": "--prompt-text", "duration_s": "--duration"}
     flags |= {parts.get(name, name): name for name in (*parts, "prompt_tokens") if getattr(given, name) is not None}
-    used = {name for request in requests for name in pipeline.model.abilities.reads - _overridden(request)}
+    reads = pipeline.reads
+    used = {name for request in requests for name in reads - _overridden(request)}
+    if pipeline.config.speaker and not any(pipeline.model.speaker(pipeline.config, each) for each in requests):
+        used -= {"speaker"}  # it names a stored prompt, and the requests have their own
     if unused := [flag for flag, name in flags.items() if requests and name not in used]:
         verb = "has" if len(unused) == 1 else "have"
         log.warning("%s %s no effect with this model and input", ", ".join(unused), verb)
 
 
 def _overridden(request: Request) -> set[str]:
-    """A duration overrides the speed, and a recording to convert all that makes speech from text."""
+    """A request's own settings override the flags. A duration also overrides the speed, and a recording to convert all
+    that makes speech from text."""
+    own = (name for name in ("speaker", "speed", "pitch", "seed") if getattr(request, name) is not None)
     of_text = () if request.source_audio is None else (*TEXT, "lm", "prompt_text")
-    return {*of_text} if request.duration_s is None else {*of_text, "speed"}
+    return {*own, *of_text} if request.duration_s is None else {*own, *of_text, "speed"}
 
 
 def _changed_flags(config: SpeakConfig) -> dict[str, str]:

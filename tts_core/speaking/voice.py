@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tts_core.base.errors import UserError
-from tts_core.infer.request import Piece, Request, Result
+from tts_core.infer.request import SINGLE_ID, Piece, Request, Result
 from tts_core.speaking.joining import joined
-from tts_core.speaking.pipeline import SINGLE_ID, Pipeline, Stream
+from tts_core.speaking.pipeline import Pipeline, Stream
 from tts_core.speaking.unused import warn_of_unused
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ class Voice:
 
     def __init__(self, pipeline: Pipeline, batch_size: int = 1) -> None:
         self._pipeline, self._batch_size = pipeline, batch_size
+
+    @property
+    def speakers(self) -> list[str]:
+        """The names that `speaker` and SSML's voice element take."""
+        return list(self._pipeline.model.abilities.speakers)
 
     def synthesize(self, text: str, *, duration: float | None = None, seed: int = 0, **keywords: Any) -> Result:
         """Synthesizes `text`, like `tts-core synthesize --text`."""

@@ -1,8 +1,9 @@
 """F5 models and their aligners, to and from bundles."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from tts_core.audio.config import MelConfig
 from tts_core.base.errors import UserError
@@ -40,6 +41,8 @@ class StoredPrompt(NamedTuple):
     text: str
     tokens: tuple[int, ...] = ()
     """The prompt's semantic tokens. Empty for a model that reads text."""
+    speaker: str | None = None
+    """The name by which a request chooses it."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class BaseF5Spec(ABC):
     prompt_rms: float = 0.1
     """The RMS level of the training speech. Prompts are scaled to it."""
     default_prompt: StoredPrompt | None = None
+    other_prompts: tuple[StoredPrompt, ...] = ()
+    """Those of further speakers, each with a name, in a model without speaker vectors."""
     lexicon: Lexicon = field(default_factory=Lexicon)
     sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
     teacher: dict[str, Any] | None = None
@@ -73,6 +78,25 @@ class BaseF5Spec(ABC):
     @abstractmethod
     def blueprint(self) -> Blueprint:
         """Returns the config and files of the model's bundle."""
+
+    @property
+    def named_prompts(self) -> dict[str, StoredPrompt]:
+        return {each.speaker: each for each in (self.default_prompt, *self.other_prompts) if each and each.speaker}
+
+    @property
+    def speaker_names(self) -> tuple[str, ...]:
+        """Each stands for a speaker vector, or in a model without those, for a stored prompt."""
+        return self.speakers.names if self.speakers else tuple(sorted(self.named_prompts))
+
+    def with_prompt(self, prompt: StoredPrompt) -> Self:
+        """Stores a prompt, in place of any of its name. The first becomes the default, as does one without a name."""
+        if prompt.speaker and self.speakers:
+            raise UserError("this model knows its speakers by vectors, not by prompts: fine-tune it to add a speaker")
+        old = self.default_prompt
+        default = old if old and prompt.speaker not in (None, old.speaker) else prompt
+        named = self.named_prompts | ({prompt.speaker: prompt} if prompt.speaker else {})
+        others = tuple(each for each in named.values() if each is not default)
+        return replace(self, default_prompt=default, other_prompts=others)
 
     def check_sampling(self, config: SamplingConfig) -> None:
         """Refuses the settings that the model has not learned, with which it would speak badly or no differently."""
@@ -195,14 +219,32 @@ def _with_shared_fields(blueprint: Blueprint, spec: BaseF5Spec) -> Blueprint:
     if spec.speakers:
         config.update(spec.speakers.to_config())
     if spec.default_prompt:
-        blueprint.files[_PROMPT_FILE], config["prompt_text"], tokens = spec.default_prompt
-        config.update({"prompt_tokens": list(tokens)} if tokens else {})
+        blueprint.files[_PROMPT_FILE] = spec.default_prompt.wav
+        config.update(_prompt_config(spec.default_prompt))
+    if spec.other_prompts:
+        blueprint.files.update({_prompt_file(each.speaker): each.wav for each in spec.other_prompts})
+        config["other_prompts"] = [_prompt_config(each) for each in spec.other_prompts]
     return with_lexicon(blueprint, spec.lexicon)
 
 
+def _prompt_file(speaker: str | None) -> str:
+    """A speaker's name may be no good as a file's."""
+    return f"prompts/{hashlib.sha256(str(speaker).encode()).hexdigest()[:12]}.wav"
+
+
+def _prompt_config(prompt: StoredPrompt) -> dict[str, Any]:
+    optional = {"prompt_tokens": list(prompt.tokens), "prompt_speaker": prompt.speaker}
+    return {"prompt_text": prompt.text} | {key: value for key, value in optional.items() if value}
+
+
+def _prompt_of(config: dict[str, Any], wav: bytes) -> StoredPrompt:
+    tokens = tuple(config.get("prompt_tokens", ()))
+    return StoredPrompt(wav, config["prompt_text"], tokens, config.get("prompt_speaker"))
+
+
 def _shared_fields(bundle: Bundle) -> dict[str, Any]:
-    config, wav = bundle.blueprint.config, bundle.blueprint.files.get(_PROMPT_FILE)
-    prompt = StoredPrompt(wav, config["prompt_text"], tuple(config.get("prompt_tokens", ()))) if wav else None
+    config, files = bundle.blueprint.config, bundle.blueprint.files
+    others = (_prompt_of(each, files[_prompt_file(each["prompt_speaker"])]) for each in config.get("other_prompts", ()))
     arch = F5Architecture(**config["architecture"], variant=config["variant"])
     return {
         "arch": arch,
@@ -210,7 +252,8 @@ def _shared_fields(bundle: Bundle) -> dict[str, Any]:
         "mel": MelConfig(**config["mel"]),
         "vocoder": inherited_vocoder(bundle),
         "prompt_rms": config["prompt_rms"],
-        "default_prompt": prompt,
+        "default_prompt": _prompt_of(config, wav) if (wav := files.get(_PROMPT_FILE)) else None,
+        "other_prompts": tuple(others),
         "lexicon": stored_lexicon(bundle),
         "sampling": SamplingDefaults(**config["sampling"]),
         "teacher": config.get("teacher"),

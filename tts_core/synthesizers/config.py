@@ -16,6 +16,7 @@ from tts_core.text.reader import Reader
 
 SPEED_RANGE = (0.25, 4.0)
 MAX_PITCH_SHIFT = 12.0
+LOUDNESS_RANGE = (-50.0, -12.0)
 TEXT_SETTINGS = ("lexicon", "language", "spell_out")
 _LOADING_SETTINGS = {"vocoder", "dtype", "compile", "num_layers"}
 
@@ -25,8 +26,8 @@ class VoiceConfig:
     """The settings that speaking shares with editing and with exporting to ONNX."""
 
     speaker: str | None = None
-    """The name of one of the model's speakers. By default, the speaker of the request's cut, or else the one with the
-    most training speech."""
+    """The name of one of the model's speakers. By default, the speaker of the request's cut, or else the bundle's
+    default speaker."""
     pitch: float = 0.0
     """Raise the generated speech by this many semitones, or lower it. For an F5 model that was trained with pitch."""
     vocoder: str | None = None
@@ -46,6 +47,8 @@ class SpeakConfig(VoiceConfig):
     """Use the bundle's prompt for requests that have none. With no prompt at all, an aligned model samples a voice."""
     speed: float = 1.0
     """The speaking rate of the generated speech, as a factor. A given duration overrides it."""
+    loudness: float | None = None
+    """The loudness to bring each sentence to, in LUFS, such as -23 for broadcasting or -16 for a podcast."""
 
     language: Language = None
     spell_out: SpellOutChoice = None
@@ -68,6 +71,9 @@ class SpeakConfig(VoiceConfig):
             raise UserError(f"--speed must be from {SPEED_RANGE[0]:g} to {SPEED_RANGE[1]:g}, not {self.speed}")
         if not abs(self.pitch) <= MAX_PITCH_SHIFT:
             raise UserError(f"--pitch must be within {MAX_PITCH_SHIFT:g} semitones of 0, not {self.pitch}")
+        if self.loudness is not None and not LOUDNESS_RANGE[0] <= self.loudness <= LOUDNESS_RANGE[1]:
+            lowest, highest = LOUDNESS_RANGE
+            raise UserError(f"--loudness must be from {lowest:g} to {highest:g} LUFS, not {self.loudness}")
         if self.stop_threshold is not None and not 0 < self.stop_threshold < 1:
             raise UserError(f"--stop-threshold must lie between 0 and 1, not {self.stop_threshold}")
         LanguageChoice(self.language, self.spell_out)

@@ -15,7 +15,7 @@ from tts_core.pretrained.vocoders import read_published_vocoder
 from tts_core.specs.f5 import F5Spec
 from tts_core.specs.llm_f5 import lm_reader
 from tts_core.synthesizers.config import SpeakConfig
-from tts_core.synthesizers.f5.takes import cast
+from tts_core.synthesizers.f5.takes import with_speaker
 from tts_core.synthesizers.model import Model
 from tts_core.synthesizers.outside import OutsideModel, build_synthesizer
 from tts_core.text.reader import Reader
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 
 def _f5_reader(bundle: Bundle) -> Reader:
     """Reads as the default speaker does."""
-    return cast(F5Spec.of(bundle).speakers, Request("", ""), SpeakConfig())[1].reader(stored_reader(bundle))
+    return with_speaker(F5Spec.of(bundle).speakers, Request("", ""), SpeakConfig())[1].reader(stored_reader(bundle))
 
 
 KINDS = {

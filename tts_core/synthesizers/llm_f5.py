@@ -60,11 +60,15 @@ class LlmF5Synthesizer(Model):
         own, prompt = {"lm", "prompt_text"} if self.lm.reads_prompt else {"lm"}, self.flow.spec.default_prompt
         # An LM may end at once on a text unlike those that it was trained on.
         trial_text = (prompt and prompt.text) or word_of(self.lm.chat.tokenizer.get_vocab())
-        return Abilities(self.flow.abilities.reads | TEXT | own, self.own_reader, trial_text=trial_text)
+        flow = self.flow.abilities
+        return Abilities(flow.reads | TEXT | own, self.own_reader, flow.speakers, trial_text)
 
     @property
     def fingerprint(self) -> str:
         return self.flow.fingerprint
+
+    def speaker(self, config: SpeakConfig, request: Request) -> str | None:
+        return self.flow.speaker(config, request)
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         if requests[0].source_audio is not None:  # voice conversion skips the LM

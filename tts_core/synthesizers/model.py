@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from torch import Generator
 
 from tts_core.base.errors import UserError
 from tts_core.infer.request import Request, Result
-from tts_core.specs.speakers import check_speaker
+from tts_core.specs.speakers import UNNAMED, check_speaker
 from tts_core.synthesizers.config import TEXT_SETTINGS, SpeakConfig
 from tts_core.text.reader import Reader
 
@@ -41,19 +40,21 @@ class Abilities:
     def resynthesizes(self) -> bool:
         return not self.reader and "source_audio" not in self.reads
 
+    @property
+    def has_names(self) -> bool:
+        """Whether its speakers have names that someone gave them."""
+        return self.speakers not in ((), (UNNAMED,))
+
     def check(self, config: SpeakConfig, request: Request = _PLAIN) -> None:
         """Refuses what the model cannot follow, where speech without it would not be what was asked for."""
         if self.resynthesizes:
             return
-        # Requests that are read from a cutset get a cut as their prompt unasked.
-        has_prompt = request.prompt_audio or request.prompt_text or request.prompt_tokens
-        asks_for_prompt = has_prompt and isinstance(request.prompt_audio, Path | None)
         for name, is_asked, refusal in (
             ("speed", config.speed != 1, "sets its own pace: leave out --speed"),
             ("duration_s", request.duration_s is not None, "sets its own pace: leave out the duration"),
             ("pitch", config.pitch, "cannot follow --pitch: use an F5 model trained with --pitch-conditioning True"),
             ("speaker", config.speaker is not None, "has no named speakers: leave out --speaker"),
-            ("prompt_audio", asks_for_prompt, "cannot follow a prompt: leave it out"),
+            ("prompt_audio", request.has_own_prompt, "cannot follow a prompt: leave it out"),
             ("source_audio", request.source_audio is not None, "cannot convert a recording: it needs semantic tokens"),
         ):
             if is_asked and name not in self.reads:
@@ -78,6 +79,15 @@ class Model(Protocol):
         if not (own := self.abilities.reader):
             raise UserError("this model speaks no text")
         return config.reader(own)
+
+    def speaker(self, config: SpeakConfig, request: Request) -> str | None:
+        """Returns which of `Abilities.speakers` speaks the request, or None if the voice is none of theirs."""
+        return config.speaker
+
+    def matches_levels(self, config: SpeakConfig, request: Request) -> bool:
+        """Whether the request's speech is brought to the one level of all speakers. A user's prompt sets its own."""
+        is_one_of_several = len(self.abilities.speakers) > 1 and self.speaker(config, request) is not None
+        return is_one_of_several and not request.has_own_prompt
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Returns one result per request, sampled only with that request's generator.

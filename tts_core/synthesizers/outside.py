@@ -3,7 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -19,10 +19,12 @@ from tts_core.synthesizers.model import TEXT, Abilities, Model
 from tts_core.text.reader import Reader
 from tts_core.text.tokenizer import TextConfig
 
+_PARTS = {"prompt_audio", "prompt_text", "prompt_tokens", "duration_s", "reference_audio", "source_audio"}
+
 
 @dataclass(frozen=True)
 class OutsideModel(Model):
-    """The synthesizer is given every part of a request, and no settings."""
+    """The synthesizer is given a request's text, recordings and duration, and no settings."""
 
     synthesizer: Synthesizer
     own_reader: Reader
@@ -35,7 +37,7 @@ class OutsideModel(Model):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(TEXT | {"seed", *(field.name for field in fields(Request))}, self.own_reader)
+        return Abilities(TEXT | _PARTS | {"seed"}, self.own_reader)
 
     @property
     def fingerprint(self) -> str:

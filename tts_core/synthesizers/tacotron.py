@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import torch
@@ -67,13 +66,17 @@ class TacotronSynthesizer(Model):
     def cost(self, request: Request) -> float:
         return len(request.text)
 
+    def speaker(self, config: SpeakConfig, request: Request) -> str | None:
+        name = config.speaker or (None if request.cut is None else speaker_of(request.cut))
+        return name if name in self.spec.speakers else next(iter(self.spec.speakers), None)
+
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         chunks = [self._chunks(config, *pair) for pair in zip(requests, generators, strict=True)]
         spoken = map_chunks(partial(self._generate, config), chunks, _MIN_CHUNKS_AT_ONCE)
         return [self._result(*pair) for pair in zip(requests, spoken, strict=True)]
 
     def _chunks(self, config: SpeakConfig, request: Request, generator: Generator) -> list[_Chunk]:
-        reader, voice = self.reader(config, request), self._voice(config, request)
+        reader, voice = self.reader(config, request), self.spec.voice_of(self.speaker(config, request))
         tokenizer = reader.tokenizer
         assert tokenizer
         seed = int(torch.randint(2**62, (), generator=generator))
@@ -86,12 +89,6 @@ class TacotronSynthesizer(Model):
             )
             for number, chunk in enumerate(reader.chunks(request.text, self.spec.chunk_bytes))
         ]
-
-    def _voice(self, config: SpeakConfig, request: Request) -> int:
-        """Returns the speaker index: that of --speaker, or else of the request's cut, or else 0."""
-        cut = None if isinstance(request.reference_audio, Path) else request.reference_audio
-        speaker = config.speaker or (cut and speaker_of(cut))
-        return self.spec.voice_of(speaker) if speaker in self.spec.speakers else 0
 
     def _generate(self, config: SpeakConfig, chunks: Sequence[_Chunk]) -> list[GeneratedMel]:
         ids, voices, max_frames, generators = zip(*chunks, strict=True)

@@ -1,7 +1,7 @@
 """From a user's text, Markdown or SSML, to the normalised sentences that a model speaks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from tts_core.base.errors import UserError
 from tts_core.text.languages import sentence_language
 from tts_core.text.markup.emoji import without_emoji
 from tts_core.text.markup.markdown import Markdown
-from tts_core.text.markup.spans import GAP, Item, Part, Pause, Span, Unsupported
+from tts_core.text.markup.spans import GAP, TURN_PAUSE_S, Item, Part, Pause, Span, Unsupported
 from tts_core.text.markup.ssml import is_ssml, may_be_ssml, read_ssml
 from tts_core.text.reader import Reader
 from tts_core.text.splitting.pauses import mark_of
@@ -36,14 +36,24 @@ class Script:
     its end, since only a whole document can be parsed.
     """
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, reader_of: Callable[[str], Reader] | None = None) -> None:
+        """`reader_of` gives the reader of a speaker whom the text names, and who may have another language."""
+        self._own_reader, self._reader_of = reader, reader_of
         self._held, self._markdown = "", Markdown(reader.warn, reader.lexicon.entries)
         self._pauses: list[Pause] = []
         self._open = Part()  # the sentence that has not ended
         self._text = ""  # its characters, with each element such as <sub> made to look like a name
         self._num_scanned = 0
         self._has_spoken = False
+
+    @property
+    def _reader(self) -> Reader:
+        """The reader of the open sentence."""
+        return self._reader_for(self._open)
+
+    def _reader_for(self, part: Part) -> Reader:
+        speaker = part.prosody.speaker
+        return self._reader_of(speaker) if speaker and self._reader_of else self._own_reader
 
     def feed(self, fragment: str, is_last: bool = False) -> list[Part]:
         """A pause or a change of prosody also ends a part. It raises a UserError for what the model cannot say."""
@@ -105,7 +115,7 @@ class Script:
             yield from self._extend([Span(marks, self._open.prosody)] if marks else [])
             if not _has_words(run):
                 return
-            yield from self._close(_pause_s(self._pauses, self._open))
+            yield from self._close(_pause_s(self._pauses, self._open, run[0]))
         self._pauses = []
         yield from self._extend(run)
 
@@ -164,26 +174,30 @@ class Script:
 
     def _read(self, part: Part) -> Iterator[Part]:
         """Yields the part, unless all its words have to be left out."""
-        spelled = self._reader.spelled(part)
+        reader = self._reader_for(part)
+        spelled = reader.spelled(part)
         try:
-            yield replace(part, spoken=self._reader.checked(self._reader.respelled(spelled)))
+            yield replace(part, spoken=reader.checked(reader.respelled(spelled)))
         except UserError:
-            rest = self._reader.respelled(spelled, leaves_out=True)
+            rest = reader.respelled(spelled, leaves_out=True)
             if is_spoken(rest) or not is_spoken(spelled):
-                yield replace(part, spoken=self._reader.checked(rest))
+                yield replace(part, spoken=reader.checked(rest))
 
 
 def packed(parts: Iterable[Part]) -> list[Part]:
-    """Joins neighbouring sentences that no pause and no change of prosody separates."""
+    """Joins neighbouring sentences that no pause and no change of prosody separates.
+
+    One with emphasis stays alone, since finding its stressed words takes time with the square of its length.
+    """
     blocks: list[Part] = []
-    gap = ""
+    gap, takes_more = "", False
     for part in parts:
-        if blocks and (last := blocks[-1]).pause_after_s is None and last.prosody == part.prosody:
+        if takes_more and not part.has_emphasis and (last := blocks[-1]).prosody == part.prosody:
             spoken = last.spoken + gap + part.spoken
             blocks[-1] = Part(last.spans + part.spans, spoken, last.pause_before_s, part.pause_after_s)
         else:
             blocks.append(part)
-        gap = " " * part.written.endswith(" ")
+        gap, takes_more = " " * part.written.endswith(" "), part.pause_after_s is None and not part.has_emphasis
     return blocks
 
 
@@ -220,9 +234,11 @@ def _stated_s(pauses: list[Pause]) -> float | None:
     return sum(stated) if stated else None
 
 
-def _pause_s(pauses: list[Pause], before: Part) -> float | None:
+def _pause_s(pauses: list[Pause], before: Part, after: Span) -> float | None:
     if (stated_s := _stated_s(pauses)) is not None:
         return stated_s
     if pauses:
         return max(pause.duration_s for pause in pauses)
+    if after.prosody.speaker != before.prosody.speaker:
+        return TURN_PAUSE_S
     return _JOIN_S if before.text[-1:].isalnum() else None

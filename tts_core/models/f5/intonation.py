@@ -22,6 +22,7 @@ _JOIN_FRAMES, _JOIN_REACH_FRAMES = 5, 25  # a gap is joined to this many voiced 
 _MAX_BEND = 6.0  # semitones
 _QUESTION_TOP = 1.7  # where a question ends, in spreads above the level
 _RISE_FRAMES = 32  # voiced ones: about two syllables
+_EMPHASIS_SEMITONES, _EMPHASIS_GLIDE_FRAMES = 3.0, 11
 
 Errors = dict[str, tuple[Tensor, Tensor]]
 """Losses by name: each frame's or token's, and a mask of those that count."""
@@ -99,15 +100,29 @@ class Intonation(nn.Module):
     def predict(
         self, text: Text, num_frames: int, prompt_pitch: Tensor | None, shift: float, noise: Tensor | None = None
     ) -> Tensor:
-        """The pitch [frames] in Hz for a batch of one text, in the prompt's range, and raised by `shift` semitones.
+        """The pitch [frames] in Hz for a batch of one text, in the prompt's range, and raised by `shift` semitones."""
+        level, spread = self.range_for(text, prompt_pitch)
+        return self.predict_around(level + shift, spread, text, num_frames, noise)
+
+    def predict_around(
+        self,
+        level: float | Tensor,
+        spread: float | Tensor,
+        text: Text,
+        num_frames: int,
+        noise: Tensor | None = None,
+        width: float = 1.0,
+    ) -> Tensor:
+        """The pitch [frames] in Hz for a batch of one text, in a given `PitchRange`.
 
         A regression hedges between all the ways to say a sentence, and so is flatter than any of them. The contour is
-        therefore stretched to the speaker's spread. `noise` [tokens] varies it, in a model that samples.
+        therefore stretched to the speaker's spread. `noise` [tokens] varies it, in a model that samples. Last, all its
+        movement is scaled by `width`.
         """
         outputs = self.contours(text, text.ids.new_ones(1, num_frames, dtype=torch.bool)).cpu().mT
         smoothed = F.avg_pool1d(outputs, _SMOOTHING_FRAMES, 1, _SMOOTHING_FRAMES // 2, count_include_pad=False)
         contour, voiced = smoothed[0, 0], (smoothed[0, 1] > 0).float()
-        (level, spread), count = self._range(text, prompt_pitch), voiced.sum()
+        count = voiced.sum()
         # No branch depends on the values, so that this can be exported as a graph.
         centred = contour - (contour * voiced).sum() / count.clamp(min=1)
         deviation = ((centred * voiced).square().sum() / (count - 1).clamp(min=1)).sqrt()
@@ -115,7 +130,19 @@ class Intonation(nn.Module):
         contour = torch.where(count >= _MIN_VOICED_FRAMES, centred * stretch, contour)
         if text.question_ends is not None:
             contour = _with_rises(contour, voiced, text, _QUESTION_TOP * spread)
-        return 2 ** ((level + shift + self._varied(contour, text, spread, noise)) / 12) * voiced
+        contour = width * self._varied(contour, text, spread, noise)
+        if text.emphasis is not None:
+            contour = contour + _EMPHASIS_SEMITONES * gliding(text.emphasis[0], text, contour, _EMPHASIS_GLIDE_FRAMES)
+        return 2 ** ((level + contour) / 12) * voiced
+
+    def range_for(self, text: Text, prompt_pitch: Tensor | None) -> PitchRange:
+        """Returns the range to speak in: that of the text's speaker, or mostly that of a prompt."""
+        corpus = PitchRange(*self._own_range(text).tolist())
+        if prompt_pitch is None or not (prompt := pitch_range(prompt_pitch)):
+            return corpus
+        num_voiced = int((prompt_pitch > 0).sum())
+        weight = num_voiced / (num_voiced + _PROMPT_HALF_WEIGHT_FRAMES)
+        return PitchRange(prompt.level, weight * prompt.spread + (1 - weight) * corpus.spread)
 
     def contours(self, text: Text, frame_mask: Tensor) -> Tensor:
         """Returns [batch, frames, 2]: the semitones above the utterance's level, and the voicing logit."""
@@ -142,22 +169,21 @@ class Intonation(nn.Module):
         contour_error = F.smooth_l1_loss(outputs[..., 0], contour.nan_to_num(), reduction="none")
         return {"pitch": (contour_error, voiced), "voicing": (voicing_error, frame_mask)}
 
-    def _varied(self, contour: Tensor, text: Text, spread: float, noise: Tensor | None) -> Tensor:
+    def _varied(self, contour: Tensor, text: Text, spread: float | Tensor, noise: Tensor | None) -> Tensor:
         return contour
 
     def _own_range(self, text: Text) -> Tensor:
         return self.corpus_range
 
-    def _range(self, text: Text, prompt_pitch: Tensor | None) -> PitchRange:
-        corpus = PitchRange(*self._own_range(text).tolist())
-        if prompt_pitch is None or not (prompt := pitch_range(prompt_pitch)):
-            return corpus
-        num_voiced = int((prompt_pitch > 0).sum())
-        weight = num_voiced / (num_voiced + _PROMPT_HALF_WEIGHT_FRAMES)
-        return PitchRange(prompt.level, weight * prompt.spread + (1 - weight) * corpus.spread)
+
+def gliding(values: Tensor, text: Text, contour: Tensor, glide_frames: int) -> Tensor:
+    """Gives each frame of `contour` its token's one of `values` [tokens], with a glide from each to the next."""
+    assert text.durations is not None
+    steps = values.cpu()[token_of_frame(text.durations.cpu(), contour.shape[0])]
+    return F.avg_pool1d(steps[None], glide_frames, 1, glide_frames // 2)[0, 0]
 
 
-def _with_rises(contour: Tensor, voiced: Tensor, text: Text, top: float) -> Tensor:
+def _with_rises(contour: Tensor, voiced: Tensor, text: Text, top: float | Tensor) -> Tensor:
     """Draws the last voiced frames of each question in `contour` [frames] up towards `top`, and lowers none."""
     assert text.durations is not None and text.question_ends is not None
     durations, so_far = text.durations.cpu(), voiced.cumsum(dim=0)

@@ -58,8 +58,8 @@ class SamplingConfig:
     contrast: float | None = None
     """The factor by which the mel's formants and harmonics are deepened. 1 is off. By default, the bundle's."""
     variation: float | None = None
-    """How freely a model with speaker vectors samples its timing and intonation. 0 is the same reading for every seed,
-    and at 1, the default, two seeds differ about as two recordings of one sentence do."""
+    """How freely a model with speaker vectors samples its timing and intonation. 0 is the safe reading, and at 1 two
+    seeds differ about as two recordings of one sentence do. By default, 0 for seed 0, and 1 for any other."""
 
     def __post_init__(self) -> None:
         for name, choices in (("solver", get_args(Solver)), ("grid", get_args(Grid))):
@@ -77,12 +77,12 @@ class SamplingConfig:
             raise UserError(f"--noise-scale must be from 0 to {MAX_NOISE_SCALE:g}, not {self.noise_scale}")
         if self.contrast is not None and not 1 <= self.contrast <= MAX_CONTRAST:
             raise UserError(f"--contrast must be from 1 to {MAX_CONTRAST:g}, not {self.contrast}")
-        if not 0 <= self.settled_variation <= MAX_VARIATION:
+        if self.variation is not None and not 0 <= self.variation <= MAX_VARIATION:
             raise UserError(f"--variation must be from 0 to {MAX_VARIATION:g}, not {self.variation}")
 
-    @property
-    def settled_variation(self) -> float:
-        return USUAL_VARIATION if self.variation is None else self.variation
+    def variation_for(self, seed: int) -> float:
+        """The default seed gives the safe reading, and any other a new take."""
+        return USUAL_VARIATION * bool(seed) if self.variation is None else self.variation
 
     def with_defaults(self, defaults: SamplingDefaults) -> "SamplingConfig":
         """Fills in the settings that were not given, and checks them with the rest."""

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts_core.models.f5.architecture import F5Architecture
-from tts_core.models.f5.intonation import Errors, Intonation
+from tts_core.models.f5.intonation import Errors, Intonation, gliding
 from tts_core.models.f5.text import Text
-from tts_core.models.layers import length_mask, token_of_frame
+from tts_core.models.layers import length_mask
 
 _DIM, _SPEAKER_DIM = 128, 16
 # At a variation of 1, two takes differ as two recordings of one sentence do. Each pair of standard deviations is for
@@ -48,12 +48,10 @@ class Prosody(Intonation):
         deviance = log_frames.exp() - frames + frames * (frames.log() - log_frames)  # Poisson's, whose mean is unbiased
         return super()._errors(text, encoded, outputs, frame_mask, contour) | {"duration": (deviance, is_whole)}
 
-    def _varied(self, contour: Tensor, text: Text, spread: float, noise: Tensor | None) -> Tensor:
+    def _varied(self, contour: Tensor, text: Text, spread: float | Tensor, noise: Tensor | None) -> Tensor:
         if noise is None:
             return contour
-        assert text.durations is not None
-        steps = _wander(noise, *_PITCH_NOISE)[token_of_frame(text.durations.cpu(), contour.shape[0])]
-        return contour + spread * F.avg_pool1d(steps[None], _GLIDE_FRAMES, 1, _GLIDE_FRAMES // 2)[0, 0]
+        return contour + spread * gliding(_wander(noise, *_PITCH_NOISE), text, contour, _GLIDE_FRAMES)
 
     def _own_range(self, text: Text) -> Tensor:
         return self.corpus_range[text.speaker][0]

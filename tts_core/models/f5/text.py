@@ -26,6 +26,8 @@ class Text(NamedTuple):
     """The row of the speaker who says it, [batch], for a model with speaker vectors."""
     question_ends: Tensor | None = None
     """For each token of a yes-or-no question the index of its question mark, and else 0, [batch, tokens]."""
+    emphasis: Tensor | None = None
+    """How much each token's word is stressed, [batch, tokens]. 0 is plain, and 1 is a usual emphasis."""
 
     def rows(self) -> Tensor:
         return torch.where(length_mask(self.lengths, self.ids.shape[1]), self.ids + 1, FILLER)

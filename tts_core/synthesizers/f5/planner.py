@@ -16,7 +16,7 @@ from tts_core.models.f5.prosody import Prosody
 from tts_core.specs.f5 import F5Spec
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.prompts import normalized_prompt, with_full_stop, without_room
-from tts_core.synthesizers.f5.takes import cast, take_of
+from tts_core.synthesizers.f5.takes import stored_prompt, take_of, with_speaker
 from tts_core.synthesizers.f5.timing import AlignedTiming, ChunkPlan, PaddedTiming, Prompt, TextPrompt, whole_frames
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 from tts_core.text.reader import Reader
@@ -38,6 +38,7 @@ class UtterancePlan(NamedTuple):
     """The number of frames over which consecutive chunks are cross-faded."""
     stretch: float = 1.0
     """The factor by which the mel is time-stretched before vocoding, for a model whose input tokens fix its timing."""
+    pitch_range: float = 1.0
 
 
 class Planner(Protocol):
@@ -59,7 +60,7 @@ class TextPlanner:
         self.timing = self._timing_for(self.reader)
 
     def __call__(self, request: Request, config: SpeakConfig, generator: Generator | None = None) -> UtterancePlan:
-        request, config = cast(self._spec.speakers, request, config)
+        request, config = with_speaker(self._spec.speakers, request, config)
         reader, frame_shift_s = config.reader(self.reader), self._spec.mel.frame_shift_s
         text, timing = request.text, self._timing_for(reader)
         prompt = self.prompt(request, config)
@@ -68,8 +69,9 @@ class TextPlanner:
         letters_per_s = 1 / (prompt.frames_per_letter * frame_shift_s) if prompt else _LETTERS_PER_S
         bytes_per_s = letters_per_s * len(text.encode()) / spoken_length(text)
         chunks = reader.chunks(text, max(_MIN_CHUNK_BYTES, int(room_s * bytes_per_s * min(config.speed, 1))))
-        take = take_of(self._spec.speakers, config, generator)
-        drafts = [timing.draft(chunk, prompt, take) for chunk in chunks]
+        take = take_of(self._spec.speakers, config, generator, request.seed or 0)
+        emphasis = iter(request.emphasis) if request.emphasis else None  # each chunk takes that of its own words
+        drafts = [timing.draft(chunk, prompt, take, emphasis) for chunk in chunks]
         natural = torch.tensor([float(draft.frames.sum()) for draft in drafts])
         overlap = round(timing.cross_fade_s / frame_shift_s)
         if request.duration_s is None:
@@ -82,7 +84,8 @@ class TextPlanner:
         frames = whole_frames(natural, total + overlap * (len(chunks) - 1)).tolist()
         if max(frames) * frame_shift_s > 2 * MAX_CHUNK_S:
             raise UserError("the speech would be absurdly slow: does the prompt's transcript fit its audio?")
-        return UtterancePlan(prompt, [timing.plan(d, prompt, n) for d, n in zip(drafts, frames, strict=True)], overlap)
+        plans = [timing.plan(draft, prompt, count) for draft, count in zip(drafts, frames, strict=True)]
+        return UtterancePlan(prompt, plans, overlap, pitch_range=request.pitch_range)
 
     @torch.no_grad()
     def check_prompt(self, request: Request) -> tuple[int, ...]:
@@ -99,8 +102,13 @@ class TextPlanner:
         return self._timings[voice]
 
     def prompt(self, request: Request, config: SpeakConfig) -> TextPrompt | None:
-        """`config` is as `cast` returns it."""
-        source, stored, rate = request.prompt_audio, self._spec.default_prompt, self._spec.mel.sample_rate
+        """`config` is as `with_speaker` returns it."""
+        source, rate = request.prompt_audio, self._spec.mel.sample_rate
+        if stored := stored_prompt(self._spec, request, config):
+            name, text = "the bundle's prompt", self._spec.tokenizer.without_unreadable(stored.text)
+            return self._prepared(
+                decode_audio(io.BytesIO(stored.wav), name, rate), text, name, replace(self.reader, is_quiet=True)
+            )
         if (source is None) != (request.prompt_text is None):
             raise UserError("a prompt needs both its audio and its transcript: --prompt-audio and --prompt-text")
         if source is not None and request.prompt_text is not None:
@@ -109,11 +117,6 @@ class TextPlanner:
             audio = without_room(audio, rate) if self._spec.aligner else audio
             speaker = take_of(self._spec.speakers, config).speaker
             return self._prepared(audio, request.prompt_text, describe_recording(source), reader, speaker)
-        if stored and config.default_prompt:
-            name, text = "the bundle's prompt", self._spec.tokenizer.without_unreadable(stored.text)
-            return self._prepared(
-                decode_audio(io.BytesIO(stored.wav), name, rate), text, name, replace(self.reader, is_quiet=True)
-            )
         return None
 
     def _prepared(self, audio: Tensor, transcript: str, name: str, reader: Reader, speaker: int = 0) -> TextPrompt:

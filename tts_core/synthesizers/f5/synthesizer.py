@@ -23,7 +23,7 @@ from tts_core.specs.vocoder import default_vocoder
 from tts_core.synthesizers.chunks import map_chunks
 from tts_core.synthesizers.config import SpeakConfig
 from tts_core.synthesizers.f5.planner import Planner, TextPlanner, UtterancePlan
-from tts_core.synthesizers.f5.takes import cast
+from tts_core.synthesizers.f5.takes import speaker_name, with_speaker
 from tts_core.synthesizers.f5.timing import ChunkPlan, Prompt, on_device_of
 from tts_core.synthesizers.f5.tokens import TokenPlanner, TokenPrompt, planner_for
 from tts_core.synthesizers.model import MEL, TEXT, Abilities, Model
@@ -79,8 +79,9 @@ class F5Synthesizer(Model):
 
     @property
     def abilities(self) -> Abilities:
-        speakers = self.spec.speakers.names if self.spec.speakers else ()
-        optional = {name for name, has in (("speaker", speakers), ("pitch", self.spec.arch.pitch)) if has}
+        speakers, arch = self.spec.speaker_names, self.spec.arch
+        has = {"speaker": speakers, "pitch": arch.pitch, "pitch_range": arch.pitch}
+        optional = {name for name, does in (has | {"emphasis": arch.conditioning == "aligned"}).items() if does}
         reader = self.planner.reader if isinstance(self.planner, TextPlanner) else None
         return Abilities(READS | TEXT | {"prompt_text"} | optional, reader, speakers)
 
@@ -89,7 +90,10 @@ class F5Synthesizer(Model):
         return self.vocode.fingerprint
 
     def reader(self, config: SpeakConfig, request: Request) -> Reader:
-        return super().reader(cast(self.spec.speakers, request, config)[1], request)
+        return super().reader(with_speaker(self.spec.speakers, request, config)[1], request)
+
+    def speaker(self, config: SpeakConfig, request: Request) -> str | None:
+        return speaker_name(self.spec, request, config)
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         utterances = [self.planner(request, config, rng) for request, rng in zip(requests, generators, strict=True)]
@@ -106,7 +110,7 @@ class F5Synthesizer(Model):
 
     def passes(self, utterance: UtterancePlan, generator: Generator) -> list[Pass]:
         prompt = utterance.prompt
-        return [Pass(prompt, plan, generator, self._predicted_pitch(prompt, plan)) for plan in utterance.plans]
+        return [Pass(prompt, plan, generator, self._predicted_pitch(utterance, plan)) for plan in utterance.plans]
 
     def trajectories(self, passes: Sequence[Pass]) -> Iterator[list[Tensor]]:
         """Yields each pass's generated mel [frames, mels], without its prompt, at every time step of the ODE solver."""
@@ -137,12 +141,13 @@ class F5Synthesizer(Model):
         known = torch.arange(len(mel)) < len(prompt)
         return Infill(mel, known, each.plan.ids, each.plan.durations, pitch, each.generator, each.plan.take.speaker)
 
-    def _predicted_pitch(self, prompt: Prompt | None, plan: ChunkPlan) -> Tensor | None:
-        if not (self.model.intonation and plan.new_text):
+    def _predicted_pitch(self, utterance: UtterancePlan, plan: ChunkPlan) -> Tensor | None:
+        if not ((intonation := self.model.intonation) and plan.new_text):
             return None
-        text, noise = on_device_of(self.model.intonation, plan.new_text), plan.take.noise(int(plan.new_text.lengths))
-        return self.model.intonation.predict(
-            text, plan.num_new_frames, prompt.pitch if prompt else None, self.config.pitch, noise
+        text, noise = on_device_of(intonation, plan.new_text), plan.take.noise(int(plan.new_text.lengths))
+        level, spread = intonation.range_for(text, utterance.prompt.pitch if utterance.prompt else None)
+        return intonation.predict_around(
+            level + self.config.pitch, spread, text, plan.num_new_frames, noise, utterance.pitch_range
         )
 
     def _result(self, request: Request, utterance: UtterancePlan, passes: list[Pass], mels: list[Tensor]) -> Result:
@@ -175,7 +180,9 @@ class TokenF5Synthesizer(F5Synthesizer):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(READS | {"source_audio", "prompt_tokens"})
+        speakers = self.spec.speaker_names
+        optional = {"speaker"} if speakers else set()
+        return Abilities(READS | {"source_audio", "prompt_tokens"} | optional, speakers=speakers)
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:
         """Synthesizes the semantic tokens of each request's source recording, or else of its reference recording."""

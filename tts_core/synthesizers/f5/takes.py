@@ -1,7 +1,6 @@
-"""Who speaks a request, and how freely, in a model with speaker vectors."""
+"""Who speaks a request in an F5 model, by a speaker vector or by a stored prompt, and how freely."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -10,6 +9,7 @@ from torch import Generator, Tensor
 from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request
 from tts_core.models.f5.text import ANY_SPEAKER
+from tts_core.specs.f5 import BaseF5Spec, StoredPrompt
 from tts_core.specs.speakers import Speakers
 from tts_core.synthesizers.config import SpeakConfig
 
@@ -25,19 +25,19 @@ class Take(NamedTuple):
         return self.variation * torch.randn(num_tokens, generator=self.generator) if self.generator else None
 
 
-def cast(speakers: Speakers | None, request: Request, config: SpeakConfig) -> tuple[Request, SpeakConfig]:
-    """Returns the request and the settings with their speaker and language settled.
+def with_speaker(speakers: Speakers | None, request: Request, config: SpeakConfig) -> tuple[Request, SpeakConfig]:
+    """Returns the request and the settings with their speaker and language settled, for a model with speaker vectors.
 
     The speaker is the one named, or that of the request's cut, or the default. A prompt takes the default's place if
     there are several, and then no speaker is set.
     """
     if not speakers:
         return request, config
-    name, cut = config.speaker, request.reference_audio
-    if name is None and cut is not None and not isinstance(cut, Path) and (row := speakers.row_of(speaker_of(cut))):
+    name = config.speaker
+    if name is None and request.cut is not None and (row := speakers.row_of(speaker_of(request.cut))):
         name = speakers.names[row - 1]
-    if name and not isinstance(request.prompt_audio, Path | None):  # a cutset's requests get prompts unasked
-        request = replace(request, prompt_audio=None, prompt_text=None)
+    if name and not request.has_own_prompt:
+        request = request.without_prompt()
     if name is None and (request.prompt_audio is None or len(speakers.names) == 1):
         name = speakers.default
     return request, replace(
@@ -45,9 +45,33 @@ def cast(speakers: Speakers | None, request: Request, config: SpeakConfig) -> tu
     )
 
 
-def take_of(speakers: Speakers | None, config: SpeakConfig, generator: Generator | None = None) -> Take:
-    """`config` is as `cast` returns it."""
+def take_of(speakers: Speakers | None, config: SpeakConfig, generator: Generator | None = None, seed: int = 0) -> Take:
+    """`config` is as `with_speaker` returns it. `seed` is the user's, from which that of the generator is derived."""
     if not speakers:
         return Take()
     row = speakers.row_of(config.speaker) if config.speaker else ANY_SPEAKER
-    return Take(row, config.sampling.settled_variation, generator)
+    return Take(row, config.sampling.variation_for(seed), generator)
+
+
+def stored_prompt(spec: BaseF5Spec, request: Request, config: SpeakConfig) -> StoredPrompt | None:
+    """Returns the bundle's prompt that the request is spoken after, or None if it has another, or none.
+
+    A name counts for more than the prompt that a cutset gave, and for less than the user's own.
+    """
+    named = spec.named_prompts
+    if request.has_own_prompt:
+        return None
+    if config.speaker in named:
+        return named[config.speaker]
+    if request.prompt_audio is not None or not config.default_prompt:
+        return None
+    return spec.default_prompt if request.cut is None else named.get(speaker_of(request.cut) or "", spec.default_prompt)
+
+
+def speaker_name(spec: BaseF5Spec, request: Request, config: SpeakConfig) -> str | None:
+    if spec.speakers:
+        return with_speaker(spec.speakers, request, config)[1].speaker
+    return stored.speaker if (stored := stored_prompt(spec, request, config)) else None
+
+
+cast = with_speaker

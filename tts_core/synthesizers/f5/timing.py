@@ -1,8 +1,10 @@
 """Duration planning: the total length of the speech and, for an aligned model, the duration of each token."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -27,11 +29,12 @@ from tts_core.text.silence import with_silence
 from tts_core.text.splitting.length import spoken_length
 from tts_core.text.tokenizer import Tokenizer
 from tts_core.text.vocabulary import SPACE
-from tts_core.text.words import Tokenized
+from tts_core.text.words import Tokenized, word_ranges
 
 MAX_PROMPT_S = 12.0
 _TEMPO_RANGE = (0.7, 1.4)
 _SHORT_TEXT_LETTERS = 8
+_EMPHASIS_STRETCH = 1.3
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Draft(NamedTuple):
     frames: Tensor
     """Those of each token, or for a padded model, of them all. They are not rounded."""
     take: Take
+    emphasis: Tensor | None = None
+    """[tokens]"""
 
 
 class ChunkPlan(NamedTuple):
@@ -95,7 +100,7 @@ class PaddedTiming:
             )
         return prompt
 
-    def draft(self, chunk: str, prompt: TextPrompt | None, take: Take) -> Draft:
+    def draft(self, chunk: str, prompt: TextPrompt | None, take: Take, emphasis: Iterator[float] | None) -> Draft:
         if prompt is None:
             raise UserError("this model needs a voice to follow: give --prompt-audio and --prompt-text")
         # Very short texts need more frames per letter. hypot gives a minimum length without a jump.
@@ -142,9 +147,13 @@ class AlignedTiming:
             prompt = replace(prompt, pitch=pitch_of_mel_frames(prompt.audio, self._spec.mel, len(prompt.mel)))
         return prompt
 
-    def draft(self, chunk: str, prompt: TextPrompt | None, take: Take) -> Draft:
+    def draft(self, chunk: str, prompt: TextPrompt | None, take: Take, emphasis: Iterator[float] | None) -> Draft:
         text = with_silence(self._tokenizer.split(chunk))
-        return Draft(text, self._predict(text, take) * (prompt.tempo if prompt else 1), take)
+        frames = self._predict(text, take) * (prompt.tempo if prompt else 1)
+        if emphasis is None:
+            return Draft(text, frames, take)
+        stress = _by_token(text, emphasis)
+        return Draft(text, frames * _EMPHASIS_STRETCH**stress, take, stress)
 
     def plan(self, draft: Draft, prompt: TextPrompt | None, num_frames: int) -> ChunkPlan:
         text = draft.text
@@ -156,6 +165,8 @@ class AlignedTiming:
         new_text = as_text(self._spec, text.tokens, draft.take.speaker, durations) if self._spec.arch.pitch else None
         if new_text and not QUESTION_MARKS.isdisjoint(text.tokens):
             new_text = new_text._replace(question_ends=self._questions(ids)[None])
+        if new_text and draft.emphasis is not None:
+            new_text = new_text._replace(emphasis=draft.emphasis[None])
         if prompt:
             assert prompt.durations is not None
             ids, durations = after_prompt(_ids(self._spec, prompt.text.tokens), prompt.durations, ids, durations)
@@ -244,6 +255,14 @@ def whole_frames(shares: Tensor, total: int | Tensor, minimum: int = 0) -> Tenso
     spare = total - minimum * shares.shape[0]  # len() would become a constant of an exported graph
     bounds = (extra.cumsum(dim=0) / extra.sum() * spare).round().long()
     return F.pad(bounds, (1, 0)).diff() + minimum
+
+
+def _by_token(text: Tokenized, of_words: Iterator[float]) -> Tensor:
+    """Takes a value for each of the text's words, and gives it to that word's tokens."""
+    values = torch.zeros(len(text.tokens))
+    for word in text.words:  # some are several written words that share their tokens
+        values[word.start : word.end] = max(islice(of_words, len(list(word_ranges(word.text)))), key=abs, default=0)
+    return values
 
 
 def _ids(spec: F5Spec, tokens: list[str]) -> Tensor:

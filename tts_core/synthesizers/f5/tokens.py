@@ -22,6 +22,7 @@ from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
 from tts_core.synthesizers.config import SPEED_RANGE, SpeakConfig
 from tts_core.synthesizers.f5.planner import PASS_S, Planner, TextPlanner, UtterancePlan
 from tts_core.synthesizers.f5.prompts import normalized_prompt
+from tts_core.synthesizers.f5.takes import stored_prompt
 from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, ChunkPlan, PaddedTiming, Prompt
 from tts_core.synthesizers.recordings import describe_recording, load_recording
 
@@ -74,14 +75,15 @@ class TokenPlanner:
         return tokenizer(load_recording(recording, tokenizer.sample_rate, MAX_SOURCE_S))
 
     def prompt(self, request: Request, config: SpeakConfig) -> TokenPrompt | None:
-        source, stored = request.prompt_audio, self._spec.default_prompt
-        if source is not None:
+        if stored := stored_prompt(self._spec, request, config):
+            return self._stored(stored)
+        if (source := request.prompt_audio) is not None:
             audio = load_recording(source, self._spec.mel.sample_rate)
             tokens = self.tokens(source).tolist() if request.prompt_tokens is None else request.prompt_tokens
             return self._prepared(audio, tokens, request.prompt_text, describe_recording(source))
         if request.prompt_text is not None or request.prompt_tokens is not None:
             raise UserError("a prompt needs its audio: give --prompt-audio")
-        return self._default(stored) if stored and config.default_prompt else None
+        return None
 
     def plan(self, request: Request, prompt: TokenPrompt | None, tokens: Tensor, config: SpeakConfig) -> UtterancePlan:
         """Plans the synthesis of `tokens` after the prompt.
@@ -121,7 +123,7 @@ class TokenPlanner:
             return error
         return tokenizer
 
-    def _default(self, stored: StoredPrompt) -> TokenPrompt:
+    def _stored(self, stored: StoredPrompt) -> TokenPrompt:
         name = "the bundle's prompt"
         audio = decode_audio(io.BytesIO(stored.wav), name, self._spec.mel.sample_rate)
         return self._prepared(audio, stored.tokens, stored.text or None, name)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 PARAGRAPH_PAUSE_S = 0.75
 SENTENCE_PAUSE_S = 0.4
+TURN_PAUSE_S = 0.4
+"""Between the turns of a dialogue."""
 GAP = "\ufdd0"
 """Stands where something silent was left out. It is a space between words, and takes up the space before a mark."""
 _GAP_BEFORE_A_MARK = re.compile(rf"(?<!\s)\s*+{GAP}[\s{GAP}]*+(?=[,.;:!?)…，。！？])")
@@ -22,6 +24,10 @@ class Prosody(NamedTuple):
     """In semitones."""
     volume: float = 1.0
     """A factor of the amplitude."""
+    range: float = 1.0
+    """A factor of the pitch's movement."""
+    speaker: str | None = None
+    """The name in SSML's voice element. None is the request's own speaker."""
 
 
 class Span(NamedTuple):
@@ -32,6 +38,8 @@ class Span(NamedTuple):
     tag: str = ""
     """The SSML element that says how to read it: sub, phoneme or say-as."""
     attributes: tuple[tuple[str, str], ...] = ()
+    emphasis: float = 0.0
+    """1 is a usual emphasis. It is no part of the prosody, since it may change within what is spoken in one go."""
 
 
 class Pause(NamedTuple):
@@ -74,6 +82,10 @@ class Part:
     @property
     def prosody(self) -> Prosody:
         return self.spans[0].prosody if self.spans else Prosody()
+
+    @property
+    def has_emphasis(self) -> bool:
+        return any(span.emphasis for span in self.spans)
 
     @property
     def has_pause(self) -> bool:

@@ -14,6 +14,7 @@ MAX_READING_CHARS = 500
 RATE_RANGE = (0.25, 4.0)
 MAX_PITCH = 12.0
 MAX_VOLUME_DB = 40.0
+MAX_RANGE = 3.0
 STRAY_TAG = re.compile(
     r"</?(?:speak|break|prosody|say-as|sub|phoneme|emphasis|p|s"
     r"|(?:voice|audio|mark|lang)(?!>)|(?<=/)(?:voice|audio|lang))"
@@ -28,6 +29,8 @@ _STRENGTHS_S = {"none": 0.0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong"
 _RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.6}
 _PITCHES = {"x-low": -4.0, "low": -2.0, "medium": 0.0, "default": 0.0, "high": 2.0, "x-high": 4.0}
 _VOLUMES = {"silent": 0.0, "x-soft": 0.25, "soft": 0.5, "medium": 1.0, "default": 1.0, "loud": 1.4, "x-loud": 2.0}
+_RANGES = {"x-low": 0.25, "low": 0.6, "medium": 1.0, "default": 1.0, "high": 1.4, "x-high": 1.8}
+_EMPHASES = {"reduced": -0.6, "none": 0.0, "moderate": 1.0, "strong": 1.6}
 _STRUCTURE_S = {"p": PARAGRAPH_PAUSE_S, "s": SENTENCE_PAUSE_S}
 _READINGS = {"sub": "alias", "phoneme": "ph", "say-as": "interpret-as"}  # each with the attribute that it needs
 _NOT_SPOKEN = ("desc", "metadata")
@@ -70,13 +73,13 @@ def _refuse_doctype(*_: object) -> None:
 class _Reader:
     def __init__(self) -> None:
         self.items: list[Item] = []
-        self._prosodies = [Prosody()]  # one for each open element
+        self._styles = [Span("")]  # the prosody and the emphasis inside each open element
         self._reading: Span | None = None
         self._unspoken_depth = 0
         self._breaks_s = 0.0
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
-        tag, prosody = name.lower(), self._prosodies[-1]
+        tag, style = name.lower(), self._styles[-1]
         if self._reading:
             raise UserError(f"the SSML has <{name}> inside <{self._reading.tag}>, which may hold only text")
         if self._unspoken_depth or tag in _NOT_SPOKEN:
@@ -84,19 +87,26 @@ class _Reader:
         elif tag == "break":
             self._add_break(attributes)
         elif tag == "prosody":
-            prosody = self._changed(prosody, attributes)
+            style = style._replace(prosody=self._changed(style.prosody, attributes))
+        elif tag == "voice":
+            self.items += [Unsupported("voice", each) for each in attributes if each != "name"]
+            speaker = attributes.get("name", "").strip() or style.prosody.speaker
+            style = style._replace(prosody=style.prosody._replace(speaker=speaker))
+        elif tag == "emphasis":
+            self.items += [Unsupported("emphasis", each) for each in attributes if each != "level"]
+            style = style._replace(emphasis=_emphasis(attributes.get("level", "moderate").strip().lower()))
         elif tag in _STRUCTURE_S:
             self.items.append(Pause(_STRUCTURE_S[tag]))
         elif tag in _READINGS:
             if not attributes.get(_READINGS[tag], "").strip():
                 raise UserError(f'the SSML has <{tag}> without {_READINGS[tag]}="...": add it')
-            self._reading = Span("", prosody, tag, tuple(attributes.items()))
+            self._reading = style._replace(tag=tag, attributes=tuple(attributes.items()))
         elif tag != "speak":
             self.items.append(Unsupported(name))
-        self._prosodies.append(prosody)
+        self._styles.append(style)
 
     def end(self, name: str) -> None:
-        self._prosodies.pop()
+        self._styles.pop()
         if self._unspoken_depth:
             self._unspoken_depth -= 1
         elif self._reading:
@@ -111,7 +121,7 @@ class _Reader:
         if self._reading:
             self._reading = self._reading._replace(written=self._reading.written + text)
         elif not self._unspoken_depth:
-            self.items.append(Span(text, self._prosodies[-1]))
+            self.items.append(self._styles[-1]._replace(written=text))
 
     def _add_break(self, attributes: dict[str, str]) -> None:
         if "time" in attributes:
@@ -133,9 +143,11 @@ class _Reader:
         for name, value in attributes.items():
             value = value.strip().lower()
             if name == "rate":
-                prosody = prosody._replace(rate=_rate(value, prosody.rate))
+                prosody = prosody._replace(rate=_factor(name, value, prosody.rate, _RATES, RATE_RANGE))
             elif name == "pitch" and not value.endswith("hz"):
                 prosody = prosody._replace(pitch=_pitch(value, prosody.pitch))
+            elif name == "range" and not value.endswith(("hz", "st")):
+                prosody = prosody._replace(range=_factor(name, value, prosody.range, _RANGES, (0, MAX_RANGE)))
             elif name == "volume":
                 prosody = prosody._replace(volume=_volume(value, prosody.volume))
             else:
@@ -143,16 +155,22 @@ class _Reader:
         return prosody
 
 
-def _rate(value: str, outer: float) -> float:
+def _emphasis(level: str) -> float:
+    if level not in _EMPHASES:
+        raise _bad_value("emphasis level", level, f"one of {', '.join(_EMPHASES)}")
+    return _EMPHASES[level]
+
+
+def _factor(name: str, value: str, outer: float, labels: dict[str, float], limits: tuple[float, float]) -> float:
     sign, amount, unit = _amount(value)
-    rate = _RATES.get(value, math.nan)
+    factor = labels.get(value, math.nan)
     if not sign and unit in ("", "%"):
-        rate = amount / 100 if unit else amount
+        factor = amount / 100 if unit else amount
     if sign and unit == "%":
-        rate = outer * (1 + amount / 100)
-    if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
-        raise _bad_value("prosody rate", value, f"{RATE_RANGE[0]:.0%} to {RATE_RANGE[1]:.0%}, or {', '.join(_RATES)}")
-    return rate
+        factor = outer * (1 + amount / 100)
+    if not limits[0] <= factor <= limits[1]:
+        raise _bad_value(f"prosody {name}", value, f"{limits[0]:.0%} to {limits[1]:.0%}, or {', '.join(labels)}")
+    return factor
 
 
 def _pitch(value: str, outer: float) -> float:
