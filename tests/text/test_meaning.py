@@ -95,3 +95,7 @@ def test_normalize_shows_what_a_default_voice_is_given(monkeypatch, capsys, flag
     monkeypatch.setattr("sys.stdin", io.StringIO(written))
     main(["normalize", "--language", *flags])
     assert capsys.readouterr().out == printed + "\n"
+
+
+def test_arabic_number_words_keep_their_vowels(caplog):
+    assert heard(default_reader("ar"), "25", caplog).startswith("χamsa wa")

@@ -10,7 +10,7 @@ import pytest
 
 from tts_core.evaluate.words import comparable_words
 from tts_core.text.reader import Reader
-from tts_core.text.script import Script
+from tts_core.text.script import Script, read
 from tts_core.text.spelling import spell_out
 from tts_core.text.spelling.cldr.table import TABLE_LANGUAGES
 from tts_core.text.tokenizer import TextConfig
@@ -37,7 +37,10 @@ fr => −5 °C, 3/4 des gens, 300 k€, 06 12 34 56 78 => moins cinq degrés Cel
 it => il 1° maggio alle 16.30, la 2ª volta, 30°C => il primo maggio alle sedici e trenta, la seconda volta, trenta gradi Celsius
 it => 1 casa, 1 studente, 21 anni, 3 mln di €, il 5 ha vinto => una casa, uno studente, ventun anni, tre milioni di euro, il cinque ha vinto
 it => XX secolo, il dott. Rossi, 10-15 minuti => ventesimo secolo, il dottor Rossi, da dieci a quindici minuti
-nl => op 05-12-1905 om 14.30 uur, de 3e keer => op vijf december negentienhonderdvijf om veertien uur dertig, de derde keer
+nl => op 05-12-1905 om 14.30 uur, de 3e keer => op vijf december negentienhonderd vijf om veertien uur dertig, de derde keer
+nl => in 1900, 1984 en 2024 => in negentienhonderd, negentienhonderd vierentachtig en tweeduizend vierentwintig
+ru => из 3, в 2024 году, с 3 детьми => из трёх, в две тысячи двадцать четвёртом году, с тремя детьми
+tr => ₺25, %50 => yirmi beş Türk lirası, yüzde elli
 nl => bijv. € 2,50, € 3 mln, 1½ uur, Willem III => bijvoorbeeld twee euro vijftig, drie miljoen euro, anderhalf uur, Willem de derde
 pl => 12 kwietnia 1961 r. i w 1990 r. w XIX w. => dwunastego kwietnia tysiąc dziewięćset sześćdziesiątego pierwszego roku i w tysiąc dziewięćset dziewięćdziesiątym roku w dziewiętnastym wieku.
 pl => o 16:42, przed 15:00, na 3. piętrze => o szesnastej czterdzieści dwa, przed piętnastą, na trzecim piętrze
@@ -53,7 +56,7 @@ ru => с 9:00 до 18:30, при -20 °C, 0,5 л => с девяти часов �
 hi => 15/08/1947, 5:00 बजे, ₹45.50, ₹5 लाख, २५% => पन्द्रह अगस्त उन्नीस सौ सैंतालीस, पाँच बजे, पैंतालीस रुपये पचास पैसे, पाँच लाख रुपये, पच्चीस प्रतिशत
 ar => ٢٠٪ ثم ١٢٬٥٠٠ ثم ٣٫٥ => عشرون بالمئة ثم اثنا عشر ألف وخمسمائة ثم ثلاثة فاصلة خمسة
 ar => الساعة 4:11 ثم $5 => الساعة الرابعة وإحدى عشرة دقيقة ثم خمسة دولارات
-ja => 2025/04/18の9:00〜16:30、¥1,200、3.5%、気温は-5℃ => 二千二十五年四月十八日の九時から十六時三十分、千二百円、三点五パーセント、気温はマイナス五度
+ja => 2025/04/18の9:00〜16:30、¥1,200、3.5%、気温は-5℃ => 二千二十五年四月十八日の九時から十六時三十分、千二百円、三点五パーセント、気温は摂氏マイナス五度
 vi => ngày 30/4 lúc 8h20, 45.000đ, 7% => ngày ba mươi tháng tư lúc tám giờ hai mươi phút, bốn mươi lăm nghìn đồng, bảy phần trăm
 sv => -5 °C, 3,5 %, 2 € => minus fem grader Celsius, tre komma fem procent, två euro
 """
@@ -125,3 +128,8 @@ def test_the_language_of_the_desktop_changes_nothing(monkeypatch):
     monkeypatch.setenv("LC_ALL", "de_DE.UTF-8")
     code = "from tts_core.text.spelling import can_spell_out as can; print(can('de'), can('zu'), can('fr'))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True False True\n"
+
+
+def test_say_as_gives_the_order_of_a_date():
+    text = '<speak>am <say-as interpret-as="date" format="mdy">05/03/2000</say-as></speak>'
+    assert "Mai zweitausend" in read(Reader(TextConfig(spell_out="de")), text)

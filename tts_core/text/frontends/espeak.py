@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise, zip_longest
 
+from tts_core.text.frontends.espeak_arabic import with_arabic_vowels
 from tts_core.text.frontends.espeak_english import with_english_readings
 from tts_core.text.frontends.espeak_library import holding_espeak, phonemize
 from tts_core.text.frontends.espeak_reading import check_readable, readable
@@ -97,6 +98,8 @@ def _phonemes(text: str, voice: str) -> str:
     """Phonemises each clause by itself, since espeak knows the marks of few scripts and reports even fewer."""
     if voice.startswith("de"):
         text = _GERMAN_ORDINAL.sub(lambda match: match[0].lower(), text)
+    if voice.partition("+")[0] == "ar":
+        text = with_arabic_vowels(text)
     spoken = [
         (phonemize(readable(clause.strip(), voice) + mark, voice), mark)
         for clause, mark in clauses(text)

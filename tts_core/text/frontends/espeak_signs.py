@@ -10,7 +10,8 @@ from tts_core.text.spelling.cldr.spelling import spell_signs
 from tts_core.text.spelling.rules import Match, with_plain_digits
 
 _TWO_NUMBERS = re.compile(r"(?<!\d)(\d++)([.,:/])(?=(\d+))")
-_DECIMAL = re.compile(r"(?<![\d.,])\d++([.,])\d++(?![.,]\d)")
+_DECIMAL = re.compile(r"(?<![\d.,])(\d++)([.,])(\d++)(?![.,]\d)")
+_STAND_INS = {".": ", ", ",": ", ", ":": ": ", "/": " slash "}
 
 
 def with_signs_as_words(text: str, voice: str) -> str:
@@ -20,15 +21,15 @@ def with_signs_as_words(text: str, voice: str) -> str:
         return text
 
     def decimal(match: Match) -> str:
-        if match[1] != Locale(code).decimal_mark or _is_heard(match[1], voice):
+        whole, mark, places = match.groups()
+        own = Locale(code).decimal_mark
+        if _is_heard(mark, voice) or (mark != own and (mark == "," or len(places) > 1)):  # a list, or a time
             return match[0]
-        return spell_out(match[0], code) if can_spell_out(code) else match[0].replace(match[1], " point ")
+        return spell_out(whole + own + places, code) if can_spell_out(code) else f"{whole} point {places}"
 
     def separated(match: Match) -> str:
         is_grouped = match[2] in ".," and len(match[3]) == 3
-        return (
-            match[0] if is_grouped or _is_heard(match[2], voice) else f"{match[1]}{'; ' if match[2] == '/' else ', '}"
-        )
+        return match[0] if is_grouped or _is_heard(match[2], voice) else match[1] + _STAND_INS[match[2]]
 
     spelled = spell_signs(with_plain_digits(text), code)
     return " ".join(_TWO_NUMBERS.sub(separated, _DECIMAL.sub(decimal, spelled)).split())
@@ -36,5 +37,5 @@ def with_signs_as_words(text: str, voice: str) -> str:
 
 @cache
 def _is_heard(separator: str, voice: str) -> bool:
-    apart, joined = (re.sub("[ˈˌː ]", "", phonemize(f"3{gap}15", voice)) for gap in (" ", separator))
+    apart, joined = (re.sub("[ˈˌː ]", "", phonemize(f"2{gap}7", voice)) for gap in (" ", separator))
     return len(joined) > len(apart)

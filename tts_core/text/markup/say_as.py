@@ -3,6 +3,7 @@
 import re
 
 from tts_core.text.spelling import chinese, spell_out
+from tts_core.text.spelling.cldr.table import TABLE_LANGUAGES
 from tts_core.text.spelling.english import calendar, codes, numbers
 from tts_core.text.spelling.numerals import MAX_DIGITS, number_words
 from tts_core.text.spelling.roman import ROMAN_NUMERAL, roman_value
@@ -67,12 +68,15 @@ def _date(written: str, order: str, language: str) -> str | None:
     base, values = language.split("-")[0], re.findall(r"\d{1,4}", written)
     order = re.sub(r"([dmy])\1*|.", r"\1", order.lower())
     if not order:
-        return spell_out(written, language) if base in ("en", "zh") else None
-    if len(order) != len(values) or base not in ("en", "zh"):
+        return spell_out(written, language) if base in ("en", "zh", *TABLE_LANGUAGES) else None
+    if len(order) != len(values):
         return None
     fields = dict(zip(order, values, strict=True))
     if not (1 <= int(fields.get("m", 1)) <= 12 and 1 <= int(fields.get("d", 1)) <= 31):
         return None
+    if base not in ("en", "zh"):
+        is_whole = base in TABLE_LANGUAGES and len(fields) == 3 and len(fields["y"]) == 4
+        return spell_out("{y}-{m}-{d}".format(**fields), language) if is_whole else None
     if base == "zh":
         return spell_out(
             "".join(fields[key] + unit for key, unit in zip("ymd", "年月日", strict=True) if key in fields), base

@@ -57,7 +57,7 @@ class Locale:
 
     def name(self, key: str, value: float) -> str:
         """Returns a phrase such as "# kilometres" for a unit such as `kilometer` or a currency such as `EUR`."""
-        return self._phrase(value, f"{_skeleton(key)} {_LONG}")
+        return re.sub("[₠-⃀]", "", self._phrase(value, f"{_skeleton(key)} {_LONG}"))  # Turkish keeps its ₺
 
     def symbol(self, key: str) -> str:
         return self._phrase(5, f"{_skeleton(key)} {_SHORT}").strip("# ")

@@ -9,7 +9,8 @@ from tts_core.text.spelling.numerals import MAX_DIGITS, number_words
 from tts_core.text.spelling.roman import ROMAN_NUMERAL, roman_value
 from tts_core.text.spelling.rules import Match, Rule, follows, table
 
-_CONTEXT_CHARS = 60
+_CONTEXT_CHARS = 40
+_CONTEXT_WORDS = 5
 _NOT_IN_CONTEXT = str.maketrans("", "", "<>−+")
 _CODE_DIGITS = 10  # a number as long as this, written without groups, is no amount
 
@@ -48,7 +49,9 @@ class Numbers:
         start, (partner_before, partner_after) = match.start(), self._partners
         before = match.string[max(start - _CONTEXT_CHARS, 0) : start].translate(_NOT_IN_CONTEXT)
         after = match.string[end : end + _CONTEXT_CHARS].translate(_NOT_IN_CONTEXT)
-        return f"{partner_before.sub('', before)}<{written}>{partner_after.sub('', after)}"
+        before = " ".join(partner_before.sub("", before).split(" ")[-_CONTEXT_WORDS:])
+        after = " ".join(partner_after.sub("", after).split(" ")[:_CONTEXT_WORDS])
+        return f"{before}<{written}>{after}"
 
     def words(self, value: float, rule_set: str = "numbering") -> str:
         """A second word in `rule_set` is only for repairs to match."""

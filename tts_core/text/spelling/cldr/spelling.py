@@ -71,13 +71,14 @@ def _sign_rules(signs: dict[str, str], gap: str, keeps_digits: bool) -> list[Rul
         return f"{gap}{signs[sign]}{gap}" if sign in signs else None
 
     return [
+        (r"~ ?(?=[−+]?\d)", "≈ "),  # a voice that lacks the tilde would take it for a hyphen, and so for a minus
         (r"(?<=\d) / (?=\d)", lambda _: word("÷")),
         (r"(?:(?<=\b(?:19|20)\d\d)|(?<=\b24)(?=/7\b))/(?=\d)", ", "),  # a season, or "24/7"
         (r"(?<=\d) ?[x×*] ?(?=\d)", lambda _: word("×")),
         (r"(?<=\d) : (?=\d)" if keeps_digits else r"(?<=\d)(?: : |:)(?=\d)", word(":") or ", "),
         (rf"(?<![\d/]){FRACTION}|(?<=\d)( ?/ ?)(?=\d)", lambda match: word("/") if match[1] else None),
         (
-            r"(?<![-=<>])[~<>#](?= ?[−+]?\d)|(?<= )[<>](?= )|(?<![=&<>!])[=&](?![=&>])|(?<=\w)\^(?=\w)|[×÷±≈≠≤≥√∞§№]",
+            r"(?<![-=<>])[<>#](?= ?[−+]?\d)|(?<= )[<>](?= )|(?<![=&<>!])[=&](?![=&>])|(?<=\w)\^(?=\w)|[×÷±≈≠≤≥√∞§№]",
             lambda match: word(match[0]),
         ),
     ]
