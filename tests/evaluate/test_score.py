@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
 import pytest
+import soundfile
 import torch
 from lhotse import Recording, SupervisionSegment
 
@@ -72,6 +73,11 @@ def test_failed_missing_and_unreadable_outputs_are_all_errors(score, tmp_path, c
     assert "gone.wav" in printed.err and "1 of 6 texts have no words" in printed.err
 
 
+def test_an_output_is_read_in_its_own_format(score, tmp_path):
+    soundfile.write(tmp_path / "x.flac", 0.1 * torch.randn(4800).numpy(), 24000)
+    assert score([{"id": "x", "text": "a", "format": "flac"}], [])["wer"] == 0
+
+
 def test_only_listed_floors_count(score):
     rows = [
         {"id": "x", "text": "a", "companions": ["floor"]},
@@ -104,7 +110,7 @@ def test_markup_stays_text_and_links_lead_to_the_files(score, tmp_path):
     score(rows, [name, f"floor/{name}", f"prompt/{name}"])
     page = Page(tmp_path)
     assert not page.inside("script") and text in page.inside("p") and name in page.inside("h3")
-    assert "script" in page.inside("del")
+    assert "seven" in page.inside("del")
     links = [(tag, tmp_path / unquote(urlsplit(attrs["src"]).path)) for tag, attrs in page.tags if "src" in attrs]
     assert [tag for tag, _ in links] == ["audio", "audio", "audio", "img", "img"]
     assert all(path.is_file() for _, path in links)
@@ -150,6 +156,7 @@ GOOD = '{"id": "a", "text": "a", "status": "ok"}\n'
         (GOOD + "[]", "line 2: expected an object"),
         (GOOD + GOOD, "line 2: the id 'a' is used twice"),
         (GOOD.replace('"a"', '"../a"', 1), "not a safe file name"),
+        (GOOD.replace("}", ', "format": "pcm"}'), "the format 'pcm' cannot be scored"),
         (GOOD.replace("ok", "fine"), "the status 'fine'"),
         (GOOD.replace('"text": "a"', '"text": ""'), "nothing to score"),
         pytest.param(GOOD.replace('"text": "', '"text": "' + "a " * 50_000), "over 100,000 characters", id="long"),

@@ -105,8 +105,7 @@ def test_the_page_names_a_speakers_fault_and_plays_clips_before_and_after_cleani
         assert fits_a_phone(page)
 
 
-def test_what_is_no_speech_is_found_by_its_predicted_quality(judge):
-    pytest.importorskip("distillmos")
+def test_what_is_no_speech_is_found_by_its_predicted_quality(judge, with_distillmos):
     assert judge(dry(1), "--quality", True) == ("fair", ["quality"])
 
 
@@ -135,6 +134,10 @@ def test_a_voice_far_worse_than_its_floor_is_called_that(overview, expected):
     verdict = judge_voice(overview)
     assert verdict.grade == ("poor" if expected else "good")
     assert re.search(expected or "no grave fault", " ".join(verdict.lines()))
+
+
+def test_a_voice_is_not_called_good_because_its_floor_is_not_understood_either():
+    assert judge_voice(scores(0.95, 3, (0.9, 3))).grade == "fair"
 
 
 def test_a_fault_of_the_corpus_is_the_likely_cause():

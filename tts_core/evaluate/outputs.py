@@ -14,6 +14,7 @@ from tts_core.text.tokenizer import MAX_TEXT_CHARS
 
 MAX_RESULTS_BYTES = 2**30
 MAX_DURATION_S = 8 * 3600  # the longest text, in Chinese
+_FORMATS = ("wav", "flac", "mp3", "opus", "ogg", "aac")  # raw samples do not say their rate
 STATUSES = ("ok", "truncated", "failed")
 REFERENCES = ("floor", "recording", "original", "griffin-lim")
 """The names of the reference audio that is scored like the output, for comparison. `recording` is the ground truth,
@@ -29,7 +30,7 @@ class Output:
     status: str
     error: str | None
     audio: Path | None
-    """The synthesized WAV, or None if the request failed. A file of that name would then be left over from another run,
+    """The synthesized file, or None if the request failed. One of that name would then be left over from another run,
     as is any companion file that results.jsonl does not list."""
     references: Mapping[str, Path]
     prompt: Path | None
@@ -80,13 +81,15 @@ def _parse(line: str, folder: Path, place: str) -> Output:
     companions = row.get("companions") or []
     if not isinstance(companions, list):
         raise UserError(f"{place}: companions must be a list of names")
+    if (suffix := row.get("format") or "wav") not in _FORMATS:
+        raise UserError(f"{place}: audio in the format {str(suffix)[:20]!r} cannot be scored: synthesize it as WAV")
     name = f"{row['id']}.wav"
     return Output(
         id=row["id"],
         text=row["text"],
         status=row["status"],
         error=str(row["error"]) if row.get("error") else None,
-        audio=None if row["status"] == "failed" else folder / name,
+        audio=None if row["status"] == "failed" else folder / f"{row['id']}.{suffix}",
         references={kind: folder / kind / name for kind in REFERENCES if kind in companions},
         prompt=folder / "prompt" / name if "prompt" in companions else None,
         words=_timed_words(row),

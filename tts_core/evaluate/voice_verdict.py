@@ -7,6 +7,7 @@ from tts_core.evaluate.verdicts import Finding, Verdict
 
 _CER_MARGIN, _QUALITY_MARGIN = 0.15, 1.0
 _HIGH_CER, _LOW_QUALITY = 0.25, 2.5  # where there is no recording to compare with
+_UNTELLING_CER = 0.5
 _NAMES = {"floor": "the floor", "recording": "the recordings", "original": "the originals"}
 
 Row = Mapping[str, Any]
@@ -20,6 +21,10 @@ def judge_voice(overview: Row, corpus: Verdict | None = None) -> Verdict:
         for name, own in overview[f"by_{kind}"].items():
             for topic, text, advice in _faults(own, corpus):
                 findings.append(Finding(topic, "poor", f"{kind.capitalize()} {name}: {text}", advice))
+    if not findings and (overview["cer"] or 0) > _UNTELLING_CER:
+        text = "The recogniser follows the recordings hardly better than the voice."
+        unknown = Finding("words", "fair", text, "Check --language, try a larger model as --asr, and listen.")
+        return Verdict("fair", "The scores cannot show whether this voice can be understood.", [unknown])
     if not findings:
         return Verdict("good", "The scores show no grave fault.", [])
     return Verdict("poor", f"{'This' if faults else 'Part of this'} voice is far worse than it should be.", findings)
