@@ -1,5 +1,9 @@
-"""Seeded sequences of editing, preparing, training and exporting. Each result is fresh, or is clearly refused."""
+"""Seeded sequences of editing, preparing, training and exporting. Each result is fresh, or is clearly refused.
 
+TTS_CORE_NUM_SEEDS asks for more sequences.
+"""
+
+import os
 import random
 import shutil
 from dataclasses import dataclass, replace
@@ -14,7 +18,7 @@ from tts_core.audio.config import MELS
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle, read_bundle, weights_digest, write_bundle
 from tts_core.checkpoint.spec import stored_lexicon
-from tts_core.checkpoint.store import newest_checkpoint
+from tts_core.checkpoint.store import load_checkpoint
 from tts_core.data.features import cut_mel
 from tts_core.data.manifests import SPLITS, manifest_path, read_cuts
 from tts_core.models.guided_fit import GuidedFitArchitecture
@@ -47,7 +51,7 @@ class Project:
         self.chdir(root / "f5")
         self.clips, self.removed, self.count = {}, {}, 0
         self.held_out = self.trained = self.prepared = self.lexicon = self.exported_vocoder = None
-        self.steps, self.has_moved = 0, False
+        self.steps, self.has_moved, self.chosen = 0, False, None
         for _ in range(3):
             self.add()
         self.prepare()
@@ -132,6 +136,7 @@ class Project:
                 tones.train_f5(DATA / "fbank", Path("exp"), *flags)
             return
         tones.train_f5(DATA / "fbank", Path("exp"), *flags, *(() if self.steps else ("--default-num-steps", 3)))
+        self.chosen = self.chosen if steps == self.steps else None
         self.steps, self.trained = steps, self.prepared
         self.held_out = self.held_out or {split: self.splits[split] for split in ("valid", "test")}
 
@@ -142,6 +147,10 @@ class Project:
         self.lexicon = {"abc": tones.sentence(self.rng, 1)}
         (self.root / "words.tsv").write_text(f"abc\t{self.lexicon['abc']}\n")
         self.export(*flags)
+
+    def choose(self):
+        self.chosen = self.rng.randint(1, self.steps)
+        self.export("--iter", self.chosen)
 
     def export(self, *flags):
         if not self.steps:
@@ -154,19 +163,21 @@ class Project:
         assert (None if vocoder == "mel-fit" else weights_digest(vocoder.weights)) == self.exported_vocoder
         assert dict(stored_lexicon(bundle).entries) == (self.lexicon or {})
         assert bundle.blueprint.config["sampling"]["num_steps"] == 3
-        assert weights_digest(bundle.weights) == weights_digest(newest_checkpoint(Path("exp"))[1]["model"])
+        expected = load_checkpoint(Path(f"exp/checkpoint-{self.chosen or self.steps}.pt"))["model"]
+        assert weights_digest(bundle.weights) == weights_digest(expected)
         tones.command("export", "--exp-dir", self.root / "f5/exp", "--output-dir", "other")
         assert read_bundle("other").digest() == bundle.digest()
+        assert not list(self.root.rglob("*set-aside*"))
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TTS_CORE_NUM_SEEDS", 2))))
 def test_whatever_a_user_does_each_result_is_fresh_or_refused(tmp_path, monkeypatch, seed):
     torch.manual_seed(seed)
     project = Project(tmp_path / "voice", seed, monkeypatch)
     project.train()
     rng = random.Random(seed)
     for edit in rng.sample([*EDITS, "move"], len(EDITS) + 1):
-        later = rng.sample(["train", "export", "respell", "train_again"], 2)
+        later = rng.sample(["train", "export", "respell", "choose", "train_again"], 2)
         between = "train" if edit == "move" else rng.choice(EDITS)
         for action in (edit, between, "prepare", "train_again", *later):
             print("Action:", action)

@@ -126,6 +126,13 @@ def test_a_transcript_that_does_not_fit_is_refused_only_near_the_edit(voice, rec
     assert voice.edit(recording, text, f"face {text}", num_steps=1).edits[0].old_end_s < 0.15
 
 
+def test_a_user_who_is_sure_of_the_text_can_insist(tone_bundles, recording, tmp_path, capsys):
+    flags = "--model", tone_bundles["aligned"], "--audio", recording, "--output", tmp_path / "new.wav", "--num-steps", 1
+    texts = "--text", "abc def jkl bad.", "--new-text", "abc face jkl bad."
+    tones.command("edit", *flags, *texts, "--check-fit", False)
+    assert "'def' -> 'face'" in capsys.readouterr().out
+
+
 def test_the_command_does_as_python_with_a_bundle_of_format_1(recording, tmp_path, capsys):
     bundle, text, new_text = RELEASED / "bundles/f5_aligned", "abc dab cad bad.", "abc cab cad bad."
     soundfile.write(recording, tones.speak(text), 24000)

@@ -25,8 +25,10 @@ _MEANING_KEYS = (
     "kind", "architecture", "variant", "mel", "text", "teacher", "semantic_tokens", "num_attention_heads", "voices"
 )  # fmt: skip
 # What a bundle takes from the corpus that it was trained on: config keys, and the beginnings of file names.
-_CORPUS_KEYS = ("prompt_rms", "prompt_text", "prompt_tokens", "chunk_bytes", "default_voice")
-_CORPUS_FILES = ("prompt.wav", "aligner/")
+_CORPUS_KEYS = ("prompt_rms", "chunk_bytes", "default_voice")
+_CORPUS_FILES = ("aligner/",)
+_PROMPT_KEYS = ("prompt_text", "prompt_tokens", "prompt_speaker", "other_prompts")
+_PROMPT_FILES = ("prompt.wav", "prompts/")
 _PART_KEYS = ("vocoder", "semantic_tokenizer")
 """The config keys that name another model."""
 
@@ -56,11 +58,19 @@ class Blueprint:
         """Returns this blueprint with the default voice, and all else that came from the recordings, of `old`."""
         config = {key: old.config.get(key, new) if key in _CORPUS_KEYS else new for key, new in self.config.items()}
         kept = {name: each for name, each in old.files.items() if name in self.files and name.startswith(_CORPUS_FILES)}
-        return Blueprint(config, self.files | kept)
+        if "prompt.wav" not in self.files or "prompt.wav" not in old.files:
+            return Blueprint(config, self.files | kept)
+        bare = Blueprint(config, self.files | kept).without_prompt()
+        return Blueprint(
+            bare.config | {key: old.config[key] for key in _PROMPT_KEYS if key in old.config},
+            bare.files | {name: each for name, each in old.files.items() if name.startswith(_PROMPT_FILES)},
+        )
 
     def without_prompt(self) -> "Blueprint":
-        config = {key: value for key, value in self.config.items() if key not in ("prompt_text", "prompt_tokens")}
-        return Blueprint(config, {name: content for name, content in self.files.items() if name != "prompt.wav"})
+        config = {key: value for key, value in self.config.items() if key not in _PROMPT_KEYS}
+        return Blueprint(
+            config, {name: each for name, each in self.files.items() if not name.startswith(_PROMPT_FILES)}
+        )
 
 
 @dataclass(frozen=True)

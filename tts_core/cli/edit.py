@@ -24,6 +24,8 @@ class Flags(VoiceConfig):
     """The WAV or FLAC file to write. Word timestamps go beside it, as NAME.words.json."""
     speed: float = 1.0
     """The speaking rate of the new words, relative to the recording's."""
+    check_fit: bool = True
+    """Refuse an edit where the speech is far longer or shorter than --text. False is for a text that you know is exact."""
     seed: int = 0
     device: Device = "auto"
     dtype: Dtype = "auto"
@@ -43,7 +45,7 @@ def run(flags: Flags) -> None:
     check_not_in_a_bundle(flags.output, "--output")
     config = flags.speak_config(speed=flags.speed, dtype=flags.dtype)
     model = Pipeline.load(flags.model, config, pick_device(flags.device)).model
-    result = F5Editor.of(model, config).edit(flags.audio, flags.text, flags.new_text, flags.seed)
+    result = F5Editor.of(model, config, flags.check_fit).edit(flags.audio, flags.text, flags.new_text, flags.seed)
     result.save(flags.output)
     write_text(flags.output.with_suffix(".words.json"), to_json([word._asdict() for word in result.words]))
     for edit in result.edits:

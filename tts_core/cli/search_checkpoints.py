@@ -35,9 +35,7 @@ class Flags:
     measure: Literal["wer", "cer", "quality", "speaker_similarity", "pesq", "stoi", "mel_distance"] = "wer"
     """What decides. Ties go to the higher predicted quality."""
     asr: str = score.Flags.asr
-    """As in tts-core score, like --spell-digits and --quality."""
-    language: str | None = None
-    """By default, the one that the corpus was prepared with."""
+    """As in tts-core score, like --spell-digits and --quality. It listens for --language, or else the corpus's."""
     spell_digits: bool = False
     quality: bool = True
     speak: SpeakConfig = field(default_factory=SpeakConfig)
@@ -52,11 +50,11 @@ def run(flags: Flags) -> None:
     training = TrainingRun(checkpoint_dir(flags.exp_dir))
     if not training.checkpoint:
         raise UserError(f"{training.exp_dir} has no checkpoint: train first")
-    requests, language = flags.input or training.validation_cuts(), flags.language
+    requests, language = flags.input or training.validation_cuts(), flags.speak.language
     if not language and training.data_dir and (path := training.data_dir / "lang/language.txt").is_file():
-        language = whisper_code(read_text(path).strip())
+        language = read_text(path).strip()
     grid = _grid(flags, training.exp_dir)
-    runs = [_scored(choice, requests, language, flags) for choice in grid]
+    runs = [_scored(choice, requests, language and whisper_code(language), flags) for choice in grid]
     best = _print_ranking(grid, runs, flags.measure)
     export = "./run.sh --stage 3" if training.exp_dir != flags.exp_dir else "tts-core export"
     print(f"To export it:\n  {export} --exp-dir {shlex.quote(str(flags.exp_dir))} {_words(best)}")

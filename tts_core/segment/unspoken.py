@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from rapidfuzz.fuzz import partial_ratio
 
+from tts_core.data.corpus.annotations import LEADING_TIME, NAME, STAMP, TIME
 from tts_core.segment.printed import LOST_NEWLINE
 from tts_core.segment.transcript import plain_letters
 from tts_core.text.words import is_spoken
@@ -23,16 +24,11 @@ _NOTE = re.compile(
 _NEW_SPEAKER = re.compile(r">>+")
 _LABEL = re.compile(r"(?:- ?)?([^:：!?]{1,40})(?::(?: |$)|：)")
 
-_TIME = r"\d{1,3}(?::\d\d){1,2}(?:[.,]\d{1,3})?"
-_TIMES = rf"{_TIME}(?: *[–-]+>? *{_TIME})?"
-_STAMP = re.compile(rf"(?m)[\[(<]{_TIMES}[])>]|#\d\d:\d\d:\d\d-\d#|^[ \t]*{_TIMES}[ \t]*$")
-_LEADING_TIME = re.compile(rf"(?m)^[ \t]*{_TIMES}(?:[ \t]+[–|-]|:)?(?=[ \t])")
-_NAME = r"[^\W\d_][\w.'’-]*(?: [\w.'’#-]+){0,3}"
 _TURN = re.compile(
-    rf"(?m)^[ \t{LOST_NEWLINE}]*(?:- ?)?\**(?P<name>{_NAME})"
-    rf"(?: *\([^()\n]*\))?(?:[ \t]+(?:[–-] )?{_TIME}:?(?=[ \t]*$)|[ \t]*\**(?::\**(?!\S)|：))"
+    rf"(?m)^[ \t{LOST_NEWLINE}]*(?:- ?)?\**(?P<name>{NAME})"
+    rf"(?: *\([^()\n]*\))?(?:[ \t]+(?:[–-] )?{TIME}:?(?=[ \t]*$)|[ \t]*\**(?::\**(?!\S)|：))"
 )
-_NAME_WITH_STAMP = re.compile(rf"(?m)^[ \t]*(?P<name>{_NAME})[ \t]+[\[(]{_TIME}[])][ \t]*$")
+_NAME_WITH_STAMP = re.compile(rf"(?m)^[ \t]*(?P<name>{NAME})[ \t]+[\[(]{TIME}[])][ \t]*$")
 _CONTEXT_LETTERS = 14
 _MAX_SOUGHT = 5
 _EDGE_ALLOWANCE = 5  # per cent. At the edge of a text, the rest fits whether or not the match was said
@@ -83,9 +79,9 @@ def spoken_in_text(text: str, heard: str) -> str:
         return _without(text, sorted(match.span() for own in unsaid for match in own))
 
     text = unless_heard(_NAME_WITH_STAMP, lambda turn: turn["name"], text)
-    text = _without(text, stamps := [match.span() for match in _STAMP.finditer(text)])
-    if len(stamps) + len(_LEADING_TIME.findall(text)) > 1:
-        text = unless_heard(_LEADING_TIME, lambda _: "times", text)
+    text = _without(text, stamps := [match.span() for match in STAMP.finditer(text)])
+    if len(stamps) + len(LEADING_TIME.findall(text)) > 1:
+        text = unless_heard(LEADING_TIME, lambda _: "times", text)
     text = _NEW_SPEAKER.sub("", text)
     text = unless_heard(_NOTE, lambda note: None if note["suffix"] else note[0], text)
     counts = Counter(turn["name"] for turn in _TURN.finditer(text))

@@ -53,8 +53,8 @@ class EditPlan(NamedTuple):
 
 
 class EditPlanner:
-    def __init__(self, spec: F5Spec, timing: AlignedTiming, reader: Reader) -> None:
-        self._spec, self._timing, self._reader = spec, timing, reader
+    def __init__(self, spec: F5Spec, timing: AlignedTiming, reader: Reader, check_fit: bool) -> None:
+        self._spec, self._timing, self._reader, self._checks_fit = spec, timing, reader, check_fit
 
     def __call__(self, recording: Prompt, name: str, old_text: str, new_text: str, speed: float) -> EditPlan:
         old, new = self._tokenized(old_text, "--text"), self._tokenized(new_text, "--new-text")
@@ -72,7 +72,8 @@ class EditPlanner:
                     f"one edit would add {duration_s:.0f} s of speech, and the limit is {MAX_CHUNK_S:g} s: "
                     "make it in parts, or use tts-core synthesize"
                 )
-        self._check_fit(recording, name, old, recorded, changes, of_bytes)
+        if self._checks_fit:
+            self._check_fit(recording, name, old, recorded, changes, of_bytes)
 
         # These are indices into the old tokens followed by the new ones.
         order, offset = _merged_order(changes, len(old.tokens)), len(old.tokens)
@@ -114,7 +115,8 @@ class EditPlanner:
                 continue
             raise UserError(
                 f"--text does not fit {name} at {bounds[change.old.start] * self._spec.mel.frame_shift_s:.1f} s, so "
-                f"the edit could cut other words: {fault}. Give exactly the words that are spoken, with any hesitation"
+                f"the edit could cut other words: {fault}. Give exactly the words that are spoken, with any "
+                "hesitation. If they are exact already, give --check-fit False and listen to the result"
             )
 
     def _align(self, recording: Prompt, text: Tokenized, name: str) -> Tensor:

@@ -73,7 +73,7 @@ class F5Editor:
     planner: EditPlanner
 
     @classmethod
-    def of(cls, synthesizer: Model, config: SpeakConfig) -> "F5Editor":
+    def of(cls, synthesizer: Model, config: SpeakConfig, check_fit: bool = True) -> "F5Editor":
         cure = "use an F5 model of text that was trained with --conditioning aligned"
         if not isinstance(synthesizer, F5Synthesizer) or not isinstance(synthesizer.planner, TextPlanner):
             raise UserError(f"this model cannot edit, since it does not fill gaps in speech from text: {cure}")
@@ -81,7 +81,7 @@ class F5Editor:
         if not isinstance(spec, F5Spec) or not isinstance(timing, AlignedTiming):
             raise UserError(f"a padded F5 cannot edit, since it has no aligner to find the words with: {cure}")
         reader = synthesizer.reader(config, Request("", ""))
-        return cls(replace(synthesizer, config=config), spec, EditPlanner(spec, timing, reader))
+        return cls(replace(synthesizer, config=config), spec, EditPlanner(spec, timing, reader, check_fit))
 
     def edit(self, audio: Path, text: str, new_text: str, seed: int) -> EditResult:
         [result] = run_seeded(self, [Request("edit", new_text, audio, text)], [derive_seed(seed, "edit")])
