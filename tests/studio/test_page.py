@@ -32,9 +32,6 @@ navigator.mediaDevices.getUserMedia = async (wish) => {
   return stream;
 };
 """
-UNTIL_IT_SHOWS = """(clock, seconds) => new Promise((done) => {
-  setInterval(() => parseInt(clock.textContent) >= seconds && done(), 20);
-})"""
 
 
 def run_studio(programs, *args):
@@ -104,11 +101,11 @@ def go_to(page, step):
 
 def say(page, microphone, text):
     """Presses the space bar, speaks, and presses it again."""
-    microphone.write_bytes(wav(samples := spoken(text, pause_s=1)))
+    microphone.write_bytes(wav(samples := spoken(text, pause_s=1.5)))
     expect(button(page, "Record")).to_be_focused()
     expect(button(page, "Record")).to_be_enabled()
     page.keyboard.press("Space")
-    page.get_by_role("timer").evaluate(UNTIL_IT_SHOWS, int(len(samples) / RATE))
+    expect(page.get_by_role("timer")).to_have_text(re.compile(rf"^([{len(samples) // RATE}-9]|\d\d) s"))
     page.keyboard.press("Space")
 
 
@@ -162,7 +159,7 @@ def record(page, studio, microphone):
         "c.mp3": b"?",
     }
     page.locator("#files").set_input_files([{"name": name, "mimeType": "", "buffer": files[name]} for name in files])
-    expect(page.locator("#status")).to_contain_text("C.mp3 is not audio", ignore_case=True)
+    expect(page.locator("#status")).to_contain_text("c.mp3 is not audio")
     expect(page.locator("#minutes")).to_contain_text("in 4 clips")
 
 

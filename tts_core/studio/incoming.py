@@ -55,7 +55,7 @@ class Incoming:
                     file.write(chunk)
             self._check_idle()
             if has_audio_suffix(path.name) and not _is_audio(partial):
-                raise UserError(f"{name} is not audio, or is damaged: check that it plays on this computer")
+                raise UserError(f"the file {name} is not audio, or is damaged: check that it plays on this computer")
             if path.exists() and not filecmp.cmp(partial, path, shallow=False):
                 raise UserError(f"another file called {path.name} is waiting to be added: rename this one")
 
@@ -110,7 +110,7 @@ def _file_name(name: str) -> str:
     stem, _, suffix = plain.rpartition(".")
     if not (has_audio_suffix(plain) or plain.lower().endswith(_TEXT_SUFFIXES)):
         kinds = "audio or video, such as WAV, MP3 or M4A, with any transcripts as .txt, .srt or .vtt"
-        raise UserError(f"{name[:100]} is not a recording: bring {kinds}")
+        raise UserError(f"the file {name[:100]} is not a recording: bring {kinds}")
     return f"{stem.encode(errors='replace')[:_MAX_STEM_BYTES].decode(errors='ignore')}.{suffix}"
 
 

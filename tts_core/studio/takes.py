@@ -30,7 +30,7 @@ ADVICE = {
     "quiet": "It is too quiet. Move closer, or turn the microphone up in your system's sound settings.",
     "clipped": "It is so loud that it is clipped. Move back, or turn the microphone down.",
     "cut off": "The speech is cut off. Begin after the beep, and finish the sentence before you stop.",
-    "misread": "That does not sound like the sentence shown. Read it word for word.",
+    "misread": "That does not sound like the sentence shown.",
     "noisy": "There is noise behind the voice. Close the window, switch off any fan, or move closer.",
     "echoing": "The room echoes. Move closer, or to a room with curtains, a sofa or a bed.",
     "narrow": "The sound is as dull as a telephone's. Bluetooth headsets do that, so try another microphone.",

@@ -11,6 +11,14 @@ const TROUBLES = {
   NotReadableError: "The microphone cannot be opened. Close any other program that uses it, and try again.",
 };
 
+// The module is fetched now, so that a take can be made while the studio is down.
+const context = new AudioContext(), rate = context.sampleRate;
+const loading = context.audioWorklet.addModule("static/capture.js").then(() => {
+  const capture = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit" });
+  capture.connect(context.destination); // it adds no sound, but runs only on the way there
+  return capture;
+});
+
 export async function microphones() {
   const devices = await navigator.mediaDevices.enumerateDevices();
   return devices.filter((each) => each.kind === "audioinput" && each.label);
@@ -20,15 +28,14 @@ export async function microphones() {
 // `onLevel` gets the peak in dBFS, and the seconds so far.
 export async function record({ deviceId, maxS, signal, onLevel }) {
   const audio = { ...UNPROCESSED, channelCount: 1, deviceId: deviceId ? { exact: deviceId } : undefined };
+  const [capture] = await Promise.all([loading, context.resume()]);
   const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
     throw new Error(TROUBLES[error.name] ?? `The microphone failed: ${error.message}`);
   });
-  const context = new AudioContext(), rate = context.sampleRate, parts = [];
+  const source = context.createMediaStreamSource(stream), parts = [];
   try {
-    await context.audioWorklet.addModule("static/capture.js");
-    const capture = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit" });
-    context.createMediaStreamSource(stream).connect(capture).connect(context.destination);
-    beep(context);
+    source.connect(capture);
+    beep();
     await new Promise((finish) => {
       let length = -LEAD_S * rate, end = (maxS - TAIL_S) * rate, peak = 1, shownAt = 0;
       stream.getTracks()[0].onended = finish; // it was unplugged
@@ -46,11 +53,12 @@ export async function record({ deviceId, maxS, signal, onLevel }) {
     return wav(parts, rate);
   } finally {
     stream.getTracks().forEach((track) => track.stop());
-    context.close();
+    source.disconnect();
+    context.suspend();
   }
 }
 
-function beep(context) {
+function beep() {
   const tone = new OscillatorNode(context, { frequency: 880 });
   tone.connect(new GainNode(context, { gain: 0.1 })).connect(context.destination);
   tone.start();

@@ -96,7 +96,7 @@ async function take() {
   await refresh();
   const { is_used: isGood } = state.last_take;
   if (isGood) chosen = null;
-  say("advice", [isGood ? "Saved." : "Please read it again.", ...advice].join(" "), !isGood);
+  say("advice", (isGood ? ["Saved.", ...advice] : [...advice, "Please read it again."]).join(" "), !isGood);
 }
 
 async function listMicrophones() {
@@ -114,10 +114,11 @@ function turnTo(text) {
 }
 
 onClick("take", async () => {
-  if (isBusy || !state) return stopper?.abort();
+  if (isBusy) return stopper?.abort();
   isBusy = true;
   await (isChecking ? check() : take()).finally(() => {
     isBusy = false;
+    if (chosen === state.sentence) chosen = null;
     render();
   });
 });

@@ -30,7 +30,10 @@ async function poll() {
   setTimeout(poll, POLL_MS);
 }
 
-views.push(() => setText("name", state.name));
+views.unshift(() => {
+  element("main").hidden = false; // no control can work before the state is known
+  setText("name", state.name);
+});
 onhashchange = () => {
   player.clear();
   report("");
