@@ -12,7 +12,8 @@ from tts_core.audio.mel import log_mel
 from tts_core.audio.resampling import resample, resample_input
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.weights import load_weights
-from tts_core.models.cleaner import Cleaner
+from tts_core.models.cleaner import Cleaner, log_rms
+from tts_core.models.f5.contrast import with_contrast
 from tts_core.pretrained import shipped
 from tts_core.pretrained.vocoders import load_vocoder
 from tts_core.specs.cleaner import CleanerSpec
@@ -21,11 +22,15 @@ CLEANER, VOCODER = "cleaner", "vocoder"
 """The folders of a base that cleaning needs."""
 _JUDGED_S = 2.0  # a shorter clip often seems to echo when it does not
 _PIECE_S = 30  # which bounds the memory
+_NO_SPEECH_DB = -10.0  # of SNR, which only a steady sound comes below
+_CONTRAST = 1.2  # about the factor by which the estimate varies less than dry speech does
+_SPEECH_NATS = 2.0  # frames that are no further below the RMS make up the mean spectrum
+_NEIGHBOURS, _HEADROOM_NATS = (3, 5), 0.5  # in frames and bands, over which an echo's notches are filled
 
 
 def has_speech(condition: Condition) -> bool:
     """Returns whether anything rises and falls above the steady noise. If not, the cleaner would only invent."""
-    return condition.band_hz > 0 and "silent" not in condition.faults
+    return condition.band_hz > 0 and condition.snr_db > _NO_SPEECH_DB and "silent" not in condition.faults
 
 
 def shows_a_room(condition: Condition, duration_s: float) -> bool:
@@ -50,6 +55,17 @@ class RoomRemover:
         """Maps `audio` [samples] to as many samples, at about the same level."""
         heard = log_mel(resample_input(audio - audio.mean(), sample_rate, self.sample_rate), self._mel)
         pieces = heard.tensor_split(math.ceil(len(heard) * self._mel.frame_shift_s / _PIECE_S))
-        mel = torch.cat([self._model(piece[None]).mel for piece in pieces], dim=1)
+        mel = torch.cat([self._dry_mel(piece[None]) for piece in pieces], dim=1)
         dry = resample(self._vocoder(mel.mT)[0, 0], self.sample_rate, sample_rate)
         return F.pad(dry, (0, len(audio) - len(dry)))
+
+    def _dry_mel(self, heard: Tensor) -> Tensor:
+        """Both mels are [1, frames, mels]."""
+        # A room only adds sound. Without this ceiling, the network would invent the bands that a recording lacks.
+        ceiling = F.max_pool2d(heard, _NEIGHBOURS, 1, [size // 2 for size in _NEIGHBOURS]) + _HEADROOM_NATS
+        mel = self._model(heard).mel.minimum(ceiling)
+        # The estimate is an average, with flat formants. The mean spectrum is the speaker's own, and is left as it is.
+        level = self._model.bands.level(mel)
+        is_speech = log_rms(level, (2,)) > log_rms(level, (1, 2)) - _SPEECH_NATS
+        mean = mel[is_speech[..., 0]].mean(dim=0)
+        return mean + with_contrast(mel - mean, _CONTRAST)
