@@ -28,7 +28,7 @@ def sine(pitch_hz):
         ("a.Flac", {}, "flac", 24000),
         ("a.mp3", {"sample_rate": 22050}, "mp3", 22050),
         ("a.opus", {}, "opus", 24000),
-        ("a.ogg", {"sample_rate": 16000}, "opus", 16000),
+        ("a.ogg", {"sample_rate": 22050}, "vorbis", 22050),
         ("a.tmp", {}, "pcm_s16le", 24000),
     ],
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pytest
 import torch
+from lhotse import MonoCut, SupervisionSegment
 
 from tts_core.base.errors import UserError
 from tts_core.infer.loop import InferConfig, infer
@@ -159,3 +160,10 @@ def test_copies_of_recordings_go_even_if_the_whole_list_is_new(tmp_path):
     for name in "ab":
         made(tmp_path, [Request(name, "a")], WithRecording())
     assert [path.stem for path in tmp_path.rglob("*.wav")] == ["b", "b"]
+
+
+def test_results_name_the_speaker_and_the_language_of_a_cut(tmp_path):
+    cut = MonoCut("c", 0, 1, 0, [SupervisionSegment("c", "c", 0, 1, language="de", speaker="anna")])
+    made(tmp_path, [Request("a", "a", reference_audio=cut), Request("b", "crash", reference_audio=cut), *requests("c")])
+    rows = [json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]
+    assert [(row.get("speaker"), row.get("language")) for row in rows] == [("anna", "de"), ("anna", "de"), (None, None)]

@@ -67,6 +67,9 @@ def test_a_conversion_needs_no_text_and_its_prompt_may_bring_tokens(read, tmp_pa
     ("row", "message"),
     [
         ('{"id": 1, "text": "a", "promt_text": "b"}', "unknown key 'promt_text'"),
+        ('{"id": 1, "text": "a", "speed": 0}', "speed must be from 0.25 to 4"),
+        ('{"id": 1, "text": "a", "pitch": NaN}', "pitch must be from -12 to 12"),
+        ('{"id": 1, "text": "a", "seed": 1.5}', "seed must be a whole number"),
         ('{"id": 1, "text": 5}', "text must be a string"),
         ('{"id": true, "text": "a"}', "id must be"),
         ('{"id": 1, "text": "a", "duration": "3.5"}', "duration must be a number"),

@@ -45,15 +45,17 @@ def decoded(data, **options):
     return codec, np.concatenate([frame.to_ndarray()[0] for frame in frames])
 
 
-def test_any_name_gets_the_only_voice_and_the_speech_of_the_python_api(server):
+def test_the_only_speaker_answers_to_their_own_name_and_openais_with_the_speech_of_the_python_api(server):
     assert_says(speak(server).content, expected())
-    changed = speak(server, voice={"id": "../../etc"}, speed=1.5, instructions="Be glad.", extra_body={"seed": 3})
+    changed = speak(server, voice={"id": "ann"}, speed=1.5, instructions="Be glad.", extra_body={"seed": 3})
     assert_says(changed.content, expected(speed=1.5, seed=3))
+    with pytest.raises(openai.NotFoundError, match=r"no voice 'bob': choose from voice \(ann\)"):
+        speak(server, voice="bob")
 
 
 @pytest.mark.parametrize(
     ("format", "codec"),
-    [(openai.omit, "mp3"), ("opus", "opus"), ("aac", "aac"), ("flac", "flac"), ("wav", "pcm_s16le")],
+    [(openai.omit, "mp3"), ("opus", "opus"), ("ogg", "vorbis"), ("aac", "aac"), ("flac", "flac"), ("wav", "pcm_s16le")],
 )
 def test_each_format_holds_the_speech(server, format, codec):
     found, audio = decoded(speak(server, response_format=format).content)
@@ -97,14 +99,19 @@ def test_models_and_voices_are_listed_and_chosen(locked_server):
     assert client.models.retrieve("tacotron").owned_by == "tts-core"
     voices = client.get("/audio/voices", cast_to=object)["voices"]
     assert [voice["id"] for voice in voices] == ["voice", "tacotron", "tacotron/ann", "tacotron/bob"]
-    for names in ({"voice": "tacotron/bob"}, {"model": "tacotron", "voice": "bob"}):
+    for names in ({"voice": "tacotron/bob"}, {"model": "tacotron", "voice": "bob"}, {"voice": "bob"}):
         assert_says(speak(locked_server, "bad.", **names).content, expected("bad.", "tacotron", speaker="bob"))
     assert_says(speak(locked_server, model="voice").content, expected())
     for names in ({"model": "tacotorn"}, {"model": "tacotron", "voice": "eve"}, {"voice": str(bundle("f5_padded"))}):
-        with pytest.raises(openai.NotFoundError, match="choose from voice, tacotron, tacotron/ann"):
+        with pytest.raises(openai.NotFoundError, match=r"choose from voice \(ann\), tacotron, tacotron/ann"):
             speak(locked_server, **names)
     with pytest.raises(openai.BadRequestError, match="its own pace"):
         speak(locked_server, voice="tacotron", speed=2)
+
+
+def test_a_dialogue_is_one_response(locked_server):
+    text = '<speak>bad. <voice name="bob">cab.</voice></speak>'
+    assert_says(speak(locked_server, text, voice="tacotron").content, expected(text, "tacotron"))
 
 
 def test_open_webui_and_pipecat_get_a_voice_among_several(locked_server):
@@ -118,7 +125,7 @@ def test_open_webui_and_pipecat_get_a_voice_among_several(locked_server):
 def test_a_padded_model_and_a_speech_lm_are_served():
     prompt = {"prompt_audio": RELEASED.parent / "clips/u0.wav", "prompt_text": "ab cd."}
     with serving("--prompt-audio", prompt["prompt_audio"], "--prompt-text", "ab cd.", models=["f5_padded"]) as server:
-        assert_says(speak(server).content, expected(TEXT, "f5_padded", **prompt))
+        assert_says(speak(server, voice="it names none").content, expected(TEXT, "f5_padded", **prompt))
     with serving("--default-prompt", False, "--top-k", 1, "--max-new-tokens", 8, models=["llm_f5"]) as server:
         assert_says(speak(server).content, expected(TEXT, "llm_f5", default_prompt=False, top_k=1, max_new_tokens=8))
 
@@ -159,6 +166,12 @@ def test_the_token_in_open_webuis_base_url_opens_the_lists_and_nothing_else(lock
     [
         ({"text": "<speak>bad. <p>cab.</speak>"}, 400, None, "not well formed"),
         ({"text": '<speak>bad. <break time="999s"/> cab.</speak>'}, 400, None, "a break may last 60 s"),
+        (
+            {"text": '<speak>bad. <voice name="eve">cab.</voice></speak>'},
+            400,
+            None,
+            "no speaker 'eve': choose from ann",
+        ),
         ({"text": "a" * 301}, 413, "input", "limit of 300"),
         ({"text": "a" * 30_000}, 413, None, "300 characters"),
         ({"text": ["bad"]}, 400, "input", "valid string"),
@@ -175,7 +188,7 @@ def test_a_bad_request_gets_openais_error_before_any_audio(server, fields, statu
     assert message in error.body["message"] and caplog.text.count(message) == 1
 
 
-@pytest.mark.parametrize("text", ["", "\n", "🎉", "...", "---", "**", "<speak>🎉</speak>", "жук."])
+@pytest.mark.parametrize("text", ["", "\n", "🎉", "...", "---", "**", "<speak>🎉</speak>", "ʔʔ."])
 def test_a_text_with_nothing_to_say_gets_a_moment_of_silence(server, text):
     assert speak(server, text).content == bytes(12_000)
     assert not decoded(speak(server, text, response_format="mp3").content)[1].any()
@@ -184,8 +197,8 @@ def test_a_text_with_nothing_to_say_gets_a_moment_of_silence(server, text):
 @pytest.mark.parametrize(
     ("text", "rest", "words"),
     [
-        ("The word 猫 means cat.", "The word means cat.", ["猫"]),
-        ("Bad «жук», cab кот. Дом! Add 猫咪 dab жук.", "Bad, cab. Add dab.", ["жук", "кот", "дом", "猫咪"]),
+        ("The word 猫 means ʔ cat.", "The word mao means cat.", ["ʔ"]),
+        ("Bad «ʔ», cab ʔʔ. ʔʔʔ! Add dab ʔ.", "Bad, cab. Add dab.", ["ʔ", "ʔʔ", "ʔʔʔ"]),
     ],
 )
 def test_words_that_the_voice_cannot_read_are_left_out_and_named(server, text, rest, words, gate, caplog):

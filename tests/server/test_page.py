@@ -107,6 +107,14 @@ def test_speech_that_was_stopped_can_be_downloaded(page, server, request):
     assert_says(downloaded(page), first)
 
 
+def test_another_take_is_another_seed(page, server):
+    page.goto(server.url("http"))
+    page.get_by_label("Take").fill("3")
+    speak(page, "bad cab.")
+    expect(page.get_by_role("status")).to_contain_text("s of speech")
+    assert_says(downloaded(page), expected("bad cab.", seed=3))
+
+
 def test_the_voices_are_fetched_again_and_the_choice_is_kept(page, locked_server):
     status = page.get_by_role("status")
     page.clock.install()
@@ -126,8 +134,8 @@ def test_the_voices_are_fetched_again_and_the_choice_is_kept(page, locked_server
 def test_each_trouble_is_a_sentence_that_says_what_to_do(page, server):
     status = page.get_by_role("status")
     page.goto(server.url("http"))
-    speak(page, "Bad жук. Cab кот. Дом dab.")
-    expect(status).to_contain_text("left out: жук, кот, дом.")
+    speak(page, "Bad ʔ. Cab ʔʔ. ʔʔʔ dab.")
+    expect(status).to_contain_text("left out: ʔ, ʔʔ, ʔʔʔ.")
     speak(page, "a" * 30_000)
     expect(status).to_have_text("The text has 30,000 characters, and this server takes 300. Speak it in parts.")
     page.route("**/speech", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"), times=1)

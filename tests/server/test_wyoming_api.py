@@ -41,12 +41,15 @@ def test_the_voices_are_described_and_chosen(locked_server):
         ("voice", ["en"]),
         ("tacotron/bob", ["en"]),
     ]
-    for voice in (SynthesizeVoice("tacotron/bob"), SynthesizeVoice("tacotron", speaker="bob")):
+    assert [speaker.name for speaker in program.voices[1].speakers] == ["ann", "bob"]
+    for name, speaker in (("tacotron/bob", None), ("tacotron", "bob"), ("tacotron/ann", "bob")):
+        voice = SynthesizeVoice(name, speaker=speaker)
         events = ask(locked_server, Synthesize("bad.", voice))
         assert_says(pcm_of(events), expected("bad.", "tacotron", speaker="bob"))
     assert_says(pcm_of(ask(locked_server, Synthesize(TEXT, SynthesizeVoice(language="en_GB")))), expected())
-    [error] = ask(locked_server, Synthesize(TEXT, SynthesizeVoice("eve")))
-    assert error.data["code"] == "voice_not_found"
+    for voice in (SynthesizeVoice("eve"), SynthesizeVoice("voice", speaker="bob")):
+        [error] = ask(locked_server, Synthesize(TEXT, voice))
+        assert error.data["code"] == "voice_not_found"
 
 
 @pytest.mark.parametrize("text", [TEXT, '<speak>bad. <break time="1s"/> cab. dab.</speak>'])

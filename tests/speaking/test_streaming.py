@@ -155,6 +155,8 @@ def test_a_file_of_requests_is_made_again_for_a_telephone(tmp_path):
         ("--text a --output a.m4a", "ends in .wav, .flac, .mp3, .opus"),
         ("--text a --output a.opus --sample-rate 44100", "not 44100"),
         ("--text a --output a.mp3 --mu-law True", "cannot hold"),
+        ("--text a --output a.wav --format ogg", "end it in .ogg"),
+        ("--text a --output a.wav --loudness 16", "from -50 to -12 LUFS"),
         ("--text a --output folder.wav", "is a folder"),
         ("--text a --output a.wav --subtitles a.txt", "ends in .srt or .vtt"),
         ("--text a --text-file utf16.srt --output a.wav", "either --text or --text-file"),

@@ -184,7 +184,7 @@ def test_a_silent_prompt_or_a_wrong_transcript_is_refused(planned, prompt):
     [
         ("--text abc --output a.wav --input texts.txt", "do not go with --text"),
         ("--source-audio b.wav --output a.wav --save-arrays True", "do not go with --text or --source-audio"),
-        ("--input texts.txt --output-dir out --output a.wav", "--output needs --text"),
+        ("--input texts.txt --output-dir out --output a.wav", "leave out --output-dir"),
     ],
 )
 def test_flags_of_the_other_way_of_speaking_are_refused_rather_than_ignored(args, message, capsys):

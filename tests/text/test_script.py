@@ -92,6 +92,8 @@ def test_layout_gives_pauses(text, expected):
         ('<p>One</p><break time=".1s"/><p>Two</p>', ["One", 0.1, "Two"]),
         ('Go <prosody rate="fast">now</prosody>, please.', ["Go", 0.03, "now,", "please."]),
         ('Ask <sub alias="them">A. Who. Us</sub>. Q&amp;A &#233;', ["Ask A. Who. Us.", "Q&A é"]),
+        ('Hi.<voice name="a">Yes. No</voice>!\n<voice name="b">So</voice>', ["Hi.", 0.4, "Yes.", "No!", 0.4, "So"]),
+        ('<voice name="a">A.</voice><break time="1s"/><voice name="b">B.</voice>', ["A.", 1, "B."]),
         ("Very <emphasis>good</emphasis>.<audio><desc>a bell</desc></audio>", ["Very good."]),
     ],
 )
@@ -124,6 +126,8 @@ def test_prosody_is_absolute_or_relative_to_the_outer_element(attributes, expect
         ('<speak>a<break time="3000s"/><break time="700s"/></speak>', "over 3600 s"),
         ('<speak><prosody rate="0%">a</prosody></speak>', "25% to 400%"),
         ('<speak><prosody pitch="+20st">a</prosody></speak>', "within 12 semitones"),
+        ('<speak><prosody range="400%">a</prosody></speak>', "0% to 300%"),
+        ('<speak><emphasis level="loud">a</emphasis></speak>', "one of reduced, none, moderate, strong"),
         ("<speak><sub>a</sub></speak>", "without alias"),
         pytest.param(f'<speak><sub alias="{"a " * 300}">a</sub></speak>', "over 500 characters", id="long alias"),
         ('<speak><break time="1s"/></speak>', "empty"),

@@ -1,4 +1,4 @@
-"""The mel spectrograms that models and vocoders agree on."""
+"""The mel spectrograms that models and vocoders agree on, and the formats that speech is written in."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 from tts_core.base.errors import UserError
 
 MelName = Literal["vocos", "bigvgan", "tacotron"]
+FormatName = Literal["wav", "flac", "mp3", "opus", "ogg", "aac", "pcm", "ulaw"]
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,19 @@
 """Encoding speech piece by piece, without clipping, into a file or a stream.
 
-It goes through FFmpeg, since libsndfile has no AAC, and must seek back to its headers.
+It goes through FFmpeg, since libsndfile has no AAC, and must seek back to its headers. Vorbis is the
+exception: PyAV comes without libvorbis.
 """
 
+import io
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
+import soundfile
 from torch import Tensor
 
 from tts_core.audio.resampling import resample
@@ -19,6 +23,7 @@ from tts_core.base.files import atomic_path
 SAMPLE_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 TELEPHONE_RATE = 8000
 _MAX_WAV_BYTES = 2**32 - 1024  # its header counts in 32 bits
+_VORBIS_BLOCK = 2**14  # libvorbis puts a whole write on the stack
 # Without these, FFmpeg holds back 32 kB, and up to a second of Ogg. The last leaves its name out of the headers.
 _OPTIONS = {"flush_packets": "1", "page_duration": "100000", "fflags": "bitexact"}
 
@@ -53,6 +58,7 @@ class Codec:
 
 PCM = Codec("PCM", "pcm_s16le")
 MU_LAW = Codec("µ-law", "pcm_mulaw", ceiling=0.98)
+VORBIS = Codec("Vorbis", "VORBIS", ceiling=0.75)
 
 
 class Format(NamedTuple):
@@ -66,22 +72,55 @@ class Format(NamedTuple):
 
         The header gives the true length only if the sink can seek.
         """
-        position = 0
 
         def append(audio: Tensor, sample_rate: int) -> None:
-            nonlocal position
             if len(samples := self.codec.prepare(audio, sample_rate, rate)):
-                frame = av.AudioFrame.from_ndarray(samples.contiguous().numpy()[None], "flt", "mono")
-                frame.sample_rate, frame.pts = rate, position
-                position += len(samples)
-                container.mux(stream.encode(frame))
+                write(samples.contiguous())
 
-        with av.open(sink, "w", self.muxer, container_options=_OPTIONS) as container:
-            stream = container.add_stream(self.codec.encoder, rate, layout="mono")
-            stream.bit_rate = round(self.codec.bits_per_sample * rate)
-            container.start_encoding()
+        with (_by_libsndfile if self.codec is VORBIS else _by_ffmpeg)(self, sink, rate) as write:
             yield append
-            container.mux(stream.encode(None))
+
+
+@contextmanager
+def _by_ffmpeg(format: Format, sink: Any, rate: int) -> Iterator[Callable[[Tensor], None]]:
+    position = 0
+
+    def write(samples: Tensor) -> None:
+        nonlocal position
+        frame = av.AudioFrame.from_ndarray(samples.numpy()[None], "flt", "mono")
+        frame.sample_rate, frame.pts = rate, position
+        position += len(samples)
+        container.mux(stream.encode(frame))
+
+    with av.open(sink, "w", format.muxer, container_options=_OPTIONS) as container:
+        stream = container.add_stream(format.codec.encoder, rate, layout="mono")
+        stream.bit_rate = round(format.codec.bits_per_sample * rate)
+        container.start_encoding()
+        yield write
+        container.mux(stream.encode(None))
+
+
+@contextmanager
+def _by_libsndfile(format: Format, sink: Any, rate: int) -> Iterator[Callable[[Tensor], None]]:
+    """It writes through a buffer, since it wants a file that can seek, and would swallow the sink's errors."""
+    buffer = io.BytesIO()
+
+    def write(samples: Tensor) -> None:
+        for block in samples.split(_VORBIS_BLOCK):
+            file.write(block.numpy())
+        sink.write(drained(buffer))
+
+    with soundfile.SoundFile(buffer, "w", rate, 1, format.codec.encoder, format=format.muxer) as file:
+        yield write
+    sink.write(drained(buffer))
+
+
+def drained(buffer: io.BytesIO) -> bytes:
+    """Empties the buffer, and returns what it held."""
+    data = buffer.getvalue()
+    buffer.seek(0)
+    buffer.truncate()
+    return data
 
 
 FORMATS = {
@@ -89,11 +128,12 @@ FORMATS = {
     "flac": Format(Codec("FLAC", "flac"), "flac", "audio/flac"),
     "mp3": Format(Codec("MP3", "libmp3lame", 4, 0.75), "mp3", "audio/mpeg"),
     "opus": Format(Codec("Opus", "libopus", 2, 0.75, (8000, 12000, 16000, 24000, 48000)), "ogg", "audio/ogg"),
+    "ogg": Format(VORBIS, "ogg", "audio/ogg"),
     "aac": Format(Codec("AAC", "aac", 3, 0.75), "adts", "audio/aac"),
     "pcm": Format(PCM, "s16le", "audio/pcm"),
     "ulaw": Format(MU_LAW, "mulaw", "audio/basic"),
 }
-SUFFIXES = {f".{name}": format for name, format in FORMATS.items()} | {".ogg": FORMATS["opus"]}
+SUFFIXES = {f".{name}": format for name, format in FORMATS.items()}
 
 
 def limit_peak(audio: Tensor, ceiling: float = 1.0) -> Tensor:
@@ -109,7 +149,7 @@ class AudioFile:
         self._format = SUFFIXES.get(path.suffix.lower(), FORMATS["wav"])
         if mu_law:
             if self._format.muxer not in ("wav", "mulaw"):
-                raise UserError(f"{path} cannot hold µ-law: use a name that ends in .wav or .ulaw")
+                raise UserError(f"{path.suffix[1:]} cannot hold µ-law: use wav or ulaw")
             self._format = self._format._replace(codec=MU_LAW)
         self._format.codec.check(sample_rate)
 
@@ -120,8 +160,25 @@ class AudioFile:
 
         def append(audio: Tensor) -> None:
             encode(audio, model_rate)
-            if self._format.muxer == "wav" and file.tell() > _MAX_WAV_BYTES:
+            file.flush()
+            if self._format.muxer == "wav" and file.seekable() and file.tell() > _MAX_WAV_BYTES:
                 raise UserError(f"{self.path} would pass the 4 GiB that a WAV file can hold: write .flac instead")
 
-        with atomic_path(self.path) as partial, partial.open("wb") as file, self._format.encoding(file, rate) as encode:
+        with self._opened() as file, self._format.encoding(file, rate) as encode:
             yield append
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        with atomic_path(self.path) as partial, partial.open("wb") as file:
+            yield file
+
+
+class StandardOutput(AudioFile):
+    """Each piece is passed on at once, so that a player can start."""
+
+    def __init__(self, format: str, sample_rate: int | None = None, mu_law: bool = False) -> None:
+        super().__init__(Path(f"output.{format}"), sample_rate, mu_law)
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        yield sys.stdout.buffer

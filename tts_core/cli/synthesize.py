@@ -15,11 +15,13 @@ from tts_core.text.documents import HEAD_BYTES, check_not_a_document
 if TYPE_CHECKING:
     from tts_core.infer.request import Request
     from tts_core.runtime.distributed import World
+    from tts_core.speaking.jobs import Job
+    from tts_core.speaking.pipeline import Pipeline
 
 Flags = InferFlags
 
 MAX_FILE_CHARS = 2_000_000
-_STANDARD_INPUT = Path("-")
+_STANDARD = Path("-")  # input or output
 _BYTE_ORDER_MARKS = {
     "utf-8": (codecs.BOM_UTF8,),
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),  # the first begins like UTF-16's
@@ -38,48 +40,57 @@ def run(flags: InferFlags) -> None:
     from tts_core.tasks.trying import with_model_of_run
 
     if flags.output and not (flags.is_single or flags.input or flags.output_dir or os.isatty(0)):
-        flags = replace(flags, text_file=_STANDARD_INPUT)
+        flags = replace(flags, text_file=_STANDARD)
     if flags.is_single and (flags.input or flags.output_dir or flags.audio_dir or flags.save_arrays):
         raise UserError("--input, --output-dir, --audio-dir and --save-arrays do not go with --text or --source-audio")
-    if flags.output and not flags.is_single:
-        raise UserError("--output needs --text, --text-file or --source-audio: a file of requests goes to --output-dir")
-    if flags.subtitles and (flags.source_audio or not flags.is_single):
-        raise UserError("--subtitles needs --text or --text-file")
-    if flags.is_single:
-        _check_single(flags)
+    if flags.output and not flags.is_single and not flags.input:
+        raise UserError("--output needs --text, --text-file, --source-audio or --input")
+    if flags.output and (flags.output_dir or flags.save_arrays):
+        raise UserError("--output joins the requests into one track: leave out --output-dir and --save-arrays")
+    if flags.subtitles and (flags.source_audio or not (flags.is_single or flags.output)):
+        raise UserError("--subtitles needs --text or --text-file, or --input with --output")
+    if flags.is_single or flags.output:
+        _check_track(flags)
     if flags.input and flags.input.is_file():
         with flags.input.open("rb") as file:
             check_not_a_document(file.read(HEAD_BYTES), flags.input)
     if flags.text_file:  # before any ranks start, since they have no standard input
         flags = replace(flags, text=_read_text(flags.text_file, flags.encoding))
     with with_model_of_run(flags) as flags:
-        launch(_speak_one if flags.is_single else _speak_file, flags, flags.launch)
+        launch(_speak_track if flags.output else _speak_file, flags, flags.launch)
 
 
-def _check_single(flags: InferFlags) -> None:
+def _check_track(flags: InferFlags) -> None:
     from tts_core.audio.writing import SUFFIXES
 
     sources = {"--text": flags.text, "--text-file": flags.text_file, "--source-audio": flags.source_audio}
-    source, *others = (flag for flag, value in sources.items() if value is not None)
+    source, *others = [flag for flag, value in sources.items() if value is not None] or ["--input"]
     if others:
         raise UserError(f"give either {source} or {others[0]}")
-    if flags.output is None or flags.output.suffix.lower() not in SUFFIXES:
-        raise UserError(f"{source} needs --output, a name that ends in {', '.join(SUFFIXES)}")
+    if flags.output == _STANDARD:
+        if sys.stdout.isatty():
+            raise UserError("--output - would write audio to the terminal: pipe it into a player, or name a file")
+    elif flags.output is None or flags.output.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{source} needs --output, a name that ends in {', '.join(SUFFIXES)}, or - for standard output")
+    elif flags.format and flags.output.suffix.lower() != f".{flags.format}":
+        raise UserError(f"the suffix of --output chooses its format: end it in .{flags.format}, or leave out --format")
     if flags.subtitles and flags.subtitles.suffix.lower() not in (".srt", ".vtt"):
         raise UserError("--subtitles needs a name that ends in .srt or .vtt")
+    text_file = flags.text_file or flags.input
     for flag, output in (("--output", flags.output), ("--subtitles", flags.subtitles)):
-        if output and output.is_dir():
+        if output is None or output == _STANDARD:
+            continue
+        if output.is_dir():
             raise UserError(f"{flag} needs the name of a file, and {output} is a folder")
-        for role, path in (("prompt", flags.prompt_audio), ("source", flags.source_audio), ("text", flags.text_file)):
-            if path and output and path.resolve() == output.resolve():
+        for role, path in (("prompt", flags.prompt_audio), ("source", flags.source_audio), ("text", text_file)):
+            if path and path.resolve() == output.resolve():
                 raise UserError(f"{flag} would overwrite the {role}, {output}")
-        if output:
-            check_not_in_a_bundle(output, flag)
+        check_not_in_a_bundle(output, flag)
 
 
 def _read_text(path: Path, encoding: str) -> str:
-    name, max_bytes = "standard input" if path == _STANDARD_INPUT else path, 4 * MAX_FILE_CHARS
-    with nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb") as file:
+    name, max_bytes = "standard input" if path == _STANDARD else path, 4 * MAX_FILE_CHARS
+    with nullcontext(sys.stdin.buffer) if path == _STANDARD else path.open("rb") as file:
         data = file.read(max_bytes + 1)
     check_not_a_document(data, name)
     try:
@@ -95,24 +106,43 @@ def _read_text(path: Path, encoding: str) -> str:
     return text
 
 
-def _speak_one(flags: InferFlags, world: "World") -> None:
-    from tts_core.audio.writing import AudioFile
+def _speak_track(flags: InferFlags, world: "World") -> None:
+    """Speaks one text, or all the requests of a file, into one output."""
+    from tts_core.audio.writing import AudioFile, StandardOutput
     from tts_core.infer.request import SINGLE_ID, Request
+    from tts_core.infer.request_files import read_requests
     from tts_core.runtime.progress import with_progress
-    from tts_core.speaking.narration import narrate
+    from tts_core.speaking.narration import in_turns, narrate
     from tts_core.speaking.unused import warn_of_unused
 
     if not world.is_main:
         return
     assert flags.output
-    file = AudioFile(flags.output, flags.sample_rate, flags.mu_law)
-    request = _with_flag_defaults(Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio), flags)
+    is_piped, settings = flags.output == _STANDARD, (flags.sample_rate, flags.mu_law)
+    file = StandardOutput(flags.format or "wav", *settings) if is_piped else AudioFile(flags.output, *settings)
+    single = Request(SINGLE_ID, flags.text or "", source_audio=flags.source_audio)
+    requests = read_requests(flags.input, flags.audio_dir, flags.encoding) if flags.input else [single]
+    requests = [_with_flag_defaults(request, flags) for request in requests]
+    if flags.output.resolve() in {path.resolve() for request in requests for path in request.audio_files()}:
+        raise UserError(f"--output would overwrite a recording that a request names, {flags.output}")
     pipeline = flags.pipeline(world.device)
-    jobs = pipeline.plan(request, flags.seed)
-    warn_of_unused(pipeline, [request], request, flags.seed)
-    pieces = pipeline.speak(jobs, 1 if world.device.type == "cpu" else flags.batch_size)  # a CPU gains nothing
-    duration_s = narrate(with_progress(pieces, len(jobs), "sentences", "Speaking"), file, flags.subtitles)
-    print(f"Wrote {flags.output} ({duration_s:.1f} s)")
+    plans = [_planned(pipeline, request, flags) for request in requests]
+    warn_of_unused(pipeline, requests, _with_flag_defaults(single, flags), flags.seed)
+    jobs = [job for plan in plans for job in plan]
+    pieces = in_turns(pipeline, plans, 1 if world.device.type == "cpu" else flags.batch_size)  # a CPU gains nothing
+    is_dialogue = any(job.part.prosody.speaker or job.request.speaker for job in jobs)
+    duration_s = narrate(with_progress(pieces, len(jobs), "sentences", "Speaking"), file, flags.subtitles, is_dialogue)
+    if not is_piped:
+        print(f"Wrote {flags.output} ({duration_s:.1f} s)")
+
+
+def _planned(pipeline: "Pipeline", request: "Request", flags: InferFlags) -> "list[Job]":
+    try:
+        return pipeline.plan(request, flags.seed)
+    except UserError as error:
+        if not flags.input:
+            raise
+        raise UserError(f"{flags.input}, request {request.id}: {error}") from error
 
 
 def _speak_file(flags: InferFlags, world: "World") -> None:
@@ -123,8 +153,9 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
     pipeline, requests = flags.job(world)
     assert flags.output_dir
     config = InferConfig(
-        flags.output_dir, flags.batch_size, flags.seed, flags.save_arrays, flags.sample_rate, flags.mu_law, flags.input
-    )
+        flags.output_dir, flags.batch_size, flags.seed, flags.save_arrays, flags.sample_rate, flags.mu_law, flags.input,
+        flags.format or "wav",
+    )  # fmt: skip
     requests = [_with_flag_defaults(request, flags) for request in requests]
     if world.is_main:
         warn_of_unused(pipeline, requests, _with_flag_defaults(Request("", ""), flags), flags.seed)
@@ -148,6 +179,6 @@ def _speak_file(flags: InferFlags, world: "World") -> None:
 
 
 def _with_flag_defaults(request: "Request", flags: InferFlags) -> "Request":
-    if request.prompt_audio is None and request.prompt_text is None:
+    if request.prompt_audio is None and request.prompt_text is None and request.speaker is None:
         request = replace(request, prompt_audio=flags.prompt_audio, prompt_text=flags.prompt_text)
     return replace(request, duration_s=flags.duration) if request.duration_s is None else request

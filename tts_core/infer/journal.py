@@ -26,8 +26,8 @@ class Journal:
     `[key, digest, row]` follow.
     """
 
-    def __init__(self, output_dir: Path, rank: int, settings: str) -> None:
-        self._output_dir, self._settings = output_dir, settings
+    def __init__(self, output_dir: Path, rank: int, settings: str, format: str = "wav") -> None:
+        self._output_dir, self._settings, self._format = output_dir, settings, format
         self._path = output_dir / ".journal" / f"rank-{rank}.jsonl"
         self._made: dict[tuple[str, str], Row] = {}
         self._files: dict[str, set[str]] = defaultdict(set)
@@ -43,7 +43,7 @@ class Journal:
                             self._digests[file].add(str(digest))
                     case [str(key), str(digest), dict(row)]:
                         self._made[key, digest] = row
-                        self._digests[f"{row['id']}.wav"].add(digest)
+                        self._digests[_output_file(row)].add(digest)
                         self._note(row["id"], _audio_files(row))
                     case {"id": str(name), "status": "ok" | "truncated" | "failed"}:
                         self._note(name, _audio_files(entry))
@@ -52,9 +52,11 @@ class Journal:
             raise _would_overwrite(results)
 
     def check_free(self, name: str, files: Sequence[str]) -> None:
-        """Raises a UserError if one of the files exists, although no output with the id `name` was ever made here."""
-        for path in () if self._files.get(name) else (self._output_dir / file for file in files):
-            if path.is_file() and path.stat().st_size:
+        """Raises a UserError if one of the files exists, and is not of an earlier output with the id `name`."""
+        earlier = self._files.get(name, set())
+        for path in (self._output_dir / file for file in files if file not in earlier):
+            is_ours = earlier and path.parent != self._output_dir  # results.jsonl does not list the arrays
+            if not is_ours and path.is_file() and path.stat().st_size:
                 raise _would_overwrite(path)
 
     def replace(self, name: str, files: Sequence[str]) -> None:
@@ -110,16 +112,15 @@ class Journal:
 
     def finished(self, request: Request) -> Row | None:
         """Returns the request's row if its file on disk was made from this request with these settings."""
-        key, wav = self._key(request), self._output_dir / f"{request.id}.wav"
-        row = self._made.get((key, file_digest(wav))) if key in self._keys and wav.is_file() else None
-        whole = row and all((self._output_dir / name / wav.name).is_file() for name in row["companions"])
-        return row if whole else None
+        key, path = self._key(request), self._output_dir / f"{request.id}.{self._format}"
+        row = self._made.get((key, file_digest(path))) if key in self._keys and path.is_file() else None
+        return row if row and all((self._output_dir / file).is_file() for file in _audio_files(row)) else None
 
     def record(self, request: Request, row: Row) -> None:
         paths = {file: self._output_dir / file for file in sorted(self._files[request.id])}
         digests = {file: file_digest(path) for file, path in paths.items() if path.is_file()}
         self._append([request.id, digests])
-        self._append([self._key(request), digests[f"{request.id}.wav"], row])
+        self._append([self._key(request), digests[_output_file(row)], row])
 
     def _append(self, entry: list[Any]) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -144,9 +145,13 @@ def _id_of(entry: Any) -> str:
     return ""
 
 
+def _output_file(row: Row) -> str:
+    return f"{row['id']}.{row.get('format', 'wav')}"
+
+
 def _audio_files(row: Row) -> list[str]:
-    wav = f"{row['id']}.wav"
-    return [] if row["status"] == "failed" else [wav, *(f"{name}/{wav}" for name in row.get("companions") or ())]
+    companions = (f"{name}/{row['id']}.wav" for name in row.get("companions") or ())
+    return [] if row["status"] == "failed" else [_output_file(row), *companions]
 
 
 def _would_overwrite(path: Path) -> UserError:

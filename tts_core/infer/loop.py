@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from tts_core.audio.config import FormatName
 from tts_core.audio.io import write_wav
-from tts_core.audio.writing import MU_LAW, PCM
+from tts_core.audio.writing import AudioFile
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import MAX_ID_BYTES, atomic_path, is_safe_name, write_text
 from tts_core.data.manifests import language_of, speaker_of
@@ -36,9 +37,13 @@ class InferConfig:
     mu_law: bool = False
     source: Path | None = None
     """The file that lists the requests."""
+    format: FormatName = "wav"
 
     def __post_init__(self) -> None:
-        (MU_LAW if self.mu_law else PCM).check(self.sample_rate)
+        AudioFile(self.path_of("any"), self.sample_rate, self.mu_law)  # checks the settings
+
+    def path_of(self, name: str) -> Path:
+        return self.output_dir / f"{name}.{self.format}"
 
     @property
     def fingerprint(self) -> str:
@@ -60,11 +65,11 @@ class Report:
 
 
 def infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferConfig, world: World) -> Report:
-    """Writes `<id>.wav` for each request that lacks it, and results.jsonl. Ids dropped from the list lose theirs.
+    """Writes the audio of each request that lacks it, and results.jsonl. Ids dropped from the list lose theirs.
 
     A failed request does not stop the others.
     """
-    _check(requests, config.output_dir)
+    _check(requests, config)
     with folder_lock(config.output_dir, "--output-dir", world):
         return _infer(synthesizer, requests, config, world)
 
@@ -73,11 +78,13 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
     mine = sorted(requests, key=synthesizer.cost, reverse=True)[world.rank :: world.size]
     results = config.output_dir / RESULTS
     with world.together():
-        journal = Journal(config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.fingerprint}")
+        journal = Journal(
+            config.output_dir, world.rank, f"{synthesizer.fingerprint} {config.fingerprint}", config.format
+        )
         rows = {request.id: row for request in mine if (row := journal.finished(request))}
         todo = [request for request in mine if request.id not in rows]
         for request in todo:
-            journal.check_free(request.id, [f"{request.id}.wav"])
+            journal.check_free(request.id, [config.path_of(request.id).name])
     with world.together():
         if world.is_main:
             results.unlink(missing_ok=True)  # or a killed run's outputs would be scored as those of the run before
@@ -99,7 +106,7 @@ def _infer(synthesizer: Synthesizer, requests: Sequence[Request], config: InferC
 
     rows = {key: row for share in world.gather(rows) for key, row in share.items()}
     made_s = [duration for share in world.gather(made_s) for duration in share]
-    in_order = [rows[each.id] | _labels(each) for each in requests]
+    in_order = [rows[each.id] for each in requests]
     report = Report(in_order, len(made_s), elapsed_s / sum(made_s) if made_s else None)
     with world.together():
         if world.is_main:
@@ -135,34 +142,34 @@ def _attempt(synthesizer: Synthesizer, batch: Sequence[Request], seed: int) -> S
 
 
 def _store(request: Request, outcome: Result | str, config: InferConfig, journal: Journal) -> Row:
-    output_dir, wav = config.output_dir, f"{request.id}.wav"
-    row: Row = {"id": request.id, "text": request.text}
+    output_dir, path = config.output_dir, config.path_of(request.id)
+    row: Row = {"id": request.id, "text": request.text, **_labels(request, outcome)}
     if isinstance(outcome, str):
         log.warning("%s failed: %s", request.id, outcome)
         journal.replace(request.id, [])
         return {**row, "status": "failed", "duration": 0.0, "error": outcome}
-    companions = {f"{name}/{wav}": audio for name, audio in outcome.companions.items()}
+    companions = {f"{name}/{request.id}.wav": audio for name, audio in outcome.companions.items()}
     arrays = {f"{name}/{request.id}.npy": array for name, array in outcome.arrays.items() if config.save_arrays}
-    journal.replace(request.id, [wav, *companions, *arrays])
+    journal.replace(request.id, [path.name, *companions, *arrays])
     for name, audio in companions.items():
         write_wav(output_dir / name, audio, outcome.sample_rate)
     for name, array in arrays.items():
         with atomic_path(output_dir / name) as partial:
             np.save(partial, array.numpy(force=True))
-    outcome.save(output_dir / wav, sample_rate=config.sample_rate, mu_law=config.mu_law)
+    outcome.save(path, sample_rate=config.sample_rate, mu_law=config.mu_law)
     row.update(status=outcome.status, duration=round(outcome.duration_s, 3), companions=list(outcome.companions))
+    row.update({} if config.format == "wav" else {"format": config.format})
     return {**row, "words": [word._asdict() for word in outcome.words]} if outcome.words else row
 
 
-def _labels(request: Request) -> Row:
-    """Returns the speaker and the language of the request's cut, by which its output is scored."""
-    cut = request.reference_audio
-    if cut is None or isinstance(cut, Path):
-        return {}
-    return {key: value for key, value in (("speaker", speaker_of(cut)), ("language", language_of(cut))) if value}
+def _labels(request: Request, outcome: Result | str) -> Row:
+    """Returns the speaker and the language by which the output is scored, as far as they are known."""
+    speaker, language = (None, None) if request.cut is None else (speaker_of(request.cut), language_of(request.cut))
+    speaker = (request.speaker if isinstance(outcome, str) else outcome.speaker) or speaker
+    return {key: value for key, value in (("speaker", speaker), ("language", language)) if value}
 
 
-def _check(requests: Sequence[Request], output_dir: Path) -> None:
+def _check(requests: Sequence[Request], config: InferConfig) -> None:
     """Raises a UserError if a request would write outside the folder, over another output, or over an input."""
     seen: dict[str, int] = {}
     for number, request in enumerate(requests, start=1):
@@ -173,8 +180,8 @@ def _check(requests: Sequence[Request], output_dir: Path) -> None:
             )
         if (first := seen.setdefault(request.id.casefold(), number)) != number:  # some file systems ignore case
             raise UserError(f"requests {first} and {number} have the same id, {request.id!r}: rename one")
-    folder = output_dir.resolve()
+    folder, suffixes = config.output_dir.resolve(), (".wav", f".{config.format}")
     for path in {path for request in requests for path in request.audio_files()}:
         # Companions go into subfolders.
-        if path.suffix.lower() == ".wav" and path.stem.casefold() in seen and folder in path.resolve().parents[:2]:
+        if path.suffix.lower() in suffixes and path.stem.casefold() in seen and folder in path.resolve().parents[:2]:
             raise UserError(f"an output could overwrite the recording {path}: use another --output-dir")

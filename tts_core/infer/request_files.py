@@ -16,6 +16,7 @@ from tts_core.base.encoding import parse_json, read_joined_text
 from tts_core.base.errors import UserError, first_line
 from tts_core.data.manifests import any_transcript, read_cuts, speaker_of
 from tts_core.infer.request import Request
+from tts_core.text.markup.ssml import MAX_PITCH, RATE_RANGE
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
@@ -37,8 +38,13 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "reference_audio": (str,),
     "source_audio": (str,),
     "prompt_tokens": (list,),
+    "speaker": (str, int),
+    "speed": (int, float),
+    "pitch": (int, float),
+    "seed": (int,),
 }
-_KINDS = {"duration": "a number", "prompt_tokens": "a list of whole numbers"}
+_KINDS = {(int, float): "a number", (int,): "a whole number", (list,): "a list of whole numbers"}
+_RANGES = {"speed": RATE_RANGE, "pitch": (-MAX_PITCH, MAX_PITCH)}
 
 
 class _Line(NamedTuple):
@@ -123,7 +129,7 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
             raise UserError(f"{line.place}: unknown key {key[:40]!r}; the keys are {', '.join(_JSON_TYPES)}")
         items = value if isinstance(value, list) else []
         if (value is not None and type(value) not in _JSON_TYPES[key]) or any(type(item) is not int for item in items):
-            kind = _KINDS.get(key, "a string")
+            kind = _KINDS.get(_JSON_TYPES[key], "a string")
             raise UserError(f"{line.place}: {key} must be {kind}, not {json.dumps(value, ensure_ascii=False)[:40]}")
     source_audio = _audio_path(row.get("source_audio"), audio_dir)
     for key in ("id",) if source_audio else ("id", "text"):
@@ -132,6 +138,9 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
     duration_s = row.get("duration")
     if duration_s is not None and not 0 < duration_s <= sys.float_info.max:
         raise UserError(f"{line.place}: duration must be a positive number of seconds")
+    for key, (lowest, highest) in _RANGES.items():
+        if row.get(key) is not None and not lowest <= row[key] <= highest:
+            raise UserError(f"{line.place}: {key} must be from {lowest:g} to {highest:g}")
     if not isinstance(row["id"], str):  # as typed, since 1.10 and 1.1 are different names
         typed = json.loads(line.text, parse_float=str, parse_int=str, parse_constant=str)
         row["id"] = next(value for key, value in typed.items() if key.strip().lower() == "id")
@@ -144,6 +153,10 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
         reference_audio=_audio_path(row.get("reference_audio"), audio_dir),
         source_audio=source_audio,
         prompt_tokens=tuple(row["prompt_tokens"]) if row.get("prompt_tokens") else None,
+        speaker=None if row.get("speaker") is None else str(row["speaker"]).strip() or None,
+        speed=row.get("speed"),
+        pitch=row.get("pitch"),
+        seed=row.get("seed"),
     )
 
 

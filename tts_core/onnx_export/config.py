@@ -24,7 +24,7 @@ class OnnxFlags(VoiceConfig):
     prompt_text: str | None = None
     """The words spoken in --prompt-audio."""
     default_prompt: bool = True
-    """Without --prompt-audio, bake in the bundle's prompts. A model of one speaker needs none, and is faster without."""
+    """Without --prompt-audio, bake in the bundle's own. A model of one speaker needs none, and is faster without."""
     language: str | None = None
     """The code under which Home Assistant lists the voice, such as de or pt-BR. By default, that of its front end."""
 

@@ -39,7 +39,8 @@ class Service:
     def utterance(self, voice: ServedVoice, speed: float | None = None, seed: int | None = None) -> Utterance:
         config = voice.pipeline.config
         pipeline = replace(voice.pipeline, config=replace(config, speed=config.speed * (speed or 1)))
-        return Utterance(pipeline, self._request, self.flags.seed if seed is None else seed)
+        request = self._request.without_prompt() if voice.speaker else self._request  # it stands in for the default
+        return Utterance(pipeline, request, self.flags.seed if seed is None else seed)
 
     def check_length(self, num_chars: int) -> None:
         if num_chars > (limit := self.flags.max_text_chars):

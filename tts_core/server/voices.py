@@ -37,6 +37,12 @@ class ServedVoice:
     def name(self) -> str:
         return self.model if self.speaker is None else f"{self.model}/{self.speaker}"
 
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """The names of its model's speakers."""
+        abilities = self.pipeline.model.abilities
+        return abilities.speakers if abilities.has_names else ()
+
 
 class Voices:
     """Each model is a voice, and so is each speaker of a model that has several."""
@@ -69,17 +75,19 @@ class Voices:
         """Returns the named voice. Some clients insist on OpenAI's names, which leave the choice to the server."""
         if model not in self._by_name and (len(self.models) == 1 or not model or _OPENAI_MODEL.fullmatch(model)):
             model = None
-        for name in (voice, f"{model or self.models[0]}/{voice}"):
-            if name in self._by_name:
-                return self._by_name[name]
+        if voice in self._by_name:
+            return self._by_name[voice]
+        candidates = [self._by_name[name] for name in ([model] if model else self.models) if name in self._by_name]
+        for each in candidates:
+            if voice in each.speakers:
+                return self._by_name.get(f"{each.model}/{voice}", each)  # a model's only speaker is not listed apart
         is_open = not voice or voice in OPENAI_VOICES
-        if len(self._by_name) == 1 or (is_open and not model):
-            return self._by_name[self.models[0]]
-        if model in self._by_name and (is_open or sum(each.model == model for each in self) == 1):
-            return self._by_name[model]
-        names = list(self._by_name)
+        # A model that names no speaker has nobody whom the client could mistake for another.
+        if candidates and (is_open or (len(candidates) == 1 and not candidates[0].speakers)):
+            return candidates[0]
+        names = [f"{each.name} ({each.speakers[0]})" if len(each.speakers) == 1 else each.name for each in self]
         listed = ", ".join(names[:_VOICES_TO_LIST]) + (", and more" if len(names) > _VOICES_TO_LIST else "")
-        message = f"there is no voice {str(model if is_open else voice)[:80]!r}: choose from {listed}"
+        message = f"there is no voice {str(model if is_open or not candidates else voice)[:80]!r}: choose from {listed}"
         raise Refusal(message, 404, "voice_not_found", "voice")
 
     def first_in(self, language: str | None) -> ServedVoice:

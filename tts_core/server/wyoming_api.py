@@ -12,7 +12,7 @@ from typing import Any, cast
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error
 from wyoming.event import Eventable, async_read_event, async_write_event
-from wyoming.info import Attribution, Describe, Info, TtsProgram, TtsVoice
+from wyoming.info import Attribution, Describe, Info, TtsProgram, TtsVoice, TtsVoiceSpeaker
 from wyoming.ping import Ping, Pong
 from wyoming.tts import (
     Synthesize,
@@ -134,8 +134,10 @@ class _Connection:
 
     def _utterance(self, asked: SynthesizeVoice | None) -> Utterance:
         voices, asked = self._service.voices, asked or SynthesizeVoice()
-        name = asked.name or voices.first_in(asked.language).name
-        return self._service.utterance(voices.find(asked.speaker, name) if asked.speaker else voices.find(name))
+        voice = voices.find(asked.name) if asked.name else voices.first_in(asked.language)
+        if asked.speaker:
+            voice = voices.find(asked.speaker, voice.name if asked.name or asked.language else None)
+        return self._service.utterance(voice)
 
     async def _send_audio(self, pieces: Iterable[Result]) -> None:
         self.waiting_since = math.inf
@@ -195,7 +197,16 @@ def _checked(request: Eventable) -> Eventable:
 
 def _info(service: Service) -> Info:
     shared: dict[str, Any] = {"attribution": Attribution("tts-core", ""), "installed": True, "description": None}
-    voices = [TtsVoice(each.name, **shared, version=None, languages=[str(each.language)]) for each in service.voices]
+    voices = [
+        TtsVoice(
+            each.name,
+            **shared,
+            version=None,
+            languages=[str(each.language)],
+            speakers=None if each.speaker else [TtsVoiceSpeaker(name) for name in each.speakers] or None,
+        )
+        for each in service.voices
+    ]
     program = TtsProgram(
         "tts-core", **shared, version=version("tts-core"), voices=voices, supports_synthesize_streaming=True
     )

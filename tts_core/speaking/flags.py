@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tts_core.audio.config import FormatName
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
 from tts_core.checkpoint.config import RunChoice
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class InferFlags:
-    """Speak one --text into --output, or a file of requests (--input) into --output-dir."""
+    """Speak one --text into --output, or a file of requests (--input) into --output-dir or, as one track, --output."""
 
     model: str = str(BASE)
     """A bundle: a folder or a hub name. By default, the base that ships with tts-core."""
@@ -33,8 +34,8 @@ class InferFlags:
     """Voice conversion, instead of --text: say what this recording says, in the prompt's voice. It needs a model that
     reads semantic tokens."""
     output: Path | None = None
-    """The file to write, whose suffix chooses the format: .wav, .flac, .mp3, .opus and others. An aligned model also
-    writes word timestamps beside it, as NAME.words.json."""
+    """The file to write, whose suffix chooses the format: .wav, .flac, .mp3, .ogg and others. An aligned model also
+    writes word timestamps beside it, as NAME.words.json. Give - for standard output."""
     subtitles: Path | None = None
     """Also write the text with its times, into this .srt or .vtt file."""
 
@@ -52,6 +53,8 @@ class InferFlags:
 
     encoding: str = "utf-8-sig"
     """The text encoding of --input and --text-file, such as cp1252, gb18030 or utf-16."""
+    format: FormatName | None = None
+    """The format of the files in --output-dir, or of standard output. By default, wav. ogg is Vorbis."""
     sample_rate: int | None = None
     """The sample rate to write. By default, the model's, or 8000 for mu-law."""
     mu_law: bool = False
@@ -64,14 +67,15 @@ class InferFlags:
     duration: float | None = None
     """The length of the generated speech, in seconds. With --input, it applies to requests that have no duration."""
     seed: int = 0
+    """With speaker vectors, 0 gives the safe reading, and each other seed another take."""
     run: RunChoice = field(default_factory=RunChoice)
     speak: SpeakConfig = field(default_factory=SpeakConfig)
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
     def __post_init__(self) -> None:
         check_at_least(self, 1, "batch_size")
-        if self.paper_rules and not self.input:
-            raise UserError("--paper-rules needs --input, a test list")
+        if self.paper_rules and (self.output or not self.input):
+            raise UserError("--paper-rules needs --input, a test list, and --output-dir")
 
     @property
     def is_single(self) -> bool:
@@ -82,7 +86,7 @@ class InferFlags:
         """A recipe with a model of its own overrides this."""
         from tts_core.speaking.pipeline import Pipeline
 
-        return Pipeline.load(self.model, self.speak, device, hashed=not self.is_single)
+        return Pipeline.load(self.model, self.speak, device, hashed=self.output is None)
 
     def pipeline(self, device: "torch.device") -> "Pipeline":
         """A recipe's own synthesizer takes what settings it wants from these flags, but for text and loudness."""

@@ -84,7 +84,7 @@ class LlmF5InferFlags(InferFlags):
         name = self.llm_model_name_or_path
         lm = read_speech_lm(name, spec.tokens, self.tokenizer_dir) if name else lm_of(whole())
         config = replace(self.speak, vocoder=self.vocoder_dir or self.speak.vocoder)
-        digest = "" if self.is_single else lm.digest() + flow.digest()
+        digest = "" if self.output else lm.digest() + flow.digest()
         return Pipeline(LlmF5Synthesizer.of_parts(lm, flow, config, device), config, digest)
 
     def job(self, world: "World") -> "tuple[Pipeline, list[Request]]":

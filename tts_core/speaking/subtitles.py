@@ -23,23 +23,26 @@ class Cue(NamedTuple):
     lines: list[str]
     start_s: float
     end_s: float
+    speaker: str | None = None
 
 
-def cues_of(piece: Piece) -> Iterator[Cue]:
+def cues_of(piece: Piece, names_speaker: bool = False) -> Iterator[Cue]:
     """Cuts a piece's text into cues of one or two lines. Where no words are timed, time is shared by characters."""
     if not (text := " ".join(piece.text.split())):  # as for an empty <sub>
         return
     anchors = list(_anchors(text, piece.words_in_whole)) or list(zip((0, len(text)), _audible_s(piece), strict=True))
     places, times = zip(*anchors, strict=True)
-    end = 0
-    for cue in _cut(text, _CUE_COLUMNS):
-        lines = _cut(cue, LINE_COLUMNS)
+    end, speaker = 0, " ".join(piece.speaker.split()) if names_speaker and piece.speaker else None
+    label_columns = min(_columns(_label(speaker)), LINE_COLUMNS // 2)
+    for cue in _cut(text, _CUE_COLUMNS - 2 * label_columns):
+        lines = _cut(cue, LINE_COLUMNS - label_columns)
         for pair in (lines[first : first + 2] for first in range(0, len(lines), 2)):
             start = text.index(pair[0], end)
             for line in pair:
                 end = text.index(line, end) + len(line)
             # In a script without spaces one word ends where the next starts, and there may be a pause between them.
-            yield Cue(pair, *np.interp([start + 1e-6, end - 1e-6], places, times).tolist())
+            start_s, end_s = np.interp([start + 1e-6, end - 1e-6], places, times).tolist()
+            yield Cue(pair, start_s, end_s, speaker)
 
 
 def write_subtitles(path: Path, cues: Sequence[Cue]) -> None:
@@ -47,8 +50,13 @@ def write_subtitles(path: Path, cues: Sequence[Cue]) -> None:
     blocks = ["WEBVTT"] if is_vtt else []
     for number, cue in enumerate(cues, start=1):
         times = " --> ".join(_timestamp(each, "." if is_vtt else ",") for each in (cue.start_s, cue.end_s))
-        lines = [html.escape(line, quote=False) for line in cue.lines] if is_vtt else cue.lines  # SRT has no escapes
-        blocks.append("\n".join([str(number), times, *lines]))
+        text = "\n".join(cue.lines)
+        if is_vtt:
+            voice = f"<v {html.escape(cue.speaker, quote=False)}>" if cue.speaker else ""
+            text = voice + html.escape(text, quote=False)
+        else:  # SRT has no markup for a speaker, and no escapes
+            text = _label(cue.speaker) + text
+        blocks.append(f"{number}\n{times}\n{text}")
     write_text(path, "".join(f"{block}\n\n" for block in blocks))
 
 
@@ -76,9 +84,16 @@ def _key(word: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", word.casefold())))
 
 
+def _label(speaker: str | None) -> str:
+    return f"{speaker}: " if speaker else ""
+
+
+def _columns(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+
+
 def _cut(text: str, max_columns: int) -> list[str]:
-    columns = sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
-    return chunk_text(text, max_columns * len(text.encode()) // columns)
+    return chunk_text(text, max_columns * len(text.encode()) // _columns(text))
 
 
 def _timestamp(time_s: float, decimal_mark: str) -> str:
