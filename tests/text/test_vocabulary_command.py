@@ -81,9 +81,9 @@ def test_a_bundle_is_not_overwritten(tmp_path, capsys):
     [
         (["en"], "Hello.", TextConfig("espeak", "en")),
         (["en_GB.UTF-8"], "Hello.", TextConfig("espeak", "en", espeak_voice="en")),
-        (["deu", "--lowercase", "True"], "Hallo.", TextConfig("espeak", espeak_voice="de")),
-        (["pt-BR"], "Olá.", TextConfig("espeak", espeak_voice="pt-br")),
-        (["es-AR"], "Hola.", TextConfig("espeak", espeak_voice="es-419")),
+        (["deu", "--lowercase", "True"], "Hallo.", TextConfig("espeak", "de", espeak_voice="de")),
+        (["pt-BR"], "Olá.", TextConfig("espeak", "pt-BR", espeak_voice="pt-br")),
+        (["es-AR"], "Hola.", TextConfig("espeak", "es-AR", espeak_voice="es-419")),
         (["zh-CN"], "你好。", TextConfig("pinyin", "zh", espeak_voice="cmn")),
         (["ja"], "山です。", TextConfig("char", "ja", lowercase=True, espeak_voice="ja")),
         (["yo"], "Ẹ n lẹ.", TextConfig("char", lowercase=True, espeak_voice="yo")),

@@ -12,12 +12,22 @@ _VOWELLED = """
 الْوَاحِدَة الْحَادِيَة الثَّانِيَة الثَّالِثَة الرَّابِعَة الْخَامِسَة السَّادِسَة السَّابِعَة الثَّامِنَة التَّاسِعَة الْعَاشِرَة
 دَقِيقَة دَقَائِق دَرَجَة دَرَجَات مِئَوِيَّة دُولَار دُولَارَات رِيَال رِيَالَات دِرْهَم دَرَاهِم جُنَيْه جُنَيْهَات
 """
-# The alif of مائة is silent, and so is a final ة where no case ending follows.
-_AS_SPOKEN = {
-    re.sub("[\u064b-\u0652]", "", word): word.replace("مِائ", "مِئ").removesuffix("ة") for word in _VOWELLED.split()
-}
-_WORD = re.compile(rf"(?<![\w\u064b-\u0652])(و?)({'|'.join(_AS_SPOKEN)})(?![\w\u064b-\u0652])")
+_RESPELLINGS = (
+    ("مِائ", "مِئ"),  # these alifs are silent
+    ("^بِال", "بِل"),
+    ("ة$", ""),  # so is this, where no case ending follows
+    ("([\u064e-\u0650])\u0651", "\u0651\\1"),  # espeak wants a doubling mark before its vowel
+    ("^(ال.)\u0651", r"\1"),  # and doubles the letter after the article itself
+)
+_WORDS = {re.sub("[\u064b-\u0652]", "", word): word for word in _VOWELLED.split()}
+_WORD = re.compile(rf"(?<![\w\u064b-\u0652])(و?)({'|'.join(_WORDS)})(?![\w\u064b-\u0652])")
 
 
 def with_arabic_vowels(text: str) -> str:
-    return _WORD.sub(lambda word: "وَ" * bool(word[1]) + _AS_SPOKEN[word[2]], text)
+    return _WORD.sub(lambda word: "وَ" * bool(word[1]) + _respelled(_WORDS[word[2]]), text)
+
+
+def _respelled(word: str) -> str:
+    for written, spoken in _RESPELLINGS:
+        word = re.sub(written, spoken, word)
+    return word

@@ -10,8 +10,9 @@ from tts_core.text.spelling.cldr.table import Table
 from tts_core.text.spelling.rules import Match, Rule, any_of, precedes, table
 
 _CURRENCIES = table(
-    "€ EUR, $|US$|U$S USD, £ GBP, ¥ JPY, ₹ INR, ₽ RUB, ₩ KRW, ₺ TRY, ₴|грн UAH, ₪ ILS, ฿ THB, ₫ VND, R$ BRL, zł PLN, ₦ NGN,"
-    "₱ PHP, ₸ KZT, ₼ AZN, ₾ GEL, ֏ AMD, ৳ BDT, ₮ MNT, ₡ CRC, ₲ PYG, ₵ GHS, ₭ LAK, C$|CA$ CAD, A$|AU$ AUD, MX$ MXN"
+    "€ EUR, $|US$|U$S USD, £ GBP, ¥ JPY, ₹ INR, ₽ RUB, ₩ KRW, ₺ TRY, ₴|грн UAH, ₪ ILS, ฿ THB, ₫ VND, R$ BRL, zł PLN,"
+    "₱ PHP, ₸ KZT, ₼ AZN, ₾ GEL, ֏ AMD, ৳ BDT, ₮ MNT, ₡ CRC, ₲ PYG, ₵ GHS, ₭ LAK, C$|CA$ CAD, A$|AU$ AUD,"
+    "₦ NGN, MX$ MXN"
 )
 _OTHER_CODES = "CHF CNY SEK NOK DKK ISK CZK HUF RON BGN BYN ARS CLP COP UYU DOP IDR MYR SAR AED EGP NZD HKD SGD TWD"
 _UNITS = table(
