@@ -159,7 +159,7 @@ def _decay_s(bands: np.ndarray, noise: np.ndarray) -> float | None:
     for level, floor in zip(_db(_moving_mean(bands, 2) - noise).T, _db(noise), strict=True):
         ahead = sliding_window_view(np.pad(level, (0, _LONGEST_FALL_FRAMES), mode="edge"), _LONGEST_FALL_FRAMES + 1)
         is_peak = (level > np.roll(level, 1)) & (level - lower > max(floor, level.max() - 50))
-        ends = set()
+        ends: set[int] = set()
         for fall in np.flatnonzero(is_peak):
             depth = level[fall] - ahead[fall]
             end = int(np.argmax(depth >= lower))

@@ -64,20 +64,20 @@ def _findings(measures: Measures, are_levels_comparable: bool = True) -> list[Fi
 
 
 def _sound(sound: Condition, is_cleaned: bool) -> Iterator[Finding]:
-    fate = "Cleaning has reduced it, at some cost to the voice." if is_cleaned else "A voice learns it too."
+    fate = "Cleaning has reduced it, at some cost to the voice." if is_cleaned else "The voice will have it too."
     faults = sound.faults
     if "echoing" in faults and sound.decay_s:
         yield Finding(
             "echo",
             "poor" if sound.decay_s > VERY_ECHOING_S else "fair",
-            f"The room echoes: a sound takes {sound.decay_s:.1f} s to die away, and about 0.1 s in a studio. {fate}",
+            f"The room echoes: a sound takes {sound.decay_s:.1f} s to die away, against 0.1 s in a studio. {fate}",
             "Record a hand's width from the microphone, among curtains, clothes or bedding.",
         )
     if "noisy" in faults:
         yield Finding(
             "noise",
             "poor" if sound.snr_db < VERY_NOISY_DB else "fair",
-            f"There is noise: the speech is {sound.snr_db:.0f} dB above it, and 40 dB or more in a studio. {fate}",
+            f"There is noise: the speech is {sound.snr_db:.0f} dB above it, against 40 dB or more in a studio. {fate}",
             "Switch off fans and fridges, close the windows, and move nearer to the microphone.",
         )
     if "narrow" in faults:
