@@ -19,7 +19,7 @@ from tts_core.train.task import FRAMES, MODEL, Loss, Metric, Metrics, Role, Samp
 _WEIGHTS = {"pitch": 0.02, "voicing": 0.1, "duration": 0.02, "one_step": 0.5}
 # The model's own sampling costs more than the rest of an update, so only one update in so many imitates it.
 _ONE_STEP_PERIOD_WHEN_NEW, _ONE_STEP_PERIOD_WHEN_ADAPTING = 5, 2
-_PROSODY_DECAY_FACTOR = 10  # a corpus has far fewer words to learn prosody from than frames to learn the sound from
+_PROSODY_DECAY_FACTOR = 30  # a corpus has far fewer words to learn prosody from than frames to learn the sound from
 
 
 class F5Task(Task[SpeechBatch]):
