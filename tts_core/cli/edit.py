@@ -25,7 +25,7 @@ class Flags(VoiceConfig):
     speed: float = 1.0
     """The speaking rate of the new words, relative to the recording's."""
     check_fit: bool = True
-    """Refuse an edit where the speech is far longer or shorter than --text. False is for a text that you know is exact."""
+    """Refuse an edit where the speech is far longer or shorter than --text. False is for a text known to be exact."""
     seed: int = 0
     device: Device = "auto"
     dtype: Dtype = "auto"
