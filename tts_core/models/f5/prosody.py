@@ -12,7 +12,7 @@ from tts_core.models.layers import length_mask
 _DIM, _SPEAKER_DIM = 128, 16
 # At a variation of 1, two takes differ as two recordings of one sentence do. Each pair of standard deviations is for
 # the whole utterance, and for a word or two of it. Noise on single sounds would only slur them.
-_LOG_DURATION_NOISE = (0.05, 0.09)
+_LOG_DURATION_NOISE = (0.04, 0.07)
 _PITCH_NOISE = (0.15, 0.25)  # in the speaker's spreads
 _WANDER_TOKENS, _GLIDE_FRAMES = 13, 15
 
