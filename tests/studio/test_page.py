@@ -22,8 +22,9 @@ from tts_core.studio import jobs
 from tts_core.studio.script import CONSENT
 from tts_core.studio.takes import is_misread
 
-expect.set_options(timeout=180_000)
+expect.set_options(timeout=120_000)
 
+RECIPE_TIMEOUT_MS = 900_000
 WATCH_THE_MICROPHONE = """
 const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
 navigator.mediaDevices.getUserMedia = async (wish) => {
@@ -81,7 +82,7 @@ def page(microphone):
     fakes.append(f"--use-file-for-fake-audio-capture={microphone}%noloop")
     with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium, args=fakes) as browser:
         page, errors = browser.new_page(viewport=PHONE), []
-        page.set_default_timeout(180_000)
+        page.set_default_timeout(120_000)
         page.add_init_script(WATCH_THE_MICROPHONE)
         page.on("pageerror", errors.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
@@ -120,7 +121,7 @@ def shorten(folder, recogniser):
 
 
 def downloaded(page, name, folder):
-    with page.expect_download() as download:
+    with page.expect_download(timeout=RECIPE_TIMEOUT_MS) as download:
         button(page, name).click()
     with zipfile.ZipFile(download.value.path()) as archive:
         archive.extractall(folder)
@@ -191,7 +192,7 @@ def test_from_an_empty_folder_to_a_voice_in_piper(page, studio, microphone, tmp_
     studio.kill()
     studio.start()
     page.reload()
-    expect(page.locator("#training")).to_have_text(re.compile("The voice is ready|failed"), timeout=900_000)
+    expect(page.locator("#training")).to_have_text(re.compile("The voice is ready|failed"), timeout=RECIPE_TIMEOUT_MS)
     assert "ready" in page.locator("#training").text_content(), page.locator("#log").text_content()
 
     go_to(page, "Listen")

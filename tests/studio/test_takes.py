@@ -40,6 +40,13 @@ def test_a_spoilt_retake_does_not_replace_a_good_take(project):
         assert [clip.id for clip in project.table.read()] == [f"take-000{number}" for number in ids]
 
 
+def test_a_take_does_not_get_the_name_of_a_lost_file(project):
+    save_take(project, TEXTS[0], wav(spoken(TEXTS[0])))
+    project.table.path.with_name("take-0001.wav").unlink()
+    save_take(project, TEXTS[1], wav(spoken(TEXTS[1])))
+    assert [clip.audio for clip in project.table.read()] == ["take-0001.wav", "take-0002.wav"]
+
+
 def test_the_check_hears_the_room():
     dry = spoken(TEXTS[0])
     room = np.random.default_rng(0).normal(0, 0.01, RATE // 2) * 10 ** (-5 * np.arange(RATE // 2) / RATE)

@@ -65,6 +65,15 @@ def test_a_failure_has_a_cause(project, script, cause):
     assert cause in start(project, script).described()["cause"]
 
 
+def test_the_user_may_insist_on_a_hopeless_corpus(project):
+    insisted = "grep -q train_anyway=True ../data/options.txt"
+    job = start(project, f"{insisted} || {{ echo 'error: hopeless: --train-anyway True goes on'; exit 1; }}")
+    assert Training(project).described(CLIPS, 1)["is_hopeless"]
+    Training(project).start(insist=True)
+    wait_until(lambda: job.status != "running")
+    assert job.status == "done"
+
+
 def test_a_terminals_run_is_seen_and_left_alone(project):
     (project.recipe / "exp").mkdir()
     holding = "import fcntl; fcntl.lockf(file := open('exp/.lock', 'w'), fcntl.LOCK_EX); print(flush=True); input()"

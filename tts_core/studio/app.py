@@ -68,15 +68,13 @@ def make_app(project: Project) -> Starlette:
         """A take without a sentence is a check of the microphone."""
         wav = await whole_body(request, config.MAX_TAKE_BYTES, f"a take may last {config.MAX_CLIP_S} s")
         sentence = request.query_params.get("sentence")
-        return await in_turn(
-            lambda: takes.save_take(project, sentence, wav) if sentence else takes.check_microphone(wav)
-        )
+        judge = partial(takes.save_take, project, sentence) if sentence else takes.check_microphone
+        return await in_turn(lambda: judge(wav))
 
     async def receive_file(request: Request) -> Response:
-        too_large = f"a file may have {config.MAX_FILE_BYTES / 1e9:g} GB: split it"
-        await incoming.receive(
-            request.query_params.get("name", ""), body_chunks(request, config.MAX_FILE_BYTES, too_large)
-        )
+        limit = config.MAX_FILE_BYTES
+        chunks = body_chunks(request, limit, f"a file may have {limit / 1e9:g} GB: split it")
+        await incoming.receive(request.query_params.get("name", ""), chunks)
         return JSONResponse(None)
 
     async def speak(scope: Scope, receive: Receive, send: Send) -> None:
@@ -118,9 +116,8 @@ def make_app(project: Project) -> Starlette:
         action("download", download, export_lock),
         Mount("/versions/{name}", speak),
     ]
-    return Starlette(
-        routes=routes, middleware=[Middleware(_guarded)], exception_handlers={HTTPException: error_response}
-    )
+    middleware = [Middleware(_guarded)]
+    return Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: error_response})
 
 
 def _guarded(app: ASGIApp) -> ASGIApp:

@@ -95,7 +95,8 @@ class Incoming:
         for row in read_tsv(self.folder / _CUTS / "rejected.tsv"):
             path, start_s = self.folder / Path(row["audio"]).name, float(row["start"] or 0)
             if row["cause"] != UNREAD and has_audio_suffix(path.name):
-                end_s = min(float(row["end"] or _stated_s(path)), start_s + MAX_CLIP_S)
+                # The recipe would have a longer clip transcribed, even one that is longer only by rounding.
+                end_s = min(float(row["end"] or _stated_s(path)), start_s + MAX_CLIP_S - 0.01)
                 draft = one_line(row["text"])[:MAX_TRANSCRIPT_CHARS]
                 yield Clip("", path.name, start_s, round(end_s, 3), draft=draft, note=reason_of(row))
 

@@ -50,8 +50,9 @@ def check_microphone(wav: bytes) -> list[str]:
 def save_take(project: Project, sentence: str, wav: bytes) -> list[str]:
     """Returns advice on the take. It replaces earlier ones of the sentence, unless it is spoilt and they are not."""
     sentence, (audio, rate) = checked_transcript(sentence), _decoded(wav)
+    listed = {clip.audio for clip in project.table.read()}  # a row may have outlived its file
     paths = (project.table.path.with_name(f"{TAKE}{number:04d}.wav") for number in count(1))
-    path = next(each for each in paths if not each.exists())
+    path = next(each for each in paths if not each.exists() and each.name not in listed)
     with atomic_path(path) as partial:
         partial.write_bytes(wav)
 

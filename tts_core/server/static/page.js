@@ -16,7 +16,8 @@ export const asSentence = (message) => `${message[0].toUpperCase()}${message.sli
 // An error has the response's status, or none if there was no response.
 export async function ask(path, options) {
   const response = await fetch(path, options).catch(() => {
-    throw new Error(`The server does not answer. Check that ${document.body.dataset.command} is running, and try again.`);
+    const { command } = document.body.dataset;
+    throw new Error(`The server does not answer. Check that ${command} is running, and try again.`);
   });
   if (response.ok) return response;
   const answer = await response.json().catch(() => null); // a proxy's is not JSON

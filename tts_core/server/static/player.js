@@ -68,8 +68,8 @@ export class Player {
     return this.#length / RATE;
   }
 
-  // Plays the 16-bit samples of the response of `send(signal)` as they arrive, and calls `onStart` with it at the first.
-  // It returns that response once it is complete, or nothing if it was stopped.
+  // Plays the 16-bit samples of the response of `send(signal)` as they arrive, and calls `onStart` with it at the
+  // first. It returns that response once it is complete, or nothing if it was stopped.
   async stream(send, onStart = () => {}) {
     this.stop();
     this.#wake();
@@ -91,7 +91,8 @@ export class Player {
       signal.throwIfAborted();
       return response;
     } catch (error) {
-      if (!signal.aborted) throw response ? new Error("The server broke off the speech. See its log, and try again.") : error;
+      if (signal.aborted) return;
+      throw response ? new Error("The server broke off the speech. See its log, and try again.") : error;
     } finally {
       if (!signal.aborted) this.#endRequest();
     }

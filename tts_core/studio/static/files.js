@@ -36,7 +36,9 @@ async function add(files) {
   }
   isSending = false;
   report([...new Set(troubles)].join("\n"), true);
-  if (troubles.length < files.length) await act("add-files");
+  if (troubles.length === files.length) return;
+  await act("add-files");
+  element("incoming").scrollIntoView({ block: "nearest" });
 }
 
 element("files").onchange = handler(({ target }) => add([...target.files]).finally(() => (target.value = "")));

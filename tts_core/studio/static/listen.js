@@ -3,19 +3,20 @@ import { ask, element, report, skippedIn, submitsOnControlEnter } from "./page.j
 import { handler, onClick, play, player, post, render, setItems, show, state, views } from "./session.js";
 
 const MAX_ORIGINALS = 50;
+const DATE = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 const menu = element("version");
 
 views.push(() => {
   show("no-voice", !state.versions.length);
   show("voice", state.versions.length);
-  const when = (version) => new Date(1000 * version.exported_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
-  const versions = state.versions.map((each, index) => [`Version ${index + 1}, ${when(each)}`, each.name]);
+  const label = (version, index) => `Version ${index + 1}, ${DATE.format(1000 * version.exported_at)}`;
+  const versions = state.versions.map((each, index) => [label(each, index), each.name]);
   setItems("version", versions.reverse(), (option) => new Option(...option));
   const originals = state.clips.filter((clip) => clip.is_used).slice(0, MAX_ORIGINALS);
   setItems("original", originals.map((clip) => [clip.text, clip.id]), (option) => new Option(...option));
 
   const scores = state.versions.find((each) => each.name === menu.value)?.scores ?? [];
-  const none = state.training.status === "running" ? "The scores are on their way." : "This version has not been scored.";
+  const none = state.training.status === "running" ? "The scores are on their way." : "This version has no scores.";
   setItems("scores", scores.length ? scores : [none]);
 });
 
@@ -41,6 +42,8 @@ menu.onchange = render;
 element("speak-form").onsubmit = handler(() => speak(element("text").value));
 submitsOnControlEnter(element("text"));
 onClick("hear-voice", () => speak(element("original").selectedOptions[0]?.text ?? ""));
-onClick("hear-speaker", async () => (await play(element("original").value)) && report("This is the speaker's own recording."));
+onClick("hear-speaker", async () => {
+  if (await play(element("original").value)) report("This is the speaker's own recording.");
+});
 onClick("for-piper", () => download(true));
 onClick("as-bundle", () => download(false));

@@ -1,9 +1,12 @@
 // Step 1: the check of the microphone, and then one sentence at a time.
 import { microphones, record } from "./microphone.js";
 import { ask, element, report, setText } from "./page.js";
-import { act, count, duration, handler, onClick, play, player, refresh, render, say, setItems, show, state, views } from "./session.js";
+import {
+  act, count, duration, handler, onClick, play, player, refresh, render, say, setItems, show, state, views,
+} from "./session.js";
 
 const CHECK = "Say a sentence or two about your day, in your usual voice.";
+const UNSAVED = "The take is not saved yet. Start the studio again, and leave this page open.";
 const RETRY_MS = 2000;
 
 let isChecking = !sessionStorage.isChecked;
@@ -14,9 +17,10 @@ let isBusy = false; // until the take is saved
 const sentence = () => chosen ?? state.sentence;
 
 function instruction() {
-  if (isChecking) return "First, check the microphone and the room. This is not saved. Press Record, and after the beep:";
-  if (sentence() === state.consent) return "Begin with your consent. If you agree, press Record and read after the beep:";
-  return sentence() ? "Press Record, read after the beep, and press Stop:" : "There is no sentence to read. Paste a text below.";
+  if (isChecking) return "First, check the microphone and the room. Press Record, and after the beep:";
+  if (sentence() === state.consent) return "First your consent. If you agree, press Record and read after the beep:";
+  if (sentence()) return "Press Record, read after the beep, and press Stop:";
+  return "There is no sentence to read. Paste a text below.";
 }
 
 views.push(() => {
@@ -38,7 +42,7 @@ views.push(() => {
   setText("take", stopper ? "Stop" : "Record");
   element("take").classList.toggle("recording", Boolean(stopper));
   element("take").ariaDisabled = isBusy && !stopper;
-  const goal = state.speech_s < 120 ? "Aim for two minutes or more." : "That is enough to train, and more is better still.";
+  const goal = state.speech_s < 120 ? "Aim for two minutes or more." : "That is enough, but more is better.";
   setText("minutes", `${duration(state.speech_s)} so far, in ${count(used.length, "clip")}. ${goal}`);
   element("goal").value = state.speech_s;
   if (!isChecking && state.consent && !sentence()) element("pasting").open = true;
@@ -54,7 +58,8 @@ async function listen() {
     setText("clock", `${Math.floor(seconds)} s`);
   };
   try {
-    return await record({ deviceId: element("microphone").value, maxS: state.limits.take_s, signal: stopper.signal, onLevel });
+    const deviceId = element("microphone").value;
+    return await record({ deviceId, maxS: state.limits.take_s, signal: stopper.signal, onLevel });
   } finally {
     stopper = null;
     element("level").value = element("level").min;
@@ -66,12 +71,14 @@ async function listen() {
 
 // The take exists only here until the studio has it, so this waits for a studio that has been closed.
 async function judged(body, text) {
-  for (say("advice", "Checking…"); ; await new Promise((wake) => setTimeout(wake, RETRY_MS))) {
+  say("advice", "Checking…");
+  while (true) {
     try {
       return await (await ask(`api/take?${new URLSearchParams({ sentence: text })}`, { method: "POST", body })).json();
     } catch (error) {
-      say("advice", error.status ? "" : "The take is not saved yet. Start the studio again, and leave this page open.", true);
+      say("advice", error.status ? "" : UNSAVED, true);
       if (error.status) throw error;
+      await new Promise((wake) => setTimeout(wake, RETRY_MS));
     }
   }
 }
@@ -102,7 +109,8 @@ async function take() {
 async function listMicrophones() {
   const menu = element("microphone"), wanted = localStorage.microphone;
   const found = (await microphones()).map((each) => [each.label, each.deviceId]);
-  setItems("microphone", [["The system's choice", ""], ...found], ([label, id]) => new Option(label, id, false, id === wanted));
+  const option = ([label, id]) => new Option(label, id, false, id === wanted);
+  setItems("microphone", [["The system's choice", ""], ...found], option);
   menu.onchange = () => (localStorage.microphone = menu.value);
 }
 

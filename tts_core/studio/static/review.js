@@ -10,7 +10,8 @@ function rowOf(clip) {
   row.key = JSON.stringify(clip);
   form.ariaLabel = clip.id;
   form.querySelector("label span").textContent = `The words of ${clip.id} (${clip.seconds.toFixed(1)} s)`;
-  Object.assign(form.querySelector(".doubt"), { textContent: clip.doubt && asSentence(clip.doubt), hidden: !clip.doubt });
+  if (clip.doubt) form.querySelector(".doubt").textContent = asSentence(clip.doubt);
+  else form.querySelector(".doubt").remove();
   Object.assign(text, { value: clip.text || clip.draft, lang: state.language });
   keep.hidden = !clip.doubt;
 
@@ -49,7 +50,8 @@ views.push(() => {
   const calm = `None of ${total} is in doubt. Training checks them again, and lists here what it finds.`;
   setText("num-doubts", doubted.length ? ` (${doubted.length})` : "");
   if (!state.clips.length) setText("review-summary", "There are no clips yet.");
-  else setText("review-summary", doubted.length ? `Left out or in doubt: ${doubted.length} of ${total}. ${help}` : calm);
+  else if (!doubted.length) setText("review-summary", calm);
+  else setText("review-summary", `Left out or in doubt: ${doubted.length} of ${total}. ${help}`);
   showRows(element("show-all").checked ? state.clips : doubted);
 });
 element("show-all").onchange = render;

@@ -6,7 +6,9 @@ export const player = new Player(element("player"));
 export const views = []; // functions that show the state
 export let state;
 
-export const post = (name, fields = {}, signal) => ask(`api/${name}`, { method: "POST", body: JSON.stringify(fields), signal });
+export function post(name, fields = {}, signal) {
+  return ask(`api/${name}`, { method: "POST", body: JSON.stringify(fields), signal });
+}
 
 let numAsked = 0, numShown = 0;
 export async function refresh() {
@@ -55,11 +57,12 @@ export function say(id, text, isError = false) {
   element(id).classList.toggle("error", isError);
 }
 
+const listItem = (text) => Object.assign(document.createElement("li"), { textContent: text });
+
 // Replaces the children only if `items` have changed, so that a poll disturbs neither a menu nor a screen reader.
-export function setItems(id, items, make = (text) => Object.assign(document.createElement("li"), { textContent: text })) {
+export function setItems(id, items, make = listItem) {
   const node = element(id), key = JSON.stringify(items);
-  if (node.key === key) return false;
+  if (node.key === key) return;
   node.key = key;
   node.replaceChildren(...items.map(make));
-  return true;
 }

@@ -8,12 +8,12 @@ import "./train.js";
 import "./listen.js";
 
 const POLL_MS = 2000;
-const sections = [...document.querySelectorAll("section")];
+const sections = [...document.querySelectorAll("section")], links = document.querySelectorAll("nav a");
 
 function showStep() {
   const current = sections.find((each) => `#${each.dataset.step}` === location.hash) ?? sections[0];
   sections.forEach((each) => (each.hidden = each !== current));
-  document.querySelectorAll("nav a").forEach((link, index) => (link.ariaCurrent = sections[index] === current ? "step" : null));
+  links.forEach((link, index) => (link.ariaCurrent = sections[index] === current ? "step" : null));
   const heading = current.querySelector("h2");
   document.title = `${heading.textContent} · Studio`;
   return heading;

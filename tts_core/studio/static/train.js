@@ -3,12 +3,13 @@ import { asSentence, element, report, setText } from "./page.js";
 import { act, count, duration, onClick, say, setItems, show, state, views } from "./session.js";
 
 const ENOUGH_S = 30;
+const HOPELESS = "These recordings are unlikely to give a usable voice, for the reasons below.";
 
 const about = (seconds) => `about ${count(Math.max(1, Math.round(seconds / 60)), "minute")}`;
 
 function outlook({ expected_s: expectedS }) {
   if (!state.speech_s) return "There is nothing to train on yet. Record some sentences first.";
-  const warning = state.speech_s < ENOUGH_S ? " That is too little for a good voice: record two minutes if you can." : "";
+  const warning = state.speech_s < ENOUGH_S ? " That is too little for a good voice: aim for two minutes." : "";
   const keeps = state.versions.length ? " It makes a new version, and keeps the last." : "";
   return `You have ${duration(state.speech_s)} of speech.${warning} Training takes ${about(expectedS)}.${keeps}`;
 }
@@ -20,12 +21,12 @@ function described(training) {
     case "elsewhere":
       return ["A terminal is training in this folder. Its voice will appear under Listen.", "Train"];
     case "failed":
-      if (training.is_hopeless) return ["These recordings are unlikely to give a usable voice, for the reasons below.", "Try again"];
-      return [`Training failed. ${asSentence(training.cause)}`, "Try again"];
+      return [training.is_hopeless ? HOPELESS : `Training failed. ${asSentence(training.cause)}`, "Try again"];
     case "stopped":
-      return training.can_resume ? ["Training was stopped. What it had saved is kept.", "Resume"] : [outlook(training), "Train"];
+      if (training.can_resume) return ["Training was stopped. What it had saved is kept.", "Resume"];
+      return [outlook(training), "Train"];
     case "done":
-      return [`The voice is ready. ${outlook(training).replace("Training takes", "Training again takes")}`, "Train again"];
+      return [`The voice is ready. Training again makes a new version, and keeps this one.`, "Train again"];
     default:
       return [outlook(training), "Train"];
   }
