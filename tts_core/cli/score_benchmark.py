@@ -56,11 +56,10 @@ def run(flags: Flags) -> None:
         for request, transcript in zip(requests, transcripts, strict=True)
     ]
 
+    sims: Sequence[float | None] = similarities if similarities else [None for _ in files]
     rows = [
         {"id": request.id, "text": request.text, "transcript": transcript, "wer": rate, "sim": similarity}
-        for request, transcript, rate, similarity in zip(
-            requests, transcripts, rates, similarities or [None] * len(files), strict=True
-        )
+        for request, transcript, rate, similarity in zip(requests, transcripts, rates, sims, strict=True)
     ]
     wer, sim = fmean(rates), fmean(similarities) if similarities else None
     settings = flag_values(flags) | {"language": language}

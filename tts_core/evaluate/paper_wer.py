@@ -6,7 +6,7 @@ They only drop the punctuation, so "21" for "twenty one" is two errors, and "wel
 import re
 import string
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -57,7 +57,7 @@ class PaperWhisper:
         self._extractor, self._tokenizer = (
             load_part(part, folder) for part in ("AutoFeatureExtractor", "AutoTokenizer")
         )
-        self._options = {"num_beams": rules.num_beams, "return_timestamps": rules.timestamps}
+        self._options: dict[str, Any] = {"num_beams": rules.num_beams, "return_timestamps": rules.timestamps}
         if getattr(self._model.generation_config, "is_multilingual", False):
             self._options |= {"language": language, "task": "transcribe"}
 
