@@ -29,6 +29,8 @@ class Flags:
     """A recording to store in the bundle as the default prompt, for requests that have none."""
     prompt_text: str | None = None
     """The transcript of --prompt-audio."""
+    speaker: str | None = None
+    """A name for --prompt-audio. Import the resulting bundle again to add another speaker."""
     lexicon: Path | None = None
     """A file of respellings and /phonemes/ to store in the bundle, in place of any that it has."""
     config: str | None = None
@@ -81,6 +83,8 @@ def _import_f5(flags: Flags) -> None:
 
     if (flags.prompt_audio is None) != (flags.prompt_text is None):
         raise UserError("--prompt-audio and --prompt-text go together: give both, or neither")
+    if flags.speaker is not None and not (flags.speaker.strip() and flags.prompt_audio):
+        raise UserError("--speaker gives a prompt a name: give that name, --prompt-audio and --prompt-text")
     model = read_pretrained(flags.checkpoint, flags.hints, guess_reading=True)
     spec = model.spec
     if flags.semantic_tokenizer:
@@ -91,7 +95,8 @@ def _import_f5(flags: Flags) -> None:
     if flags.vocoder:
         spec = replace(spec, vocoder=vocoder_to_record(flags.vocoder, spec.mel))
     if flags.prompt_audio and flags.prompt_text is not None:
-        spec = replace(spec, default_prompt=_read_prompt(flags.prompt_audio, flags.prompt_text, spec))
+        prompt = _read_prompt(flags.prompt_audio, flags.prompt_text, spec)
+        spec = spec.with_prompt(prompt._replace(speaker=flags.speaker and flags.speaker.strip()))
     bundle = Bundle(spec.blueprint(), model.weights, flags.checkpoint)
     own = None if flags.vocoder else model.vocoder
     if not own and Path(spec.vocoder).is_absolute():  # a folder of this machine would not be found on another

@@ -1,6 +1,7 @@
 """Building the F5 model that a run starts from: a new one, or a pretrained one adapted to the corpus."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median
@@ -17,9 +18,9 @@ from tts_core.checkpoint.bundle import Bundle, read_bundle
 from tts_core.checkpoint.continuation import Continuation
 from tts_core.checkpoint.weights import load_weights, with_nearest_rows
 from tts_core.data.features import choose_mel, cut_audio, mel_statistics
-from tts_core.data.manifests import any_transcript, transcript
+from tts_core.data.manifests import any_transcript, speaker_of, transcript
 from tts_core.data.pitch import stored_pitch
-from tts_core.data.screening import usable
+from tts_core.data.screening import fault_of, usable
 from tts_core.data.token_counts import cover_cuts
 from tts_core.models.f5.architecture import ALIGNED, SIZES, F5Architecture, Variant
 from tts_core.models.f5.flow import F5, token_tables
@@ -37,6 +38,8 @@ from tts_core.text.tokenizer import TextConfig, Tokenizer
 from tts_core.text.vocabulary import describe
 
 _CUTS_TO_MEASURE = 64
+_CUTS_TO_FIND_SPEAKERS = 10_000
+_MAX_PROMPTS = 32  # every checkpoint holds them all
 _PROMPT_S = (2.0, 5.0, 10.0)  # shortest, best and longest
 SAMPLING_WITH_PITCH = SamplingDefaults(num_steps=4, cfg_strength=1.0, noise_scale=0.2, contrast=1.2)
 _SAMPLING_IN_ONE_STEP = replace(SAMPLING_WITH_PITCH, num_steps=1, cfg_strength=0.0)
@@ -186,19 +189,41 @@ def _inputs(mel: MelConfig, tokenizer: Tokenizer) -> tuple[object, ...]:
 def _with_inference_defaults(
     spec: Spec, flags: F5TaskConfig, cuts: Sequence[Cut], to_prompt: Callable[[Spec, Cut], StoredPrompt | None]
 ) -> Spec:
-    """Adds the default vocoder and sampling, the corpus's RMS level and a prompt made by `to_prompt` to the spec."""
+    """Adds the default vocoder and sampling, the corpus's RMS level and prompts made by `to_prompt` to the spec."""
     inherited = MEL_FIT if spec.vocoder == GRIFFIN_LIM else spec.vocoder  # older bundles have it by default
     vocoder = vocoder_to_record(flags.model.vocoder, spec.mel) if flags.model.vocoder else inherited
     sampling = flags.model.default_sampling().settled(spec.sampling)
-    spec = replace(spec, vocoder=vocoder, sampling=sampling, default_prompt=None)
+    spec = replace(spec, vocoder=vocoder, sampling=sampling, default_prompt=None, other_prompts=())
     if not (cuts := [cut for cut in cuts if cut.has_recording]):
         return spec
-    cuts = usable(cuts, collator_for(spec, flags.data.on_the_fly_feats))
+    collate = collator_for(spec, flags.data.on_the_fly_feats)
+    level = round(median(rms(_trimmed_audio(cut, spec.mel)) for cut in _best_first(usable(cuts, collate))[:9]), 5)
+    spec = replace(spec, prompt_rms=level or spec.prompt_rms)
+    if flags.model.store_prompt is False or spec.speakers:
+        return spec
+    for name, own in _main_speakers(flags.data.first_cuts("train", _CUTS_TO_FIND_SPEAKERS)):
+        cut = next((cut for cut in _best_first(own[:_CUTS_TO_MEASURE]) if not fault_of(cut, collate)), None)
+        is_needed = name or not spec.default_prompt  # a prompt without a name can only be the default
+        if is_needed and cut is not None and (prompt := to_prompt(spec, cut)):
+            spec = spec.with_prompt(prompt._replace(speaker=name))
+    if spec.other_prompts:
+        log.info("The bundle keeps a prompt for each of %s. The first is the default", ", ".join(spec.named_prompts))
+    return spec
+
+
+def _main_speakers(cuts: Sequence[Cut]) -> list[tuple[str | None, list[Cut]]]:
+    """Returns the speakers with the most speech, in that order, each with their cuts."""
+    speakers: dict[str | None, list[Cut]] = defaultdict(list)
+    for cut in cuts:
+        if cut.has_recording:
+            speakers[speaker_of(cut) or None].append(cut)
+    return sorted(speakers.items(), key=lambda each: -sum(cut.duration for cut in each[1]))[:_MAX_PROMPTS]
+
+
+def _best_first(cuts: Sequence[Cut]) -> list[Cut]:
+    """Sorts cuts by how well their length suits a prompt."""
     shortest, best, longest = _PROMPT_S
-    cuts = sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))[:9]
-    level = round(median(rms(_trimmed_audio(cut, spec.mel)) for cut in cuts), 5)
-    prompt = to_prompt(spec, cuts[0]) if flags.model.store_prompt is not False and not spec.speakers else None
-    return replace(spec, prompt_rms=level or spec.prompt_rms, default_prompt=prompt)
+    return sorted(cuts, key=lambda cut: (not shortest <= cut.duration <= longest, abs(cut.duration - best)))
 
 
 def _text_prompt(spec: F5Spec, cut: Cut) -> StoredPrompt | None:
@@ -208,7 +233,7 @@ def _text_prompt(spec: F5Spec, cut: Cut) -> StoredPrompt | None:
 
 
 def _token_prompt(spec: TokenF5Spec, cut: Cut) -> StoredPrompt:
-    """Returns the cut as a default prompt. Silence is not trimmed, since the cut's tokens cover all of the audio."""
+    """Returns the cut as a prompt. Silence is not trimmed, since the cut's tokens cover all of the audio."""
     wav = wav_bytes(cut_audio(cut, spec.mel.sample_rate), spec.mel.sample_rate)
     return StoredPrompt(wav, any_transcript(cut), tuple(cut_tokens(cut, spec.tokens).tolist()))
 
