@@ -136,6 +136,7 @@ def test_each_trouble_is_a_sentence_that_says_what_to_do(page, server):
     page.goto(server.url("http"))
     speak(page, "Bad ʔ. Cab ʔʔ. ʔʔʔ dab.")
     expect(status).to_contain_text("left out: ʔ, ʔʔ, ʔʔʔ.")
+    expect(status).to_contain_text("s of speech")
     speak(page, "a" * 30_000)
     expect(status).to_have_text("The text has 30,000 characters, and this server takes 300. Speak it in parts.")
     page.route("**/speech", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"), times=1)

@@ -44,12 +44,14 @@ class Voice:
         request = Request(SINGLE_ID, "", source_audio=Path(source_audio))
         return self._whole(*self._prepared(request, seed, **keywords), seed)
 
-    def edit(self, audio: str | Path, text: str, new_text: str, *, seed: int = 0, **settings: Any) -> "EditResult":
+    def edit(
+        self, audio: str | Path, text: str, new_text: str, *, seed: int = 0, check_fit: bool = True, **settings: Any
+    ) -> "EditResult":
         """Makes the recording `audio`, which says `text`, say `new_text`, like `tts-core edit`."""
         from tts_core.synthesizers.f5.editor import F5Editor
 
         pipeline = replace(self._pipeline, config=self._pipeline.config.with_keywords(settings))
-        return F5Editor.of(pipeline.model, pipeline.config).edit(Path(audio), text, new_text, seed)
+        return F5Editor.of(pipeline.model, pipeline.config, check_fit).edit(Path(audio), text, new_text, seed)
 
     def resynthesize(self, audio: str | Path) -> Result:
         """Passes a recording through the vocoder or codec."""
