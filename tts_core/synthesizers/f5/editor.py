@@ -25,7 +25,7 @@ from tts_core.synthesizers.f5.edit_plan import EditPlan, EditPlanner, Gap
 from tts_core.synthesizers.f5.planner import TextPlanner
 from tts_core.synthesizers.f5.prompts import normalized_prompt
 from tts_core.synthesizers.f5.synthesizer import F5Synthesizer, Infill
-from tts_core.synthesizers.f5.takes import cast, take_of
+from tts_core.synthesizers.f5.takes import take_of, with_speaker
 from tts_core.synthesizers.f5.timing import AlignedTiming, Prompt, as_text, on_device_of
 from tts_core.synthesizers.model import Model
 from tts_core.synthesizers.recordings import load_recording
@@ -98,7 +98,8 @@ class F5Editor:
         plan = self.planner(heard, str(path), request.prompt_text, request.text, synthesizer.config.speed)
         known = plan.spread(torch.ones(len(heard.mel), dtype=torch.bool))
         ids = torch.tensor(self.spec.tokenizer.vocabulary.ids(plan.tokens))
-        speaker = take_of(self.spec.speakers, cast(self.spec.speakers, request, synthesizer.config)[1]).speaker
+        _, config = with_speaker(self.spec.speakers, request, synthesizer.config)
+        speaker = take_of(self.spec.speakers, config).speaker
         pitch = self._pitch(heard, plan, speaker, known)
         whole = Infill(plan.spread(heard.mel), known, ids, plan.durations, pitch, generator, speaker)
 

@@ -72,6 +72,3 @@ def speaker_name(spec: BaseF5Spec, request: Request, config: SpeakConfig) -> str
     if spec.speakers:
         return with_speaker(spec.speakers, request, config)[1].speaker
     return stored.speaker if (stored := stored_prompt(spec, request, config)) else None
-
-
-cast = with_speaker

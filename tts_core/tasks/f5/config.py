@@ -61,8 +61,8 @@ class F5Config:
     vocoder: str | None = None
     """The bundle's default vocoder. By default, BigVGAN v2 for the bigvgan mel, and otherwise mel-fit."""
     store_prompt: bool | None = None
-    """Keep one training recording in the bundle, as its default voice. By default, as the run last chose, or else
-    True. A model with speaker vectors keeps none."""
+    """Keep one training recording of each speaker in the bundle, as a prompt. By default, as the run last chose, or
+    else True. A model with speaker vectors keeps none."""
     default_num_steps: int | None = None
     """The --num-steps that the bundle records, for synthesis without that flag. By default, what suits the model."""
     default_cfg_strength: float | None = None
