@@ -27,6 +27,7 @@ def entries(tmp_path):
     [
         *["Name,Pronunciation", "Word,Sounds like", "Word,Phonetic", "Word,Reading", "Wort,Aussprache"],
         *["Слово,Произношение", "Product,How to say it", "term,say_as", "Word / phrase,Phonetic spelling"],
+        *["Abbr.,Meaning", "find,replace", "key,value"],
     ],
 )
 def test_a_header_is_no_entry(entries, header):
@@ -49,7 +50,7 @@ def test_unknown_capitalised_titles_are_refused_with_the_way_to_settle_it(entrie
 
 
 @pytest.mark.parametrize(
-    "header", ["sana;ääntämys", "λέξη;προφορά", "كلمة;نطق", "before;after", "key;value", "col1;col2", "原文;念法"]
+    "header", ["sana;ääntämys", "λέξη;προφορά", "كلمة;نطق", "before;after", "left;right", "col1;col2", "原文;念法"]
 )
 def test_other_unknown_titles_are_an_entry_with_a_warning(entries, header, caplog):
     assert len(entries(f"{header}\nnginx;engine x")) == 2 and "may be a header, since" in caplog.text
@@ -90,6 +91,13 @@ def test_a_first_entry_is_known_by_its_form_or_its_sound(entries, entry, caplog)
         ("nginx => engine x\na -> b\nc → d\ne = f", NGINX | {"a": "b", "c": "d", "e": "f"}),
         ("| Word | Say as |\n|---|:--|\n| nginx | engine x |", NGINX),
         ("a->b\tnext", {"a->b": "next"}),
+        ("[names]\n; ours, theirs\n/* all */\nnginx=engine x ; the server\n%=percent", NGINX | {"%": "percent"}),
+        ("nginx: engine x  # web\nSQL: sequel, please", NGINX | {"SQL": "sequel, please"}),
+        ("nginx - engine x", NGINX),
+        ("nginx    engine x", NGINX),
+        ("Siobhan ʃɪˈvɔːn", SIOBHAN),
+        ("Re: you\tabout you", {"Re: you": "about you"}),
+        ('{\n "nginx": "engine x"\n}', NGINX),
     ],
 )
 def test_phonemes_comments_and_arrows(entries, content, expected):
@@ -115,8 +123,11 @@ def test_pls_gives_each_grapheme_its_preferred_or_first_reading(entries, encodin
         (PLS.format("UTF-8", '<lexeme><grapheme>a</grapheme><phoneme alphabet="x-sampa">eI</phoneme></lexeme>'), "IPA"),
         ('<!DOCTYPE lexicon [<!ENTITY a "b">]><lexicon/>', "DOCTYPE"),
         ('<?xml version="1.0"?><words/>', "not a PLS"),
+        ('{"a": "b",}', "not valid JSON"),
+        ('{"a": 1}', "expected a respelling"),
+        ("TOMATO  T AH0 M EY1 T OW2", "is ARPAbet"),
     ],
 )
-def test_faulty_pls_is_explained(entries, content, message):
+def test_a_faulty_file_is_explained(entries, content, message):
     with pytest.raises(UserError, match=message):
         entries(content)

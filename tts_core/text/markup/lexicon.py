@@ -11,11 +11,11 @@ from pathlib import Path
 from tts_core.base.errors import UserError, first_line
 from tts_core.base.files import read_text, to_json
 from tts_core.text.documents import check_not_a_document
-from tts_core.text.markup.lexicon_tables import read_table
+from tts_core.text.markup.lexicon_tables import MAX_ENTRY_CHARS, read_table
 from tts_core.text.markup.pls import is_pls, read_pls
 from tts_core.text.markup.spans import Span
 from tts_core.text.splitting.pauses import mark_of
-from tts_core.text.words import HAN, KANA
+from tts_core.text.words import HAN, KANA, is_spoken
 
 MAX_FILE_BYTES = 16 * 2**20
 UNSPACED_SCRIPT = re.compile(f"[{HAN}{KANA}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
@@ -104,4 +104,17 @@ def _is_edge(text: str, index: int) -> bool:
 
 @lru_cache(maxsize=4)  # a file is read for every request, so that a running server follows its edits
 def _parse(content: str | bytes, source: str) -> Lexicon:
-    return Lexicon(read_pls(content, source) if isinstance(content, bytes) else read_table(content, source))
+    if isinstance(content, bytes):
+        return Lexicon(read_pls(content, source))
+    return Lexicon(_read_json(content, source) if re.match(r'\s*\{\s*"', content) else read_table(content, source))
+
+
+def _read_json(content: str, source: str) -> dict[str, str]:
+    try:
+        entries = json.loads(unicodedata.normalize("NFC", content))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{source} is not valid JSON: {first_line(error)}") from None
+    for word, said in entries.items():
+        if not (0 < len(word.strip()) <= MAX_ENTRY_CHARS and isinstance(said, str) and is_spoken(said)):
+            raise UserError(f"{source}: expected a respelling or /phonemes/ for {word[:40]!r}")
+    return {word.strip().replace("’", "'"): said.strip() for word, said in entries.items()}

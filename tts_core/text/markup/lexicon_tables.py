@@ -15,12 +15,18 @@ from tts_core.text.words import is_spoken
 MAX_ENTRY_CHARS = 200
 _DELIMITERS = "\t|=;,"
 _ARROW = re.compile(r"(?<=\S)\s*(?:=+>|-+>|[→⇒]|==|:=)")
-_COMMENT_LINE = re.compile(rf"""\s*"?(#(\s|#|$)(?![=|])|#[^{_DELIMITERS}]*$|//\s|sep=.\s*$)""")
+# These are also found inside entries, so one counts only if every line has it.
+_LOOSE_SEPARATORS = (r":\s+", r"\s+[-–—]\s+", r"\s{2,}", r"\s(?=/.+/$|\S*[\u0250-\u02afˈˌː]\S*$)")
+_COMMENT_LINE = re.compile(
+    rf"""\s*"?(#(\s|#|$)(?![=|])|#[^{_DELIMITERS}]*$|//\s|sep=.\s*$|/\*.*\*/\s*$"""
+    rf"|(;+ |% |-- |//)\w[^\t=|;]*$|\[[^{_DELIMITERS}]*\]\s*$)"
+)
 _COMMENT = re.compile(r"(?:\s#|^#(?!\S)|(?<!\S)//(?!\S)).*")
+_INI_COMMENT = re.compile(r"\s;\s.*")
 _WRITTEN_TITLE = re.compile(
     r"(?i)((the|written|original|source) )?(word|phrase|grapheme|term|text|written|original|from|name|spelling|entry"
-    r"|abbreviation|acronym|input|source|wort|begriff|mot|terme|palabra|palavra|parola|woord|ord|słowo|slovo|слово"
-    r"|термин|kelime|单词|词语|単語|表記|단어)s?( ?[(/].*| or \w+)?"
+    r"|abbreviation|abbr\.?|acronym|input|source|src|find|search|key|wort|begriff|mot|terme|palabra|palavra|parola"
+    r"|woord|ord|słowo|slovo|слово|термин|kelime|单词|词语|原文|単語|表記|단어)s?( ?[(/].*| or \w+)?"
 )
 # A title that nobody would give as a respelling, and one that is also an ordinary word.
 _SURE_SPOKEN_TITLE = re.compile(
@@ -29,10 +35,12 @@ _SURE_SPOKEN_TITLE = re.compile(
     r"|发音|读音|拼音|発音|読み|발음"
 )
 _SPOKEN_TITLE = re.compile(
-    r"(?i)(alias|replacement|replace with|spoken( form)?|say|to|reading|sound|speech|output|transcription|expansion)s?"
+    r"(?i)(alias|replace(ment| with)?|spoken( form)?|say|to|reading|sound|speech|output|transcription|expansion|meaning"
+    r"|full form|value|target|tgt|ersatz|замена|替换)s?"
 )
 _PHONEMES_TITLE = re.compile(r"(?i)\b(ipa\b|phon[eè]me|fonema|lautschrift)")
 _IPA_LETTER = re.compile("[\u0250-\u02afˈˌː]")
+_ARPABET = re.compile(r"(?=.*\b[AEIOU][AEHORWY][012])[A-Z]{1,2}[012]?( [A-Z]{1,2}[012]?)+")
 _ALSO_IN_ALPHABETS = "əɛɔɓɗɖɣʋʒɲɨʉ"
 
 log = logging.getLogger(__name__)
@@ -69,6 +77,8 @@ def read_table(content: str, source: str) -> dict[str, str]:
                 f"{row.cells!r:.80}. Use one separator throughout, and a header such as word,pronunciation to pick "
                 "two of several columns"
             )
+        if _ARPABET.fullmatch(said):
+            raise UserError(f"{source}, line {row.number}: {said[:40]!r} is ARPAbet: give IPA or a respelling")
         if column in columns.of_phonemes or (has_ipa and _may_be_ipa(said)):
             said = f"/{said.strip('/[]')}/"
         elif _may_be_ipa(said) and not said.startswith("/"):
@@ -85,8 +95,11 @@ def _rows(content: str, source: str) -> Iterator[_Row]:
     lines = {number: line for number, line in lines.items() if not (_is_empty(line) or _is_comment(line))}
     bare = [_with_equals_sign(_COMMENT.sub("", line).rstrip()) for line in lines.values()]
     delimiter = max(_DELIMITERS, key=lambda each: [sum(each in x for x in some) for some in (bare, lines.values())])
+    loose = next((each for each in _LOOSE_SEPARATORS if all(re.search(each, line.strip()) for line in bare)), None)
+    if loose and not all(delimiter in line for line in bare):
+        delimiter, lines = "\t", {n: re.sub(loose, "\t", line.strip(), count=1) for n, line in lines.items()}
     for number, line in lines.items():
-        line = _with_equals_sign(line) if delimiter == "=" else line
+        line = _INI_COMMENT.sub("", _with_equals_sign(line)) if delimiter == "=" else line
         cells: list[str] = []
         for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t")):
             kept = _COMMENT.sub("", cell) if cells else cell  # the written form may hold a #
