@@ -150,6 +150,7 @@ def test_lower_case_follows_the_language():
     ("text", "num_letters"),
     [
         *[("Plan A is ready.", 1), ("Take vitamin A daily.", 1), ("A is for apple, from A to B.", 2)],
+        *[("If a is big, take a plus b.", 2), ("It is a plus, and a for loop.", 0)],
         *[("A dog barks. A cat too.", 0), ("I read A Tale of Two Towns.", 0), ('He said: "A dog."', 0)],
     ],
 )

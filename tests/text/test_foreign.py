@@ -5,7 +5,7 @@ import pytest
 from tests.text.test_reader import LOWER, of_characters, of_phonemes, spoken
 from tts_core.base.errors import UserError
 from tts_core.text.frontends.espeak_library import phonemize
-from tts_core.text.frontends.espeak_reading import is_foreign
+from tts_core.text.frontends.espeak_reading import is_foreign, pronounceable
 from tts_core.text.reader import Reader
 from tts_core.text.script import read
 from tts_core.text.tokenizer import TextConfig, Tokenizer
@@ -25,6 +25,10 @@ NAMES = {
     "Đặng": "dang",
     "சென்னை": "chennai",
     "Я": "ya",
+    "習": "shi",
+    "राहुल": "rahul",
+    "कृष्ण": "krishna",
+    "Dvořák": "dvorak",
 }
 
 
@@ -38,6 +42,11 @@ def test_a_foreign_word_is_transliterated_and_named(reader, caplog):
 
 def test_consonants_that_espeak_would_spell_get_a_vowel():
     assert read(of_phonemes(), "in თბილისი") == "in tabilisi"
+
+
+def test_a_transliteration_is_no_roman_numeral():
+    pytest.importorskip("piper")
+    assert pronounceable("vi", "de") == "vih"
 
 
 @pytest.mark.parametrize(

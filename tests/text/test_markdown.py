@@ -32,6 +32,7 @@ INLINE = {
     "The $i$th of $\\alpha + \\beta \\in \\mathbb{R}$, x<sup>n</sup>": "The ith of α + β ∈ R, x^n",
     "$\\sum_{i=1}^{n} i$": "∑ i = 1 … n, i",
     "So \ue200cite\ue202turn0search1\ue201. Yes [cite: 3, 4] ★★☆.<|im_end|>": "So. Yes.",
+    "$-b - c$": "−b − c",
     "So ** Note:** this": "So Note: this",
     "$\\frac{\\sqrt{2}}{\\text{a b}} = \\sin x$": "√ 2 ÷ a b = sin x",
 }
@@ -43,6 +44,8 @@ BLOCKS = {
     "Do:\n1. **One**: a\n   - [x] b\n     * c\n2. d": ["Do:", 0.4, "1. One: a", 0.4, "b", 0.4, "c", 0.4, "2. d"],
     "###Tight\ngo": ["Tight", 0.75, "go"],
     "Run: ```sh\nls```\n**Done**": ["Run:", 0.75, "ls", 0.4, "Done"],
+    "・一\n・二": ["一", 0.4, "二"],
+    "```sh\n# list them\nls\n```": ["list them", 0.4, "ls"],
     "42. ": ["42."],
     "* alone": ["alone"],
     "✅ fast\n✅ cheap\n**Age:** 3": ["fast", 0.4, "cheap", 0.4, "Age: 3"],

@@ -36,6 +36,8 @@ On Jan. 5, 2024 or 2024-01-06 => On January fifth, twenty twenty four or January
 5 March, 25/12/2023, Mon-Fri => the fifth of March, December twenty fifth, twenty twenty three, Monday to Friday
 9am-5pm, 3:05, 12:00, 16:9 => nine AM to five PM, three oh five, twelve o'clock, sixteen to nine
 Meet at 5 p.m. Then eat. At 6 p.m. Friday? => Meet at five PM. Then eat. At six PM Friday?
+2x faster, 2x + 1, 3x - y = 5 => two times faster, two x plus one, three x minus y equals five
+(a+b)^2, 10^-3, 1080p => (a plus b) squared, ten to the power of negative three, ten eighty p
 Call 555-0142 or dial 911. => Call five five five, oh one four two or dial nine one one.
 (415) 555-0199 ext. 204 => four one five, five five five, oh one nine nine extension two oh four
 version 3.10.2, v2.10, MP3 => version three point ten point two, version two point ten, MP three

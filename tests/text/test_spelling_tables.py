@@ -58,6 +58,23 @@ ar => ٢٠٪ ثم ١٢٬٥٠٠ ثم ٣٫٥ => عشرون بالمئة ثم اث�
 ar => الساعة 4:11 ثم $5 => الساعة الرابعة وإحدى عشرة دقيقة ثم خمسة دولارات
 ja => 2025/04/18の9:00〜16:30、¥1,200、3.5%、気温は-5℃ => 二千二十五年四月十八日の九時から十六時三十分、千二百円、三点五パーセント、気温は摂氏マイナス五度
 vi => ngày 30/4 lúc 8h20, 45.000đ, 7% => ngày ba mươi tháng tư lúc tám giờ hai mươi phút, bốn mươi lăm nghìn đồng, bảy phần trăm
+de => Mo.–Fr. 8–18 Uhr, Sa. 9:30 Uhr, um 20.15 => Montag bis Freitag acht bis achtzehn Uhr, Samstag neun Uhr dreißig, um zwanzig Uhr fünfzehn
+de => 1. Öffne 2 EL nach 2:30 Std. am 1./2. Mai => erstens, Öffne zwei Esslöffel nach zwei Stunden dreißig Minuten am ersten und zweiten Mai
+de => 5. Die Frist ist 03/2024 => fünftens, Die Frist ist März zweitausendvierundzwanzig
+de => 3x - y = 5, (a + b)^2, 2x täglich => drei x minus y gleich fünf, (a plus b) hoch zwei, zweimal täglich
+es => de lun. a vie. a las 21:00 h, 500 grandes empresas => de lunes a viernes a las veintiuna horas, quinientas grandes empresas
+es => de mar a mar, el 15 ene. 2024 => de mar a mar, el quince de enero de dos mil veinticuatro
+fr => du lun. au ven., 1 c. à s., 1m80, 1 semestre => du lundi au vendredi, une cuillère à soupe, un mètre quatre-vingts, un semestre
+it => 1 amica, la 1° volta, 3-5 maggio, 15:30-19:00 => un'amica, la prima volta, dal tre al cinque maggio, dalle quindici e trenta alle diciannove
+nl => ma. t/m vr. -2°, verloor met 0-2 => maandag tot en met vrijdag min twee graden, verloor met nul tegen twee
+pl => przy ul. Długiej 5/12 w godz. 8–16 => przy ulicy Długiej pięć przez dwanaście w godzinach od ósmej do szesnastej
+pl => w latach 1939–1945 => w latach tysiąc dziewięćset trzydziestym dziewiątym – tysiąc dziewięćset czterdziestym piątym
+pt-BR => 12x na 3ª-feira, venceu por 2 x 1 => doze vezes na terça-feira, venceu por dois a um
+ru => 1 ч. л. соли и 1/2 стакана, пн–пт => одна чайная ложка соли и пол стакана, понедельник – пятница
+ja => 3/15に1/3、12/25から => 三月十五日に三分の一、十二月二十五日から
+vi => tháng 03/2024 => tháng ba năm hai nghìn không trăm hai mươi tư
+ru => с 03/2024 в 1 упаковке => с марта две тысячи двадцать четвёртого в одной упаковке
+it => 10 €/ora => dieci euro all'ora
 sv => -5 °C, 3,5 %, 2 € => minus fem grader Celsius, tre komma fem procent, två euro
 """
 

@@ -9,6 +9,8 @@ import icu4py
 import icu4py.messageformat
 from anyascii import anyascii
 
+from tts_core.text.words import HAN
+
 # ICU's own romanisations are reversible, and tell sounds apart by accents alone. These write them as English does.
 _TO_LATIN = (
     "::NFC; ::[іїєґІЇЄҐ] Ukrainian-Latin/BGN; ::Russian-Latin/BGN; ::Greek-Latin/UNGEGN; ::Any-Latin; ::Lower; ::NFC;"
@@ -17,6 +19,7 @@ _DIGRAPHS = str.maketrans({"š": "sh", "ś": "sh", "ş": "sh", "č": "ch", "ž":
 _AS_ONE_LETTER = {"sh": "š", "ch": "č", "zh": "ž", "kh": "h", "ph": "f", "th": "t", "ck": "k", "x": "ks", "w": "v"}
 _ABJAD = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _INDIC = re.compile("[\u0900-\u0dff]")
+_SILENT_FINAL_VOWEL = re.compile("[^\u094d][\u0915-\u0939]$")  # Devanagari's, after a single consonant
 _CONSONANT = "(?:[cdgkstz]h|(?!(?<=[cdgkstz])h)[b-df-hj-np-tv-z])"
 _BEFORE_A_CONSONANT = re.compile(f"({_CONSONANT})(?={_CONSONANT})")
 
@@ -26,10 +29,14 @@ _lock = threading.Lock()  # a transform may not be shared between threads
 def romanized(word: str) -> str:
     """Returns the word in the letters a to z, with enough vowels to be said."""
     latin = _transformed(word, _TO_LATIN)
+    if _INDIC.search(word):
+        latin = re.sub("c(?!h)", "ch", latin).replace("r\u0325", "ri").replace("ṣ", "sh")
     latin = anyascii(latin if latin == word.lower() else latin.translate(_DIGRAPHS))  # also the scripts that ICU lacks
     latin = re.sub("[^a-z ]", "", latin.lower()).strip()
-    if _INDIC.search(word):
-        latin = re.sub("c(?!h)", "ch", latin)
+    if _SILENT_FINAL_VOWEL.search(word):
+        latin = latin.removesuffix("a")
+    if re.match(f"[{HAN}]", word):
+        latin = latin.replace("x", "sh").replace("q", "ch")
     if _ABJAD.search(word):  # these scripts leave out short vowels, and write long ones as consonants
         latin = re.sub("(?<=[^aeiou])[wy](?![aeiou])", lambda match: "u" if match[0] == "w" else "i", latin)
         latin = _BEFORE_A_CONSONANT.sub(r"\1a", latin)

@@ -8,6 +8,7 @@ from tts_core.text.pronounced import MASK, around_pronounced, pronounced
 # Inside a sentence the article has no capital, unless its noun has one too. Nor does it stand before these words.
 _LETTER_A = re.compile(
     rf"(?<=[\w{MASK}] )A(?= [a-z])|(?<![\w'’.&/-])A(?= (?:is|was|has|and|or|to|as|for|through|versus|equals|stands) )"
+    r"|(?<![\w'’.&/-])[Aa](?= (?:(?:is|equals|divided by|→) |(?:squared )?(?:plus|minus|times|and|or) [b-z]\b))"
 )
 # "SH", "ssh", "mm" and "hm" are abbreviations too, as is any of these in capitals.
 _INTERJECTIONS = {
@@ -32,7 +33,7 @@ def with_english_readings(text: str, voice: str) -> str:
         return text
 
     def marked(plain: str) -> str:
-        plain = _LETTER_A.sub(lambda _: pronounced("A", phonemize("A", voice)), plain)
+        plain = _LETTER_A.sub(lambda letter: pronounced(letter[0], phonemize("A", voice)), plain)
         return _INTERJECTION.sub(lambda word: pronounced(word[0], _SOUNDS[word.lastindex or 0]), plain)
 
     return around_pronounced(marked, text)

@@ -46,17 +46,27 @@ def is_foreign(word: str, voice: str) -> bool:
     is_symbol = regex.fullmatch(r"[α-ωΑ-Ω]", word)  # as in maths, where its name is right
     if (not is_symbol and _other_scripts(voice).search(word)) or unreadable_characters(word, voice):
         return True
-    is_latin = regex.fullmatch(r"\p{Latin}{2,}", word)  # spelled, it has many more sounds than without its accents
-    return bool(is_latin) and len(_sounds(word, voice)) > 2 * len(_sounds(anyascii(word), voice)) + 4
+    if not regex.fullmatch(r"\p{Latin}{2,}", word):
+        return False
+    is_spelled = len(_sounds(word, voice)) > 2 * len(_sounds(anyascii(word), voice)) + 4
+    # Other languages have accented words of their own, and English speakers do say "em" in "Mbappé".
+    return is_spelled or (voice.startswith("en") and word[0] not in "MN" and _spells_its_start(word, voice))
 
 
 def pronounceable(latin: str, voice: str) -> str:
-    """espeak spells the first consonants of a word that could not begin so in its language. A vowel parts them."""
-    name = _sounds(latin[:1].upper(), voice)
-    if re.match("[^aeiouy]{2}", latin) and len(name) > 1 and _sounds(latin, voice).startswith(name):
+    """Returns the word with a letter more, if the voice would spell its start or take it for a Roman numeral."""
+    if _spells_its_start(latin, voice):
         size = 2 if re.match(".h[^aeiouy]", latin) else 1
         return f"{latin[:size]}a{latin[size:]}"
-    return latin
+    return latin if readable(latin, voice) == latin else f"{latin}h"
+
+
+def _spells_its_start(word: str, voice: str) -> bool:
+    """espeak spells the first consonants of a word that could not begin so in its language."""
+    if not re.match("(?i)[^aeiouy]{2}", anyascii(word[:2])) or len(anyascii(word[:2])) > 2:
+        return False
+    name = _sounds(word[0].upper(), voice)
+    return len(name) > 1 and _sounds(word, voice).startswith(name)
 
 
 def is_unreadable_symbol(char: str, voice: str) -> bool:

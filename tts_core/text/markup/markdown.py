@@ -18,7 +18,7 @@ _HEAD_CHARS = 48  # of a line, after its indent, which tell what kind of line it
 _LINE_END = re.compile("\r\n|[\r\v\f\x1c-\x1e\x85\u2028]")
 _PLAIN_START = re.compile(r"""[^\W\d_]|["'“‘„«(¿¡—]|\d+[^\d.)]""")
 _MARKERS = re.compile(
-    r"(?P<quote>(?:>(?![=\d])\s*)*)(?P<bullets>(?:[-*+•◦▪‣·](?:\s+|$)(?:>\s+)*)*)(?P<number>\d{1,3}[.)]\s+)?"
+    r"(?P<quote>(?:>(?![=\d])\s*)*)(?P<bullets>(?:[-*+•◦▪‣·](?:\s+|$)(?:>\s+)*|・)*)(?P<number>\d{1,3}[.)]\s+)?"
     r"(?P<box>\[[ xX]\]\s+|\[\^[^\s\]]+\]:\s*)?"
 )
 _LABEL = re.compile(r"\*\*[^*]+(?::\*\*|\*\*:)")
@@ -26,6 +26,7 @@ _NEEDS_ITS_END = re.compile(r"[#|]|[-=:+_*]{2}|_ _|- ?\||```|~~~|\$\$|\\\[|\\beg
 _NUMBER_SIGN = re.compile(r"# (?:of|is|and|or|key)\b")
 _TIGHT_HEADING = re.compile(r"^#{2,6}(?=[^\s#])")
 _LATE_FENCE = re.compile(r"(?<=[^`\n])(`{3,})([\w+#-]+)\n$")  # at the end of a line of text
+_COMMENT = re.compile(r"(?<!\S)(?:#+|//+)(?= [^\W\d]{2})")  # its mark, in code
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|:+\s]+")
 _ONLY_MARKUP = re.compile(r":::.*|</?[a-z][\w-]*>|[-=_*+\s]*")
 _FIELD = re.compile(r"""["']?[\w-]+["']?\s*[:=](?:\s|$)""")
@@ -140,7 +141,8 @@ class Markdown:
             if code.endswith(mark) and code.count(mark) == 1:
                 code = code.removesuffix(mark)
                 self._fences.pop()
-            yield from self._paragraph.add(plain_maths(code) if language in ("math", "latex") else code)
+            words = plain_maths(code) if language in ("math", "latex") else _COMMENT.sub("", code)
+            yield from self._paragraph.add(words)
             yield from self._end(SENTENCE_PAUSE_S)
         elif self._in_table and "|" in body and not _TABLE_RULE.fullmatch(body):
             yield from self._end(SENTENCE_PAUSE_S, body, is_row=True)
@@ -154,7 +156,8 @@ class Markdown:
 
     def _block(self, line: str, body: str) -> Iterator[Item]:
         """Reads a whole line that may be more than running text."""
-        opener, *inner = _BLOCKS.parse(_TIGHT_HEADING.sub(r"\g<0> ", body)) or [None]  # a definition leaves none
+        tokens = _BLOCKS.parse(_TIGHT_HEADING.sub(r"\g<0> ", body))
+        opener = tokens[0] if tokens else None  # a definition leaves none
         if (mark := _ENCLOSURE.match(body)) and (closer := _closer(mark)) not in self._unclosed:
             is_inline = closer in body[mark.end() :] and not (mark[1] or mark[2] or closer == "-->")
             if not is_inline:
@@ -176,7 +179,7 @@ class Markdown:
         elif opener and opener.type == "heading_open" and not _NUMBER_SIGN.match(body):
             self._in_list = self._in_table = False
             yield from self._end(PARAGRAPH_PAUSE_S)
-            yield from self._end(PARAGRAPH_PAUSE_S, (_markers(line)["number"] or "") + inner[0].content)
+            yield from self._end(PARAGRAPH_PAUSE_S, (_markers(line)["number"] or "") + tokens[1].content)
         else:
             yield from self._start(line + "\n")
 

@@ -46,6 +46,7 @@ def plain_maths(source: str) -> str:
     text = _COMMAND.sub(_symbol, re.sub(r"(?<!\\)&", ", ", text))
     text = re.sub("[{}_]", " ", text).replace("*", "×")
     text = re.sub(r"(?<=[\w)\]°%!'])\s*-\s*", " − ", text)
+    text = re.sub(r"-\s*", "−", text)  # a hyphen would be silent before a letter
     text = re.sub(r"\s*([=+×÷<>≤≥≠≈±])\s*", r" \1 ", text)
     text = re.sub(r"(?<=[(^])\s+|\s+(?=[),^°%])", "", text)
     return " ".join(text.split()).strip(" ,")

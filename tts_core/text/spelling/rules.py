@@ -61,6 +61,13 @@ def as_slashed(match: Match) -> str:
     return unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
 
 
+def _as_formula(match: Match) -> str | None:
+    return re.sub(r"(?<=\d)x", " x", match[0]).replace(" - ", " − ") if "=" in match[0] else None
+
+
+_TERM = r"(?:\d{1,9}(?:[.,]\d{1,9})?[a-z]?|[a-z])(?:\^\d|[²³])?(?!\w)"
+EQUATION: Rule = (rf"(?<![\w.,]){_TERM}(?: [-+*×/=] {_TERM})+", _as_formula)
+"""In "3x - 1 = 5", the hyphen is no dash, and "3x" is not "three times"."""
 VULGAR_FRACTION = "[¼-¾⅐-⅞]"
 CIRCLED_NUMBER: Rule = ("[①-⒛⓪-⓾❶-➓㉑-㉟㊱-㊿]", lambda match: f"{unicodedata.numeric(match[0]):.0f}")
 _compiled = cache(re.compile)

@@ -22,7 +22,7 @@ _UNITS = table(
     "µg|μg microgram, l|L liter, ml|mL milliliter, cl centiliter, dl deciliter, h hour, min minute, ms millisecond,"
     "W watt, kW kilowatt, MW megawatt, GW gigawatt, kWh kilowatt-hour, V volt, Hz hertz, kHz kilohertz, MHz megahertz,"
     "GHz gigahertz, kB|KB kilobyte, MB megabyte, GB gigabyte, TB terabyte, Mbit/s|Mbps megabit-per-second,"
-    "kcal kilocalorie, hPa hectopascal"
+    "kcal kilocalorie, hPa hectopascal, tbsp tablespoon, tsp teaspoon"
 )
 _MONEY_SCALES = table("k|K 3, M 6, B|bn 9")
 _MIN_SCALE_CHARS = 3  # CLDR's shorter ones, such as M, mean other things too

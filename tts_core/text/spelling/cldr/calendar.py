@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from tts_core.text.spelling.cldr.notation import RANGE
 from tts_core.text.spelling.cldr.table import Table
 from tts_core.text.spelling.roman import roman_value
 from tts_core.text.spelling.rules import Match, Rule, any_of, follows, precedes
@@ -11,9 +12,8 @@ _YEAR = r"(?:1\d|20)\d\d"
 
 
 def date_rules(table: Table) -> list[Rule]:
-    locale, month = table.locale, table.pattern("(?i:{month})")
+    locale = table.locale
     months = _short_forms(*([locale.date(each, style) for each in range(1, 13)] for style in ("MMM", "MMMM")))
-    weekdays = _short_forms(locale.weekdays("EEE"), locale.weekdays("EEEE"))
     return [
         (rf"\b(\d\d?)[ .]([IVX]{{1,4}})[ .](?={_YEAR}\b)", lambda match: f"{match[1]}.{roman_value(match[2])}."),
         (
@@ -33,10 +33,29 @@ def date_rules(table: Table) -> list[Rule]:
             rf"(\d(?:\.|er|º)? (?:de )?)((?i:{any_of(months)}))(?:\.|(?= (?:de )?{_YEAR}\b))",
             lambda match: match[1] + months[match[2].lower()] + table.stop(match),
         ),
-        (
-            rf"\b((?i:{any_of(weekdays)}))(?:\.|(?=,))(?=,? \d\d?(?:\.|er)? (?:de )?{month})",
-            lambda match: weekdays[match[1].lower()],
-        ),
+        (rf"{_START}(0[1-9])/({_YEAR}){_END}", partial(_month_of_year, table=table)),
+        *_weekday_rules(table),
+    ]
+
+
+def _weekday_rules(table: Table) -> list[Rule]:
+    """Many short forms are words too, so they are read only in a range, or before a date or opening hours."""
+    names = _short_forms(table.locale.weekdays("EEE"), table.locale.weekdays("EEEE"))
+    day, month = rf"\b((?i:{any_of(names)}))\b", table.pattern("(?i:{month})")
+    to = "(?!)" if table.cases else table.pattern(" {to}")  # a preposition would change the names' case
+
+    def full(match: Match) -> str:
+        return names[match[1].lower()]
+
+    def span(match: Match) -> str | None:
+        first, last = full(match), names[match[3].lower()]
+        return first + (match[2] or RANGE) + last + table.stop(match) if first != last else None
+
+    return [
+        (rf"{day}\.?(?: ?[-–] ?|({to} )){day}\.?", span),
+        (rf"{day}\.(?={to}\b)", full),
+        (rf"{day}(?:\.|(?=,))(?=,? \d\d?(?:\.|er)? (?:de )?{month})", full),
+        (rf"(?:^|(?<=[,;:] )){day}\.?(?=:? \d\d?(?:[:h]| ?[-–] ?\d))", full),
     ]
 
 
@@ -76,6 +95,14 @@ def _short_date(match: Match, table: Table) -> str | None:
     if not (is_whole and is_local and _is_cued(match, table) and 1 <= day <= 31 and 1 <= month <= 12):
         return None
     return table.locale.date(month, "::MMMMd").format(day=day) + table.stop(match)
+
+
+def _month_of_year(match: Match, table: Table) -> str | None:
+    if table.cases:  # the month's case is sure only where it is the genitive
+        is_genitive = follows(match, table.pattern(r"(?i:\b{genitive}) "))
+        return f"{table.locale.date(int(match[1]), 'MMMM')} {match[2]}" if is_genitive else None
+    said = table.locale.date(int(match[1]), "::yMMMM").format(year=match[2])
+    return None if follows(match, f"(?i:{said.split()[0]}) ") else said  # Vietnamese has written "month" already
 
 
 def _is_cued(match: Match, table: Table) -> bool:

@@ -6,7 +6,7 @@ Thousands are grouped by "_", a minus is "−", and a range has the figure dash 
 import re
 
 from tts_core.text.spelling.cldr.table import Table
-from tts_core.text.spelling.rules import VULGAR_FRACTION, Match, Rule, as_slashed, follows, precedes
+from tts_core.text.spelling.rules import EQUATION, VULGAR_FRACTION, Match, Rule, as_slashed, follows, precedes
 
 NUMBER = r"\d++(?:_\d++)*+(?:[.,]\d++)?"
 FRACTION = r"(?:\d{1,3} )?\d/(?:10{1,3}|1[26]|[2-9])(?![\d/_]|[.,]\d)"
@@ -33,6 +33,7 @@ def dash_rules(table: Table, unit: str) -> list[Rule]:
     """Tells a minus from a range and from a score. `unit` is the pattern of what may follow an amount."""
     word_end = r"\w" if table.locale.is_spaced else r"A-Za-z\d"
     return [
+        EQUATION,
         (r"(?<=\d) ?[-–] ?(?=[\d.,]++(?: ?[-+*×/] ?[\d.,]++){0,9} ?=)", " − "),
         (
             rf"(?<![\d_])(?P<first>{NUMBER})(?P<suffix>[:h]\d\d|{table.endings}| ?{unit}|[年月日時分円度])?"

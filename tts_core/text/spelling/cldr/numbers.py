@@ -103,7 +103,7 @@ class Numbers:
             return None
         if len(written) <= MAX_DIGITS and not follows(match, r"[A-Za-zА-Яа-я]-|[A-Za-z]"):  # not MP3 or COVID-19
             if ending and (said := self._cued(written, self.context(match, written + ending, match.end()))):
-                return said + self._table.stop(match)
+                return said if said.endswith(",") else said + self._table.stop(match)
             if said := self._cued(written, self.context(match, written, match.end("number"))):
                 return said + ending
         if is_roman:

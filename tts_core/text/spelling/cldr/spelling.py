@@ -78,7 +78,8 @@ def _sign_rules(signs: dict[str, str], gap: str, keeps_digits: bool) -> list[Rul
         (r"(?<=\d) : (?=\d)" if keeps_digits else r"(?<=\d)(?: : |:)(?=\d)", word(":") or ", "),
         (rf"(?<![\d/]){FRACTION}|(?<=\d)( ?/ ?)(?=\d)", lambda match: word("/") if match[1] else None),
         (
-            r"(?<![-=<>])[<>#](?= ?[−+]?\d)|(?<= )[<>](?= )|(?<![=&<>!])[=&](?![=&>])|(?<=\w)\^(?=\w)|[×÷±≈≠≤≥√∞§№]",
+            r"(?<![-=<>])[<>#](?= ?[−+]?\d)|(?<= )[<>](?= )|(?<![=&<>!])[=&](?![=&>])"
+            r"|(?<=[\w)])\^(?=[\w(−])|[×÷±≈≠≤≥√∞§№]",
             lambda match: word(match[0]),
         ),
     ]

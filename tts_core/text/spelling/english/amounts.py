@@ -5,7 +5,17 @@ import re
 from tts_core.text.spelling.english.context import is_attributive, kept_stop
 from tts_core.text.spelling.english.numbers import INTEGER, NUMBER, cardinal, decimal, digits, fraction, ordinal, plural
 from tts_core.text.spelling.numerals import MAX_DIGITS
-from tts_core.text.spelling.rules import VULGAR_FRACTION, Match, Rule, any_of, as_slashed, follows, precedes, table
+from tts_core.text.spelling.rules import (
+    EQUATION,
+    VULGAR_FRACTION,
+    Match,
+    Rule,
+    any_of,
+    as_slashed,
+    follows,
+    precedes,
+    table,
+)
 
 # In these tables, "~" marks where the plural's s goes, and "/" separates a singular from an irregular plural.
 _CURRENCIES = table(
@@ -142,6 +152,13 @@ def _cross(match: Match) -> str | None:
     return None if follows(match, r"\b0") else " by "  # 0x1F
 
 
+def _times(match: Match) -> str | None:
+    """Tells "2x faster" from "2x + 1"."""
+    operator = r"(?:plus|minus|equals|-)"
+    is_term = precedes(match, rf" (?:{operator} |squared|cubed|to the power)") or follows(match, rf" {operator} \d+")
+    return None if is_term and match[0] == "x" else "times"
+
+
 def _exponent(match: Match) -> str:
     return f"{match[1]} times ten to the {'negative ' * (match[2] == '-')}{ordinal(int(match[3]))}"
 
@@ -170,6 +187,7 @@ GROUPING_RULES: list[Rule] = [
 ]
 RANGE_RULES: list[Rule] = [
     (VULGAR_FRACTION, as_slashed),
+    EQUATION,
     (r"(?<=\d)-(?=\d/\d\d?\b)", " "),  # 1-1/2
     (r"(?<=\d) ?[-−–] ?(?=[\d.]++(?: ?[-+*×/] ?[\d.]++){0,9} ?=)|(?<=\d) ?− ?(?=\d)", " minus "),
     (
@@ -177,7 +195,7 @@ RANGE_RULES: list[Rule] = [
         rf"(?P<dash> ?[–‒~] ?| - |-)(?={_CURRENCY}?(?P<last>{NUMBER}))",
         _range,
     ),
-    (rf"""(?<![^\s(\[=:"“])[-−–](?={_CURRENCY}?\.?\d)""", "negative "),
+    (rf"""(?<![^\s(\[=:^"“])[-−–](?={_CURRENCY}?\.?\d)""", "negative "),
     (r"([$€£¥₹])[-−](?=\.?\d)", r"negative \1"),
     (rf"({_CURRENCY})({NUMBER}) to \1(?={NUMBER}{_SCALE})", r"\1\2 to "),  # $5 to $10 million
 ]
@@ -200,7 +218,7 @@ AMOUNT_RULES: list[Rule] = [
     ),
     (rf"(?<![\w/])({NUMBER})/(\d++)(?![\w/])", _slashed),
     (r"(?<=\d) ?[x×] ?(?=\d)", _cross),
-    (r"(?<=\d)[x×](?!\w)", "times"),
+    (r"(?<=\d)[x×](?!\w)", _times),
     (r"(?<=\d)['’](?= (?:tall|long|wide|high|deep)\b)", " ft"),
     (r"(?<=\d)° (?=[CF]\b)", "°"),
     (

@@ -8,7 +8,7 @@ from tts_core.text.spelling.rules import Match, Rule, any_of, follows, precedes,
 _SYMBOLS = table(
     "& and, + plus, = equals, % percent, @ at, × times, ÷ divided by, ± plus or minus, ≈ approximately, ° degrees,"
     "≠ is not equal to, ≤ is less than or equal to, ≥ is greater than or equal to, § section, № number, © copyright,"
-    "√ the square root of, ∞ infinity, $ dollar, € euro, £ pound"
+    "√ the square root of, ∞ infinity, − minus, $ dollar, € euro, £ pound"
 )
 
 
@@ -36,8 +36,8 @@ SYMBOL_RULES: list[Rule] = [
     (r"(?<![&#])#(?= ?\d)", lambda match: "pound" if follows(match, r"(?i:press|dial|enter) ") else "number"),
     (r"(?<=\d) ?\* ?(?=\d)", " times "),
     (r"(?<=\d) / (?=\d)", " divided by "),
-    (r"(?<=\w)\^([23])\b", lambda match: "squared" if match[1] == "2" else "cubed"),
-    (r"(?<=\w)\^(?=\w)", " to the power of "),
+    (r"(?<=[\w)])\^([23])\b(?!\.\d)", lambda match: " squared" if match[1] == "2" else " cubed"),
+    (r"(?<=[\w)])\^(?=[\w(−])", " to the power of "),
     (
         r"""(?<![^\s("“'‘])(?<!\* )[*#](?![^\s\d.,;:!?)"”'’]| \*)""",
         lambda match: "star" if match[0] == "*" else "pound",
