@@ -42,6 +42,12 @@ def test_voices_that_share_their_weights_are_told_apart(tmp_path, caplog):
     assert "voice-set-aside-1" in caplog.text
 
 
+def test_an_export_to_elsewhere_writes_nothing_into_the_run(tmp_path):
+    (tmp_path / "exp").mkdir()
+    replace_bundle(tmp_path / "voice", tiny_bundle(), tmp_path / "exp")
+    assert not list((tmp_path / "exp").iterdir())
+
+
 def test_importing_keeps_another_voice(tone_bundles, tmp_path):
     shutil.copytree(tone_bundles["aligned"], tmp_path / "voice")
     for _ in range(2):

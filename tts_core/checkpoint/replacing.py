@@ -1,7 +1,6 @@
 """Writing a bundle where another may lie. A run replaces its own exports, and any other model is set aside."""
 
 import logging
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from tts_core.base.files import read_text, restore_folder
 from tts_core.checkpoint.bundle import WEIGHTS, Bundle, is_bundle, read_bundle, weights_digest, write_bundle
 
 _EXPORTED = ".exported"
-"""In a run's folder, the digest of each set of weights that it has exported."""
+"""In a run's folder, the digest of each set of weights that it has exported into that folder."""
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +24,9 @@ def replace_bundle(folder: Path, bundle: Bundle, exp_dir: Path | None = None) ->
     write_bundle(folder, bundle, backup)
     if backup:
         log.warning("%s held another model, which is now in %s", folder, backup)
-    if exp_dir and digest not in exported:
-        with suppress(OSError), (exp_dir / _EXPORTED).open("a") as file:  # the run may be another user's
+    # An export to elsewhere writes nothing into the run, which may be read-only.
+    if exp_dir and digest not in exported and folder.resolve().is_relative_to(exp_dir.resolve()):
+        with (exp_dir / _EXPORTED).open("a") as file:
             file.write(f"{digest}\n")
 
 
