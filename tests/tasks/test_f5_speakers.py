@@ -125,6 +125,9 @@ def test_packing_renames_a_voice_and_halves_the_size(voice, bundle, tmp_path, ca
     with pytest.raises(SystemExit):
         tones.command("pack-base", "--model", tmp_path, "--voices", "low", "--output-dir", tmp_path / "again")
     assert "no speaker 'low': choose from ada" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        tones.command("pack-base", "--model", tmp_path, "--voices", "ada", "--output-dir", bundle)
+    assert "holds a model that is not a packed base" in capsys.readouterr().err
 
 
 def test_a_new_speaker_starts_as_the_one_of_the_nearest_pitch_and_speaks_at_their_own(bundle, tmp_path):
