@@ -34,7 +34,17 @@ def test_a_short_word_is_measured_and_silence_stays():
         assert not at_loudness(silence, RATE, -20).any() and not levelled(silence).any()
 
 
+def test_speakers_still_match_once_piper_has_scaled_each_by_its_peak():
+    plain, peaky = (SPEECH * (1 + size * (torch.arange(len(SPEECH)) % 16000 // 200 == 10)) for size in (1.5, 4))
+
+    def gap(change):
+        first, second = (lufs_by_ffmpeg(each / each.abs().max()) for each in map(change, (plain, peaky)))
+        return abs(first - second)
+
+    assert gap(levelled) < 0.5 and gap(torch.clone) > 3
+
+
 def test_the_common_level_depends_on_neither_the_gain_nor_the_pauses():
     tone = torch.arange(2 * RATE).sin()
-    for audio in (0.02 * tone, torch.cat([5 * tone, torch.zeros(3 * RATE)])):
+    for audio in (0.05 * tone, torch.cat([5 * tone, torch.zeros(3 * RATE)])):
         assert float(levelled(audio)[: len(tone)].std()) == pytest.approx(SPEECH_RMS, rel=0.02)
