@@ -55,7 +55,7 @@ def test_the_layout_of_the_packages_is_prepared_uncleaned(tmp_path):
         ]
     assert "odd\tleft out: espeak's voice 'en-us' cannot read" in (data / "aligned/suspects.tsv").read_text("utf-8")
     page = (data / "corpus.html").read_text("utf-8")
-    assert "Not speech: 2" in page and "Say 水" in page and page.count("<audio") == 3
+    assert "Not speech: 2" in page and "Say 水" in page and page.count("<audio") == 6
     assert "? " in (data / "lang/tokens.txt").read_text("utf-8")
     assert (folder / "local/everyday_test.txt").is_file()
 

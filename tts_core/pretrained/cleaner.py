@@ -66,6 +66,7 @@ class RoomRemover:
         mel = self._model(heard).mel.minimum(ceiling)
         # The estimate is an average, with flat formants. The mean spectrum is the speaker's own, and is left as it is.
         level = self._model.bands.level(mel)
-        is_speech = log_rms(level, (2,)) > log_rms(level, (1, 2)) - _SPEECH_NATS
-        mean = mel[is_speech[..., 0]].mean(dim=0)
-        return mean + with_contrast(mel - mean, _CONTRAST)
+        loudness = log_rms(level, (1, 2))
+        mean = level[log_rms(level, (2,))[..., 0] > loudness[0] - _SPEECH_NATS].mean(dim=0)
+        sharper = mean + with_contrast(level - mean, _CONTRAST)
+        return mel + (sharper - log_rms(sharper, (1, 2))) - (level - loudness)
