@@ -218,7 +218,7 @@ def test_the_custom_recipe_prepares_clips_and_a_long_m4a(tmp_path, clips):
     write_subtitles(recordings / "talk.srt", clips)
     soundfile.write(recordings / "clip.wav", clips[0], RATE)
     (recordings / "clip.txt").write_text(SENTENCES[0])
-    options = ("--language", "none", "--num-valid", 1, "--aligner-steps", 2, "--vocoder-steps", 1, "--train-anyway", True)
-    shell.call(recipe, "./prepare.sh", "--metadata", recordings, *options)
+    options = ("--language", "none", "--num-valid", 1, "--aligner-steps", 2, "--vocoder-steps", 1)
+    shell.call(recipe, "./prepare.sh", "--metadata", recordings, *options, "--train-anyway", True)
     aligned = [cut for path in (tmp_path / "data/aligned").glob("cuts_*") for cut in read_cuts(path)]
     assert sorted(cut.supervisions[0].text for cut in aligned) == sorted(SENTENCES)
