@@ -39,12 +39,12 @@ def test_training_stores_a_prompt_of_each_speaker_unless_told_not_to(tone_data, 
 
 def test_each_import_adds_a_speaker_and_the_first_stays_the_default(tmp_path):
     model = RELEASED / "f5_padded"
-    for name, text in (("zoe", "bad cab."), ("ann", "dab."), ("ann", "add a cab.")):
+    for name, text in (("zoe", "bad cab."), ("ann", "dab."), ("ann", "bad a dab.")):
         soundfile.write(tmp_path / "a.wav", tones.speak(text[:-1]), 24000)
         prompt = ("--prompt-audio", tmp_path / "a.wav", "--prompt-text", text)
         tones.command("import-model", model, "--speaker", name, *prompt, "--output-dir", model := tmp_path / "cast")
     spec = F5Spec.of(read_bundle(model))
-    assert {name: each.text for name, each in spec.named_prompts.items()} == {"zoe": "bad cab.", "ann": "add a cab."}
+    assert {name: each.text for name, each in spec.named_prompts.items()} == {"zoe": "bad cab.", "ann": "bad a dab."}
     voice = tts_core.load(model, vocoder=RELEASED / "vocos")
     heard = [voice.synthesize("bad.", num_steps=1, speaker=name).companions["prompt"] for name in (None, "ann")]
-    assert list(map(tones.transcribe, heard)) == ["badcab", "addacab"]
+    assert list(map(tones.transcribe, heard)) == ["badcab", "badadab"]

@@ -43,7 +43,8 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "pitch": (int, float),
     "seed": (int,),
 }
-_KINDS = {(int, float): "a number", (int,): "a whole number", (list,): "a list of whole numbers"}
+_KINDS = dict.fromkeys(("duration", "speed", "pitch"), "a number")
+_KINDS |= {"seed": "a whole number", "prompt_tokens": "a list of whole numbers"}
 _RANGES = {"speed": RATE_RANGE, "pitch": (-MAX_PITCH, MAX_PITCH)}
 
 
@@ -129,7 +130,7 @@ def _from_json(line: _Line, audio_dir: Path) -> Request:
             raise UserError(f"{line.place}: unknown key {key[:40]!r}; the keys are {', '.join(_JSON_TYPES)}")
         items = value if isinstance(value, list) else []
         if (value is not None and type(value) not in _JSON_TYPES[key]) or any(type(item) is not int for item in items):
-            kind = _KINDS.get(_JSON_TYPES[key], "a string")
+            kind = _KINDS.get(key, "a string")
             raise UserError(f"{line.place}: {key} must be {kind}, not {json.dumps(value, ensure_ascii=False)[:40]}")
     source_audio = _audio_path(row.get("source_audio"), audio_dir)
     for key in ("id",) if source_audio else ("id", "text"):

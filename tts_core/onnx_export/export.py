@@ -51,9 +51,8 @@ def export_onnx(flags: OnnxFlags) -> list[Path]:
     config = flags.speak_config(default_prompt=flags.default_prompt)
     synthesizer = _synthesizer(bundle, spec, config)
     names = _speakers_in_graph(synthesizer, request, config)
-    configs = [
-        with_speaker(spec.speakers, request, replace(config, speaker=name))[1] for name in names or [config.speaker]
-    ]
+    chosen = [replace(config, speaker=name) for name in names] or [config]
+    configs = [with_speaker(spec.speakers, request, each)[1] for each in chosen]
     spec = replace(spec, tokenizer=spec.tokenizer.in_language(configs[0].language))
     if others := [str(each.speaker) for each in configs if each.language != configs[0].language]:
         log.warning(
