@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import av
 import numpy as np
 import pytest
@@ -47,6 +49,18 @@ def test_pieces_are_joined_exactly(tmp_path):
         for piece in SPEECH.split(5000):
             append(piece)
     assert (tmp_path / "a.wav").read_bytes() == wav_bytes(SPEECH, 24000)
+
+
+@pytest.mark.parametrize("name", writing.FORMATS)
+def test_a_player_that_has_quit_gives_its_own_error(name):
+    def write(data):
+        if has_quit:
+            raise BrokenPipeError
+
+    has_quit = False
+    with pytest.raises(BrokenPipeError), writing.FORMATS[name].encoding(SimpleNamespace(write=write), 24000) as append:
+        has_quit = True
+        append(SPEECH, 24000)
 
 
 def test_a_ulaw_file_has_no_header_and_no_aliases(tmp_path):

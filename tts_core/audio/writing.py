@@ -7,7 +7,7 @@ exception: PyAV comes without libvorbis.
 import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -92,12 +92,18 @@ def _by_ffmpeg(format: Format, sink: Any, rate: int) -> Iterator[Callable[[Tenso
         position += len(samples)
         container.mux(stream.encode(frame))
 
-    with av.open(sink, "w", format.muxer, container_options=_OPTIONS) as container:
+    container = av.open(sink, "w", format.muxer, container_options=_OPTIONS)
+    try:
         stream = container.add_stream(format.codec.encoder, rate, layout="mono")
         stream.bit_rate = round(format.codec.bits_per_sample * rate)
         container.start_encoding()
         yield write
         container.mux(stream.encode(None))
+    except BaseException:
+        with suppress(av.FFmpegError):  # closing fails too after the sink has, and would hide the cause
+            container.close()
+        raise
+    container.close()
 
 
 @contextmanager
