@@ -1,6 +1,7 @@
 """Cleaning corpora and prompts. The dry speech is the base's own, and no test depends on its exact sound."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,11 +16,13 @@ from tests.recipes.shell import call, copy_of
 from tts_core.audio.condition import measure_condition
 from tts_core.audio.pitch import track_pitch
 from tts_core.audio.room_waveforms import recorded_in_random_rooms
+from tts_core.checkpoint.bundle import read_bundle
 from tts_core.data.features import cut_audio
-from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript, write_cuts
+from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript, with_custom, write_cuts
 from tts_core.pretrained import shipped
 from tts_core.pretrained.cleaner import RoomRemover
 from tts_core.synthesizers.f5.prompts import without_room
+from tts_core.tasks.cleaner.halfway import halfway_to_base
 
 RATE = 24000
 TEXT = "Pick up a cup of tea, and take it back to the kitchen."
@@ -144,6 +147,23 @@ def test_a_trained_cleaner_is_small_and_can_be_used(tmp_path, dry):
     for length in (1, 500, 16000):
         result = RoomRemover(base)(torch.from_numpy(dry[RATE : RATE + length]), 16000)
         assert len(result) == length and result.isfinite().all()
+
+
+def test_only_a_voice_from_cleaned_recordings_goes_halfway_back_and_only_to_its_own_base(tmp_path, dry):
+    base = read_bundle(shipped.BASE)
+    voice = replace(base, weights={name: weight.float() + 1 for name, weight in base.weights.items()})
+    [cut] = write_splits(tmp_path / "cuts", [(None, dry)])
+    write_cuts(tmp_path / "cleaned.jsonl.gz", [with_custom(cut, {"cleaned": "room"})])
+    ours, other = (
+        {"name": "base", "sample": [float(w.flatten()[0]) for w in of.weights.values()]} for of in (base, voice)
+    )
+
+    assert halfway_to_base(voice, manifest_path(tmp_path / "cuts", "train"), shipped.BASE, ours) is voice
+    assert halfway_to_base(voice, tmp_path / "cleaned.jsonl.gz", shipped.BASE, other) is voice
+    result = halfway_to_base(voice, tmp_path / "cleaned.jsonl.gz", shipped.BASE, ours)
+    for name, weight in result.weights.items():
+        is_own = not name.startswith("transformer.") or "speaker_embed" in name or name.endswith("text_embed.weight")
+        assert float((weight - base.weights[name]).mean()) == pytest.approx(1 if is_own else 0.5, abs=0.01), name
 
 
 def test_random_rooms_span_dry_noisy_and_echoing_ones(dry):

@@ -1,4 +1,5 @@
-from tts_core.tasks.cleaner.config import LEVEL, ROOM, CleanFlags
+from tts_core.tasks.cleaner.config import CleanFlags
+from tts_core.tasks.cleaner.marks import LEVEL, ROOM
 
 Flags = CleanFlags
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from tts_core.base.errors import UserError
 from tts_core.checkpoint.guard import check_not_in_a_bundle
 from tts_core.data.manifests import manifest_path, read_cuts
-from tts_core.tasks.cleaner.config import CLEANED, ROOM
+from tts_core.tasks.cleaner.marks import is_mostly_from_rooms
 from tts_core.tasks.guided_fit.config import TrainVocoderFlags
 from tts_core.tasks.starting_point import copy_folder, has_speaker_vectors
 from tts_core.tasks.voice_plans import adapting_plan
@@ -32,10 +32,9 @@ def run(flags: Flags) -> None:
 def _default_steps(flags: Flags) -> int:
     if not (flags.pretrained_model_path and has_speaker_vectors(flags.pretrained_model_path)):
         return _NEW_VOCODER_STEPS  # any other voice's vocoder has heard that voice alone
-    cuts = list(read_cuts(manifest_path(flags.manifest_dir, "train")).entries())
-    if 2 * sum(cut.get("custom", {}).get(CLEANED) == ROOM for cut in cuts) > len(cuts):
+    if is_mostly_from_rooms(train := manifest_path(flags.manifest_dir, "train")):
         return 0  # the base's vocoder made those waveforms itself, and has nothing to learn from them
-    return adapting_plan(sum(cut["duration"] for cut in cuts) / 60).vocoder_steps
+    return adapting_plan(sum(read_cuts(train).durations()) / 60).vocoder_steps
 
 
 def _check_replaceable(folder: Path, source: Path) -> None:

@@ -12,8 +12,7 @@ from tts_core.audio.mel import log_mel
 from tts_core.audio.resampling import resample, resample_input
 from tts_core.checkpoint.bundle import read_bundle
 from tts_core.checkpoint.weights import load_weights
-from tts_core.models.cleaner import Cleaner, log_rms
-from tts_core.models.f5.contrast import with_contrast
+from tts_core.models.cleaner import Cleaner
 from tts_core.pretrained import shipped
 from tts_core.pretrained.vocoders import load_vocoder
 from tts_core.specs.cleaner import CleanerSpec
@@ -23,8 +22,6 @@ CLEANER, VOCODER = "cleaner", "vocoder"
 _JUDGED_S = 2.0  # a shorter clip often seems to echo when it does not
 _PIECE_S = 30  # which bounds the memory
 _NO_SPEECH_DB = -10.0  # of SNR, which only a steady sound comes below
-_CONTRAST = 1.2  # about the factor by which the estimate varies less than dry speech does
-_SPEECH_NATS = 2.0  # frames that are no further below the RMS make up the mean spectrum
 _NEIGHBOURS, _HEADROOM_NATS = (3, 5), 0.5  # in frames and bands, over which an echo's notches are filled
 
 
@@ -63,10 +60,4 @@ class RoomRemover:
         """Both mels are [1, frames, mels]."""
         # A room only adds sound. Without this ceiling, the network would invent the bands that a recording lacks.
         ceiling = F.max_pool2d(heard, _NEIGHBOURS, 1, [size // 2 for size in _NEIGHBOURS]) + _HEADROOM_NATS
-        mel = self._model(heard).mel.minimum(ceiling)
-        # The estimate is an average, with flat formants. The mean spectrum is the speaker's own, and is left as it is.
-        level = self._model.bands.level(mel)
-        loudness = log_rms(level, (1, 2))
-        mean = level[log_rms(level, (2,))[..., 0] > loudness[0] - _SPEECH_NATS].mean(dim=0)
-        sharper = mean + with_contrast(level - mean, _CONTRAST)
-        return mel + (sharper - log_rms(sharper, (1, 2))) - (level - loudness)
+        return self._model(heard).mel.minimum(ceiling)

@@ -6,10 +6,6 @@ from pathlib import Path
 from tts_core.base.flags import Device, check_at_least
 from tts_core.pretrained import shipped
 
-CLEANED = "cleaned"
-"""The custom field of a cut that was changed: ROOM or LEVEL."""
-ROOM, LEVEL = "room", "level"
-
 
 @dataclass(frozen=True, kw_only=True)
 class CleanFlags:

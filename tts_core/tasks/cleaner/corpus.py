@@ -24,7 +24,8 @@ from tts_core.data.manifests import SPLITS, Manifest, manifest_path, read_cuts, 
 from tts_core.data.shards import Extract, extract_in_shards
 from tts_core.pretrained.cleaner import CLEANER, VOCODER, RoomRemover, has_speech, shows_a_room
 from tts_core.runtime.progress import with_progress
-from tts_core.tasks.cleaner.config import CLEANED, LEVEL, ROOM, CleanFlags
+from tts_core.tasks.cleaner.config import CleanFlags
+from tts_core.tasks.cleaner.marks import CLEANED, LEVEL, ROOM, count_treatments
 
 _MEASURED_CLIPS = 40  # of each speaker
 _BASE_LEVEL_DBFS = -22.0  # of the speech that the base learned from
@@ -46,7 +47,7 @@ Plans = Mapping[str | None, Plan]
 
 
 def clean_corpus(flags: CleanFlags) -> Counter[str | None]:
-    """Returns the number of cuts that had each treatment, with None for those that had none."""
+    """Returns the treatments of all the splits."""
     plans = _plans(read_cuts(manifest_path(flags.manifest_dir, "train")))
     models = [file_digest(path) for name in (CLEANER, VOCODER) if (path := flags.base / name / WEIGHTS).is_file()]
     make_extractor, settings = partial(_extractor, flags, plans), repr([plans, flags.every_clip, models])
@@ -54,7 +55,7 @@ def clean_corpus(flags: CleanFlags) -> Counter[str | None]:
     for split in SPLITS:
         source, target = manifest_path(flags.manifest_dir, split), manifest_path(flags.output_dir, split)
         extract_in_shards(source, target, make_extractor, settings, ShardConfig(flags.num_jobs, "cpu"))
-        counts.update(entry.get("custom", {}).get(CLEANED) for entry in read_cuts(target).entries())
+        counts += count_treatments(target)
     return counts
 
 
