@@ -24,9 +24,9 @@ _WEIGHTS = {"mel": 1.0, "pitch": 0.05, "voicing": 0.2}
 class CleanerTask(Task[DryBatch]):
     def __init__(self, spec: CleanerSpec, optim: OptimConfig) -> None:
         self.model, self.blueprint, self._mel = Cleaner(spec.arch, spec.mel), spec.blueprint(), spec.mel
-        blocks = (*self.model.listening, *self.model.drawing)
+        blocks = (self.model.embed, *self.model.listening, *self.model.drawing)
         matrices = [weight for block in blocks for weight in block.parameters() if weight.ndim == 2]
-        role = Role(self.model, optim, hidden_matrices=[*matrices, self.model.embed.weight])
+        role = Role(self.model, optim, hidden_matrices=matrices)
         self.roles, self.collate = {MODEL: role}, DryCollator(spec.mel)
 
     def losses(self, nets: Mapping[str, nn.Module], batch: DryBatch, step: int) -> Iterator[Loss]:
