@@ -21,7 +21,9 @@ from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.token_spec import S3_TOKENS
 from tts_core.specs.f5 import TOKEN_F5, TokenF5Spec
 from tts_core.specs.vocoder import MEL_FIT, VOCODER_FOLDER, StoredVocoder, default_vocoder, with_own_vocoder
+from tts_core.tasks.cleaner.halfway import halfway_to_base
 from tts_core.text.markup.lexicon import Lexicon
+from tts_core.train.origin import ORIGIN
 
 _RECORD = "export.json"
 _AVG = 5
@@ -110,7 +112,9 @@ class Run:
             weights = selection.weights or ("last" if is_student else "ema" if takes_ema else "average")
             bundle = bundle_of_run(self.exp_dir, weights, selection.avg or _AVG)
         # Only the newest checkpoint has the settings that a finished run was given later.
-        return replace(bundle, blueprint=blueprint_of(self.checkpoint, self.exp_dir))
+        bundle = replace(bundle, blueprint=blueprint_of(self.checkpoint, self.exp_dir))
+        base = self._path("pretrained_model_path")
+        return halfway_to_base(bundle, self._train_cuts, base, self.checkpoint.get(ORIGIN))
 
     def record(self, choices: Choices, selection: Selection) -> None:
         if selection.names_a_checkpoint:
@@ -187,6 +191,11 @@ class Run:
     def data_dir(self) -> Path | None:
         return manifests.parent if (manifests := self._path("manifest_dir")) else None
 
+    @property
+    def _train_cuts(self) -> Path | None:
+        manifests = self._path("manifest_dir")
+        return manifest_path(manifests, "train", self.checkpoint.get("prefix", "")) if manifests else None
+
     def validation_cuts(self) -> Path:
         """Returns the whole recordings if they are there, since a model may have been trained on their phrases."""
         for folder in (self.data_dir / "cuts", self._path("manifest_dir")) if self.data_dir else ():
@@ -222,8 +231,7 @@ class Run:
 
     def _prepared_vocoder(self, bundle: Bundle) -> StoredVocoder | None:
         """Returns the vocoder of the run's corpus: that of the data folder, while it still holds that corpus."""
-        manifests = self._path("manifest_dir")
-        train = manifest_path(manifests, "train", self.checkpoint.get("prefix", "")) if manifests else None
+        train = self._train_cuts
         if not (train and train.is_file()):
             found = self._kept_vocoder()
         elif not is_bundle(folder := train.parents[1] / VOCODER_FOLDER):
