@@ -81,16 +81,14 @@ class Intonation(nn.Module):
     corpus_range: Tensor
     """The `PitchRange` to speak in without a prompt."""
 
-    def __init__(
-        self, arch: F5Architecture, dim: int = 64, depth: int = 3, kernel_size: int = 7, num_outputs: int = 2
-    ) -> None:
+    def __init__(self, arch: F5Architecture, dim: int = 64, depth: int = 3, kernel_size: int = 7) -> None:
         super().__init__()
         self.embed = nn.Embedding(arch.vocab_size + 1, dim)
         self.phrasing = nn.Sequential(nn.Linear(NUM_PHRASING_FEATURES, dim), nn.GELU(), nn.Linear(dim, dim))
         self.token_blocks = nn.ModuleList(ConvNeXtBlock(dim, kernel_size, dropout=0.2) for _ in range(depth))
         self.timing = nn.Linear(3, dim)
         self.frame_block = ConvNeXtBlock(dim, kernel_size=15)
-        self.head = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, num_outputs))
+        self.head = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, 2))
         self.register_buffer("corpus_range", torch.tensor([88.0, 3.0]))
 
     def losses(self, text: Text, frame_mask: Tensor, pitch: Tensor, level: Tensor) -> Errors:

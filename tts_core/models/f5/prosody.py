@@ -21,9 +21,9 @@ class Prosody(Intonation):
     """Intonation for each speaker, with durations. Noise makes another take of both."""
 
     def __init__(self, arch: F5Architecture) -> None:
-        super().__init__(arch, _DIM, depth=5, kernel_size=11, num_outputs=3)
+        super().__init__(arch, _DIM, depth=5, kernel_size=11)
         self.speaker_embed = nn.Sequential(speaker_table(arch, _SPEAKER_DIM), nn.Linear(_SPEAKER_DIM, _DIM))
-        self.duration_head = nn.Sequential(nn.LayerNorm(_DIM), nn.Linear(_DIM, 2))
+        self.duration_head = nn.Sequential(nn.LayerNorm(_DIM), nn.Linear(_DIM, 1))
         self.corpus_range = self.corpus_range.repeat(arch.num_speakers + 1, 1)
 
     def durations(self, text: Text, noise: Tensor | None = None) -> Tensor:

@@ -30,7 +30,7 @@ class Rehearsal:
         durations = prosody.durations(text).round().long() * (batch.durations > 0)  # the rest lie outside the crop
         text, num_frames = text._replace(durations=durations), durations.sum(dim=1)
         frame_mask = length_mask(num_frames, int(num_frames.max()))
-        contour, voicing, *_ = prosody.contours(text, frame_mask).unbind(dim=-1)
+        contour, voicing = prosody.contours(text, frame_mask).unbind(dim=-1)
         level = prosody.corpus_range[speaker, 0]
         pitch = 2 ** ((level[:, None] + contour) / 12) * (voicing > 0) * frame_mask
         nothing = torch.zeros(*frame_mask.shape, self._model.arch.num_mels, device=device)

@@ -17,10 +17,11 @@ num_valid=100
 num_test=50
 aligner_steps=1200
 vocoder_steps=2400 # 0 trains none
+cleaner_steps=8000
 device=auto
 num_jobs=2
 parse_options "$@"
-remember_options dl_dir hours num_voices num_valid num_test aligner_steps vocoder_steps
+remember_options dl_dir hours num_voices num_valid num_test aligner_steps vocoder_steps cleaner_steps
 
 speech=$data_dir/speech
 
@@ -73,4 +74,10 @@ fi
 if stage 7 "Train the vocoder" gpu; then
   train_corpus_vocoder "$vocoder_steps" --device "$device"
   describe_corpus
+fi
+
+if stage 8 "Train the cleaner" gpu; then
+  tts-core once --needs "$data_dir"/cuts/cuts_*.jsonl.gz --makes "$data_dir/cleaner" -- \
+    tts-core train-cleaner --manifest-dir "$data_dir/cuts" --output-dir "$data_dir/cleaner" \
+    --max-steps "$cleaner_steps" --device "$device"
 fi
