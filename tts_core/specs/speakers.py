@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from tts_core.base.errors import UserError
-from tts_core.models.f5.text import ANY_SPEAKER
+from tts_core.models.f5.architecture import ANY_SPEAKER
 
 UNNAMED = "speaker"
 """The name of the speaker of cuts that name none."""

@@ -8,6 +8,7 @@ from tts_core.base.errors import UserError
 Variant = Literal["v0", "v1"]
 Conditioning = Literal["padded", "aligned"]
 POSITION_CONV_GROUPS = 16
+ANY_SPEAKER = 0  # the first row of a table of speakers: the voice is the prompt's. Speaker i is row i + 1
 
 
 @dataclass(frozen=True)

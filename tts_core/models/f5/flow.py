@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from tts_core.models.f5.architecture import F5Architecture
+from tts_core.models.f5.architecture import ANY_SPEAKER, F5Architecture
 from tts_core.models.f5.attention import Attention
 from tts_core.models.f5.contrast import with_contrast
 from tts_core.models.f5.dit import DiT
@@ -16,7 +16,7 @@ from tts_core.models.f5.harmonics import Harmonics
 from tts_core.models.f5.intonation import Errors, Intonation
 from tts_core.models.f5.ode import SamplingConfig, integrate
 from tts_core.models.f5.prosody import Prosody
-from tts_core.models.f5.text import ANY_SPEAKER, Text
+from tts_core.models.f5.text import Text
 from tts_core.models.layers import length_mask, pad_to
 from tts_core.runtime.compiling import bucket
 from tts_core.runtime.tuned_inference import TunedNetwork

@@ -10,7 +10,6 @@ from tts_core.models.f5.architecture import F5Architecture
 from tts_core.models.layers import ConvNeXtBlock, length_mask, take, token_of_frame
 
 FILLER = 0  # the embedding's first row; token i is row i + 1
-ANY_SPEAKER = 0  # the first row of a table of speakers: the voice is the prompt's. Speaker i is row i + 1
 
 
 class Text(NamedTuple):

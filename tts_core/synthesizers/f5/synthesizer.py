@@ -14,8 +14,9 @@ from tts_core.audio.edit import cross_fade
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import build_with_weights
 from tts_core.infer.request import Request, Result, Word
+from tts_core.models.f5.architecture import ANY_SPEAKER
 from tts_core.models.f5.flow import F5
-from tts_core.models.f5.text import ANY_SPEAKER, Text
+from tts_core.models.f5.text import Text
 from tts_core.runtime.compiling import wants_compiling
 from tts_core.runtime.devices import autocast, pick_dtype
 from tts_core.specs.f5 import BaseF5Spec, TokenF5Spec, f5_spec_of

@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 
 from tts_core.data.manifests import speaker_of
 from tts_core.infer.request import Request
-from tts_core.models.f5.text import ANY_SPEAKER
+from tts_core.models.f5.architecture import ANY_SPEAKER
 from tts_core.specs.f5 import BaseF5Spec, StoredPrompt
 from tts_core.specs.speakers import Speakers
 from tts_core.synthesizers.config import SpeakConfig

@@ -17,9 +17,10 @@ from tts_core.base.errors import UserError
 from tts_core.checkpoint.bundle import Bundle
 from tts_core.checkpoint.weights import load_weights
 from tts_core.models.aligner import Aligner
+from tts_core.models.f5.architecture import ANY_SPEAKER
 from tts_core.models.f5.intonation import Intonation
 from tts_core.models.f5.prosody import Prosody
-from tts_core.models.f5.text import ANY_SPEAKER, Text
+from tts_core.models.f5.text import Text
 from tts_core.specs.f5 import AlignerSpec, F5Spec
 from tts_core.synthesizers.f5.questions import Questions
 from tts_core.synthesizers.f5.takes import Take

@@ -11,8 +11,8 @@ from tts_core.checkpoint.weights import Weights
 from tts_core.data.config import DataConfig
 from tts_core.data.manifests import language_of, speaker_of
 from tts_core.data.pitch import stored_pitch
+from tts_core.models.f5.architecture import ANY_SPEAKER
 from tts_core.models.f5.intonation import typical_range
-from tts_core.models.f5.text import ANY_SPEAKER
 from tts_core.specs.speakers import UNNAMED, Speakers
 from tts_core.text.tokenizer import Tokenizer
 
