@@ -80,13 +80,16 @@ def run_loop(
     amount: Callable[[Any], float],
     batches: list[Any] | None = None,
 ) -> None:
-    """Trains until the stopwatch has its figures. `batches` gets each batch, so that the peer can train on it next."""
+    """Trains until the stopwatch has its figures. `batches` gets each batch, so that the peer can train on it too."""
+
+    def shared(loaded: LoadedBatch) -> LoadedBatch:
+        """The peer may take its turn before ours, so it gets a batch as soon as that is loaded."""
+        if batches is not None:
+            batches.append(loaded.batch)
+        return loaded
 
     def timed(loading: Iterator[LoadedBatch]) -> Iterator[LoadedBatch]:
-        for loaded in stopwatch.over(loading, lambda each: amount(each.batch)):
-            if batches is not None:
-                batches.append(loaded.batch)
-            yield loaded
+        yield from stopwatch.over(map(shared, loading), lambda each: amount(each.batch))
         raise _TimingFinished  # before the loop saves and validates
 
     class TimedLoader(TrainLoader[Any]):
