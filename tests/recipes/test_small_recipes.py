@@ -33,7 +33,7 @@ def test_the_demo_goes_from_nothing_to_a_command_that_speaks(tmp_path, tiny_mode
         voice_files(name)
     prepare = ("./prepare.sh", "--num-utterances", 14, "--num-valid", 2, "--num_test=4", "--aligner-steps", 3)
     call(folder, *prepare)
-    assert call(folder, *prepare).count("is up to date") == 6
+    assert call(folder, *prepare).count("is up to date") == 8  # six steps, and corpus.html after two of them
     output = call(folder, "./run.sh", "--stage", 2, "--device", "cpu", "--asr", tiny_model(), "--", *BRIEFLY)
     assert "too short for an averaging window" in output and " of 4 outputs have their prompt's voice" in output
     assert scored(folder) == 4
