@@ -160,7 +160,7 @@ def _decay_s(bands: np.ndarray, noise: np.ndarray) -> float | None:
         ahead = sliding_window_view(np.pad(level, (0, _LONGEST_FALL_FRAMES), mode="edge"), _LONGEST_FALL_FRAMES + 1)
         is_peak = (level > np.roll(level, 1)) & (level - lower > max(floor, level.max() - 50))
         ends: set[int] = set()
-        for fall in np.flatnonzero(is_peak):
+        for fall in np.flatnonzero(is_peak).tolist():
             depth = level[fall] - ahead[fall]
             end = int(np.argmax(depth >= lower))
             if end and depth[:end].min() >= 0 and not ends & set(range(fall, fall + end + 1)):
