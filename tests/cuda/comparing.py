@@ -51,4 +51,6 @@ class HostDraws(TorchFunctionMode):
             return func(*args, **{**kwargs, "device": CPU}).to(kwargs["device"])
         if func in (torch.rand_like, torch.randn_like, torch.multinomial):
             return func(args[0].cpu(), *args[1:], **kwargs).to(args[0].device)
+        if func in (torch.Tensor.uniform_, torch.Tensor.normal_):
+            return args[0].copy_(func(args[0].cpu(), *args[1:], **kwargs))
         return func(*args, **kwargs)

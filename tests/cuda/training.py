@@ -17,11 +17,14 @@ from tts_core.checkpoint.store import load_checkpoint
 from tts_core.data.config import DataConfig
 from tts_core.data.speech_batch import SpeechCollator
 from tts_core.models.aligner import AlignerArchitecture
+from tts_core.models.cleaner import CleanerArchitecture
 from tts_core.runtime.devices import autocast
 from tts_core.runtime.distributed import World
+from tts_core.specs.cleaner import CleanerSpec
 from tts_core.specs.f5 import AlignerSpec
 from tts_core.tasks.adversarial import DISCRIMINATOR
 from tts_core.tasks.aligner.task import AlignerTask
+from tts_core.tasks.cleaner.task import CleanerTask
 from tts_core.tasks.config import TaskFlags
 from tts_core.tasks.guided_fit.task import GuidedFitTask
 from tts_core.tasks.run import train_task
@@ -47,6 +50,14 @@ class GuidedFitFlags(TaskFlags):
 
     def task(self, world):
         return GuidedFitTask(MELS["vocos"], self.optim)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CleanerFlags(TaskFlags):
+    """And for tts-core train-cleaner."""
+
+    def task(self, world):
+        return CleanerTask(CleanerSpec(CleanerArchitecture(dim=16, band_dim=4), MELS["vocos"]), self.optim)
 
 
 def _on_tones(flags, inputs, exp_dir, *args):
@@ -86,6 +97,7 @@ def _codec(inputs, exp_dir, *args):
 TRAININGS = {
     "aligner": partial(_on_tones, AlignerFlags),
     "guided-fit": partial(_on_tones, GuidedFitFlags),
+    "cleaner": partial(_on_tones, CleanerFlags),
     "f5-aligned": lambda inputs, *args: tones.f5_flags(inputs.tones / "aligned", *args, "--optimizer", "muon"),
     "f5-pitch": lambda inputs, *args: tones.f5_flags(inputs.tones / "aligned", *args, "--pitch-conditioning", True),
     "f5-padded": lambda inputs, *args: tones.f5_flags(inputs.tones / "fbank", *args),

@@ -96,7 +96,7 @@ class Cleaner(nn.Module):
         context = self.band_context(torch.stack([gate, shift, ripple, (x - drawn) / 2], dim=-1))
         own_gate, own_shift = self.band_out(F.relu(self.band_hidden(band) + context)).unbind(dim=-1)
         # Where the direct sound stands out, it is kept. Elsewhere the network draws what it expects.
-        dry = torch.lerp(drawn, x + shift + own_shift, (gate + own_gate).sigmoid())
+        dry = torch.lerp(drawn, x + shift + own_shift, (gate + own_gate).float().sigmoid())
         return Estimate(dry + loudness + mel - level, pitch_hz, logits, voicing_logit[..., 0])
 
     def _best_pitch(self, logits: Tensor, voicing: Tensor) -> Tensor:
