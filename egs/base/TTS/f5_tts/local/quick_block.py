@@ -73,4 +73,5 @@ class FourierConv(nn.Module):
             spectra = torch.bmm(self.analysis.expand(len(some), -1, -1), some).transpose(0, 1)
             products = torch.bmm(spectra.reshape(len(self.weight), -1, channels), self.weight).view(spectra.shape)
             torch.bmm(self.synthesis.expand(len(some), -1, -1), products.transpose(0, 1), out=out)
-        return y.view(batch, -1, channels)[:, :length].add_(self.bias)
+        y = y.view(batch, -1, channels)[:, :length]
+        return y if self.bias is None else y.add_(self.bias)
