@@ -52,5 +52,5 @@ class Speakers:
 def check_speaker(name: str | None, names: tuple[str, ...]) -> None:
     if name is not None and name not in names:
         listed = ", ".join(names[:_NAMES_TO_LIST]) + (", and more in config.json" * (len(names) > _NAMES_TO_LIST))
-        hint = f"choose from {listed}" if names else "its corpus named none, so leave out --speaker"
+        hint = f"choose from {listed}" if names else "its corpus named none, so leave out the speaker"
         raise UserError(f"this model has no speaker {name!r}: {hint}")

@@ -64,7 +64,7 @@ class SpeakConfig(VoiceConfig):
     dtype: Dtype = "auto"
     """The compute precision. auto is float32 on a CPU, and mixed precision on a GPU."""
     compile: bool | None = None
-    """Compile the networks once the job has run long enough to benefit. By default, on a GPU."""
+    """Compile the networks once the job has run long enough to benefit. By default, on a GPU. A server never does."""
 
     def __post_init__(self) -> None:
         if not SPEED_RANGE[0] <= self.speed <= SPEED_RANGE[1]:

@@ -53,7 +53,7 @@ class Abilities:
             ("speed", config.speed != 1, "sets its own pace: leave out --speed"),
             ("duration_s", request.duration_s is not None, "sets its own pace: leave out the duration"),
             ("pitch", config.pitch, "cannot follow --pitch: use an F5 model trained with --pitch-conditioning True"),
-            ("speaker", config.speaker is not None, "has no named speakers: leave out --speaker"),
+            ("speaker", config.speaker is not None, "has no named speakers: leave out the speaker"),
             ("prompt_audio", request.has_own_prompt, "cannot follow a prompt: leave it out"),
             ("source_audio", request.source_audio is not None, "cannot convert a recording: it needs semantic tokens"),
         ):

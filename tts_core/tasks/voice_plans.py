@@ -1,4 +1,4 @@
-"""The model size and the schedule that suit an amount of speech. The custom and asterisk_en recipes share them."""
+"""The model size and the schedule that suit an amount of speech. The recipes of single voices share them."""
 
 import logging
 import math

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from tts_core.base.errors import UserError
 from tts_core.base.flags import check_at_least
-from tts_core.models.f5.architecture import Conditioning
+from tts_core.models.f5.architecture import Conditioning, F5Architecture
 from tts_core.models.f5.ode import SamplingConfig
 from tts_core.pretrained.config import Hints
 from tts_core.tasks.config import TaskFlags
@@ -32,7 +32,7 @@ class F5Config:
     repeats each for its duration and learns in minutes, but for text it needs cuts from tts-core align."""
     _: KW_ONLY
     pitch_conditioning: bool | None = None
-    """Give a new aligned model of text each frame's pitch. By default, if the cuts have pitch labels."""
+    """Give a new aligned model each frame's pitch. By default, if it reads text and the cuts have pitch labels."""
     speaker_vectors: bool = False
     """Give a new model with pitch a vector for each speaker. It then needs no prompt, and speaks in one evaluation."""
     use_cosyvoice_semantic_token: bool = False
@@ -93,6 +93,9 @@ class F5Config:
         from tts_core.pretrained.f5.read import read_pretrained
 
         return read_pretrained(self.pretrained_model_path, self.hints).spec if self.pretrained_model_path else None
+
+    def pretrained_architecture(self) -> F5Architecture | None:
+        return spec.arch if (spec := self.pretrained_spec()) else None
 
 
 @dataclass(frozen=True)
