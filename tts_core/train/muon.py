@@ -21,7 +21,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
         return orthogonalize(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if x.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16") else x
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
