@@ -17,6 +17,7 @@ class Flags:
     """Cluster a speech encoder's features of the training cuts, and write the tokenizer as a bundle."""
 
     manifest_dir: Path
+    """With the output of tts-core align, the codes follow the sounds, and hold less of the speaker."""
     output_dir: Path
     kmeans: KMeansConfig = field(default_factory=KMeansConfig)
     audio_minutes: float = 120.0
@@ -30,6 +31,7 @@ class Flags:
 def run(flags: Flags) -> None:
     from tts_core.checkpoint.bundle import write_bundle
     from tts_core.data.features import cut_audio
+    from tts_core.data.speech_batch import alignment, is_aligned
     from tts_core.runtime.devices import pick_device
     from tts_core.semantic.bundles import tokens_of
     from tts_core.semantic.encoder import SpeechEncoder, parse_layer
@@ -42,7 +44,8 @@ def run(flags: Flags) -> None:
     )
     tracked_cuts = with_progress(cuts, len(cuts), "cuts", "Encoding")
     recordings = (cut_audio(cut, encoder.sample_rate, MAX_CUT_S) for cut in tracked_cuts)
-    bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans)
+    alignments = list(map(alignment, cuts)) if all(map(is_aligned, cuts)) else []
+    bundle = fit_kmeans(encoder.to(pick_device(flags.device)), recordings, flags.kmeans, alignments)
     write_bundle(flags.output_dir, bundle)
     print(f"Wrote {flags.output_dir}: {tokens_of(bundle)}, from {len(cuts)} cuts")
 
