@@ -38,6 +38,11 @@ def phrasing_features(tokens: Sequence[str]) -> np.ndarray:
     return np.concatenate(features, axis=1, dtype=np.float32)
 
 
+def phrasing_of_one_sentence(num_tokens: int) -> np.ndarray:
+    """The features of semantic tokens, among which no punctuation stands."""
+    return phrasing_features([*[""] * (num_tokens - 1), "."])
+
+
 def _positions(tokens: Sequence[str], marks: frozenset[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Split the tokens after each mark. Give each one's nearness to its part's start and end, and that end's index."""
     index = np.arange(len(tokens))

@@ -182,7 +182,7 @@ class TokenF5Synthesizer(F5Synthesizer):
     @property
     def abilities(self) -> Abilities:
         speakers = self.spec.speaker_names
-        optional = {"speaker"} if speakers else set()
+        optional = {name for name, does in {"speaker": speakers, "pitch": self.spec.arch.pitch}.items() if does}
         return Abilities(READS | {"source_audio", "prompt_tokens"} | optional, speakers=speakers)
 
     def speak(self, config: SpeakConfig, requests: Sequence[Request], generators: Sequence[Generator]) -> list[Result]:

@@ -12,10 +12,11 @@ import torch
 from torch import Generator, Tensor
 
 from tts_core.audio.io import decode_audio
+from tts_core.audio.pitch import pitch_of_mel_frames
 from tts_core.base.errors import UserError
 from tts_core.infer.request import Request
 from tts_core.models.f5.flow import F5
-from tts_core.models.f5.text import token_frames, with_fillers
+from tts_core.models.f5.text import Text, token_frames, with_fillers
 from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.tokenizer import SemanticTokenizer, load_tokenizer
 from tts_core.specs.f5 import BaseF5Spec, F5Spec, StoredPrompt, TokenF5Spec
@@ -25,6 +26,7 @@ from tts_core.synthesizers.f5.prompts import normalized_prompt
 from tts_core.synthesizers.f5.takes import stored_prompt
 from tts_core.synthesizers.f5.timing import MAX_PROMPT_S, ChunkPlan, PaddedTiming, Prompt
 from tts_core.synthesizers.recordings import describe_recording, load_recording
+from tts_core.text.phrasing import phrasing_of_one_sentence
 
 if TYPE_CHECKING:
     from lhotse.cut import Cut
@@ -139,8 +141,9 @@ class TokenPlanner:
         tokens = torch.tensor(known)
         count = len(self._prompt_tail(tokens))
         first, length = (int(token_frames(n, spec.frames_per_token).sum()) for n in (len(tokens) - count, count))
-        mel = whole.mel[torch.arange(first, first + length).clamp(max=len(whole.mel) - 1)]
-        return TokenPrompt(whole.audio, whole.gain, mel, tokens, transcript)
+        frames = torch.arange(first, first + length).clamp(max=len(whole.mel) - 1)
+        pitch = pitch_of_mel_frames(whole.audio, spec.mel, len(whole.mel))[frames] if spec.arch.pitch else None
+        return TokenPrompt(whole.audio, whole.gain, whole.mel[frames], tokens, transcript, pitch=pitch)
 
     def _prompt_tail(self, prompt_tokens: Tensor) -> Tensor:
         """Returns the last MAX_PROMPT_S seconds of a prompt's tokens.
@@ -153,6 +156,10 @@ class TokenPlanner:
         ids = torch.cat([before, new])
         durations = token_frames(len(ids), self._spec.frames_per_token)
         num_new_frames = max(1, int(durations[len(before) :].sum()))
+        if self._spec.arch.pitch:
+            phrasing = torch.from_numpy(phrasing_of_one_sentence(len(new)))
+            new_text = Text(new[None], torch.tensor([len(new)]), durations[None, len(before) :], phrasing[None])
+            return ChunkPlan(ids, num_new_frames, durations, new_text=new_text)
         if self._spec.arch.conditioning == "aligned":
             return ChunkPlan(ids, num_new_frames, durations)
         return ChunkPlan(with_fillers(ids, durations), num_new_frames)

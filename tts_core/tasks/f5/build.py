@@ -86,16 +86,14 @@ def _build_text_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained 
         if model.arch.pitch:
             spec = replace(spec, sampling=_SAMPLING_IN_ONE_STEP if cast else SAMPLING_WITH_PITCH)
     spec = replace(spec, aligner=_aligner(flags, spec), speakers=cast.speakers if cast else None)
-    if model.intonation:
-        ranges = cast.pitch_ranges if cast else typical_range([stored_pitch(cut) for cut in cuts])
-        model.intonation.corpus_range = model.intonation.corpus_range if ranges is None else ranges
+    _fit_pitch_range(model, cuts, cast)
     spec = _with_inference_defaults(spec, flags, cuts, _text_prompt)
     return InitialModel(model, spec, kept_speakers=cast.kept if cast else ())
 
 
 def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained | None) -> InitialModel:
-    if flags.model.pitch_conditioning or flags.model.speaker_vectors:
-        raise UserError("--pitch-conditioning and --speaker-vectors are for models of text, not of semantic tokens")
+    if flags.model.speaker_vectors:
+        raise UserError("--speaker-vectors is for models of text, not of semantic tokens")
     tokens, source = tokenizer_of(cuts[0])
     if old:
         name = str(flags.model.pretrained_model_path)
@@ -110,7 +108,16 @@ def _build_token_model(flags: F5TaskConfig, cuts: Sequence[Cut], old: Pretrained
             raise UserError("--variant v1 zeroes the fillers, which are most frames of semantic tokens: use v0")
         model, mel = _new(flags, cuts, tokens.vocab_size, "v0" if is_padded else "v1")
         spec = TokenF5Spec(model.arch, mel, tokens, source, vocoder=_vocoder_for(mel))
+        if model.arch.pitch:
+            spec = replace(spec, sampling=SAMPLING_WITH_PITCH)
+    _fit_pitch_range(model, cuts)
     return InitialModel(model, _with_inference_defaults(spec, flags, cuts, _token_prompt))
+
+
+def _fit_pitch_range(model: F5, cuts: Sequence[Cut], cast: Cast | None = None) -> None:
+    if model.intonation:
+        ranges = cast.pitch_ranges if cast else typical_range([stored_pitch(cut) for cut in cuts])
+        model.intonation.corpus_range = model.intonation.corpus_range if ranges is None else ranges
 
 
 def _corpus_tokenizer(flags: F5TaskConfig, default: TextConfig) -> Tokenizer:
