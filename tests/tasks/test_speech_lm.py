@@ -180,6 +180,17 @@ def test_a_run_does_not_resume_with_other_heads(manifests, tmp_path):
         tiny_lm.train(manifests, tmp_path, "--nhead", 4)
 
 
+def test_an_lm_of_phonemes_learns_them_and_keeps_them_when_fine_tuned(manifests, tmp_path):
+    command("vocabulary", manifests / "cuts_train.jsonl.gz", "--output-dir", tmp_path / "lang", "--language", "en")
+    flags = ("--tokens", tmp_path / "lang/tokens.txt", "--optimizer", "muon", "--base-lr", 0.02)
+    tiny_lm.train(manifests, tmp_path, *flags, "--max-steps", 120, "--guidance-weight", 1, "--spliced-share", 0.5)
+    command("export", "--exp-dir", tmp_path)
+    bundle = read_speech_lm(tmp_path / "export", COSYVOICE2)
+    phonemes = "".join(LmSpec.of(bundle).phonemizer.tokens("blew green red"))  # it has never seen this spelling
+    assert phonemes == "blˈuː ɡɹˈiːn ɹˈɛd"
+    assert greedy(bundle, phonemes) == ([*WORDS["blue"], *WORDS["green"], *WORDS["red"]], True)
+
+
 def test_an_lm_from_scratch_needs_a_sentencepiece_vocabulary(manifests, tmp_path):
     command("vocabulary", manifests / "cuts_train.jsonl.gz", "--output-dir", tmp_path)
     with pytest.raises(UserError, match="--frontend sentencepiece"):

@@ -21,7 +21,7 @@ def lm_of(bundle: Bundle) -> Bundle:
 
 
 def lm_reader(bundle: Bundle) -> Reader:
-    return Reader(LmSpec.of(lm_of(bundle)).text, lexicon=stored_lexicon(bundle))
+    return LmSpec.of(lm_of(bundle)).reader(stored_lexicon(bundle))
 
 
 def flow_of(bundle: Bundle) -> Bundle:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from tts_core.base.errors import UserError, first_line, require
@@ -11,7 +12,10 @@ from tts_core.checkpoint.spec import reading
 from tts_core.models.speech_lm.chat import END, TEMPLATE, Chat
 from tts_core.models.speech_lm.config import LmSampling
 from tts_core.semantic.token_spec import TokenSpec
-from tts_core.text.tokenizer import TextConfig
+from tts_core.text.markup.lexicon import Lexicon
+from tts_core.text.reader import Reader
+from tts_core.text.tokenizer import TextConfig, Tokenizer
+from tts_core.text.vocabulary import SPACE_SYMBOL, Vocabulary
 
 MAX_CHUNK_BYTES = 200
 """The longest text chunk: about 13 s of English or Chinese. With a prompt, that matches a long training cut."""
@@ -28,11 +32,24 @@ class LmSpec:
     chat: Chat
     tokens: TokenSpec
     text: TextConfig = TextConfig()  # noqa: RUF009 (immutable)
-    """The text normalisation settings. Tokenization is done by the tokenizer in `chat`."""
+    """The text normalisation settings. With the espeak front end, the tokenizer in `chat` reads phonemes."""
     repetition_penalty: float = 1.0
     chunk_bytes: int = MAX_CHUNK_BYTES
     """The longest text chunk, in UTF-8 bytes. An LM is unreliable on text longer than it was trained on."""
     reads_prompt: bool = True
+
+    @cached_property
+    def phonemizer(self) -> Tokenizer | None:
+        """For an LM that reads phonemes. Each of them is a token of its own."""
+        if self.text.frontend != "espeak":
+            return None
+        symbols = (each for each in self.chat.tokenizer.get_vocab(with_added_tokens=False) if len(each) == 1)
+        return Tokenizer(self.text, Vocabulary.build(each for each in symbols if each != SPACE_SYMBOL))
+
+    def reader(self, lexicon: Lexicon) -> Reader:
+        if self.phonemizer:
+            return Reader.of(self.phonemizer, lexicon)
+        return Reader(self.text, lexicon=lexicon, check_text=self.chat.check)
 
     def blueprint(self) -> Blueprint:
         ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}

@@ -52,8 +52,7 @@ class LlmF5Synthesizer(Model):
         decoder = Decoder(
             network, spec.chat, _STEPS_BEFORE_COMPILING if wants_compiling(config.compile, device) else math.inf
         )
-        reader = Reader(spec.text, lexicon=flow_synthesizer.spec.lexicon, check_text=spec.chat.check)
-        return cls(decoder, spec, flow_synthesizer, reader)
+        return cls(decoder, spec, flow_synthesizer, spec.reader(flow_synthesizer.spec.lexicon))
 
     @cached_property
     def abilities(self) -> Abilities:
@@ -99,9 +98,10 @@ class LlmF5Synthesizer(Model):
                 before, tokens = reader.normalized(prompt.transcript), prompt.tokens.tolist()
             except UserError as error:
                 raise UserError(f"in the prompt's transcript: {error}") from error
-        return [
-            self.lm.chat.ids(join_texts(before, chunk), tokens) for chunk in reader.chunks(text, self.lm.chunk_bytes)
-        ]
+        texts = [join_texts(before, chunk) for chunk in reader.chunks(text, self.lm.chunk_bytes)]
+        if reader.tokenizer:
+            texts = ["".join(reader.tokenizer.fit(each, by_word=False).tokens) for each in texts]
+        return [self.lm.chat.ids(each, tokens) for each in texts]
 
     def _generate(
         self, chats: list[list[list[int]]], generators: Sequence[Generator], sampling: LmSampling

@@ -16,7 +16,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tts_core.base.errors import UserError
 from tts_core.base.seeds import derive_seed
-from tts_core.data.manifests import transcript
+from tts_core.data.manifests import language_of, transcript
+from tts_core.data.speech_batch import alignment, is_aligned
 from tts_core.semantic.cuts import cut_tokens
 from tts_core.specs.speech_lm import LmSpec
 from tts_core.tasks.speech_lm.config import LmConfig
@@ -50,7 +51,7 @@ def with_token_noise(batch: ChatBatch, share: float, end_id: int) -> ChatBatch:
 
 
 def utterance_of(cut: Cut, spec: LmSpec) -> SpeechSegment:
-    piece = SpeechSegment(normalize(transcript(cut), spec.text), cut_tokens(cut, spec.tokens))
+    piece = SpeechSegment(_text_of(cut, spec), cut_tokens(cut, spec.tokens))
     try:
         spec.chat.check(piece.text)
     except UserError as error:
@@ -58,6 +59,15 @@ def utterance_of(cut: Cut, spec: LmSpec) -> SpeechSegment:
     if not 0 < (count := len(piece.text.split())) <= len(piece.tokens):
         raise UserError(f"cut {cut.id} has {count} words for {len(piece.tokens)} tokens: check its transcript")
     return piece
+
+
+def _text_of(cut: Cut, spec: LmSpec) -> str:
+    if not spec.phonemizer:
+        return normalize(transcript(cut), spec.text)
+    phonemes = (
+        alignment(cut)[0] if is_aligned(cut) else spec.phonemizer.in_language(language_of(cut)).tokens(transcript(cut))
+    )
+    return "".join(phonemes).strip()
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from tts_core.specs.speech_lm import MAX_CHUNK_BYTES, LmSpec
 from tts_core.tasks.speech_lm.config import LmConfig, LmTaskConfig
 from tts_core.text.tokenizer import Tokenizer as TextTokenizer
 from tts_core.text.tokenizer import normalize
+from tts_core.text.vocabulary import to_symbol
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -60,12 +61,12 @@ def _extended(name: str, config: LmConfig, tokens: TokenSpec) -> tuple[Any, LmSp
 def _new(flags: LmTaskConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
     transformers, config = require("transformers", "llm"), flags.model
     text_tokenizer = TextTokenizer.load(path := flags.data.tokens_path(config.tokens))
-    if not text_tokenizer.sentencepiece_model:
+    if text_tokenizer.config.frontend not in ("sentencepiece", "espeak"):
         raise UserError(
-            f"{path} is no SentencePiece vocabulary, which an LM from scratch needs: give --tokens from "
-            "tts-core vocabulary --frontend sentencepiece, or start from --llm-model-name-or-path"
+            f"{path} is no SentencePiece vocabulary, nor one of phonemes, as an LM from scratch needs: give --tokens "
+            "from tts-core vocabulary --frontend sentencepiece or espeak, or start from --llm-model-name-or-path"
         )
-    tokenizer = _subword_tokenizer(text_tokenizer.sentencepiece_model)
+    tokenizer = _chat_tokenizer(text_tokenizer)
     add_speech_tokens(tokenizer, tokens)
     chat = Chat(tokenizer)
     network = transformers.LlamaForCausalLM(
@@ -85,16 +86,20 @@ def _new(flags: LmTaskConfig, tokens: TokenSpec) -> tuple[Any, LmSpec]:
     return store_tied_once(network), replace(spec_of(network, chat, tokens, path), text=text_tokenizer.config)
 
 
-def _subword_tokenizer(sentencepiece_model: bytes) -> "Tokenizer":
-    """Converts a SentencePiece model to a tokenizer that transformers can load.
+def _chat_tokenizer(ours: TextTokenizer) -> "Tokenizer":
+    """Converts a vocabulary of subwords or of phonemes to a tokenizer that transformers can load.
 
     The fixed phrases of the chat template become one token each.
     """
-    tokenizers, model = require("tokenizers", "llm"), require("sentencepiece", "llm").SentencePieceProcessor()
-    model.load_from_serialized_proto(sentencepiece_model)
-    pieces = [(model.id_to_piece(index), model.get_score(index)) for index in range(len(model))]
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, model.unk_id()))
+    tokenizers = require("tokenizers", "llm")
+    if ours.sentencepiece_model:
+        model = require("sentencepiece", "llm").SentencePieceProcessor(model_proto=ours.sentencepiece_model)
+        pieces = [(model.id_to_piece(index), model.get_score(index)) for index in range(len(model))]
+        unknown = model.unk_id()
+    else:
+        pieces, unknown = [(each, 0.0) for each in ("<unk>", *sorted(map(to_symbol, ours.vocabulary.heard)))], 0
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, unknown))
     tokenizer.pre_tokenizer, tokenizer.decoder = tokenizers.pre_tokenizers.Metaspace(), tokenizers.decoders.Metaspace()
-    tokenizer.add_special_tokens([model.id_to_piece(model.unk_id())])
+    tokenizer.add_special_tokens([pieces[unknown][0]])
     tokenizer.add_tokens([USER, ASSISTANT, "\n"])
     return tokenizer

@@ -21,8 +21,8 @@ class LmConfig:
     """Write numbers as words in this language, in training and in synthesis. By default, the setting of the
     vocabulary or the speech LM that the run starts from."""
     tokens: Path | None = None
-    """For an LM from scratch, a SentencePiece vocabulary. By default, DATA_DIR/lang/tokens.txt, where DATA_DIR is the
-    parent of --manifest-dir."""
+    """For an LM from scratch, a vocabulary of SentencePiece's subwords or of espeak's phonemes. By default,
+    DATA_DIR/lang/tokens.txt, where DATA_DIR is the parent of --manifest-dir."""
     decoder_dim: int = 512
     """For an LM from scratch, the hidden size."""
     nhead: int = 8
