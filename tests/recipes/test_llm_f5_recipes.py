@@ -5,10 +5,17 @@ import shutil
 from functools import partial
 
 import soundfile
+import torch
 
+import tts_core
 from tests import tiny_lm, tiny_tokens, tones
 from tests.checkpoint.published_vocoders import save_bigvgan
 from tests.recipes import miniatures, shell
+from tts_core.checkpoint.bundle import read_bundle
+from tts_core.data.manifests import read_cuts
+from tts_core.infer.request import Request
+from tts_core.synthesizers.config import SpeakConfig
+from tts_core.synthesizers.f5.synthesizer import TokenF5Synthesizer
 
 BRIEFLY = "--max-steps 2 --num-workers 0 --sample-interval 0 --tensorboard False"
 QUICKLY = "--num-steps 1 --max-new-tokens 10 --top-k 1"  # by chance, an untrained LM would sometimes end at once
@@ -75,3 +82,43 @@ def test_the_demo_ends_in_a_bundle_that_needs_nothing_else(tmp_path, tiny_model)
     prompt = ("--prompt-audio", root / "download/wavs/u0.wav", "--prompt-text", "abc", *QUICKLY.split())
     tones.command("synthesize", "--model", folder / "exp/export", "--text", "bad", "--output", root / "a.wav", *prompt)
     assert soundfile.info(root / "a.wav").duration > 0.1
+
+
+def test_the_bases_english_gives_an_lm_of_phonemes_and_a_flow_model_that_follows_the_prompts_pitch(
+    tmp_path, tiny_model
+):
+    root, voice = tmp_path / "my recipes", tts_core.load()
+    folder, call = copy("base", root)
+    speech, data = root / "data/speech", root / "data/english"
+    (speech / "wavs/all").mkdir(parents=True)
+    rows = []
+    for number, word in enumerate(["cat", "dog", "fish", "bird", "goat", "hen"]):
+        text, speaker = f"The {word} is here.", ("heart", "michael")[number % 2]
+        voice.synthesize(text, speaker=speaker).save(speech / f"wavs/all/{word}.wav")
+        rows.append(f"{word},wavs/all/{word}.wav,{text},{speaker},{'es' if word == 'hen' else 'en'}\n")
+    for name, own in (("synthetic", rows[:3]), ("resized", rows[3:])):
+        (speech / f"{name}.csv").write_text("".join(["id,audio,text,speaker,language\n", *own]))
+    encoder = ("--encoder", tiny_model(), "--layer", 1, "--num-codes", 20)
+    call("./prepare.sh", "--stage", 2, "--num-valid", 1, "--num-test", 1, "--num-jobs", 1, *encoder)
+    assert len(list(read_cuts(data / "tokens/cuts_train.jsonl.gz"))) == 3
+    assert "projection" in read_bundle(data / "semantic_tokenizer").weights
+
+    for split in ("valid", "test"):
+        (root / f"everyday_{split}.txt").write_text("The cat is here.\nThe dog is here.\n")
+    inputs = ("--sentences-dir", root, "--teacher-dir", speech, "--real-prompt", speech / "wavs/all/dog.wav")
+    call("python", "local/make_requests.py", *inputs, "--output-dir", data / "requests")
+    speak = ("--asr", tiny_model(), "--infer-flags", QUICKLY)
+    call("./run.sh", "--stage", 2, "--device", "cpu", *speak, "--lm-flags", BRIEFLY, "--", *BRIEFLY.split())
+    assert spoken(folder / "exp/infer/test_teacher") == spoken(folder / "exp/infer/test_real") == 2
+    assert read_json(folder / "exp/export/llm/config.json")["text"]["frontend"] == "espeak"
+    assert (folder / "exp/export/vocoder/config.json").is_file()
+
+    flow = TokenF5Synthesizer.load(read_bundle(folder / "exp/flow/export"), SpeakConfig(), torch.device("cpu"))
+    flow.model.intonation.head[1].bias.data[1] = 100  # untrained, it might voice nothing
+    requests = [
+        Request(name, "", source_audio=speech / "wavs/all/goat.wav", prompt_audio=speech / f"wavs/all/{name}.wav")
+        for name in ("dog", "cat")
+    ]
+    with torch.no_grad():
+        man, woman = flow.speak(SpeakConfig(), requests, [torch.Generator(), torch.Generator()])
+    assert man.arrays["pitch"].median() < 150 < woman.arrays["pitch"].median()

@@ -20,6 +20,7 @@ _FILES = (
     "local/*.py",
     "local/*.sh",
     "local/*.txt",
+    "local/*.json",
 )  # not the outputs of runs
 # The scripts fall back on the checkout's environment, in a line of their own or before a command.
 _OF_CHECKOUT = re.compile(r"^(PATH=.*/\.venv/bin|# shellcheck source=).*\n|PATH=.*/\.venv/bin ", re.MULTILINE)

@@ -25,12 +25,12 @@ remember_options dl_dir hours num_voices num_valid num_test aligner_steps vocode
 
 speech=$data_dir/speech
 
-if stage 0 "Download the teacher, the sentences and festvox-ru (540 MB)"; then
+if stage 0 "Download the teacher and the sentences (360 MB)"; then
   local/download.sh "$dl_dir"
-  download_festvox_ru "$dl_dir"
 fi
 
-if stage 1 "Resize the recordings of festvox_ru's training set"; then
+if stage 1 "Download festvox-ru (180 MB), and resize the recordings of its training set"; then
+  download_festvox_ru "$dl_dir"
   # This is the split of the festvox_ru recipe, so the base never hears what that recipe holds out.
   data_dir=$data_dir/festvox_ru import_festvox_ru
   cuts=$data_dir/festvox_ru/cuts
