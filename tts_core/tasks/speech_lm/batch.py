@@ -108,9 +108,11 @@ class ChatCollator:
         paired_share = self.config.settled_paired_share(self.spec.reads_prompt)
         size, splices = 1 + (rng.random() < paired_share), rng.random() < self.config.spliced_share
         utterances, speakers = self._segments(cuts), defaultdict(list)
+        # An LM that reads no prompt has no voice to keep, so it may splice the words of all speakers.
+        mixes_speakers = splices and not self.spec.reads_prompt
         for number, cut in enumerate(cuts):
             # A cut with no speaker forms its own group.
-            speakers[cut.supervisions[0].speaker or number].append(utterances[number])
+            speakers[None if mixes_speakers else cut.supervisions[0].speaker or number].append(utterances[number])
         for own in speakers.values():
             if splices:
                 own = spliced(with_swapped_endings(own, rng) if self.aligned else own, rng)

@@ -21,7 +21,7 @@ def timed_words(cut: Cut, utterance: SpeechSegment) -> list[SpeechSegment]:
     if len(sizes) != len(words):
         raise UserError(
             f"cut {cut.id} has {len(words)} words, and its alignment {len(sizes)}: align it with the char front end "
-            "and the LM's --spell-out, or set --spliced-share and --guidance-weight to 0"
+            "and the LM's --spell-out, give the LM phonemes, or set --spliced-share and --guidance-weight to 0"
         )
     places = [(0, -1)]  # the word and the letter of each symbol. The first symbol is the opening silence
     for number, (word, size) in enumerate(zip(words, sizes, strict=True)):
