@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import tarfile
 from contextlib import ExitStack
 from unittest import mock
 
@@ -26,10 +27,13 @@ from tts_core.models.tacotron.architecture import TacotronArchitecture
 from tts_core.models.vocos import VocosArchitecture
 from tts_core.semantic.cuts import cut_tokens, tokenizer_of
 from tts_core.semantic.tokenizer import load_tokenizer
+from tts_core.specs.speech_lm import LmSpec
 from tts_core.tasks.vocoder.build import GENERATORS
 
 ROOT = b"@ROOT@"
 """Stands for the folder in the manifests' paths."""
+ARCHIVE = "packed.tar.xz"
+"""From format 3 on, the folder's weights and checkpoints, and its copy of a recipe."""
 
 
 def replace_in_manifests(folder, old, new):
@@ -92,6 +96,12 @@ def _speech_lm(folder):
     return {"ids": inputs["input_ids"], "logits": logits}
 
 
+def _phonemes(folder):
+    """What an LM of phonemes is given for a text."""
+    spec = LmSpec.of(read_bundle(folder / "bundles/llm_f5/llm"))
+    return {"ids": spec.chat.tokenizer.encode("".join(spec.phonemizer.tokens("big bad cab."))).ids}
+
+
 def _vocoder(name):
     def outputs(folder):
         mel = torch.from_numpy(np.load(folder / f"expected/{name}.npz")["mel"])
@@ -138,6 +148,7 @@ def _manifests(folder):
 OUTPUTS = {
     "guided_fit": _guided_fit,
     "speech_lm": _speech_lm,
+    "phonemes": _phonemes,
     "vocos": _vocoder("vocos"),
     "bigvgan": _vocoder("bigvgan"),
     "speech_tokenizer": _speech_tokenizer,
@@ -165,7 +176,10 @@ DISTILLING = (
     "--teacher bundles/f5_aligned --manifest-dir data/aligned --device cpu --max-cuts 2 --num-buckets 1 "
     "--sample-interval 0 --tensorboard False --oom-check False"
 )
-"""The flags with which release 0.2.0 made distilled_run/, in format_2/."""
+"""The flags with which release 0.2.0 made distilled_run/, in format_2/, and 0.3.0 made format_3/exp/distill/."""
+
+NO_STAGE = ("--stage", "99", "--stop-stage", "99")
+"""With these, a recipe's script only records and recalls its options."""
 
 
 def outputs(name, folder):
@@ -175,6 +189,10 @@ def outputs(name, folder):
 def open_copy(released, folder):
     """As its user had it. Training wants the aligner beside the manifests, and it is stored only once."""
     shutil.copytree(released, folder)
+    if (folder / ARCHIVE).exists():
+        with tarfile.open(folder / ARCHIVE) as tar:
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4 on
+            tar.extractall(folder)
     shutil.copytree(folder / "bundles/f5_aligned/aligner", folder / "data/aligned/aligner")
     replace_in_manifests(folder, ROOT, bytes(folder))
     return folder
