@@ -85,8 +85,8 @@ def run(flags: Flags) -> None:
     print(f"Exported {bundle.source} to {folder}")
     if recordings := [name for name in bundle.blueprint.files if name.endswith(".wav")]:
         print(
-            f"The bundle holds a training recording, {recordings[0]}, as its default prompt: whoever gets the bundle "
-            "gets that recording. --store-prompt False leaves it out."
+            f"The bundle holds a training recording for each of its prompts: {', '.join(recordings)}. Whoever gets "
+            "the bundle can play them. --store-prompt False leaves them out."
         )
 
 
