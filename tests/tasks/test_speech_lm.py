@@ -230,3 +230,11 @@ def test_an_lm_that_does_not_fit_is_refused(base, tmp_path):
 def test_an_lm_that_reads_the_prompt_trains_on_pairs_by_default(manifests, flags, sizes):
     collate = tiny_lm.task(manifests, *flags).collate
     assert {len(collate([make_cut(f"{n}{side}", ["red"], "a") for side in "ab"]).ids) for n in range(20)} == sizes
+
+
+@pytest.mark.parametrize("reads_prompt", [True, False])
+def test_only_an_lm_that_reads_no_prompt_splices_the_words_of_different_speakers(manifests, reads_prompt):
+    collate = tiny_lm.task(manifests, "--spliced-share", 1, "--paired-share", 0, "--reads-prompt", reads_prompt).collate
+    batches = (collate([make_cut(f"{n}{word}", [word] * 3, word) for word in WORDS]) for n in range(5))
+    texts = [collate.spec.chat.tokenizer.decode(row.tolist()) for batch in batches for row in batch.ids]
+    assert any(sum(word in text for word in WORDS) > 1 for text in texts) != reads_prompt
