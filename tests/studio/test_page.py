@@ -125,7 +125,7 @@ def downloaded(page, name, folder):
         button(page, name).click()
     with zipfile.ZipFile(download.value.path()) as archive:
         archive.extractall(folder)
-    return folder
+    return folder / download.value.suggested_filename.removesuffix(".zip")
 
 
 def record(page, studio, microphone):
@@ -204,9 +204,9 @@ def test_from_an_empty_folder_to_a_voice_in_piper(page, studio, microphone, tmp_
     button(page, "Hear the speaker").click()
     expect(page.locator("#status")).to_have_text("This is the speaker's own recording.")
 
-    bundle = downloaded(page, "Download as a bundle", tmp_path / "bundle")
+    bundle = downloaded(page, "Download as a bundle", tmp_path)
     assert tts_core.load(bundle, device="cpu").synthesize("Hello.").audio.any()
-    voice = piper.PiperVoice.load(downloaded(page, "Download for Piper", tmp_path / "piper") / "voice.onnx")
+    voice = piper.PiperVoice.load(downloaded(page, "Download for Piper", tmp_path) / "voice.onnx")
     audio = torch.from_numpy(np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)]))
     assert [is_misread(audio, voice.config.sample_rate, each, "en") for each in (text, TEXTS[0])] == [False, True]
     go_to(page, "Record")

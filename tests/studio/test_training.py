@@ -1,9 +1,11 @@
 """Jobs and versions, with short scripts in the place of run.sh. test_page.py runs the real one."""
 
+import io
 import os
 import signal
 import subprocess
 import sys
+import zipfile
 from datetime import datetime
 
 import pytest
@@ -95,6 +97,13 @@ def test_the_time_left_follows_the_bar_of_the_training_stage_within_its_limit():
     assert progress_of(training, now, 2, None).left_s < 600
     assert progress_of(slow, now, 2, None).left_s - progress_of(slow, now, 2, 3).left_s == 3630 - 180
     assert progress_of(slow, now, 2, 3)[1:] == (120 / 330, 210)
+
+
+def test_a_download_unpacks_into_a_folder_of_its_own(project):
+    start(project, EXPORTING)
+    start(project, EXPORTING)
+    with zipfile.ZipFile(io.BytesIO(versions_of(project)[1].as_bundle())) as archive:
+        assert archive.namelist() == ["my voice-2-bundle/config.json"]
 
 
 def test_scores_are_sentences_and_missing_ones_are_left_out():

@@ -162,7 +162,7 @@ def _state(project: Project) -> dict[str, Any]:
         "incoming": incoming.job.described() | {"names": incoming.names},
         "training": Training(project).described(clips, speech_s / 60),
         "versions": [
-            {"name": each.folder.name, "exported_at": each.exported_at, "scores": each.scores()}
+            {"name": each.folder.name, "title": each.title, "exported_at": each.exported_at, "scores": each.scores()}
             for each in versions_of(project)
         ],
     }

@@ -24,6 +24,8 @@ from tts_core.studio.project import Project
 class Version:
     folder: Path
     exported_at: float
+    title: str
+    """Begins the names of its downloads, such as my-voice-2."""
 
     def speech_api(self) -> ASGIApp:
         return _served(self)
@@ -33,19 +35,22 @@ class Version:
         return next((in_plain_words(json.loads(read_text(path))) for path in paths if path.exists()), [])
 
     def as_bundle(self) -> bytes:
-        return _zipped(self.folder / "export")
+        return _zipped(self.folder / "export", f"{self.title}-bundle")
 
     def for_piper(self) -> bytes:
         bundle, graph = self.folder / "export", self.folder / "piper/voice.onnx"
         once = ("tts-core", "once", "--needs", bundle, "--makes", graph, "--")
         jobs.run(self.folder.parent, *once, "tts-core", "export-onnx", "--model", bundle, "--output", graph)
-        return _zipped(graph.parent)
+        return _zipped(graph.parent, f"{self.title}-piper")
 
 
 def versions_of(project: Project) -> list[Version]:
     """Returns the oldest first."""
     configs = sorted(project.recipe.glob("*/export/config.json"), key=lambda path: (len(str(path)), path))
-    return [Version(path.parents[1], path.stat().st_mtime) for path in configs]
+    return [
+        Version(path.parents[1], path.stat().st_mtime, f"{project.root.name}-{number}")
+        for number, path in enumerate(configs, 1)
+    ]
 
 
 def find_version(project: Project, name: str) -> Version:
@@ -74,9 +79,10 @@ def _served(version: Version) -> ASGIApp:
     return make_app(Service(Voices.load(flags), flags), None)
 
 
-def _zipped(folder: Path) -> bytes:
+def _zipped(folder: Path, name: str) -> bytes:
+    """It unpacks into a folder `name`, since a bundle and Piper's files each have a tokens.txt of their own."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(folder.rglob("[!.]*")):
-            archive.write(path, path.relative_to(folder))
+            archive.write(path, name / path.relative_to(folder))
     return buffer.getvalue()

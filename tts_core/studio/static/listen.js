@@ -5,6 +5,7 @@ import { handler, onClick, play, player, post, render, setItems, show, state, vi
 const MAX_ORIGINALS = 50;
 const DATE = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 const menu = element("version");
+const chosen = () => state.versions.find((each) => each.name === menu.value);
 
 views.push(() => {
   show("no-voice", !state.versions.length);
@@ -15,7 +16,7 @@ views.push(() => {
   const originals = state.clips.filter((clip) => clip.is_used).slice(0, MAX_ORIGINALS);
   setItems("original", originals.map((clip) => [clip.text, clip.id]), (option) => new Option(...option));
 
-  const scores = state.versions.find((each) => each.name === menu.value)?.scores ?? [];
+  const scores = chosen()?.scores ?? [];
   const none = state.training.status === "running" ? "The scores are on their way." : "This version has no scores.";
   setItems("scores", scores.length ? scores : [none]);
 });
@@ -31,11 +32,11 @@ async function speak(input) {
 }
 
 async function download(forPiper) {
-  const name = `${state.name}-${menu.length - menu.selectedIndex}-${forPiper ? "piper" : "bundle"}.zip`;
+  const name = `${chosen().title}-${forPiper ? "piper" : "bundle"}`;
   report(forPiper ? "Converting the voice, which may take a minute…" : "Packing the voice…");
   const href = URL.createObjectURL(await (await post("download", { version: menu.value, for_piper: forPiper })).blob());
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  report(`Unpack ${name}, and give ${forPiper ? "voice.onnx to Piper" : "its folder to tts-core"} as --model.`);
+  Object.assign(document.createElement("a"), { href, download: `${name}.zip` }).click();
+  report(`Unpack ${name}.zip, and give ${name}${forPiper ? "/voice.onnx to Piper" : " to tts-core"} as --model.`);
 }
 
 menu.onchange = render;
