@@ -99,6 +99,13 @@ def test_the_time_left_follows_the_bar_of_the_training_stage_within_its_limit():
     assert progress_of(slow, now, 2, 3)[1:] == (120 / 330, 210)
 
 
+def test_the_time_left_follows_the_recogniser_once_it_outlasts_the_guess():
+    stages = ("10:00:00 Stage 1: Prepare", "10:01:00 Stage 2: Train", "10:05:00 Stage 3: Average and export")
+    testing, now = "".join(f"2026-01-01 {stage}\n" for stage in stages), datetime(2026, 1, 1, 10, 7).timestamp()
+    assert progress_of(f"{testing}Recognising: 0/16 files in 00:02, ? left\n", now, 2, None).left_s < 60
+    assert progress_of(f"{testing}Recognising: 4/16 files in 01:00, 03:00 left\n", now, 2, None).left_s == 180
+
+
 def test_a_download_unpacks_into_a_folder_of_its_own(project):
     start(project, EXPORTING)
     start(project, EXPORTING)
