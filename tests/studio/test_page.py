@@ -178,6 +178,17 @@ def review(page):
     expect(page.locator("#status")).to_have_text("Saved take-0001.")
 
 
+def test_a_voice_whose_scoring_failed_is_still_offered(page, studio):
+    (exp := studio.folder / "f5_tts/exp").mkdir()
+    (exp / "studio.log").write_text("error: the hub cannot be reached\nExit status 1\n")
+    page.goto(f"http://127.0.0.1:{studio.port}/#train")
+    expect(page.locator("#training")).to_have_text("Training failed. The hub cannot be reached.")
+    (exp / "export").mkdir()
+    (exp / "export/config.json").touch()
+    expect(page.locator("#training")).to_contain_text("The voice is ready, but testing it failed. The hub")
+    expect(page.get_by_role("link", name="Listen to the voice")).to_be_visible()
+
+
 @pytest.mark.slow
 def test_from_an_empty_folder_to_a_voice_in_piper(page, studio, microphone, tmp_path, tiny_model):
     page.goto(f"http://127.0.0.1:{studio.port}")
@@ -193,7 +204,7 @@ def test_from_an_empty_folder_to_a_voice_in_piper(page, studio, microphone, tmp_
     studio.start()
     page.reload()
     expect(page.locator("#training")).to_have_text(re.compile("The voice is ready|failed"), timeout=RECIPE_TIMEOUT_MS)
-    assert "ready" in page.locator("#training").text_content(), page.locator("#log").text_content()
+    assert "failed" not in page.locator("#training").text_content(), page.locator("#log").text_content()
 
     go_to(page, "Listen")
     expect(page.locator("#scores")).to_contain_text("Clarity: a speech recogniser got")

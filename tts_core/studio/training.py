@@ -51,6 +51,7 @@ class Training:
         return state | {
             "expected_s": sum(expected_s(speech_minutes)),
             "can_resume": self._can_resume(clips),
+            "has_voice": job.log.with_name("export").exists(),
             "is_hopeless": "--train-anyway" in str(state["cause"]),
             "verdict": [line.removeprefix("- ") for line in verdict.lines()] if verdict else [],
         }

@@ -14,6 +14,11 @@ function outlook({ expected_s: expectedS }) {
   return `You have ${duration(state.speech_s)} of speech.${warning} Training takes ${about(expectedS)}.${keeps}`;
 }
 
+function failure({ cause, has_voice: hasVoice, is_hopeless: isHopeless }) {
+  if (isHopeless) return HOPELESS;
+  return `${hasVoice ? "The voice is ready, but testing it failed." : "Training failed."} ${asSentence(cause)}`;
+}
+
 function described(training) {
   switch (training.status) {
     case "running":
@@ -21,7 +26,7 @@ function described(training) {
     case "elsewhere":
       return ["A terminal is training in this folder. Its voice will appear under Listen.", "Train"];
     case "failed":
-      return [training.is_hopeless ? HOPELESS : `Training failed. ${asSentence(training.cause)}`, "Try again"];
+      return [failure(training), "Try again"];
     case "stopped":
       if (training.can_resume) return ["Training was stopped. What it had saved is kept.", "Resume"];
       return [outlook(training), "Train"];
