@@ -179,9 +179,9 @@ def review(page):
 
 
 def test_a_voice_whose_scoring_failed_is_still_offered(page, studio):
+    page.goto(f"http://127.0.0.1:{studio.port}/#train")
     (exp := studio.folder / "f5_tts/exp").mkdir()
     (exp / "studio.log").write_text("error: the hub cannot be reached\nExit status 1\n")
-    page.goto(f"http://127.0.0.1:{studio.port}/#train")
     expect(page.locator("#training")).to_have_text("Training failed. The hub cannot be reached.")
     (exp / "export").mkdir()
     (exp / "export/config.json").touch()
