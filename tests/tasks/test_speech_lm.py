@@ -191,6 +191,13 @@ def test_an_lm_of_phonemes_learns_them_and_keeps_them_when_fine_tuned(manifests,
     assert greedy(bundle, phonemes) == ([*WORDS["blue"], *WORDS["green"], *WORDS["red"]], True)
 
 
+def test_the_recorded_temperature_holds_unless_another_is_asked_for(manifests, tmp_path):
+    tiny_lm.train(manifests, tmp_path, "--default-temperature", 0.3)
+    command("export", "--exp-dir", tmp_path)
+    for bundle in (read_bundle(tmp_path / "export"), read_speech_lm(tmp_path / "export", COSYVOICE2)):
+        assert [LmSpec.of(bundle).sampling(LmSampling(temperature=each)).temperature for each in (None, 1)] == [0.3, 1]
+
+
 def test_an_lm_from_scratch_needs_a_sentencepiece_vocabulary(manifests, tmp_path):
     command("vocabulary", manifests / "cuts_train.jsonl.gz", "--output-dir", tmp_path)
     with pytest.raises(UserError, match="--frontend sentencepiece"):

@@ -11,6 +11,7 @@ from tts_core.base.hub import find_folder
 from tts_core.checkpoint.bundle import CONFIG, Bundle
 from tts_core.checkpoint.weights import store_tied_once
 from tts_core.models.speech_lm.chat import END, START, Chat, speech_token
+from tts_core.models.speech_lm.config import USUAL_TEMPERATURE
 from tts_core.models.speech_lm.decoder import cache_argument
 from tts_core.runtime.threads import LOADING
 from tts_core.runtime.transformers_models import WEIGHT_OPTIONS, load_part, model_folder, quiet
@@ -90,7 +91,9 @@ def spec_of(network: Any, chat: Chat, tokens: TokenSpec, source: str | Path) -> 
     text = TextConfig.from_dict(config["text"], source) if "text" in config else TextConfig()
     penalty = network.generation_config.repetition_penalty or 1.0
     chunk_bytes, reads_prompt = config.get("chunk_bytes", MAX_CHUNK_BYTES), config.get("reads_prompt", True)
-    return LmSpec(config, chat, tokens, text, penalty, chunk_bytes, reads_prompt)
+    # Another project's folder has the temperature of the chat model that it came from.
+    temperature = ("text" in config and network.generation_config.temperature) or USUAL_TEMPERATURE
+    return LmSpec(config, chat, tokens, text, penalty, chunk_bytes, reads_prompt, temperature)
 
 
 def load_network(bundle: Bundle, spec: LmSpec, dtype: torch.dtype) -> Any:

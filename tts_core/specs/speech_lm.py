@@ -1,7 +1,7 @@
 """Speech LMs, to and from bundles. Such a bundle is also a valid transformers model folder."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from tts_core.base.files import to_json
 from tts_core.checkpoint.bundle import Blueprint, Bundle
 from tts_core.checkpoint.spec import reading
 from tts_core.models.speech_lm.chat import END, TEMPLATE, Chat
-from tts_core.models.speech_lm.config import LmSampling
+from tts_core.models.speech_lm.config import USUAL_TEMPERATURE, LmSampling
 from tts_core.semantic.token_spec import TokenSpec
 from tts_core.text.markup.lexicon import Lexicon
 from tts_core.text.reader import Reader
@@ -37,6 +37,7 @@ class LmSpec:
     chunk_bytes: int = MAX_CHUNK_BYTES
     """The longest text chunk, in UTF-8 bytes. An LM is unreliable on text longer than it was trained on."""
     reads_prompt: bool = True
+    temperature: float = USUAL_TEMPERATURE
 
     @cached_property
     def phonemizer(self) -> Tokenizer | None:
@@ -46,6 +47,11 @@ class LmSpec:
         symbols = (each for each in self.chat.tokenizer.get_vocab(with_added_tokens=False) if len(each) == 1)
         return Tokenizer(self.text, Vocabulary.build(each for each in symbols if each != SPACE_SYMBOL))
 
+    def sampling(self, asked: LmSampling) -> LmSampling:
+        """Fills in the settings that were left to the LM."""
+        penalty = asked.repetition_penalty or self.repetition_penalty
+        return replace(asked, temperature=asked.temperature or self.temperature, repetition_penalty=penalty)
+
     def reader(self, lexicon: Lexicon) -> Reader:
         if self.phonemizer:
             return Reader.of(self.phonemizer, lexicon)
@@ -54,7 +60,7 @@ class LmSpec:
     def blueprint(self) -> Blueprint:
         ours = {"text": asdict(self.text), "semantic_tokens": asdict(self.tokens), "chunk_bytes": self.chunk_bytes}
         ends = {"eos_token_id": self.chat.end_id, "pad_token_id": self.chat.end_id}
-        sampling = asdict(LmSampling(repetition_penalty=self.repetition_penalty))
+        sampling = asdict(self.sampling(LmSampling()))
         tokenizer = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": END, "pad_token": END}
         files = {
             _TOKENIZER: self.chat.tokenizer.to_str(),
@@ -71,14 +77,14 @@ class LmSpec:
         with reading(bundle, "speech_lm"):
             try:
                 chat = Chat(tokenizers.Tokenizer.from_buffer(files[_TOKENIZER]))
-                penalty = json.loads(files[_GENERATION]).get("repetition_penalty", 1.0)
+                generation = json.loads(files[_GENERATION])
             except ValueError as error:
                 raise UserError(f"{bundle.source} is damaged ({first_line(error)}): export it again") from error
             text = TextConfig.from_dict(config["text"], bundle.source)
             tokens = TokenSpec(**config["semantic_tokens"])
-            return cls(
-                _without_ours(config), chat, tokens, text, penalty, config["chunk_bytes"], config["reads_prompt"]
-            )
+            sampling = {name: generation[name] for name in ("repetition_penalty", "temperature") if name in generation}
+            reading_text = {name: config[name] for name in ("chunk_bytes", "reads_prompt")}
+            return cls(_without_ours(config), chat, tokens, text, **sampling, **reading_text)
 
 
 def _without_ours(config: dict[str, Any]) -> dict[str, Any]:

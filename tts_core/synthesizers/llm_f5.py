@@ -107,7 +107,7 @@ class LlmF5Synthesizer(Model):
         self, chats: list[list[list[int]]], generators: Sequence[Generator], sampling: LmSampling
     ) -> list[list[Generated]]:
         """Samples semantic tokens for each chunk of each request."""
-        sampling = replace(sampling, repetition_penalty=sampling.repetition_penalty or self.lm.repetition_penalty)
+        sampling = self.lm.sampling(sampling)
 
         def generate(rows: Sequence[tuple[list[int], Generator]]) -> list[Generated]:
             return self.decoder.generate([ids for ids, _ in rows], [source for _, source in rows], sampling)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tts_core.base.errors import UserError
 
 MAX_NEW_TOKENS = 16384
+USUAL_TEMPERATURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class LmSampling:
     """A speech LM samples from this many of the most likely tokens. 0 is off, and 1 is greedy decoding."""
     top_p: float = 0.95
     """Nucleus sampling: of the top-k tokens, keep the fewest that hold this much of their probability. 1 is off."""
-    temperature: float = 0.8
+    temperature: float | None = None
+    """Lower is steadier, and higher more varied. By default, the one that the LM records, which is usually 0.8."""
     repetition_penalty: float | None = None
     """Above 1, tokens that have come before are less likely. By default, that of the LM's generation config."""
     max_new_tokens: int = 1024

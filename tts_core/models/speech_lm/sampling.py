@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from tts_core.models.speech_lm.config import LmSampling
+from tts_core.models.speech_lm.config import USUAL_TEMPERATURE, LmSampling
 
 
 def sample_tokens(logits: Tensor, seen: Tensor, draws: Tensor, config: LmSampling) -> Tensor:
@@ -17,7 +17,7 @@ def sample_tokens(logits: Tensor, seen: Tensor, draws: Tensor, config: LmSamplin
     if penalty != 1:
         logits = torch.where(seen, torch.where(logits > 0, logits / penalty, logits * penalty), logits)
     best, choices = logits.topk(min(config.top_k or logits.shape[1], logits.shape[1]))
-    probs = (best / config.temperature).softmax(dim=1)
+    probs = (best / (config.temperature or USUAL_TEMPERATURE)).softmax(dim=1)
     if config.top_p < 1:
         probs = probs * (probs.cumsum(dim=1) - probs < config.top_p)
     # Sample in vocabulary order, not by rank: rounding differences between batches can swap two nearly equal logits.

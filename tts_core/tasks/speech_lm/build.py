@@ -39,6 +39,8 @@ def build_lm(flags: LmTaskConfig, cuts: Sequence[Cut]) -> tuple[Any, LmSpec]:
         spec = replace(spec, text=replace(spec.text, spell_out=flags.model.spell_out))
     if flags.model.reads_prompt is not None:
         spec = replace(spec, reads_prompt=flags.model.reads_prompt)
+    if flags.model.default_temperature:
+        spec = replace(spec, temperature=flags.model.default_temperature)
     if flags.model.checkpoint_activations:
         with quiet():  # its replacement is not in every supported release of transformers
             network.gradient_checkpointing_enable({"use_reentrant": False})

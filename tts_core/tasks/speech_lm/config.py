@@ -44,6 +44,8 @@ class LmConfig:
     token_noise: float = 0.0
     """The fraction of the speech tokens that the LM reads in training which are replaced by others. It then learns a
     small corpus less by heart, and recovers from its own mistakes."""
+    default_temperature: float | None = None
+    """The --temperature that the bundle records. By default 0.8, or as in the LM being fine-tuned."""
     checkpoint_activations: bool = False
     """Recompute the blocks in the backward pass, to save memory."""
 
@@ -51,6 +53,7 @@ class LmConfig:
         check_at_least(self, 1, "decoder_dim", "nhead")
         check_at_least(self, 2, "num_decoder_layers")
         check_at_least(self, 0, "guidance_weight")
+        check_at_least(self, 0.01, "default_temperature")
         if self.decoder_dim % (2 * self.nhead):
             raise UserError(f"--decoder-dim must be a multiple of twice --nhead, not {self.decoder_dim}")
         for name in ("paired_share", "spliced_share", "token_noise"):

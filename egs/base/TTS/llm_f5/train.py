@@ -23,8 +23,8 @@ ON_CPU = Flags(
     optim=OptimConfig("muon", base_lr=5e-3, warmup_steps=100, betas=(0.9, 0.95)),
     train=TrainConfig(
         exp_dir=Path("exp/flow"),
-        max_steps=8000,
-        max_minutes=75,
+        max_steps=6000,
+        max_minutes=60,
         save_every_n=300,
         keep_last_k=6,
         keep_last_epochs=6,
