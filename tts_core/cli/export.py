@@ -84,9 +84,10 @@ def run(flags: Flags) -> None:
         source.record(choices, selection)
     print(f"Exported {bundle.source} to {folder}")
     if recordings := [name for name in bundle.blueprint.files if name.endswith(".wav")]:
+        more = f", and {len(recordings) - 1} more for other speakers" * (len(recordings) > 1)
         print(
-            f"The bundle holds a training recording for each of its prompts: {', '.join(recordings)}. Whoever gets "
-            "the bundle can play them. --store-prompt False leaves them out."
+            f"The bundle holds a training recording as its prompt, {recordings[0]}{more}. Whoever gets the bundle "
+            "can play what it holds, and --store-prompt False stores none."
         )
 
 
