@@ -8,7 +8,7 @@ from tts_core.recipe import DataConfig, F5Config, F5Flags, OptimConfig, TrainCon
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(F5Flags):
-    """Train the flow model on the base's English. The defaults shown are for a CPU; those for a GPU are in train.py."""
+    """Train the flow model. The defaults shown are for a CPU; those for a GPU are in train.py."""
 
 
 ON_CPU = Flags(

@@ -8,7 +8,7 @@ from tts_core.recipe import DataConfig, LmConfig, LmFlags, OptimConfig, TrainCon
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(LmFlags):
-    """Train the speech LM on the base's English. The defaults shown are for a CPU; those for a GPU are in train_lm.py."""
+    """Train the speech LM. The defaults shown are for a CPU; those for a GPU are in train_lm.py."""
 
 
 ON_CPU = Flags(
