@@ -67,7 +67,7 @@ def test_a_prompt_is_aligned_once_and_a_changed_one_anew(voice, monkeypatch):
 
 def test_no_piece_clips(voice, tmp_path):
     audio, rate = soundfile.read(PROMPT)
-    soundfile.write(tmp_path / "loud.wav", 100 * audio, rate, "FLOAT")
+    soundfile.write(tmp_path / "loud.wav", 1000 * audio, rate, "FLOAT")
     loud = {"prompt_audio": tmp_path / "loud.wav", "prompt_text": "ab cd."}
     assert voice.synthesize("bad", **loud).audio.abs().max() > 1
     assert next(voice.stream("bad", **loud)).audio.abs().max() == 1

@@ -37,7 +37,7 @@ if stage 3 "Export all the voices, and pack a few as the base"; then
   export_run
   read -ra voices <<<"$voices"
   tts-core pack-base --model "$exp_dir/export" --voices "${voices[@]}" --output-dir "$exp_dir/base"
-  cp -R "$data_dir/cleaner" "$exp_dir/base/"
+  [[ ! -d $data_dir/cleaner ]] || cp -R "$data_dir/cleaner" "$exp_dir/base/" # without one, voices use the one that ships
 fi
 
 if stage 4 "Speak the test set" gpu; then
