@@ -18,6 +18,8 @@ def speakers(folders, **options):
     ("folders", "expected"),
     [
         ("anna|bob", "anna|bob"),
+        ("carla", "carla"),
+        ("anna/day1|anna/day2", "anna|anna"),
         ("anna|anna/excited|.", "anna|anna/excited|-"),
         ("May|Jan|Ed Li|Devon|Chad|Анна", "May|Jan|Ed Li|Devon|Chad|Анна"),
         ("train/anna/wavs|test/anna/wavs|train/bob/wavs", "anna|anna|bob"),
@@ -36,7 +38,7 @@ def test_subfolders_name_speakers(folders, expected):
 @pytest.mark.parametrize(
     "folders",
     [
-        *["wavs", "anna", "anna/day1|anna/day2", "session1|Session 2|retakes", "01|02|04", "train|dev|test", ".|more"],
+        *["wavs", "session1|Session 2|retakes", "01|02|04", "train|dev|test", ".|more"],
         *["Chapter 1 - The Storm|Chapter II|Prologue", "01 Loomings|02 The Carpet-Bag", "mobydick_01|mobydick_02"],
         *["2024-03-01|1.3.2024|20240302_1015|3 March|Mar 4, 2024", "2023|2024", "Monday|Tuesday evening", "a1|a2"],
         *["Kapitel 1|Глава 2|第三章", "part one|part two", "New folder|New folder (2)", "CD1|CD2", "wav_16k|raw"],

@@ -106,8 +106,8 @@ def _likely_names(counts: Counter[tuple[str, ...]]) -> dict[tuple[str, ...], str
     def speaker(own: list[str]) -> str | None:
         return "/".join(own[:1] * is_speaker(own[0]) + list(filter(is_style, own[1:]))) or None if own else None
 
-    names = {parts: speaker(own) for parts, own in words.items()}
-    return names if len(set(names.values())) > 1 else {}
+    # A lone name counts too. Without it, a speaker who is added to a voice would be trained over the old one.
+    return {parts: speaker(own) for parts, own in words.items()}
 
 
 def _without_occasion(folder: str) -> str:
