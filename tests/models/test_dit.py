@@ -4,6 +4,7 @@ import torch
 from tests.models.tiny import architecture, assert_within, inputs, upstream_f5, velocity
 from tests.peers import f5_tts
 from tts_core.models.f5.architecture import SIZES, F5Architecture
+from tts_core.models.f5.dit import ConvPosition
 from tts_core.models.f5.flow import F5
 
 
@@ -46,3 +47,14 @@ def test_presets_have_upstreams_names_shapes_and_order(size, settings, millions)
     assert layout(ours.named_parameters()) == layout(theirs.named_parameters())
     assert layout(ours.state_dict().items()) == layout(theirs.state_dict().items())
     assert round(sum(weight.numel() for weight in ours.parameters()) / 1e6, 1) == millions
+
+
+@pytest.mark.parametrize("dim", [192, 1024])
+def test_the_position_convolutions_ignore_padding_in_either_memory_layout(dim):
+    torch.manual_seed(0)
+    layer, x = ConvPosition(dim, kernel_size=31), torch.randn(2, 40, dim)
+    expected = x[1, :25].T
+    for conv in layer.conv1d.values():
+        expected = torch.nn.functional.mish(torch.conv1d(expected, conv.weight, conv.bias, padding=15, groups=16))
+    mask = torch.arange(40) < torch.tensor([[40], [25]])
+    torch.testing.assert_close(layer(x, mask)[1, :25], expected.T)
