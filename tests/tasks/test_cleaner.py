@@ -22,7 +22,7 @@ from tts_core.data.manifests import SPLITS, manifest_path, read_cuts, transcript
 from tts_core.pretrained import shipped
 from tts_core.pretrained.cleaner import RoomRemover
 from tts_core.synthesizers.f5.prompts import without_room
-from tts_core.tasks.cleaner.halfway import halfway_to_base
+from tts_core.tasks.f5.towards_base import towards_base
 
 RATE = 24000
 TEXT = "Pick up a cup of tea, and take it back to the kitchen."
@@ -149,7 +149,7 @@ def test_a_trained_cleaner_is_small_and_can_be_used(tmp_path, dry):
         assert len(result) == length and result.isfinite().all()
 
 
-def test_only_a_voice_from_cleaned_recordings_goes_halfway_back_and_only_to_its_own_base(tmp_path, dry):
+def test_a_voice_goes_back_towards_its_own_base_and_further_after_cleaning(tmp_path, dry):
     base = read_bundle(shipped.BASE)
     voice = replace(base, weights={name: weight.float() + 1 for name, weight in base.weights.items()})
     [cut] = write_splits(tmp_path / "cuts", [(None, dry)])
@@ -158,12 +158,13 @@ def test_only_a_voice_from_cleaned_recordings_goes_halfway_back_and_only_to_its_
         {"name": "base", "sample": [float(w.flatten()[0]) for w in of.weights.values()]} for of in (base, voice)
     )
 
-    assert halfway_to_base(voice, manifest_path(tmp_path / "cuts", "train"), shipped.BASE, ours) is voice
-    assert halfway_to_base(voice, tmp_path / "cleaned.jsonl.gz", shipped.BASE, other) is voice
-    result = halfway_to_base(voice, tmp_path / "cleaned.jsonl.gz", shipped.BASE, ours)
-    for name, weight in result.weights.items():
-        is_own = not name.startswith("transformer.") or "speaker_embed" in name or name.endswith("text_embed.weight")
-        assert float((weight - base.weights[name]).mean()) == pytest.approx(1 if is_own else 0.5, abs=0.01), name
+    dry_cuts, cleaned = manifest_path(tmp_path / "cuts", "train"), tmp_path / "cleaned.jsonl.gz"
+    assert towards_base(voice, 20_000, dry_cuts, shipped.BASE, ours) is voice
+    assert towards_base(voice, 700, cleaned, shipped.BASE, other) is voice
+    for cuts, kept in ((dry_cuts, 0.75), (cleaned, 0.5)):
+        for name, weight in towards_base(voice, 700, cuts, shipped.BASE, ours).weights.items():
+            is_own = not name.startswith("transformer.") or name.endswith(("speaker_embed.weight", "text_embed.weight"))
+            assert float((weight - base.weights[name]).mean()) == pytest.approx(1 if is_own else kept, abs=0.01), name
 
 
 def test_random_rooms_span_dry_noisy_and_echoing_ones(dry):

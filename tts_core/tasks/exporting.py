@@ -21,7 +21,7 @@ from tts_core.semantic.bundles import read_tokenizer
 from tts_core.semantic.token_spec import S3_TOKENS
 from tts_core.specs.f5 import TOKEN_F5, TokenF5Spec
 from tts_core.specs.vocoder import MEL_FIT, VOCODER_FOLDER, StoredVocoder, default_vocoder, with_own_vocoder
-from tts_core.tasks.cleaner.halfway import halfway_to_base
+from tts_core.tasks.f5.towards_base import towards_base
 from tts_core.text.markup.lexicon import Lexicon
 from tts_core.train.origin import ORIGIN
 
@@ -113,8 +113,8 @@ class Run:
             bundle = bundle_of_run(self.exp_dir, weights, selection.avg or _AVG)
         # Only the newest checkpoint has the settings that a finished run was given later.
         bundle = replace(bundle, blueprint=blueprint_of(self.checkpoint, self.exp_dir))
-        base = self._path("pretrained_model_path")
-        return halfway_to_base(bundle, self._train_cuts, base, self.checkpoint.get(ORIGIN))
+        base, updates = self._path("pretrained_model_path"), self.checkpoint.get("batch_idx_train", 0)
+        return towards_base(bundle, updates, self._train_cuts, base, self.checkpoint.get(ORIGIN))
 
     def record(self, choices: Choices, selection: Selection) -> None:
         if selection.names_a_checkpoint:
