@@ -6,6 +6,7 @@ from tests.peers import f5_tts
 from tts_core.models.f5.architecture import SIZES, F5Architecture
 from tts_core.models.f5.dit import ConvPosition
 from tts_core.models.f5.flow import F5
+from tts_core.models.layers import length_mask
 
 
 @pytest.mark.parametrize("conditional", [True, False])
@@ -56,5 +57,5 @@ def test_the_position_convolutions_ignore_padding_in_either_memory_layout(dim):
     expected = x[1, :25].T
     for conv in layer.conv1d.values():
         expected = torch.nn.functional.mish(torch.conv1d(expected, conv.weight, conv.bias, padding=15, groups=16))
-    mask = torch.arange(40) < torch.tensor([[40], [25]])
+    mask = length_mask(torch.tensor([40, 25]), 40)
     torch.testing.assert_close(layer(x, mask)[1, :25], expected.T)

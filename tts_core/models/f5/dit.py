@@ -33,17 +33,16 @@ class TimeEmbedding(nn.Module):
 class ConvPosition(nn.Module):
     def __init__(self, dim: int, kernel_size: int) -> None:
         super().__init__()
-        self._dim = dim
         # The keys are the indices that F5-TTS's Sequential gives them, with the activations in between.
         self.conv1d = nn.ModuleDict(
             {name: nn.Conv1d(dim, dim, kernel_size, 1, kernel_size // 2, groups=POSITION_CONV_GROUPS) for name in "02"}
         )
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        # Frames that lie a multiple of 4 KiB apart compete for the same cache sets, which halves a CPU's speed.
-        channels_first = x.is_cpu and self._dim % 1024 == 0
         for conv in self.conv1d.values():
             assert isinstance(conv, nn.Conv1d)
+            # Frames that lie a multiple of 4 KiB apart compete for the same cache sets, which halves a CPU's speed.
+            channels_first = x.is_cpu and conv.in_channels % 1024 == 0
             x = F.mish(conv((x * mask[..., None]).mT).mT if channels_first else convolve(conv, x, mask))
         return x
 
